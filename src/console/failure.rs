@@ -1,0 +1,96 @@
+use std::fmt;
+
+use bstr::{BString, ByteSlice};
+
+use super::{Level, is_terminal, prefixed, raw};
+
+/// Why something could not be done, as the lines that a user is shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    lines: Vec<Line>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Line {
+    /// `None` prints the text without a prefix.
+    level: Option<Level>,
+    text: BString,
+    terminal_only: bool,
+}
+
+impl Failure {
+    /// A failure that prints as `NAME: error: MESSAGE`.
+    pub(crate) fn new(message: impl Into<BString>) -> Self {
+        Failure { lines: Vec::new() }.then(message)
+    }
+
+    /// A failure that prints as given, without a prefix.
+    pub(crate) fn unprefixed(text: impl Into<BString>) -> Self {
+        Failure { lines: Vec::new() }.verbatim(text)
+    }
+
+    /// A failure that prints as `NAME: error: ACTION: CAUSE`.
+    pub(crate) fn io(action: impl fmt::Display, error: &std::io::Error) -> Self {
+        Failure::new(format!("{action}: {}", super::cause(error)))
+    }
+
+    /// Adds another `error:` line.
+    pub(crate) fn then(self, message: impl Into<BString>) -> Self {
+        self.with(Some(Level::Error), message.into(), false)
+    }
+
+    /// Adds a `detail:` line.
+    pub(crate) fn detail(self, text: impl Into<BString>) -> Self {
+        self.with(Some(Level::Detail), text.into(), false)
+    }
+
+    /// Adds a `hint:` line.
+    pub(crate) fn hint(self, text: impl Into<BString>) -> Self {
+        self.with(Some(Level::Hint), text.into(), false)
+    }
+
+    /// Adds a `hint:` line that only a terminal gets, for a failure that pgbench words too.
+    pub(crate) fn advice(self, text: impl Into<BString>) -> Self {
+        self.with(Some(Level::Hint), text.into(), true)
+    }
+
+    /// Adds text without a prefix.
+    pub(crate) fn verbatim(self, text: impl Into<BString>) -> Self {
+        self.with(None, text.into(), false)
+    }
+
+    fn with(mut self, level: Option<Level>, mut text: BString, terminal_only: bool) -> Self {
+        if text.ends_with(b"\n") {
+            text.pop();
+        }
+        self.lines.push(Line {
+            level,
+            text,
+            terminal_only,
+        });
+        self
+    }
+
+    /// Prints the failure on stderr.
+    pub(crate) fn print(&self) {
+        let shown = |line: &&Line| !line.terminal_only || is_terminal();
+        let rendered = self
+            .lines
+            .iter()
+            .filter(shown)
+            .map(|line| match line.level {
+                Some(level) => prefixed(level, &line.text),
+                None => [line.text.as_slice(), b"\n"].concat(),
+            });
+        raw(rendered.flatten().collect::<Vec<u8>>());
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let texts = self.lines.iter().map(|line| &line.text);
+        bstr::join("\n", texts).as_bstr().fmt(f)
+    }
+}
+
+impl std::error::Error for Failure {}

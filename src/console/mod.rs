@@ -1,0 +1,148 @@
+//! What rbench says on stderr, in the format of PostgreSQL's client programs.
+
+mod failure;
+
+use std::io::{IsTerminal, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use failure::Failure;
+
+static PROGRAM_NAME: OnceLock<String> = OnceLock::new();
+static STATUS_LINE_SHOWN: AtomicBool = AtomicBool::new(false);
+
+const ERASE_LINE: &[u8] = b"\r\x1b[K";
+
+/// Sets the name that prefixes messages. Only the first call counts.
+pub fn set_program_name(name: &str) {
+    PROGRAM_NAME.get_or_init(|| name.to_owned());
+}
+
+/// The name that the binary was called by.
+pub fn program_name() -> &'static str {
+    PROGRAM_NAME.get().map_or("rbench", String::as_str)
+}
+
+/// Whether a person is reading stderr, so that it may carry more than pgbench prints.
+pub fn is_terminal() -> bool {
+    static TERMINAL: OnceLock<bool> = OnceLock::new();
+    *TERMINAL.get_or_init(|| std::io::stderr().is_terminal())
+}
+
+/// Whether stderr can erase and redraw a line.
+pub fn can_redraw() -> bool {
+    is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Whether stderr gets colours: `PG_COLOR` decides, and `NO_COLOR` overrides all but `always`.
+pub fn uses_color() -> bool {
+    match std::env::var("PG_COLOR").as_deref() {
+        Ok("always") => true,
+        Ok("never") => false,
+        _ => can_redraw() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Level {
+    Error,
+    Warning,
+    Detail,
+    Hint,
+    Info,
+}
+
+impl Level {
+    fn label(self) -> &'static str {
+        match self {
+            Level::Error => "error: ",
+            Level::Warning => "warning: ",
+            Level::Detail => "detail: ",
+            Level::Hint => "hint: ",
+            Level::Info => "",
+        }
+    }
+
+    fn color(self) -> &'static str {
+        match self {
+            Level::Error => "01;31",
+            Level::Warning => "01;35",
+            Level::Detail | Level::Hint | Level::Info => "01;36",
+        }
+    }
+}
+
+fn prefixed(level: Level, message: &[u8]) -> Vec<u8> {
+    let (name, label) = (program_name(), level.label());
+    let mut line = if uses_color() {
+        format!(
+            "\x1b[01m{name}:\x1b[0m \x1b[{}m{label}\x1b[0m",
+            level.color()
+        )
+    } else {
+        format!("{name}: {label}")
+    }
+    .into_bytes();
+    line.extend_from_slice(message.strip_suffix(b"\n").unwrap_or(message));
+    line.push(b'\n');
+    line
+}
+
+/// Prints `NAME: error: MESSAGE`. One final newline in the message is dropped, here and below.
+pub fn error(message: impl AsRef<[u8]>) {
+    raw(prefixed(Level::Error, message.as_ref()));
+}
+
+/// Prints `NAME: warning: MESSAGE`.
+pub fn warning(message: impl AsRef<[u8]>) {
+    raw(prefixed(Level::Warning, message.as_ref()));
+}
+
+/// Prints `NAME: hint: MESSAGE`.
+pub fn hint(message: impl AsRef<[u8]>) {
+    raw(prefixed(Level::Hint, message.as_ref()));
+}
+
+/// Prints `NAME: MESSAGE`.
+pub fn info(message: impl AsRef<[u8]>) {
+    raw(prefixed(Level::Info, message.as_ref()));
+}
+
+/// Prints the text and a newline, without a prefix.
+pub fn line(text: impl AsRef<[u8]>) {
+    raw([text.as_ref(), b"\n"].concat());
+}
+
+/// Prints the bytes as they are, in one write, so that threads do not mix their lines.
+pub fn raw(bytes: impl AsRef<[u8]>) {
+    let mut stderr = std::io::stderr().lock();
+    // A failure to write to stderr has nowhere to be reported.
+    if STATUS_LINE_SHOWN.swap(false, Ordering::Relaxed) {
+        let _ = stderr.write_all(ERASE_LINE);
+    }
+    let _ = stderr.write_all(bytes.as_ref());
+}
+
+/// Shows a line that the next output replaces. Does nothing unless stderr can redraw.
+pub fn status(text: &str) {
+    if can_redraw() {
+        let _lock = std::io::stderr().lock();
+        // With wrapping off, a long line cannot scroll a narrow terminal.
+        raw(format!("\x1b[?7l{text}\x1b[?7h"));
+        STATUS_LINE_SHOWN.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Erases the line that [`status`] drew.
+pub fn clear_status() {
+    raw("");
+}
+
+/// An I/O error as C's `strerror` words it, without Rust's `(os error N)`.
+pub fn cause(error: &std::io::Error) -> String {
+    let text = error.to_string();
+    match text.rsplit_once(" (os error ") {
+        Some((words, _)) => words.to_owned(),
+        None => text,
+    }
+}

@@ -1,0 +1,3 @@
+//! The operating system, where the standard library does not reach.
+
+pub mod signals;

@@ -1,0 +1,35 @@
+//! SIGINT and SIGTERM as a flag that long-running work polls.
+
+use std::io;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+/// How long any wait may last before it looks at [`received`] again.
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+static RECEIVED: AtomicI32 = AtomicI32::new(0);
+
+/// From now on the first signal sets the flag, and a second one ends the process.
+pub fn catch() -> io::Result<()> {
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        let handler = move || {
+            if RECEIVED.swap(signal, Ordering::SeqCst) != 0 {
+                // SAFETY: `_exit` is async-signal-safe.
+                unsafe { libc::_exit(exit_code(signal).into()) }
+            }
+        };
+        // SAFETY: the handler only touches an atomic and calls `_exit`.
+        unsafe { signal_hook_registry::register(signal, handler) }?;
+    }
+    Ok(())
+}
+
+/// The signal that asked rbench to stop, if any did.
+pub fn received() -> Option<i32> {
+    Some(RECEIVED.load(Ordering::Relaxed)).filter(|&signal| signal != 0)
+}
+
+/// The shell's convention for a process that a signal ended.
+pub fn exit_code(signal: i32) -> u8 {
+    128 + signal as u8
+}

@@ -1,0 +1,68 @@
+//! Query messages, byte for byte as libpq sends them.
+//!
+//! SQL is bytes in the client's encoding, and is written straight into the send buffer, which
+//! is why these are not `postgres_protocol`'s encoders: those take `&str`.
+
+pub const SYNC: &[u8] = b"S\0\0\0\x04";
+pub const TERMINATE: &[u8] = b"X\0\0\0\x04";
+
+/// What follows a Bind's parameters: text results, then Describe and Execute of the unnamed portal.
+const RESULT_FORMATS: &[u8] = b"\0\x01\0\0";
+const DESCRIBE_AND_EXECUTE: &[u8] = b"D\0\0\0\x06P\0E\0\0\0\x09\0\0\0\0\0";
+
+/// Appends a message whose body `write` appends.
+#[inline]
+pub fn message(out: &mut Vec<u8>, tag: u8, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len() + 1;
+    out.extend_from_slice(&[tag, 0, 0, 0, 0]);
+    write(out);
+    let length = (out.len() - start) as u32;
+    out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+}
+
+/// Appends a simple Query whose text `write_sql` appends.
+#[inline]
+pub fn query(out: &mut Vec<u8>, write_sql: impl FnOnce(&mut Vec<u8>)) {
+    message(out, b'Q', |out| {
+        write_sql(out);
+        out.push(0);
+    });
+}
+
+/// Appends a Parse that leaves the parameters' types to the server.
+#[inline]
+pub fn parse(out: &mut Vec<u8>, statement: &[u8], sql: &[u8]) {
+    message(out, b'P', |out| {
+        out.extend_from_slice(statement);
+        out.push(0);
+        out.extend_from_slice(sql);
+        out.extend_from_slice(&[0, 0, 0]);
+    });
+}
+
+/// Appends Bind, Describe and Execute. `write_value` appends a parameter's text, or returns
+/// false for NULL.
+#[inline]
+pub fn execute<P>(
+    out: &mut Vec<u8>,
+    statement: &[u8],
+    parameters: &[P],
+    mut write_value: impl FnMut(&P, &mut Vec<u8>) -> bool,
+) {
+    message(out, b'B', |out| {
+        out.push(0);
+        out.extend_from_slice(statement);
+        let [high, low] = (parameters.len() as u16).to_be_bytes();
+        out.extend_from_slice(&[0, 0, 0, high, low]);
+        for parameter in parameters {
+            let start = out.len();
+            out.extend_from_slice(&(-1i32).to_be_bytes());
+            if write_value(parameter, out) {
+                let length = (out.len() - start - 4) as u32;
+                out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+            }
+        }
+        out.extend_from_slice(RESULT_FORMATS);
+    });
+    out.extend_from_slice(DESCRIBE_AND_EXECUTE);
+}

@@ -1,0 +1,7 @@
+//! Tests of the binary against real servers, mock servers and pgbench itself.
+
+mod cluster;
+mod connect;
+mod init;
+mod language;
+mod support;
