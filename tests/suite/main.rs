@@ -1,7 +1,9 @@
 //! Tests of the binary against real servers, mock servers and pgbench itself.
 
 mod cluster;
+mod compat;
 mod connect;
 mod init;
 mod language;
+mod run;
 mod support;
