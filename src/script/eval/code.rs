@@ -1,0 +1,185 @@
+//! From an expression's tree to flat code for a stack machine.
+
+use super::EvalError;
+use super::function::Function;
+use super::operator::Operator;
+use crate::script::Slot;
+use crate::script::value::Value;
+
+/// More arguments than this are an error, but only once the call is reached.
+const MAX_ARGUMENTS: usize = 16;
+
+/// A compiled expression.
+#[derive(Debug)]
+pub struct Expr {
+    pub(super) code: Box<[Instruction]>,
+}
+
+/// Each takes its operands from the top of the stack, and leaves its result there.
+#[derive(Debug)]
+pub(super) enum Instruction {
+    Constant(Value),
+    Variable(Slot),
+    Apply(Operator),
+    /// Carries its right operand, which saves a push and a pop.
+    ApplyConstant(Operator, Value),
+    ApplyVariable(Operator, Slot),
+    Call(Function, u8),
+    Not,
+    /// Jumps if the top decides an AND or OR, by being NULL or this value. Else drops it.
+    ShortCircuit(bool, usize),
+    /// Lets a boolean or NULL pass.
+    CheckBoolean,
+    /// Drops the top.
+    JumpUnless(usize),
+    Jump(usize),
+    Fail(EvalError),
+}
+
+#[derive(Clone, Copy)]
+pub struct NodeId(usize);
+
+pub enum Node {
+    Constant(Value),
+    Variable(Slot),
+    Binary(Operator, NodeId, NodeId),
+    Not(NodeId),
+    And(NodeId, NodeId),
+    Or(NodeId, NodeId),
+    /// A condition, its result, and the result otherwise.
+    Case(NodeId, NodeId, NodeId),
+    Call(Function, Vec<NodeId>),
+}
+
+/// The nodes of one expression. They sit in a list, so that no depth makes anything recurse.
+#[derive(Default)]
+pub struct Tree {
+    nodes: Vec<Node>,
+}
+
+enum Step {
+    Visit(NodeId),
+    Emit(Instruction),
+    /// Emits an instruction that jumps to where the matching `Land` will be.
+    Leap(Instruction),
+    /// Emits a jump, and lands the latest open one after it.
+    Otherwise,
+    /// Points the latest open jump here.
+    Land,
+}
+
+impl Tree {
+    /// Adds a node. An operation on constants becomes its result, unless it fails.
+    pub fn add(&mut self, mut node: Node) -> NodeId {
+        if let Node::Binary(operator, left, right) = node
+            && let (Node::Constant(left), Node::Constant(right)) =
+                (&self.nodes[left.0], &self.nodes[right.0])
+            && let Ok(result) = operator.apply(*left, *right)
+        {
+            node = Node::Constant(result);
+        }
+        self.nodes.push(node);
+        NodeId(self.nodes.len() - 1)
+    }
+
+    pub fn compile(&self, root: NodeId) -> Expr {
+        let mut code = Vec::new();
+        let mut open_jumps = Vec::new();
+        let mut steps = vec![Step::Visit(root)];
+        while let Some(step) = steps.pop() {
+            match step {
+                Step::Visit(node) => steps.extend(self.steps_of(node).into_iter().rev()),
+                Step::Emit(instruction) => code.push(instruction),
+                Step::Leap(instruction) => {
+                    open_jumps.push(code.len());
+                    code.push(instruction);
+                }
+                Step::Otherwise => {
+                    code.push(Instruction::Jump(0));
+                    land(&mut code, &mut open_jumps);
+                    open_jumps.push(code.len() - 1);
+                }
+                Step::Land => land(&mut code, &mut open_jumps),
+            }
+        }
+        Expr { code: code.into() }
+    }
+
+    fn steps_of(&self, node: NodeId) -> Vec<Step> {
+        use Step::{Emit, Land, Leap, Otherwise, Visit};
+        let lazy = |deciding, left, right| {
+            let skip = Leap(Instruction::ShortCircuit(deciding, 0));
+            vec![
+                Visit(left),
+                skip,
+                Visit(right),
+                Emit(Instruction::CheckBoolean),
+                Land,
+            ]
+        };
+        match self.nodes[node.0] {
+            Node::Constant(value) => vec![Emit(Instruction::Constant(value))],
+            Node::Variable(slot) => vec![Emit(Instruction::Variable(slot))],
+            Node::Binary(operator, left, right) => match self.nodes[right.0] {
+                Node::Constant(value) => vec![
+                    Visit(left),
+                    Emit(Instruction::ApplyConstant(operator, value)),
+                ],
+                Node::Variable(slot) => vec![
+                    Visit(left),
+                    Emit(Instruction::ApplyVariable(operator, slot)),
+                ],
+                _ => vec![
+                    Visit(left),
+                    Visit(right),
+                    Emit(Instruction::Apply(operator)),
+                ],
+            },
+            Node::Not(operand) => vec![Visit(operand), Emit(Instruction::Not)],
+            Node::And(left, right) => lazy(false, left, right),
+            Node::Or(left, right) => lazy(true, left, right),
+            Node::Case(condition, result, otherwise) => {
+                let test = Leap(Instruction::JumpUnless(0));
+                vec![
+                    Visit(condition),
+                    test,
+                    Visit(result),
+                    Otherwise,
+                    Visit(otherwise),
+                    Land,
+                ]
+            }
+            Node::Call(function, ref arguments) => {
+                let call = match arguments.len() {
+                    count @ ..=MAX_ARGUMENTS => Instruction::Call(function, count as u8),
+                    _ => Instruction::Fail(EvalError::new(format!(
+                        "too many function arguments, maximum is {MAX_ARGUMENTS}"
+                    ))),
+                };
+                let visits = arguments.iter().take(MAX_ARGUMENTS).copied().map(Visit);
+                visits.chain([Emit(call)]).collect()
+            }
+        }
+    }
+}
+
+fn land(code: &mut [Instruction], open_jumps: &mut Vec<usize>) {
+    let here = code.len();
+    match open_jumps.pop().map(|jump| &mut code[jump]) {
+        Some(
+            Instruction::ShortCircuit(_, target)
+            | Instruction::JumpUnless(target)
+            | Instruction::Jump(target),
+        ) => *target = here,
+        _ => unreachable!("every landing follows its jump"),
+    }
+}
+
+impl Expr {
+    /// The same expression, which fails once it has been evaluated.
+    pub(in crate::script) fn then_fail(self, error: EvalError) -> Expr {
+        let mut code = self.code.into_vec();
+        code.push(Instruction::Fail(error));
+        Expr { code: code.into() }
+    }
+}

@@ -1,0 +1,44 @@
+use bstr::BString;
+
+/// Why a meta-command failed while it ran. One pointer wide, to keep results cheap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EvalError(Box<Cause>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Cause {
+    message: BString,
+    in_assignment: bool,
+}
+
+impl EvalError {
+    #[cold]
+    pub(in crate::script) fn new(message: impl Into<BString>) -> Self {
+        EvalError(Box::new(Cause {
+            message: message.into(),
+            in_assignment: false,
+        }))
+    }
+
+    /// For messages that quote a script's bytes.
+    #[cold]
+    pub(in crate::script) fn join(parts: &[&[u8]]) -> Self {
+        EvalError::new(parts.concat())
+    }
+
+    /// `command` was to set a variable that cannot be called `name`.
+    pub(in crate::script) fn invalid_name(command: &[u8], name: &[u8]) -> Self {
+        let mut error = EvalError::join(&[command, b": invalid variable name: \"", name, b"\""]);
+        error.0.in_assignment = true;
+        error
+    }
+
+    /// The `error:` lines to print, in pgbench's words.
+    pub fn messages(&self) -> &[BString] {
+        std::slice::from_ref(&self.0.message)
+    }
+
+    /// Whether pgbench says that the assignment failed, and not the evaluation.
+    pub fn in_assignment(&self) -> bool {
+        self.0.in_assignment
+    }
+}

@@ -1,0 +1,263 @@
+//! The functions of expressions.
+
+use std::ops::RangeInclusive;
+
+use super::EvalError;
+use super::cache::Cache;
+use super::operator::Operator;
+use crate::script::number::Fixed;
+use crate::script::random::{self, Exponential, Permutation, Random, Zipfian};
+use crate::script::value::{Kind, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Abs,
+    Debug,
+    Double,
+    Exp,
+    Greatest,
+    HashFnv1a,
+    HashMurmur2,
+    Int,
+    Least,
+    Ln,
+    Mod,
+    Permute,
+    Pi,
+    Pow,
+    Random,
+    RandomExponential,
+    RandomGaussian,
+    RandomZipfian,
+    Sqrt,
+}
+
+/// How a function is called.
+pub struct Signature {
+    pub name: &'static str,
+    pub function: Function,
+    /// As a user would write them. A last one of `[seed]` defaults to `:default_seed`.
+    pub parameters: &'static [&'static str],
+}
+
+const SEED: &str = "[seed]";
+const MORE: &str = "...";
+
+const fn signature(
+    name: &'static str,
+    function: Function,
+    parameters: &'static [&'static str],
+) -> Signature {
+    Signature {
+        name,
+        function,
+        parameters,
+    }
+}
+
+#[rustfmt::skip]
+pub const SIGNATURES: &[Signature] = &[
+    signature("abs", Function::Abs, &["number"]),
+    signature("debug", Function::Debug, &["value"]),
+    signature("double", Function::Double, &["number"]),
+    signature("exp", Function::Exp, &["number"]),
+    signature("greatest", Function::Greatest, &["number", MORE]),
+    signature("hash", Function::HashMurmur2, &["value", SEED]),
+    signature("hash_fnv1a", Function::HashFnv1a, &["value", SEED]),
+    signature("hash_murmur2", Function::HashMurmur2, &["value", SEED]),
+    signature("int", Function::Int, &["number"]),
+    signature("least", Function::Least, &["number", MORE]),
+    signature("ln", Function::Ln, &["number"]),
+    signature("mod", Function::Mod, &["dividend", "divisor"]),
+    signature("permute", Function::Permute, &["value", "size", SEED]),
+    signature("pi", Function::Pi, &[]),
+    signature("pow", Function::Pow, &["base", "exponent"]),
+    signature("power", Function::Pow, &["base", "exponent"]),
+    signature("random", Function::Random, &["low", "high"]),
+    signature("random_exponential", Function::RandomExponential, &["low", "high", "parameter"]),
+    signature("random_gaussian", Function::RandomGaussian, &["low", "high", "parameter"]),
+    signature("random_zipfian", Function::RandomZipfian, &["low", "high", "parameter"]),
+    signature("sqrt", Function::Sqrt, &["number"]),
+];
+
+impl Signature {
+    pub fn is_variadic(&self) -> bool {
+        self.parameters.last() == Some(&MORE)
+    }
+
+    pub fn takes_seed(&self) -> bool {
+        self.parameters.last() == Some(&SEED)
+    }
+
+    /// How many arguments may be written.
+    pub fn arity(&self) -> RangeInclusive<usize> {
+        let listed = self.parameters.len();
+        if self.is_variadic() {
+            listed - 1..=usize::MAX
+        } else {
+            listed - usize::from(self.takes_seed())..=listed
+        }
+    }
+}
+
+/// What functions have worked out from arguments that seldom change.
+#[derive(Default)]
+pub struct Caches {
+    exponential: Cache<u64, Exponential>,
+    zipfian: Cache<u64, Zipfian>,
+    permutation: Cache<(u64, u64), Permutation>,
+}
+
+impl Function {
+    /// The parser has checked the number of arguments. `Debug` is printed by the caller.
+    #[inline]
+    pub fn call(
+        self,
+        arguments: &[Value],
+        random: &mut Random,
+        caches: &mut Caches,
+    ) -> Result<Value, EvalError> {
+        if arguments.iter().any(|argument| argument.is_null()) {
+            return Ok(Value::NULL);
+        }
+        let int = |index: usize| arguments[index].to_int();
+        let word = |index: usize| int(index).map(|int| int as u64);
+        let double = |index: usize| arguments[index].to_double();
+        Ok(match self {
+            Function::Abs if arguments[0].kind == Kind::Int => int(0)?.wrapping_abs().into(),
+            // Unlike `f64::abs`, this keeps a negative zero, as pgbench does.
+            Function::Abs => double(0).map(|x| if x < 0.0 { -x } else { x })?.into(),
+            Function::Debug => arguments[0],
+            Function::Double => double(0)?.into(),
+            Function::Exp => double(0)?.exp().into(),
+            Function::Greatest => extreme(arguments, true)?,
+            Function::HashFnv1a => (random::hash_fnv1a(word(0)?, word(1)?) as i64).into(),
+            Function::HashMurmur2 => (random::hash_murmur2(word(0)?, word(1)?) as i64).into(),
+            Function::Int => int(0)?.into(),
+            Function::Least => extreme(arguments, false)?,
+            Function::Ln => double(0)?.ln().into(),
+            Function::Mod => Operator::Modulo.apply(arguments[0], arguments[1])?,
+            Function::Permute => permute(word(0)?, int(1)?, word(2)?, caches)?.into(),
+            Function::Pi => std::f64::consts::PI.into(),
+            Function::Pow => double(0)?.powf(double(1)?).into(),
+            Function::Random => draw(arguments, |count| Ok(random.up_to(count as u64 - 1) as i64))?,
+            Function::RandomExponential => draw(arguments, |count| {
+                exponential(count, double(2)?, random, caches)
+            })?,
+            Function::RandomGaussian => {
+                draw(arguments, |count| gaussian(count, double(2)?, random))?
+            }
+            Function::RandomZipfian => draw(arguments, |count| {
+                zipfian(count, double(2)?, random, caches)
+            })?,
+            Function::Sqrt => double(0)?.sqrt().into(),
+        })
+    }
+}
+
+/// The greatest or least argument; a double if any of them is.
+fn extreme(arguments: &[Value], greatest: bool) -> Result<Value, EvalError> {
+    fn find<T: PartialOrd + Into<Value>>(
+        arguments: &[Value],
+        greatest: bool,
+        convert: impl Fn(Value) -> Result<T, EvalError>,
+    ) -> Result<Value, EvalError> {
+        let mut best = convert(arguments[0])?;
+        for &argument in &arguments[1..] {
+            let next = convert(argument)?;
+            // Next to a NaN neither wins, and pgbench then takes the later one.
+            let keep = if greatest { best > next } else { best < next };
+            best = if keep { best } else { next };
+        }
+        Ok(best.into())
+    }
+    if arguments
+        .iter()
+        .any(|argument| argument.kind == Kind::Double)
+    {
+        find(arguments, greatest, Value::to_double)
+    } else {
+        find(arguments, greatest, Value::to_int)
+    }
+}
+
+fn permute(value: u64, size: i64, seed: u64, caches: &mut Caches) -> Result<i64, EvalError> {
+    match size {
+        ..=0 => Err(EvalError::new(
+            "permute size parameter must be greater than zero",
+        )),
+        1 => Ok(0),
+        _ => {
+            let size = size as u64;
+            let permutation = caches
+                .permutation
+                .get((size, seed), || Permutation::new(size, seed));
+            Ok(permutation.apply(value) as i64)
+        }
+    }
+}
+
+/// Draws between the first two arguments. `offset` is told how many values that range has.
+#[inline]
+fn draw(
+    arguments: &[Value],
+    offset: impl FnOnce(i64) -> Result<i64, EvalError>,
+) -> Result<Value, EvalError> {
+    let (low, high) = (arguments[0].to_int()?, arguments[1].to_int()?);
+    if low > high {
+        return Err(EvalError::new("empty range given to random"));
+    }
+    let count = high.checked_sub(low).and_then(|span| span.checked_add(1));
+    let count = count.ok_or_else(|| EvalError::new("random range is too large"))?;
+    Ok(low.wrapping_add(offset(count)?).into())
+}
+
+fn exponential(
+    count: i64,
+    parameter: f64,
+    random: &mut Random,
+    caches: &mut Caches,
+) -> Result<i64, EvalError> {
+    if parameter <= 0.0 {
+        return Err(bad_parameter("exponential", "greater than zero", parameter));
+    }
+    let distribution = caches
+        .exponential
+        .get(parameter.to_bits(), || Exponential::new(parameter));
+    Ok(distribution.draw(count, random))
+}
+
+fn gaussian(count: i64, parameter: f64, random: &mut Random) -> Result<i64, EvalError> {
+    if parameter < 2.0 {
+        return Err(bad_parameter("gaussian", "at least 2.000000", parameter));
+    }
+    Ok(random.gaussian(count, parameter))
+}
+
+fn zipfian(
+    count: i64,
+    parameter: f64,
+    random: &mut Random,
+    caches: &mut Caches,
+) -> Result<i64, EvalError> {
+    // This refuses NaN too, on which pgbench loops for ever.
+    if !(1.001..=1000.0).contains(&parameter) {
+        return Err(bad_parameter(
+            "zipfian",
+            "in range [1.001, 1000]",
+            parameter,
+        ));
+    }
+    let distribution = caches
+        .zipfian
+        .get(parameter.to_bits(), || Zipfian::new(parameter));
+    Ok(distribution.draw(count, random))
+}
+
+#[cold]
+fn bad_parameter(distribution: &str, rule: &str, parameter: f64) -> EvalError {
+    EvalError::new(format!(
+        "{distribution} parameter must be {rule} (not {})",
+        Fixed(parameter)
+    ))
+}

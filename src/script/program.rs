@@ -1,0 +1,75 @@
+//! A compiled script.
+
+use bstr::BString;
+
+use super::{Expr, Slot, Sql};
+
+#[derive(Debug)]
+pub struct Program {
+    pub name: String,
+    /// A command's index is its number in pgbench's messages.
+    pub commands: Vec<Command>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Command {
+    pub op: Op,
+    /// The text that `-r` shows.
+    pub label: BString,
+    /// A meta-command's name and arguments, without its expression, as `--debug` shows them.
+    pub words: Vec<BString>,
+}
+
+/// What a command does. `otherwise` is the index of the next `Elif`, `Else` or `EndIf` of the same
+/// `\if`, and `end` that of its `EndIf`.
+#[derive(Debug)]
+pub enum Op {
+    Sql(Sql),
+    Set {
+        slot: Slot,
+        expr: Expr,
+    },
+    Sleep(Sleep),
+    If {
+        condition: Expr,
+        otherwise: usize,
+    },
+    Elif {
+        condition: Expr,
+        otherwise: usize,
+        end: usize,
+    },
+    Else {
+        end: usize,
+    },
+    EndIf,
+    /// `\shell`, or `\setshell` with its variable.
+    Shell {
+        command: ShellCommand,
+        target: Option<Slot>,
+    },
+    StartPipeline,
+    SyncPipeline,
+    EndPipeline,
+}
+
+#[derive(Debug)]
+pub struct Sleep {
+    pub(super) count: Word,
+    pub(super) unit_micros: i64,
+}
+
+#[derive(Debug)]
+pub struct ShellCommand {
+    /// The first word as written, which messages name.
+    pub(super) program: BString,
+    pub(super) words: Vec<Word>,
+}
+
+/// An argument of a meta-command.
+#[derive(Debug)]
+pub(super) enum Word {
+    Literal(BString),
+    Variable(Slot),
+}

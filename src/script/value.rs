@@ -1,0 +1,169 @@
+//! The values of expressions.
+
+use bstr::ByteSlice;
+
+use super::EvalError;
+use super::number::{self, Fixed};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Int,
+    Double,
+    Boolean,
+    Null,
+}
+
+/// A kind and 64 bits rather than an enum with fields, so that it travels in two registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value {
+    pub kind: Kind,
+    pub bits: u64,
+}
+
+impl From<i64> for Value {
+    fn from(int: i64) -> Self {
+        Value {
+            kind: Kind::Int,
+            bits: int as u64,
+        }
+    }
+}
+
+impl From<f64> for Value {
+    fn from(double: f64) -> Self {
+        Value {
+            kind: Kind::Double,
+            bits: double.to_bits(),
+        }
+    }
+}
+
+impl From<bool> for Value {
+    fn from(boolean: bool) -> Self {
+        Value {
+            kind: Kind::Boolean,
+            bits: boolean.into(),
+        }
+    }
+}
+
+impl Value {
+    pub const NULL: Value = Value {
+        kind: Kind::Null,
+        bits: 0,
+    };
+
+    /// Types the text of the variable `name`, which `-D` or `\gset` has set.
+    pub fn from_text(name: &[u8], text: &[u8]) -> Result<Value, EvalError> {
+        let abbreviates = |word: &str| {
+            let start = word.as_bytes().get(..text.len());
+            !text.is_empty() && start.is_some_and(|start| start.eq_ignore_ascii_case(text))
+        };
+        let is = |word: &str| text.eq_ignore_ascii_case(word.as_bytes());
+
+        if let Some(int) = number::parse_int(text) {
+            Ok(int.into())
+        } else if is("null") {
+            Ok(Value::NULL)
+        } else if abbreviates("true") || abbreviates("yes") || is("on") {
+            Ok(true.into())
+        } else if abbreviates("false") || abbreviates("no") || is("off") || is("of") {
+            Ok(false.into())
+        } else if let Some(digits) = number::digits_of_int(text) {
+            Err(EvalError::join(&match digits {
+                [] => [b"invalid input syntax for type bigint: \"", text, b"\""],
+                _ => [b"value \"", text, b"\" is out of range for type bigint"],
+            }))
+        } else {
+            number::parse_double(text).map(Value::from).ok_or_else(|| {
+                EvalError::join(&[b"malformed variable \"", name, b"\" value: \"", text, b"\""])
+            })
+        }
+    }
+
+    pub fn is_null(self) -> bool {
+        self.kind == Kind::Null
+    }
+
+    /// Whether `\if` and `CASE` take their branch.
+    #[inline]
+    pub fn is_truthy(self) -> bool {
+        match self.kind {
+            Kind::Double => f64::from_bits(self.bits) != 0.0,
+            _ => self.bits != 0,
+        }
+    }
+
+    /// A double is rounded, half to even.
+    #[inline]
+    pub fn to_int(self) -> Result<i64, EvalError> {
+        match self.kind {
+            Kind::Int => Ok(self.bits as i64),
+            Kind::Double => round(f64::from_bits(self.bits)),
+            _ => Err(self.cannot_become("int")),
+        }
+    }
+
+    #[inline]
+    pub fn to_double(self) -> Result<f64, EvalError> {
+        match self.kind {
+            Kind::Int => Ok(self.bits as i64 as f64),
+            Kind::Double => Ok(f64::from_bits(self.bits)),
+            _ => Err(self.cannot_become("double")),
+        }
+    }
+
+    #[inline]
+    pub fn to_boolean(self) -> Result<bool, EvalError> {
+        match self.kind {
+            Kind::Boolean => Ok(self.bits != 0),
+            _ => Err(self.cannot_become("boolean")),
+        }
+    }
+
+    /// Appends the text that stands for the value in SQL.
+    #[inline]
+    pub fn write(self, out: &mut Vec<u8>) {
+        match self.kind {
+            Kind::Int => {
+                out.extend_from_slice(itoa::Buffer::new().format(self.bits as i64).as_bytes())
+            }
+            Kind::Double => number::write_double(f64::from_bits(self.bits), out),
+            Kind::Boolean if self.bits != 0 => out.extend_from_slice(b"true"),
+            Kind::Boolean => out.extend_from_slice(b"false"),
+            Kind::Null => out.extend_from_slice(b"NULL"),
+        }
+    }
+
+    /// The kind and the value, as `debug()` shows them.
+    pub fn describe(self) -> String {
+        if self.is_null() {
+            return self.kind.name().to_owned();
+        }
+        let mut text = Vec::new();
+        self.write(&mut text);
+        format!("{} {}", self.kind.name(), text.as_bstr())
+    }
+
+    #[cold]
+    fn cannot_become(self, wanted: &str) -> EvalError {
+        EvalError::new(format!("cannot coerce {} to {wanted}", self.kind.name()))
+    }
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Kind::Int => "int",
+            Kind::Double => "double",
+            Kind::Boolean => "boolean",
+            Kind::Null => "null",
+        }
+    }
+}
+
+fn round(double: f64) -> Result<i64, EvalError> {
+    let rounded = double.round_ties_even();
+    number::truncate(rounded)
+        .ok_or_else(|| EvalError::new(format!("double to int overflow for {}", Fixed(rounded))))
+}
