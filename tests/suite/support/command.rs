@@ -177,6 +177,10 @@ impl Cmd {
     }
 
     /// Runs as `nobody` if we are root.
+    #[expect(
+        clippy::wrong_self_convention,
+        reason = "a builder step, not a conversion"
+    )]
     pub fn as_ordinary_user(mut self) -> Self {
         self.ordinary_user = true;
         self

@@ -55,7 +55,7 @@ fn search_path() -> Vec<PathBuf> {
 }
 
 /// Looks for a program that is not part of PostgreSQL.
-pub(super) fn find_program(name: &str) -> Option<PathBuf> {
+pub fn find_program(name: &str) -> Option<PathBuf> {
     let usual = [tools().join(name).join("bin"), "/usr/sbin".into()];
     let mut candidates = usual
         .into_iter()
@@ -134,29 +134,27 @@ impl Installation {
         self.template.get_or_init(|| {
             let dir = scratch_dir().keep();
             hand_over(&dir);
-            let mut initdb = Command::new(self.bindir.join("initdb"));
-            initdb.env_clear().env("TZ", "UTC").current_dir(&dir);
-            initdb.args([
-                "-N",
-                "-A",
-                "trust",
-                "-U",
-                "postgres",
-                "-E",
-                "UTF8",
-                "--locale=C",
-                "data",
-            ]);
-            initdb.args((self.major >= 11).then_some("--wal-segsize=1"));
-            let output = drop_privileges(&mut initdb)
-                .output()
-                .expect("cannot start initdb");
-            assert!(
-                output.status.success(),
-                "{}",
-                String::from_utf8_lossy(&output.stderr)
-            );
+            self.initdb(&dir, (self.major >= 11).then_some("--wal-segsize=1"));
             dir.join("data")
         })
+    }
+
+    /// Makes `data` in `dir`.
+    pub(super) fn initdb(&self, dir: &Path, option: Option<&str>) {
+        let mut initdb = Command::new(self.bindir.join("initdb"));
+        initdb
+            .env_clear()
+            .env("TZ", "UTC")
+            .current_dir(dir)
+            .args(option);
+        initdb.args("-N -A trust -U postgres -E UTF8 --locale=C data".split(' '));
+        let output = drop_privileges(&mut initdb)
+            .output()
+            .expect("cannot start initdb");
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 }

@@ -11,7 +11,11 @@
 //! ```
 //!
 //! Every file and process made here is gone once the test process ends, however it ends.
-#![allow(dead_code, unused_imports)]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "the benchmarks include this module, and use a part"
+)]
 
 mod backend;
 mod certificate;
@@ -37,7 +41,7 @@ pub use command::{Cmd, pgbench, program, rbench, rbench_as_pgbench};
 pub use daemon::free_port;
 pub use database::Database;
 pub use endpoint::{Endpoint, Target};
-pub use installation::{Installation, Version, skip};
+pub use installation::{Installation, Version, find_program, skip};
 pub use mock::{Mock, MockBuilder, Phase, Query, Reply};
 pub use nix::sys::signal::Signal;
 pub use output::{Output, mask_timings};

@@ -14,8 +14,7 @@ use super::cleanup::{Watched, drop_privileges, hand_over, scratch_dir};
 use super::daemon::{Daemon, free_port, read_log};
 use super::{Certificate, Endpoint, Installation, Target, Version, program};
 
-const SETTINGS: &str = "
-listen_addresses = '127.0.0.1'
+const LIGHT_SETTINGS: &str = "
 fsync = off
 full_page_writes = off
 autovacuum = off
@@ -29,6 +28,7 @@ const SUPERUSER_RULE: &str = "local all postgres trust\n";
 
 pub struct ServerBuilder {
     installation: &'static Installation,
+    stock: bool,
     settings: String,
     files: Vec<(String, Vec<u8>)>,
 }
@@ -37,6 +37,14 @@ impl ServerBuilder {
     pub fn set(mut self, name: &str, value: impl ToString) -> Self {
         self.settings += &format!("{name} = '{}'\n", value.to_string().replace('\'', "''"));
         self
+    }
+
+    /// As initdb leaves it: durable and with full-sized WAL segments, but slower to start.
+    pub fn stock(self) -> Self {
+        Self {
+            stock: true,
+            ..self
+        }
     }
 
     /// Replaces pg_hba.conf, which trusts everyone. `postgres` stays trusted on the Unix socket.
@@ -59,14 +67,18 @@ impl ServerBuilder {
     pub fn start(self) -> Server {
         let dir = scratch_dir();
         hand_over(dir.path());
-        let mut copy = Command::new("cp");
-        copy.arg("-Rp")
-            .arg(self.installation.template())
-            .arg(dir.path());
-        assert!(
-            drop_privileges(&mut copy).status().unwrap().success(),
-            "{copy:?} failed"
-        );
+        if self.stock {
+            self.installation.initdb(dir.path(), None);
+        } else {
+            let mut copy = Command::new("cp");
+            copy.arg("-Rp")
+                .arg(self.installation.template())
+                .arg(dir.path());
+            assert!(
+                drop_privileges(&mut copy).status().unwrap().success(),
+                "{copy:?} failed"
+            );
+        }
         let mut server = Server {
             installation: self.installation,
             port: free_port(),
@@ -78,13 +90,14 @@ impl ServerBuilder {
             server.write_file(name, contents);
         }
         let sockets = format!(
-            "unix_socket_directories = '{}'\n",
+            "listen_addresses = '127.0.0.1'\nunix_socket_directories = '{}'\n",
             server.socket_dir().display()
         );
         let conf = File::options()
             .append(true)
             .open(server.data_dir().join("postgresql.conf"));
-        write!(conf.unwrap(), "{SETTINGS}{sockets}{}", self.settings).unwrap();
+        let light = if self.stock { "" } else { LIGHT_SETTINGS };
+        write!(conf.unwrap(), "{light}{sockets}{}", self.settings).unwrap();
         server.start();
         server
     }
@@ -113,6 +126,7 @@ impl Server {
     fn builder_from(installation: &'static Installation) -> ServerBuilder {
         ServerBuilder {
             installation,
+            stock: false,
             settings: String::new(),
             files: Vec::new(),
         }

@@ -1,0 +1,130 @@
+//! Against PostgreSQL 18, with fsync off so that the disk adds no noise.
+
+use super::{Case, case};
+use crate::harness::Driver::{Pgbench, Rbench};
+use crate::harness::{BOTH, Bench, Samples, cpu_per_transaction};
+use crate::support::{Certificate, Cmd, Output, Server, Target, find_program, program, skip};
+use crate::table::{Row, Unit};
+
+pub const CASES: &[Case] = &[
+    case("scram", "-C with SCRAM, with and without TLS", scram),
+    case("rows", "a result of 100,000 rows", rows),
+    case("tps", "throughput of select-only and TPC-B", tps),
+    case("sysbench", "CPU a query beside oltp_point_select", sysbench),
+];
+
+const PASSWORD: &str = "benchmark";
+
+fn start_server(bench: &Bench) -> Server {
+    let builder = Server::builder()
+        .set("shared_buffers", "128MB")
+        .tls(&Certificate::self_signed())
+        .hba("host all all 127.0.0.1/32 scram-sha-256");
+    let server = bench.machine.beside_client(|| builder.start());
+    server.query(&format!("ALTER ROLE postgres PASSWORD '{PASSWORD}'"));
+    server.create_tables(&server);
+    server
+}
+
+fn compare(bench: &Bench, configure: impl Fn(Cmd) -> Cmd) -> [Samples<Output>; 2] {
+    bench.alternate(BOTH, |driver| bench.run(configure(bench.timed(driver))))
+}
+
+fn cost_row(case: &str, runs: &[Samples<Output>; 2]) -> Row {
+    Row::new(
+        case,
+        Unit::Seconds,
+        runs.each_ref()
+            .map(|samples| samples.median(cpu_per_transaction)),
+    )
+}
+
+fn scram(bench: &Bench) -> Vec<Row> {
+    let server = start_server(bench);
+    let connecting = |sslmode| {
+        compare(bench, |client| {
+            let client = client.on(&server.tcp()).env("PGPASSWORD", PASSWORD);
+            client.env("PGSSLMODE", sslmode).words("-S -C -c 6 -j 2")
+        })
+    };
+    vec![
+        cost_row(
+            "`-C -c 6 -j 2` with SCRAM, CPU a connection",
+            &connecting("disable"),
+        )
+        .advantage(15.0),
+        cost_row("The same over TLS", &connecting("require")).advantage(None),
+    ]
+}
+
+fn rows(bench: &Bench) -> Vec<Row> {
+    let server = start_server(bench);
+    let runs = compare(bench, |client| {
+        client.on(&server).script("SELECT * FROM pgbench_accounts;")
+    });
+    vec![cost_row("A result of 100,000 rows, CPU", &runs).advantage(4.0)]
+}
+
+fn tps(bench: &Bench) -> Vec<Row> {
+    let server = start_server(bench);
+    let row = |builtin| {
+        let runs = compare(bench, |client| {
+            server.create_tables(&server);
+            client.on(&server).words("-c 8 -M prepared -b").arg(builtin)
+        });
+        let tps = runs.map(|samples| samples.median(|output| output.number("tps =")));
+        Row::new(
+            format!("`-b {builtin} -c 8 -M prepared`, transactions"),
+            Unit::PerSecond,
+            tps,
+        )
+        .advantage(1.0)
+    };
+    vec![row("select-only"), row("tpcb-like")]
+}
+
+/// sysbench prepares its statements and runs a thread a connection, so the others are told to.
+fn sysbench(bench: &Bench) -> Vec<Row> {
+    let Some(path) = find_program("sysbench") else {
+        skip("sysbench");
+        return Vec::new();
+    };
+    let server = start_server(bench);
+    let sysbench = || {
+        program(&path)
+            .words("oltp_point_select --db-driver=pgsql --pgsql-user=postgres --pgsql-db=postgres")
+            .arg(format!("--pgsql-host={}", server.socket_dir().display()))
+            .words(format!(
+                "--pgsql-port={} --table-size=100000",
+                server.port()
+            ))
+    };
+    sysbench().arg("prepare").run().succeeds();
+    let runs = bench.alternate([Some(Pgbench), Some(Rbench), None], |driver| match driver {
+        Some(driver) => cpu_per_transaction(
+            &bench.run(
+                bench
+                    .timed(driver)
+                    .on(&server)
+                    .words("-S -M prepared -c 8 -j 8"),
+            ),
+        ),
+        None => {
+            let output =
+                bench.run(sysbench().words(format!("--threads=8 --time={} run", bench.seconds)));
+            output.cpu.as_secs_f64() / output.number("queries:")
+        }
+    });
+    let [pgbench, rbench, sysbench] = runs.map(|samples| samples.median(|&cost| cost));
+    let beside = format!(
+        "{:.2}x beside sysbench's {}",
+        sysbench / rbench,
+        Unit::Seconds.show(sysbench)
+    );
+    let row = Row::new(
+        "Point select, `-c 8 -j 8 -M prepared`, CPU a query",
+        Unit::Seconds,
+        [pgbench, rbench],
+    );
+    vec![row.advantage(None).result(beside)]
+}
