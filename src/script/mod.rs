@@ -11,6 +11,8 @@ mod parse;
 mod program;
 mod random;
 mod sql;
+#[cfg(test)]
+mod tests;
 mod value;
 mod variables;
 

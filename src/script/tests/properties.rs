@@ -1,0 +1,100 @@
+//! Seeded properties. `RBENCH_FUZZ_CASES` sets how many mutated scripts are tried.
+
+use std::ffi::{CStr, CString};
+
+use super::*;
+use crate::script::random::Permutation;
+
+const SAMPLES: &[&str] = &[
+    "\\set a random_zipfian(1, 100, 1.5) * -:v % (3 << 1)\n\\if :a > 2 and not :a is null\nselect :a;\n\\elif ~:a\n\\else\n\\endif",
+    "\\set b case when 1e3 <> .5 then permute(hash(1), 7) else least(1, 2., pi()) end \\\n + -9223372036854775808",
+    "select 'a''b', E'\\'', $x$ $x$, \"é\" /* /* */ */ -- c\n (1) \\; select 2 \\gset p_\n\\sleep 1ms\n\\setshell v echo :v ::w",
+    "create function f() begin atomic select case 1 end; end;\n\\startpipeline\n\\syncpipeline\n\\endpipeline",
+    "\u{FEFF}\\setrandom a 1 :v gaussian 2.5;\r\nBEGIN\r\nSELECT :a\r\n",
+];
+
+fn pick<'a, T>(random: &mut Random, items: &'a [T]) -> &'a T {
+    &items[random.up_to(items.len() as u64 - 1) as usize]
+}
+
+fn stretch(random: &mut Random, length: usize) -> std::ops::Range<usize> {
+    let start = random.up_to(length as u64) as usize;
+    start..length.min(start + random.up_to(12) as usize)
+}
+
+#[test]
+fn no_mutation_of_a_script_panics() {
+    let cases = std::env::var("RBENCH_FUZZ_CASES").map_or(1000, |count| count.parse().unwrap());
+    let mut random = Random::seeded(1);
+    let mut accepted = 0;
+    for _ in 0..cases {
+        let mut script = pick(&mut random, SAMPLES).as_bytes().to_vec();
+        for _ in 0..=random.up_to(4) {
+            let donor = pick(&mut random, SAMPLES).as_bytes();
+            let patch = match random.up_to(3) {
+                0 => vec![random.next_u64() as u8],
+                1 => Vec::new(),
+                _ => donor[stretch(&mut random, donor.len())].to_vec(),
+            };
+            script.splice(stretch(&mut random, script.len()), patch);
+        }
+        match run_with(&script, "3") {
+            Ok(_) => accepted += 1,
+            Err(error) => {
+                for terminal in [false, true] {
+                    let shown = error.to_failure(terminal, false).to_string();
+                    assert!(
+                        shown.starts_with("f:") || shown.contains("\"f\""),
+                        "{shown}"
+                    );
+                }
+            }
+        }
+    }
+    assert!(
+        (cases / 10..cases * 9 / 10).contains(&accepted),
+        "{accepted} of {cases}"
+    );
+}
+
+#[test]
+fn permute_is_a_bijection() {
+    for size in 2..130 {
+        let permutation = Permutation::new(size, size * 31);
+        let mut images: Vec<_> = (0..size).map(|value| permutation.apply(value)).collect();
+        images.sort_unstable();
+        assert!(images.into_iter().eq(0..size), "size {size}");
+    }
+}
+
+#[test]
+fn doubles_are_written_and_read_as_the_c_library_does() {
+    let printf = |format: &CStr, double: f64| {
+        let mut buffer = [0u8; 64];
+        // SAFETY: each format takes one double, and the length is the buffer's.
+        unsafe {
+            libc::snprintf(
+                buffer.as_mut_ptr().cast(),
+                buffer.len(),
+                format.as_ptr(),
+                double,
+            )
+        };
+        CString::from(CStr::from_bytes_until_nul(&buffer).unwrap()).into_bytes()
+    };
+    let mut random = Random::seeded(2);
+    for _ in 0..5000 {
+        let digits = (random.next_u64() as i64 >> random.up_to(63)) as f64;
+        let short = digits * 10f64.powi(random.up_to(30) as i32 - 22);
+        for double in [short, digits / 2.0, f64::from_bits(random.next_u64())] {
+            if double.is_normal() || double == 0.0 {
+                let mut written = Vec::new();
+                number::write_double(double, &mut written);
+                assert_eq!(written, printf(c"%.15g", double), "{double:e}");
+                for format in [c"%a", c"%.17g"] {
+                    assert_eq!(number::parse_double(&printf(format, double)), Some(double));
+                }
+            }
+        }
+    }
+}
