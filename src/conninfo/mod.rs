@@ -1,1 +1,117 @@
-//! The conninfo module.
+//! libpq's connection settings: where they come from, and what they mean.
+
+mod hosts;
+mod keyword_string;
+mod options;
+mod password_file;
+mod redact;
+mod require_auth;
+mod service_file;
+mod settings;
+mod tls;
+mod uri;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+pub use hosts::{Host, Location, SOCKET_DIRECTORIES};
+pub use redact::redact;
+pub use require_auth::{AuthMethod, RequireAuth};
+pub use settings::{Preference, SessionKind, Settings, TcpSettings};
+pub use tls::{RootCertificates, SslMode, TlsSettings, TlsVersion};
+
+/// What the command line says: `-h`, `-p`, `-U`, and a database name, keyword string or URI.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Target {
+    pub host: Option<String>,
+    pub port: Option<String>,
+    pub user: Option<String>,
+    pub dbname: Option<String>,
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Target")
+            .field("host", &self.host)
+            .field("port", &self.port)
+            .field("user", &self.user)
+            .field("dbname", &self.dbname.as_deref().map(redact))
+            .finish()
+    }
+}
+
+/// What libpq would learn from its process.
+#[derive(Clone, Default)]
+pub struct Environment {
+    variables: HashMap<OsString, OsString>,
+    user: Option<String>,
+    home: Option<PathBuf>,
+}
+
+impl Environment {
+    pub fn new(
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+        user: Option<String>,
+        home: Option<PathBuf>,
+    ) -> Self {
+        Environment {
+            variables: variables.into_iter().collect(),
+            user,
+            home,
+        }
+    }
+
+    fn get(&self, name: &str) -> Option<&[u8]> {
+        let value = self.variables.get(std::ffi::OsStr::new(name))?;
+        Some(value.as_bytes())
+    }
+
+    fn in_home(&self, path: &str) -> Option<PathBuf> {
+        Some(self.home.as_ref()?.join(path))
+    }
+
+    fn user(&self) -> Result<&[u8], String> {
+        let missing = "the local user has no name; give a user and a database name";
+        Ok(self.user.as_ref().ok_or(missing)?.as_bytes())
+    }
+}
+
+/// A password or a key. It has no `Debug` or `Display`, so that it cannot be printed by accident.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(Vec<u8>);
+
+impl Secret {
+    /// An empty password counts as none.
+    pub fn new(bytes: &[u8]) -> Option<Secret> {
+        (!bytes.is_empty()).then(|| Secret(bytes.into()))
+    }
+
+    pub fn expose(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+fn path_from(bytes: &[u8]) -> PathBuf {
+    std::ffi::OsStr::from_bytes(bytes).into()
+}
+
+/// C's `isspace`, which unlike Rust's counts the vertical tab.
+fn is_space(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || byte == 0x0b
+}
+
+/// Reads a password or service file, whichever editor saved it.
+fn read_text(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
+    use std::io::{Error, ErrorKind, Read};
+    const LIMIT: u64 = 16 << 20;
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path)?;
+    if file.take(LIMIT).read_to_end(&mut bytes)? as u64 == LIMIT {
+        return Err(ErrorKind::FileTooLarge.into());
+    }
+    let text = crate::text::decode(&bytes).map_err(|error| Error::other(error.to_string()))?;
+    Ok(text.into_owned())
+}

@@ -1,7 +1,10 @@
 //! PostgreSQL's wire protocol, without I/O.
 
 pub mod backend;
+mod caret;
 pub mod frontend;
+pub mod scram;
 mod server_message;
+pub mod startup;
 
 pub use server_message::ServerMessage;

@@ -1,0 +1,135 @@
+//! The messages that open a session or cancel a query.
+
+use std::fmt;
+
+use super::backend::take_cstr;
+use super::frontend::message;
+
+pub const SSL_REQUEST: &[u8] = b"\0\0\0\x08\x04\xd2\x16\x2f";
+const CANCEL_CODE: [u8; 4] = [0x04, 0xd2, 0x16, 0x2e];
+
+/// A version of the protocol: the major number in the high half, the minor in the low.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32);
+
+impl Version {
+    pub const V3_0: Version = Version(3 << 16);
+    pub const V3_2: Version = Version(3 << 16 | 2);
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0 >> 16, self.0 & 0xffff)
+    }
+}
+
+fn untagged(code: [u8; 4], body: &[u8]) -> Vec<u8> {
+    [&(body.len() as u32 + 8).to_be_bytes(), &code, body].concat()
+}
+
+/// A StartupMessage.
+pub fn packet(version: Version, parameters: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
+    let mut body = Vec::new();
+    for (name, value) in parameters {
+        body.extend([name.as_bytes(), b"\0", value.as_ref(), b"\0"].concat());
+    }
+    body.push(0);
+    untagged(version.0.to_be_bytes(), &body)
+}
+
+/// A CancelRequest for the session that was given this BackendKeyData.
+pub fn cancel_request(key_data: &[u8]) -> Vec<u8> {
+    untagged(CANCEL_CODE, key_data)
+}
+
+pub fn password(out: &mut Vec<u8>, password: &[u8]) {
+    message(out, b'p', |out| out.extend([password, b"\0"].concat()));
+}
+
+pub fn sasl_initial_response(out: &mut Vec<u8>, mechanism: &str, response: &[u8]) {
+    message(out, b'p', |out| {
+        out.extend_from_slice(mechanism.as_bytes());
+        out.push(0);
+        out.extend_from_slice(&(response.len() as u32).to_be_bytes());
+        out.extend_from_slice(response);
+    });
+}
+
+pub fn sasl_response(out: &mut Vec<u8>, response: &[u8]) {
+    message(out, b'p', |out| out.extend_from_slice(response));
+}
+
+/// An Authentication message.
+#[derive(Debug, PartialEq, Eq)]
+pub enum AuthRequest<'a> {
+    Ok,
+    Cleartext,
+    Md5 { salt: [u8; 4] },
+    Gss,
+    Sspi,
+    Sasl { mechanisms: Vec<&'a [u8]> },
+    SaslContinue(&'a [u8]),
+    SaslFinal(&'a [u8]),
+    Other(u32),
+}
+
+impl<'a> AuthRequest<'a> {
+    pub fn parse(body: &'a [u8]) -> Option<Self> {
+        let (code, mut data) = body.split_first_chunk()?;
+        Some(match u32::from_be_bytes(*code) {
+            0 => AuthRequest::Ok,
+            3 => AuthRequest::Cleartext,
+            5 => AuthRequest::Md5 {
+                salt: *data.first_chunk()?,
+            },
+            7 | 8 => AuthRequest::Gss,
+            9 => AuthRequest::Sspi,
+            10 => {
+                let mut mechanisms = Vec::new();
+                while let name @ [_, ..] = take_cstr(&mut data)? {
+                    mechanisms.push(name);
+                }
+                AuthRequest::Sasl { mechanisms }
+            }
+            11 => AuthRequest::SaslContinue(data),
+            12 => AuthRequest::SaslFinal(data),
+            other => AuthRequest::Other(other),
+        })
+    }
+}
+
+/// The version that a NegotiateProtocolVersion offers in place of `requested`.
+pub fn negotiated_version(body: &[u8], requested: Version) -> Result<Version, String> {
+    let fault = match *body {
+        [a, b, c, d, 0, 0, 0, 0] => match Version(u32::from_be_bytes([a, b, c, d])) {
+            offered if offered > requested => {
+                "server requested downgrade to a higher-numbered version"
+            }
+            offered if offered == requested => "server negotiated but asks for no changes",
+            offered if offered < Version::V3_0 => {
+                "server requested downgrade to pre-3.0 protocol version"
+            }
+            Version::V3_0 => return Ok(Version::V3_0),
+            _ => "server requested downgrade to non-existent 3.1 protocol version",
+        },
+        _ if body.len() < 8 => "message too short",
+        _ => "server reported an unsupported parameter that was not requested",
+    };
+    Err(format!(
+        "received invalid protocol negotiation message: {fault}"
+    ))
+}
+
+/// `server_version` as a number: 90525 for `9.5.25`, 180001 for `18.1 (Debian)`, 0 if unknown.
+pub fn server_version_number(text: &str) -> u32 {
+    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.');
+    let parts = text[..end.unwrap_or(text.len())].split('.');
+    let numbers = parts.map_while(|part| part.parse::<u16>().ok().map(u32::from));
+    match numbers.take(3).collect::<Vec<_>>()[..] {
+        [major, minor, patch] => major * 10_000 + minor * 100 + patch,
+        [major @ 10.., minor] => major * 10_000 + minor,
+        [major, minor] => major * 10_000 + minor * 100,
+        [major] => major * 10_000,
+        _ => 0,
+    }
+}
