@@ -1,1 +1,10 @@
-//! The admin module.
+//! Queries outside the measured path.
+
+mod control;
+mod error;
+mod link;
+mod quote;
+
+pub use control::Control;
+pub use error::QueryError;
+pub use quote::{quote_identifier, quote_literal};

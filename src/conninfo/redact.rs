@@ -59,7 +59,10 @@ fn redact_query(query: &str) -> String {
 fn redact_keywords(mut text: &str) -> String {
     let mut shown = String::new();
     while let Some(equals) = text.find('=') {
-        let (name, rest) = (text[..equals].trim_end().to_lowercase(), &text[equals + 1..]);
+        let (name, rest) = (
+            text[..equals].trim_end().to_lowercase(),
+            &text[equals + 1..],
+        );
         shown += &text[..=equals];
         text = rest;
         if SECRET_KEYWORDS.iter().any(|secret| name.ends_with(secret)) {
@@ -68,9 +71,9 @@ fn redact_keywords(mut text: &str) -> String {
             take_value(&mut after);
             // The secret runs up to the next keyword, in case it has spaces but no quotes.
             let after = &rest[rest.len() - after.len()..];
-            let next = after.char_indices().find(|&(at, c)| {
-                c.is_ascii_whitespace() && starts_with_keyword(&after[at..])
-            });
+            let next = after
+                .char_indices()
+                .find(|&(at, c)| c.is_ascii_whitespace() && starts_with_keyword(&after[at..]));
             text = next.map_or("", |(at, _)| &after[at..]);
         }
     }

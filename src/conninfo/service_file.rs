@@ -18,7 +18,11 @@ const SYSTEM_DIRECTORIES: [&str; 4] = [
 ];
 
 /// Fills `options` from the first file that defines `service`.
-pub fn apply(service: &[u8], environment: &Environment, options: &mut Options) -> Result<(), String> {
+pub fn apply(
+    service: &[u8],
+    environment: &Environment,
+    options: &mut Options,
+) -> Result<(), String> {
     let own_file = match environment.get("PGSERVICEFILE") {
         Some(path) => Some(path_from(path)),
         None => environment
@@ -30,7 +34,10 @@ pub fn apply(service: &[u8], environment: &Environment, options: &mut Options) -
         None => SYSTEM_DIRECTORIES.map(PathBuf::from).into(),
     };
     let system_files = directories.iter().map(|dir| dir.join("pg_service.conf"));
-    for path in own_file.into_iter().chain(system_files.filter(|path| path.exists())) {
+    for path in own_file
+        .into_iter()
+        .chain(system_files.filter(|path| path.exists()))
+    {
         let name = path.display();
         let text = read_text(&path).map_err(|error| match error.kind() {
             ErrorKind::NotFound => format!("service file \"{name}\" not found"),

@@ -96,7 +96,7 @@ pub struct Settings {
     pub parameters: Vec<(&'static str, BString)>,
     /// Set if the hosts' passwords came from this file.
     pub password_file: Option<PathBuf>,
-    /// For each address.
+    /// For each address. Zero is for ever.
     pub connect_timeout: Option<Duration>,
     /// A bad value fails only the hosts that are reached over TCP.
     pub tcp: Result<TcpSettings, String>,
@@ -134,7 +134,8 @@ impl Settings {
         let orders = [("disable", false), ("random", true)];
         let shuffle_hosts = options.choice("load_balance_hosts", &orders)?;
         let (min_protocol, max_protocol) = protocol_range(options)?;
-        let connect_timeout = positive(options, "connect_timeout")?;
+        let connect_timeout = options.integer("connect_timeout")?;
+        let connect_timeout = connect_timeout.map(|seconds| seconds.try_into().unwrap_or(0));
         let require_peer = options.get("requirepeer");
 
         let mut settings = Settings {
@@ -143,7 +144,7 @@ impl Settings {
             database: database.into(),
             parameters: vec![("user", user.into()), ("database", database.into())],
             password_file: None,
-            connect_timeout: connect_timeout.map(|seconds| Duration::from_secs(seconds.into())),
+            connect_timeout: connect_timeout.map(Duration::from_secs),
             tcp: TcpSettings::read(options),
             tls,
             channel_binding,

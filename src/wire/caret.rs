@@ -67,7 +67,7 @@ fn find_line(query: &[u8], position: usize, encoding: &str) -> Option<(usize, Ve
 /// The bytes and the columns of the character that `text` starts with.
 fn measure(text: &[u8], encoding: &str) -> (usize, usize) {
     match (encoding, text) {
-        (_, [..0x80, ..]) => (1, 1),
+        (_, [0..0x80, ..]) => (1, 1),
         ("UTF8", _) => {
             let (character, bytes) = bstr::decode_utf8(text);
             let width = character.and_then(UnicodeWidthChar::width);

@@ -127,7 +127,7 @@ pub fn server_version_number(text: &str) -> u32 {
     let numbers = parts.map_while(|part| part.parse::<u16>().ok().map(u32::from));
     match numbers.take(3).collect::<Vec<_>>()[..] {
         [major, minor, patch] => major * 10_000 + minor * 100 + patch,
-        [major @ 10.., minor] => major * 10_000 + minor,
+        [major, minor] if major >= 10 => major * 10_000 + minor,
         [major, minor] => major * 10_000 + minor * 100,
         [major] => major * 10_000,
         _ => 0,

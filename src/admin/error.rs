@@ -1,0 +1,36 @@
+//! Why a control query failed.
+
+use bstr::BString;
+
+use crate::console::Failure;
+use crate::wire::backend::ProtocolError;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum QueryError {
+    Server { sqlstate: String, text: BString },
+    Connection(BString),
+    Timeout,
+    Interrupted,
+}
+
+impl QueryError {
+    /// As libpq words it, with a final newline.
+    pub fn text(&self) -> BString {
+        match self {
+            QueryError::Server { text, .. } | QueryError::Connection(text) => text.clone(),
+            QueryError::Timeout => "timeout expired\n".into(),
+            QueryError::Interrupted => "interrupted\n".into(),
+        }
+    }
+
+    pub fn to_failure(&self, sql: &str) -> Failure {
+        Failure::new([b"query failed: ", &self.text()[..]].concat())
+            .detail(format!("Query was: {sql}"))
+    }
+}
+
+impl From<ProtocolError> for QueryError {
+    fn from(error: ProtocolError) -> QueryError {
+        QueryError::Connection(format!("{error}\n").into())
+    }
+}

@@ -1,0 +1,190 @@
+//! From a host to the addresses that can be dialled.
+
+use std::ffi::CString;
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use socket2::SockAddr;
+
+use super::task::{Task, lock};
+use crate::conninfo::{Host, Location, SOCKET_DIRECTORIES};
+
+/// A name is looked up again, in the background, when its answer is this old.
+const REFRESH_AGE: Duration = Duration::from_secs(1);
+/// Until this age, an answer is used while the next one is awaited.
+const USABLE_AGE: Duration = Duration::from_secs(10);
+
+/// One address of one host.
+pub struct Endpoint {
+    /// The host's index in the settings.
+    pub host: usize,
+    /// The name, the address or the socket's directory.
+    pub name: Arc<str>,
+    pub port: u16,
+    pub address: SockAddr,
+    /// What errors start with.
+    pub error_prefix: String,
+}
+
+pub type Endpoints = Result<Vec<Arc<Endpoint>>, String>;
+
+pub enum Resolver {
+    Fixed(Endpoints),
+    Dns(Site, Mutex<Lookups>),
+}
+
+#[derive(Default)]
+pub struct Lookups {
+    latest: Option<Arc<Task<Answer>>>,
+    previous: Option<Arc<Task<Answer>>>,
+}
+
+struct Answer {
+    endpoints: Endpoints,
+    time: Instant,
+}
+
+/// What the addresses of a host have in common.
+#[derive(Clone)]
+pub struct Site {
+    host: usize,
+    name: Arc<str>,
+    port: u16,
+    port_text: String,
+}
+
+impl Resolver {
+    pub fn new(index: usize, host: &Host) -> Resolver {
+        let port = match host.port() {
+            Ok(port) => port,
+            Err(text) => return Resolver::Fixed(Err(text)),
+        };
+        let site = |name: &str| Site {
+            host: index,
+            name: name.into(),
+            port,
+            port_text: host.port_text.clone(),
+        };
+        Resolver::Fixed(match &host.location {
+            Location::Name(name) if name.parse::<IpAddr>().is_ok() => site(name).look_up(),
+            Location::Name(name) => return Resolver::Dns(site(name), Mutex::default()),
+            Location::Address(address) => site(address).numeric().map(|only| vec![only]),
+            Location::Socket(directory) => site(directory).socket().map(|only| vec![only]),
+            Location::DefaultSocket => {
+                let mut sites = Vec::from(SOCKET_DIRECTORIES.map(site));
+                let upstream = sites[sites.len() - 1].clone();
+                sites.retain(|site| Path::new(&site.socket_path()).exists());
+                if sites.is_empty() {
+                    sites.push(upstream);
+                }
+                sites.iter().map(Site::socket).collect()
+            }
+        })
+    }
+
+    /// The addresses, or else `waker` is called when they are known.
+    pub fn poll(&self, waker: &Waker) -> Option<Endpoints> {
+        let (site, mut lookups) = match self {
+            Resolver::Fixed(endpoints) => return Some(endpoints.clone()),
+            Resolver::Dns(site, lookups) => (site, lock(lookups)),
+        };
+        let Lookups { latest, previous } = &mut *lookups;
+        let is_old = |answer: &Answer| answer.time.elapsed() > REFRESH_AGE;
+        if let Some(old) = latest.take_if(|task| task.peek().is_some_and(is_old)) {
+            *previous = Some(old);
+        }
+        let latest = latest.get_or_insert_with(|| {
+            let site = site.clone();
+            Task::wait_for(move || Answer {
+                endpoints: site.look_up(),
+                time: Instant::now(),
+            })
+        });
+        let is_usable = |old: &&Answer| old.endpoints.is_ok() && old.time.elapsed() < USABLE_AGE;
+        let stand_in = || previous.as_ref()?.peek().filter(is_usable);
+        let answer = latest.peek().or_else(stand_in);
+        Some(answer.or_else(|| latest.poll(waker))?.endpoints.clone())
+    }
+}
+
+impl Site {
+    fn endpoint(&self, address: SockAddr, place: String) -> Arc<Endpoint> {
+        Arc::new(Endpoint {
+            host: self.host,
+            name: Arc::clone(&self.name),
+            port: self.port,
+            address,
+            error_prefix: format!("connection to server {place} failed: "),
+        })
+    }
+
+    fn socket_path(&self) -> String {
+        format!("{}/.s.PGSQL.{}", self.name, self.port)
+    }
+
+    fn socket(&self) -> Result<Arc<Endpoint>, String> {
+        let path = self.socket_path();
+        let limit = size_of::<libc::sockaddr_un>() - 3;
+        let address = match path.strip_prefix('@') {
+            Some(name) => SockAddr::unix(format!("\0{name}")),
+            None => SockAddr::unix(&path),
+        };
+        let address = address.map_err(|_| {
+            format!("Unix-domain socket path \"{path}\" is too long (maximum {limit} bytes)")
+        })?;
+        Ok(self.endpoint(address, format!("on socket \"{path}\"")))
+    }
+
+    fn look_up(&self) -> Endpoints {
+        let Site {
+            name, port_text, ..
+        } = self;
+        let addresses = (&**name, self.port).to_socket_addrs().map_err(|error| {
+            let cause = crate::console::cause(&error);
+            let cause = cause.trim_start_matches("failed to lookup address information: ");
+            format!("could not translate host name \"{name}\" to address: {cause}")
+        })?;
+        let endpoint = |address: SocketAddr| {
+            let place = match address.ip().to_string() {
+                ip if ip == **name => format!("at \"{name}\", port {port_text}"),
+                ip => format!("at \"{name}\" ({ip}), port {port_text}"),
+            };
+            self.endpoint(address.into(), place)
+        };
+        Ok(addresses.map(endpoint).collect())
+    }
+
+    /// Takes every spelling of an address that the C library does, and no name.
+    fn numeric(&self) -> Result<Arc<Endpoint>, String> {
+        let Site {
+            name, port_text, ..
+        } = self;
+        let fault = |cause: &str| format!("could not parse network address \"{name}\": {cause}");
+        check_numeric(name).map_err(|cause| fault(&cause))?;
+        let address = self.look_up()?.first().map(|first| first.address.clone());
+        let address = address.ok_or_else(|| fault("no address"))?;
+        Ok(self.endpoint(address, format!("at \"{name}\", port {port_text}")))
+    }
+}
+
+fn check_numeric(address: &str) -> Result<(), String> {
+    let address = CString::new(address).map_err(|error| error.to_string())?;
+    let mut found = std::ptr::null_mut();
+    // SAFETY: all zeroes is a valid `addrinfo`; the pointers outlive the calls; the list is freed
+    // only if it was made; `gai_strerror` returns a static string.
+    unsafe {
+        let mut hints: libc::addrinfo = std::mem::zeroed();
+        hints.ai_flags = libc::AI_NUMERICHOST;
+        match libc::getaddrinfo(address.as_ptr(), std::ptr::null(), &hints, &mut found) {
+            0 => libc::freeaddrinfo(found),
+            code => {
+                let cause = std::ffi::CStr::from_ptr(libc::gai_strerror(code));
+                return Err(cause.to_string_lossy().into());
+            }
+        }
+    }
+    Ok(())
+}

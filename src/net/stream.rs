@@ -1,0 +1,147 @@
+//! A connected socket, with or without TLS.
+
+use std::collections::VecDeque;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
+
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
+use openssl::ssl::{self, ShutdownState, SslStream};
+use socket2::Socket;
+
+use super::tls;
+use crate::console;
+
+const CLOSED: &str = "server closed the connection unexpectedly\n\
+    \tThis probably means the server terminated abnormally\n\
+    \tbefore or while processing the request.\n";
+
+/// Non-blocking and registered edge-triggered. Dropping it closes the socket.
+pub struct Stream {
+    pub(super) tls: Option<Box<SslStream<Descriptor>>>,
+    /// What arrived behind the last message of the handshake.
+    pub(super) unread: VecDeque<u8>,
+    pub(super) socket: Socket,
+    interest: Option<Interest>,
+    write_failed: bool,
+    got_close_notify: bool,
+}
+
+/// The socket of the `Stream` that holds this.
+pub struct Descriptor(RawFd);
+
+fn transferred(count: isize) -> io::Result<usize> {
+    usize::try_from(count).map_err(|_| io::Error::last_os_error())
+}
+
+impl Read for Descriptor {
+    #[inline]
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // SAFETY: the pointer and the length are those of one slice.
+        transferred(unsafe { libc::recv(self.0, buffer.as_mut_ptr().cast(), buffer.len(), 0) })
+    }
+}
+
+impl Write for Descriptor {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (start, length) = (bytes.as_ptr().cast(), bytes.len());
+        // SAFETY: the pointer and the length are those of one slice.
+        transferred(unsafe { libc::send(self.0, start, length, libc::MSG_NOSIGNAL) })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Stream {
+    pub(super) fn new(socket: Socket) -> Stream {
+        Stream {
+            tls: None,
+            unread: VecDeque::new(),
+            socket,
+            interest: None,
+            write_failed: false,
+            got_close_notify: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn descriptor(&self) -> Descriptor {
+        Descriptor(self.socket.as_raw_fd())
+    }
+
+    /// Whether a read that did not fill its buffer has taken all there is. If not, read on until
+    /// `WouldBlock`.
+    #[inline]
+    pub fn short_read_drains(&self) -> bool {
+        self.tls.is_none() && self.unread.capacity() == 0
+    }
+
+    /// Asks for events when the socket is writable too, or no longer. Free if nothing changes.
+    pub fn want_write(&mut self, registry: &Registry, token: Token, want: bool) -> io::Result<()> {
+        let interest = match want {
+            true => Interest::READABLE | Interest::WRITABLE,
+            false => Interest::READABLE,
+        };
+        let source = &mut SourceFd(&self.socket.as_raw_fd());
+        match self.interest.replace(interest) {
+            None => registry.register(source, token, interest),
+            Some(before) if before != interest => registry.reregister(source, token, interest),
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// libpq's words, with a final newline, for the end of input or a failed read or write.
+    pub fn describe_loss(&self, error: Option<&io::Error>) -> String {
+        let Some(error) = error else {
+            return match self.tls.is_some() {
+                false => CLOSED.into(),
+                true if self.got_close_notify => {
+                    "SSL connection has been closed unexpectedly\n".into()
+                }
+                true => "SSL error: unexpected eof while reading\n".into(),
+            };
+        };
+        if let Some(error) = error.get_ref().and_then(|e| e.downcast_ref::<ssl::Error>()) {
+            return tls::describe(error) + "\n";
+        }
+        let action = match error.kind() {
+            ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => return CLOSED.into(),
+            _ if self.tls.is_some() => "SSL SYSCALL error",
+            _ if self.write_failed => "could not send data to server",
+            _ => "could not receive data from server",
+        };
+        format!("{action}: {}\n", console::cause(error))
+    }
+}
+
+impl Read for Stream {
+    #[inline]
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            _ if !self.unread.is_empty() => self.unread.read(buffer),
+            Some(tls) => tls.read(buffer).inspect(|&count| {
+                self.got_close_notify =
+                    count == 0 && tls.get_shutdown().contains(ShutdownState::RECEIVED);
+            }),
+            None => self.descriptor().read(buffer),
+        }
+    }
+}
+
+impl Write for Stream {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let result = match &mut self.tls {
+            Some(tls) => tls.write(bytes),
+            None => self.descriptor().write(bytes),
+        };
+        result.inspect_err(|error| self.write_failed = error.kind() != ErrorKind::WouldBlock)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

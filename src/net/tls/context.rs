@@ -1,0 +1,291 @@
+//! The OpenSSL context: certificates and keys, read once.
+
+use std::ffi::{c_int, c_void};
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::net::IpAddr;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::ptr::null_mut;
+
+use foreign_types::ForeignTypeRef;
+use openssl::error::ErrorStack;
+use openssl::nid::Nid;
+use openssl::pkey::PKey;
+use openssl::ssl::{
+    Ssl, SslContext, SslContextBuilder, SslFiletype, SslMethod, SslMode as Mode, SslOptions,
+    SslSessionCacheMode, SslVerifyMode, SslVersion,
+};
+use openssl::x509::X509Ref;
+use openssl::x509::store::X509Lookup;
+use openssl::x509::verify::X509VerifyFlags;
+
+use super::{CERTIFICATE_REQUESTED, PROTOCOL, reason};
+use crate::conninfo::{Preference, RootCertificates, SslMode, TlsSettings, TlsVersion};
+use crate::console;
+use crate::net::prompt;
+
+const ROOT_ADVICE: &str = "Either provide the file, use the system's trusted roots with \
+    sslrootcert=system, or change sslmode to disable server certificate verification.";
+
+// The `openssl` crate has no binding for these.
+unsafe extern "C" {
+    fn SSL_CTX_set_cert_cb(
+        context: *mut c_void,
+        callback: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+        argument: *mut c_void,
+    );
+    fn X509_get_signature_info(
+        certificate: *mut c_void,
+        digest: *mut c_int,
+        key: *mut c_int,
+        security_bits: *mut c_int,
+        flags: *mut u32,
+    ) -> c_int;
+}
+
+extern "C" fn note_certificate_request(_: *mut c_void, _: *mut c_void) -> c_int {
+    CERTIFICATE_REQUESTED.set(true);
+    1
+}
+
+/// The digest in a certificate's signature, also where RSA-PSS keeps it among its parameters.
+pub fn signature_digest(certificate: &X509Ref) -> Option<Nid> {
+    let (certificate, mut digest) = (certificate.as_ptr().cast(), 0);
+    // SAFETY: the certificate is alive, and null is allowed for the results that are not wanted.
+    let found = unsafe {
+        X509_get_signature_info(certificate, &mut digest, null_mut(), null_mut(), null_mut())
+    };
+    (found == 1).then(|| Nid::from_raw(digest))
+}
+
+pub struct TlsContext {
+    context: SslContext,
+    sni: bool,
+}
+
+impl TlsContext {
+    pub fn new(settings: &TlsSettings, may_prompt: bool) -> Result<TlsContext, String> {
+        let mut builder = protocol(settings)
+            .map_err(|error| format!("could not create SSL context: {}", reason(&error)))?;
+        load_roots(&mut builder, settings)?;
+        if settings.certificate_mode != Preference::Disable {
+            load_identity(&mut builder, settings, may_prompt)?;
+        }
+        if let Some(path) = &settings.key_log {
+            log_keys(&mut builder, path);
+        }
+        Ok(TlsContext {
+            context: builder.build(),
+            sni: settings.sni,
+        })
+    }
+
+    /// The state for one connection to `host`.
+    pub fn session(&self, host: &str) -> Result<Ssl, String> {
+        let failed = |action: &str, error| format!("could not {action}: {}", reason(&error));
+        let mut ssl = Ssl::new(&self.context).map_err(|e| failed("establish SSL connection", e))?;
+        let is_address = host.parse::<IpAddr>().is_ok()
+            || host.contains(':')
+            || host
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'.');
+        if self.sni && !is_address {
+            ssl.set_hostname(host)
+                .map_err(|e| failed("set SSL Server Name Indication (SNI)", e))?;
+        }
+        Ok(ssl)
+    }
+}
+
+fn protocol(settings: &TlsSettings) -> Result<SslContextBuilder, ErrorStack> {
+    let version = |TlsVersion(minor)| match minor {
+        0 => SslVersion::TLS1,
+        1 => SslVersion::TLS1_1,
+        2 => SslVersion::TLS1_2,
+        _ => SslVersion::TLS1_3,
+    };
+    let mut builder = SslContext::builder(SslMethod::tls_client())?;
+    builder.set_min_proto_version(settings.min_version.map(version))?;
+    builder.set_max_proto_version(settings.max_version.map(version))?;
+    builder.set_alpn_protos(PROTOCOL)?;
+    builder.set_mode(Mode::ACCEPT_MOVING_WRITE_BUFFER | Mode::ENABLE_PARTIAL_WRITE);
+    builder.set_session_cache_mode(SslSessionCacheMode::OFF);
+    // One `recv` for a record, in place of one for its header and one for its body.
+    builder.set_read_ahead(true);
+    if settings.compression {
+        builder.clear_options(SslOptions::NO_COMPRESSION);
+    }
+    // SAFETY: the context is alive, and the callback ignores its arguments.
+    unsafe {
+        SSL_CTX_set_cert_cb(
+            builder.as_ptr().cast(),
+            note_certificate_request,
+            null_mut(),
+        )
+    };
+    Ok(builder)
+}
+
+/// The `openssl` crate panics on a path that is not UTF-8.
+fn as_text(path: &Path) -> Result<&str, String> {
+    let text = path.to_str();
+    text.ok_or_else(|| format!("file name \"{}\" is not valid UTF-8", path.display()))
+}
+
+/// With root certificates at hand, the server's chain is verified whatever the `sslmode`.
+fn load_roots(builder: &mut SslContextBuilder, settings: &TlsSettings) -> Result<(), String> {
+    match &settings.roots {
+        RootCertificates::System => builder.set_default_verify_paths().map_err(|error| {
+            let cause = reason(&error);
+            format!("could not load system root certificate paths: {cause}")
+        })?,
+        RootCertificates::File(path) if path.exists() => {
+            let path = as_text(path)?;
+            builder.set_ca_file(path).map_err(|error| {
+                let cause = reason(&error);
+                format!("could not read root certificate file \"{path}\": {cause}")
+            })?;
+            load_revocations(builder, settings)?;
+        }
+        _ if settings.mode < SslMode::VerifyCa => return Ok(()),
+        RootCertificates::File(path) => {
+            let path = path.display();
+            return Err(format!(
+                "root certificate file \"{path}\" does not exist\n{ROOT_ADVICE}"
+            ));
+        }
+        RootCertificates::Unknown => {
+            return Err(format!(
+                "could not get home directory to locate root certificate file\n{ROOT_ADVICE}"
+            ));
+        }
+    }
+    builder.set_verify(SslVerifyMode::PEER);
+    Ok(())
+}
+
+/// As in libpq, a list that cannot be read is no error.
+fn load_revocations(builder: &mut SslContextBuilder, settings: &TlsSettings) -> Result<(), String> {
+    let file = settings
+        .revocation_file
+        .as_deref()
+        .map(as_text)
+        .transpose()?;
+    let directory = settings.revocation_directory.as_deref();
+    let directory = directory.map(as_text).transpose()?;
+    let store = builder.cert_store_mut();
+    let mut load = || {
+        if let Some(file) = file {
+            let lookup = store.add_lookup(X509Lookup::file())?;
+            lookup.load_crl_file(file, SslFiletype::PEM)?;
+        }
+        if let Some(directory) = directory {
+            let lookup = store.add_lookup(X509Lookup::hash_dir())?;
+            lookup.add_dir(directory, SslFiletype::PEM)?;
+        }
+        store.set_flags(X509VerifyFlags::CRL_CHECK | X509VerifyFlags::CRL_CHECK_ALL)
+    };
+    if file.or(directory).is_some() {
+        let _ = load();
+    }
+    Ok(())
+}
+
+fn load_identity(
+    builder: &mut SslContextBuilder,
+    settings: &TlsSettings,
+    may_prompt: bool,
+) -> Result<(), String> {
+    let Some(certificate) = settings.certificate.as_deref() else {
+        return Ok(());
+    };
+    match certificate.metadata() {
+        Ok(_) => {}
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(());
+        }
+        Err(error) => {
+            let (path, cause) = (certificate.display(), console::cause(&error));
+            return Err(format!(
+                "could not open certificate file \"{path}\": {cause}"
+            ));
+        }
+    }
+    let certificate = as_text(certificate)?;
+    builder
+        .set_certificate_chain_file(certificate)
+        .map_err(|error| {
+            let cause = reason(&error);
+            format!("could not read certificate file \"{certificate}\": {cause}")
+        })?;
+
+    let path = settings.key.as_deref().unwrap_or(Path::new(""));
+    let bytes = read_key_file(path)?;
+    let passphrase = |buffer: &mut [u8]| {
+        let typed = || may_prompt.then(|| prompt::read_password("Enter PEM pass phrase:"))?;
+        let secret = settings.key_password.clone().or_else(typed);
+        let mut room = buffer;
+        let written = secret.and_then(|secret| room.write(secret.expose()).ok());
+        Ok(written.unwrap_or(0))
+    };
+    let path = path.display();
+    PKey::private_key_from_pem_callback(&bytes, passphrase)
+        .or_else(|error| PKey::private_key_from_der(&bytes).map_err(|_| error))
+        .and_then(|key| builder.set_private_key(&key))
+        .map_err(|e| format!("could not load private key file \"{path}\": {}", reason(&e)))?;
+    builder.check_private_key().map_err(|error| {
+        let cause = reason(&error);
+        format!("certificate does not match private key file \"{path}\": {cause}")
+    })
+}
+
+fn read_key_file(path: &Path) -> Result<Vec<u8>, String> {
+    let name = path.display().to_string();
+    let failed = |action: &str, error| {
+        let cause = console::cause(&error);
+        format!("could not {action} private key file \"{name}\": {cause}")
+    };
+    let file = path.metadata().map_err(|error| match error.kind() {
+        ErrorKind::NotFound if name.contains(':') => {
+            format!("sslkey \"{name}\" names an OpenSSL engine, which rbench does not support")
+        }
+        ErrorKind::NotFound => format!("certificate present, but not private key file \"{name}\""),
+        _ => failed("stat", error),
+    })?;
+    if !file.is_file() {
+        return Err(format!("private key file \"{name}\" is not a regular file"));
+    }
+    let forbidden = if file.uid() == 0 { 0o037 } else { 0o077 };
+    if file.mode() & forbidden != 0 {
+        return Err(format!(
+            "private key file \"{name}\" has group or world access; file must have permissions \
+             u=rw (0600) or less if owned by the current user, or permissions u=rw,g=r (0640) or \
+             less if owned by root"
+        ));
+    }
+    fs::read(path).map_err(|error| failed("load", error))
+}
+
+fn log_keys(builder: &mut SslContextBuilder, path: &Path) {
+    let name = path.display().to_string();
+    let warn = move |action: &str, error| {
+        let cause = console::cause(&error);
+        console::line(format!(
+            "WARNING: could not {action} SSL key logging file \"{name}\": {cause}"
+        ));
+    };
+    match File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+    {
+        Ok(file) => builder.set_keylog_callback(move |_, line| {
+            if let Err(error) = (&file).write_all(format!("{line}\n").as_bytes()) {
+                warn("write to", error);
+            }
+        }),
+        Err(error) => warn("open", error),
+    }
+}
