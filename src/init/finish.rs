@@ -1,0 +1,76 @@
+//! The steps that follow the load: vacuum and keys.
+
+use super::Options;
+use super::crew::{Crew, execute};
+use super::partitions::{self, Partition};
+use super::table::Table;
+use crate::admin::{Control, quote_identifier};
+use crate::console::Failure;
+
+const FIRST_VERSION_WITH_ANALYZE_ONLY: u32 = 180_000;
+
+pub fn vacuum(crew: &mut Crew) -> Result<(), Failure> {
+    let partitions = partitions_to_share(crew)?;
+    let vacuum_analyze = |table: &str| format!("vacuum analyze {table}");
+    if partitions.is_empty() {
+        let tables = ["branches", "tellers", "accounts", "history"];
+        return crew.execute_all(&tables.map(|name| vacuum_analyze(&format!("pgbench_{name}"))));
+    }
+
+    let mut statements = ["pgbench_branches", "pgbench_tellers", "pgbench_history"]
+        .map(vacuum_analyze)
+        .to_vec();
+    // The parent has statistics of its own. Older servers gather them only with the partitions'.
+    if crew.leader().session().server_version_num >= FIRST_VERSION_WITH_ANALYZE_ONLY {
+        statements.push("analyze only pgbench_accounts".to_owned());
+        statements.extend(partitions.iter().map(|p| vacuum_analyze(&p.name)));
+        crew.execute_all(&statements)
+    } else {
+        statements.extend(partitions.iter().map(|p| format!("vacuum {}", p.name)));
+        crew.execute_all(&statements)?;
+        execute(crew.leader(), "analyze pgbench_accounts")
+    }
+}
+
+pub fn add_primary_keys(crew: &mut Crew, options: &Options) -> Result<(), Failure> {
+    let tablespace = match &options.index_tablespace {
+        Some(name) => format!(" using index tablespace {}", quote_identifier(name)),
+        None => String::new(),
+    };
+    let add_key = |name: &str, table: Table| {
+        let key = table.key();
+        format!("alter table {name} add primary key ({key}){tablespace}")
+    };
+    // The parent's key then adopts those of its partitions, and builds nothing.
+    let of_partitions: Vec<_> = partitions_to_share(crew)?
+        .iter()
+        .map(|partition| add_key(&partition.name, Table::Accounts))
+        .collect();
+    crew.execute_all(&of_partitions)?;
+    crew.execute_all(&Table::FILLED.map(|table| add_key(table.name(), table)))
+}
+
+/// One connection adds them all, since each locks a table that another needs.
+pub fn add_foreign_keys(control: &mut Control) -> Result<(), Failure> {
+    for (name, target) in [
+        ("pgbench_tellers", Table::Branches),
+        ("pgbench_accounts", Table::Branches),
+        ("pgbench_history", Table::Branches),
+        ("pgbench_history", Table::Tellers),
+        ("pgbench_history", Table::Accounts),
+    ] {
+        let (key, target) = (target.key(), target.name());
+        let sql = format!(
+            "alter table {name} add constraint {name}_{key}_fkey foreign key ({key}) references {target}"
+        );
+        execute(control, &sql)?;
+    }
+    Ok(())
+}
+
+fn partitions_to_share(crew: &mut Crew) -> Result<Vec<Partition>, Failure> {
+    if crew.is_alone() {
+        return Ok(Vec::new());
+    }
+    partitions::list(crew.leader())
+}

@@ -1,0 +1,194 @@
+//! Steps `g` and `G`: emptying the tables and filling them.
+//!
+//! COPY FREEZE spares the vacuum most of its work, but only the transaction that emptied a table
+//! may use it. So one connection fills a whole table or partition where it can, and only otherwise
+//! is a table cut into blocks of keys.
+
+use std::ops::RangeInclusive;
+
+use super::Options;
+use super::crew::{Crew, execute, query};
+use super::partitions::{self, Partition};
+use super::progress::{Progress, Style};
+use super::table::{self, Table};
+use crate::admin::{Control, QueryError};
+use crate::console::Failure;
+
+/// Before 14, FREEZE leaves the visibility map alone, and pgbench does not ask for it.
+const FIRST_VERSION_TO_FREEZE: u32 = 140_000;
+const FREEZE: &str = " with (freeze on)";
+/// About 64 kB of text.
+const ROWS_PER_MESSAGE: usize = 4_000;
+/// Small enough that connections which take blocks in turn leave the table nearly in key order.
+const ROWS_PER_BLOCK: u64 = 100_000;
+
+const KIND: &str = "SELECT relkind FROM pg_catalog.pg_class WHERE oid=$1::pg_catalog.regclass";
+const REFERENCES: &str =
+    "select 1 from pg_catalog.pg_constraint where confrelid = $1::pg_catalog.regclass";
+
+/// Who makes up the rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Client,
+    Server,
+}
+
+struct Load {
+    side: Side,
+    scale: u32,
+    may_freeze: bool,
+    style: Style,
+}
+
+pub fn run(crew: &mut Crew, options: &Options, side: Side) -> Result<(), Failure> {
+    let version = crew.leader().session().server_version_num;
+    let load = Load {
+        side,
+        scale: options.scale,
+        may_freeze: !options.no_freeze && version >= FIRST_VERSION_TO_FREEZE,
+        style: Style::of(options),
+    };
+    if let Some(batch_size) = options.batch_size {
+        truncate(crew.leader(), table::ALL)?;
+        return Table::FILLED
+            .into_iter()
+            .try_for_each(|table| load.in_blocks(crew, table, batch_size.max(1)));
+    }
+    if crew.is_alone() {
+        return load.in_one_transaction(crew.leader(), &Table::FILLED);
+    }
+    load.in_one_transaction(crew.leader(), &[Table::Branches, Table::Tellers])?;
+    if side == Side::Client {
+        let partitions = partitions::list(crew.leader())?;
+        if partitions::can_be_filled_apart(&partitions, Table::Accounts.rows(load.scale)) {
+            return load.by_partition(crew, &partitions);
+        }
+    }
+    load.in_blocks(crew, Table::Accounts, ROWS_PER_BLOCK)
+}
+
+impl Load {
+    /// Empties all the tables and fills the given ones, as pgbench does.
+    fn in_one_transaction(&self, control: &mut Control, tables: &[Table]) -> Result<(), Failure> {
+        execute(control, "begin")?;
+        truncate(control, table::ALL)?;
+        for &table in tables {
+            let keys = 1..=table.rows(self.scale);
+            if self.side == Side::Server {
+                execute(control, &table.insert(&keys))?;
+                continue;
+            }
+            let freeze = self.may_freeze && query(control, KIND, &[table.name()])? == [["r"]];
+            let sql = copy_statement(table.name(), freeze);
+            copy(control, &sql, table, keys, &self.progress(table))?;
+        }
+        execute(control, "commit")
+    }
+
+    /// Fills each partition of the accounts in a transaction of its own.
+    fn by_partition(&self, crew: &mut Crew, partitions: &[Partition]) -> Result<(), Failure> {
+        let table = Table::Accounts;
+        // A foreign key that points here forbids truncating one partition.
+        let freeze =
+            self.may_freeze && query(crew.leader(), REFERENCES, &[table.name()])?.is_empty();
+        let progress = self.progress(table);
+        crew.share(partitions.len() as u64, |control, task| {
+            let partition = &partitions[task.index as usize];
+            // An attached partition may have its columns in another order.
+            let target = format!("{} (aid, bid, abalance, filler)", partition.name);
+            let keys = partition
+                .keys(table.rows(self.scale))
+                .take_while(|_| !task.is_abandoned());
+            execute(control, "begin")?;
+            if freeze {
+                truncate(control, &partition.name)?;
+            }
+            let sql = copy_statement(&target, freeze);
+            copy(control, &sql, table, keys, &progress)?;
+            let end = if task.is_abandoned() {
+                "rollback"
+            } else {
+                "commit"
+            };
+            execute(control, end)
+        })
+    }
+
+    /// Fills a table with one statement, and so one transaction, for each block of keys.
+    fn in_blocks(&self, crew: &mut Crew, table: Table, size: u64) -> Result<(), Failure> {
+        let rows = table.rows(self.scale);
+        let progress = self.progress(table);
+        let sql = copy_statement(table.name(), false);
+        crew.share(rows.div_ceil(size), |control, task| {
+            let keys = block(task.index, size, rows);
+            match self.side {
+                Side::Client => copy(control, &sql, table, keys, &progress),
+                Side::Server => execute(control, &table.insert(&keys)),
+            }
+        })
+    }
+
+    fn progress(&self, table: Table) -> Progress {
+        Progress::start(self.style, table, table.rows(self.scale))
+    }
+}
+
+fn block(index: u64, size: u64, rows: u64) -> RangeInclusive<u64> {
+    let skipped = index * size;
+    skipped + 1..=skipped + size.min(rows - skipped)
+}
+
+fn truncate(control: &mut Control, tables: &str) -> Result<(), Failure> {
+    execute(control, &format!("truncate table {tables}"))
+}
+
+fn copy_statement(target: &str, freeze: bool) -> String {
+    let options = if freeze { FREEZE } else { "" };
+    format!("copy {target} from stdin{options}")
+}
+
+/// Streams the rows with these keys, a message at a time.
+fn copy(
+    control: &mut Control,
+    sql: &str,
+    table: Table,
+    mut keys: impl Iterator<Item = u64>,
+    progress: &Progress,
+) -> Result<(), Failure> {
+    let mut started = false;
+    let outcome = control.copy_in(sql, |out| {
+        started = true;
+        let mut rows = 0;
+        for key in keys.by_ref().take(ROWS_PER_MESSAGE) {
+            table.write_row(key, out);
+            rows += 1;
+        }
+        progress.advance(rows as u64);
+        rows == ROWS_PER_MESSAGE
+    });
+    // pgbench names the libpq call that failed, and wrappers may look for that.
+    outcome.map_err(|error| match error {
+        _ if !started => {
+            let failure =
+                Failure::new([b"unexpected copy in result: ", &error.text()[..]].concat());
+            if sql.ends_with(FREEZE) {
+                failure.advice("If this server lacks COPY FREEZE, use --no-freeze.")
+            } else {
+                failure
+            }
+        }
+        QueryError::Server { text, .. } => Failure::unprefixed(text).then("PQendcopy failed"),
+        _ => Failure::unprefixed(error.text()).then("PQputline failed"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_block_ends_at_the_last_key() {
+        assert_eq!([0, 1, 2].map(|i| block(i, 4, 10)), [1..=4, 5..=8, 9..=10]);
+        assert_eq!(block(0, u64::MAX, 10), 1..=10);
+    }
+}
