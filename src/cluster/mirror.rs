@@ -1,0 +1,172 @@
+//! Running an installation that the server's user cannot reach, such as one in root's home.
+//!
+//! PostgreSQL finds its files relative to its programs, so a mirror of the same layout works.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::account::Account;
+use super::installation::{Installation, configured_directory};
+use crate::console::Failure;
+
+/// What a server reads below its share directory, which it may share with much else.
+const SHARED_SUBDIRECTORIES: [&str; 4] = ["extension", "timezone", "timezonesets", "tsearch_data"];
+const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {
+    "DYLD_LIBRARY_PATH"
+} else {
+    "LD_LIBRARY_PATH"
+};
+
+/// The programs to run: an installation's own, or their mirror.
+pub struct Programs {
+    bindir: PathBuf,
+    mirrored_libraries: Option<PathBuf>,
+}
+
+impl Programs {
+    /// Mirrors the installation into `directory` if the account cannot run it where it is.
+    pub fn usable_by(
+        account: &Account,
+        installation: &Installation,
+        directory: &Path,
+    ) -> Result<Programs, Failure> {
+        let bindir = installation.bindir();
+        let own = Programs {
+            bindir: bindir.to_owned(),
+            mirrored_libraries: None,
+        };
+        let Account::Other(user) = account else {
+            return Ok(own);
+        };
+        if account.can_run(own.command("initdb").arg("--version")) {
+            return Ok(own);
+        }
+        mirror(bindir, &directory.join("installation")).map_err(|error| {
+            let problem = format!(
+                "user \"{}\" cannot run the programs in \"{}\", and copying them failed",
+                user.name,
+                bindir.display()
+            );
+            Failure::io(problem, &error)
+                .hint("PostgreSQL cannot run as root. Install it where other users can read it.")
+        })
+    }
+
+    /// A command that the user's PGDATA, PGTZ, locale and so on do not affect.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.bindir.join(program));
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"PG") {
+                command.env_remove(name);
+            }
+        }
+        command.env("LC_ALL", "C");
+        if let Some(libraries) = &self.mirrored_libraries {
+            let mut path = libraries.as_os_str().to_owned();
+            if let Some(inherited) = std::env::var_os(LIBRARY_PATH).filter(|v| !v.is_empty()) {
+                path.push(":");
+                path.push(inherited);
+            }
+            command.env(LIBRARY_PATH, path);
+        }
+        command
+    }
+}
+
+fn mirror(bindir: &Path, root: &Path) -> io::Result<Programs> {
+    let directory = |option, usual| {
+        configured_directory(&bindir.join("pg_config"), option)
+            .unwrap_or_else(|| bindir.with_file_name(usual))
+    };
+    let libdir = directory("--libdir", "lib");
+    let pkglibdir = directory("--pkglibdir", "lib");
+    let sharedir = directory("--sharedir", "share");
+
+    let is_library = |name: &str| name.contains(".so") || name.ends_with(".dylib");
+    let mirror = Mirror { root };
+    mirror.files(bindir, |name| matches!(name, "initdb" | "postgres"))?;
+    mirror.files(&libdir, is_library)?;
+    if pkglibdir != libdir {
+        mirror.files(&pkglibdir, is_library)?;
+    }
+    mirror.files(&sharedir, |_| true)?;
+    for name in SHARED_SUBDIRECTORIES {
+        mirror.tree(&sharedir.join(name))?;
+    }
+    Ok(Programs {
+        bindir: mirror.place_of(bindir),
+        mirrored_libraries: Some(mirror.place_of(&libdir)),
+    })
+}
+
+/// Files keep their whole path below the root, and so their places relative to each other.
+struct Mirror<'a> {
+    root: &'a Path,
+}
+
+impl Mirror<'_> {
+    fn place_of(&self, original: &Path) -> PathBuf {
+        self.root
+            .join(original.strip_prefix("/").unwrap_or(original))
+    }
+
+    fn tree(&self, directory: &Path) -> io::Result<()> {
+        if !directory.is_dir() {
+            return Ok(());
+        }
+        self.files(directory, |_| true)?;
+        for entry in fs::read_dir(directory)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                self.tree(&entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn files(&self, directory: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<()> {
+        let place = self.place_of(directory);
+        fs::create_dir_all(&place)?;
+        for created in place.ancestors().take_while(|a| a.starts_with(self.root)) {
+            open_to_all(created)?;
+        }
+        for entry in fs::read_dir(directory)? {
+            let entry = entry?;
+            let (name, original) = (entry.file_name(), entry.path());
+            if !wanted(&name.to_string_lossy()) || !original.is_file() {
+                continue;
+            }
+            match fs::read_link(&original) {
+                // Each library has several names, and one copy is enough.
+                Ok(sibling)
+                    if sibling.iter().count() == 1 && wanted(&sibling.to_string_lossy()) =>
+                {
+                    symlink(sibling, place.join(name))?
+                }
+                _ => link_or_copy(&original.canonicalize()?, &place.join(name))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn link_or_copy(original: &Path, place: &Path) -> io::Result<()> {
+    let mode = original.metadata()?.permissions().mode();
+    let owner_rights = mode >> 6 & 0o5;
+    if mode & owner_rights == owner_rights && fs::hard_link(original, place).is_ok() {
+        return Ok(());
+    }
+    io::copy(
+        &mut fs::File::open(original)?,
+        &mut fs::File::create_new(place)?,
+    )?;
+    open_to_all(place)
+}
+
+/// Whatever the umask; the workspace around the mirror is what keeps other users out.
+fn open_to_all(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(0o755))
+}

@@ -1,0 +1,46 @@
+//! The server's settings, as its arguments: no shell and no configuration file reads them.
+
+use std::path::Path;
+
+use super::PORT;
+use crate::console::Failure;
+
+const DEFAULT_MAX_CONNECTIONS: usize = 100;
+/// For control connections, and for backends that are still exiting when `-C` reconnects.
+const SPARE_CONNECTIONS: usize = 20;
+
+/// They keep the server private, and where rbench will find and remove it.
+const RESERVED: [&str; 4] = [
+    "data_directory",
+    "listen_addresses",
+    "port",
+    "unix_socket_directories",
+];
+
+pub fn arguments(
+    settings: &[(String, String)],
+    connections: usize,
+    sockets: &Path,
+) -> Result<Vec<String>, Failure> {
+    let mut assignments = vec![
+        "listen_addresses=".to_owned(),
+        format!("port={PORT}"),
+        format!("unix_socket_directories={}", sockets.display()),
+    ];
+    let needed = connections.saturating_add(SPARE_CONNECTIONS.max(connections / 4));
+    if needed > DEFAULT_MAX_CONNECTIONS {
+        assignments.push(format!("max_connections={needed}"));
+    }
+    // The user's come last, since the last value of a setting wins.
+    for (name, value) in settings {
+        if RESERVED.contains(&name.to_ascii_lowercase().replace('-', "_").as_str()) {
+            return Err(
+                Failure::new(format!("cannot set \"{name}\" on a temporary server"))
+                    .detail("Its place and its private socket are fixed."),
+            );
+        }
+        assignments.push(format!("{name}={value}"));
+    }
+    let with_flag = |assignment| ["-c".to_owned(), assignment];
+    Ok(assignments.into_iter().flat_map(with_flag).collect())
+}

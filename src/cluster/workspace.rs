@@ -1,0 +1,105 @@
+//! The private directories of one cluster.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::account::Account;
+use super::watchdog::Watchdog;
+use crate::console::{self, Failure};
+
+/// Used where `TMPDIR` will not do.
+const FALLBACK: &str = "/tmp";
+/// A socket's whole path must fit in about 100 bytes.
+const LONGEST_SOCKET_DIRECTORY: usize = 80;
+
+pub struct Workspace {
+    // Fields drop in order: first the watchdog ends what still runs in the directories.
+    watchdog: Watchdog,
+    root: TempDir,
+    /// Only where the root's path is unfit for a socket.
+    sockets: Option<TempDir>,
+}
+
+impl Workspace {
+    pub fn create(account: &Account) -> Result<Workspace, Failure> {
+        let root = private_directory(&parent_for(account))?;
+        let sockets = (!is_fit_for_sockets(root.path()))
+            .then(|| private_directory(FALLBACK.as_ref()))
+            .transpose()?;
+        let directories: Vec<_> = sockets.iter().chain([&root]).map(TempDir::path).collect();
+        let watchdog = Watchdog::start(&directories)
+            .map_err(|error| Failure::io("could not run \"/bin/sh\"", &error))?;
+        Ok(Workspace {
+            watchdog,
+            root,
+            sockets,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// A short path with no character that a list of directories or a shell would interpret.
+    pub fn sockets(&self) -> &Path {
+        self.sockets.as_ref().unwrap_or(&self.root).path()
+    }
+
+    pub fn watchdog(&self) -> &Watchdog {
+        &self.watchdog
+    }
+
+    /// Gives the directories to the server's user. Root must create nothing in them afterwards:
+    /// that user could have put a link in its way.
+    pub fn hand_over(&self, account: &Account) -> Result<(), Failure> {
+        [self.root(), self.sockets()].iter().try_for_each(|path| {
+            account.take(path).map_err(|error| {
+                let action = format!("could not change the owner of \"{}\"", path.display());
+                Failure::io(action, &error)
+            })
+        })
+    }
+}
+
+fn parent_for(account: &Account) -> PathBuf {
+    let parent = Some(std::env::temp_dir()).filter(|path| !path.as_os_str().is_empty());
+    let parent = parent.unwrap_or_else(|| FALLBACK.into());
+    // The server resolves links too, and then needs the whole path.
+    let parent = fs::canonicalize(&parent).unwrap_or(parent);
+    match account {
+        Account::Other(user) if parent.is_dir() && !account.can_enter(&parent) => {
+            console::warning(format!(
+                "user \"{}\" cannot enter \"{}\", so the temporary server goes under {FALLBACK}",
+                user.name,
+                parent.display()
+            ));
+            FALLBACK.into()
+        }
+        _ => parent,
+    }
+}
+
+fn private_directory(parent: &Path) -> Result<TempDir, Failure> {
+    tempfile::Builder::new()
+        .prefix("rbench-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent)
+        .map_err(|error| {
+            // The error's own text would name a directory that was never made.
+            Failure::new(format!(
+                "could not create a directory in \"{}\": {}",
+                parent.display(),
+                error.kind()
+            ))
+            .hint("TMPDIR says where the temporary server goes.")
+        })
+}
+
+fn is_fit_for_sockets(directory: &Path) -> bool {
+    let path = directory.as_os_str().as_encoded_bytes();
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+    path.len() <= LONGEST_SOCKET_DIRECTORY && path.iter().all(is_plain)
+}
