@@ -78,7 +78,7 @@ impl<'a> Load<'a> {
 
     /// -T includes connecting; and under -R clients start to leave clients/rate seconds early.
     fn seconds(self, bench: &Bench) -> u32 {
-        bench.seconds + (self.shape.clients / 5000) as u32
+        bench.seconds + (self.shape.clients / 3000) as u32
     }
 
     fn run(self, bench: &Bench, driver: Driver) -> Steady {
