@@ -38,6 +38,12 @@ impl<T> Samples<T> {
     }
 }
 
+impl Samples<f64> {
+    pub fn middle(self) -> f64 {
+        self.median(|&value| value)
+    }
+}
+
 impl Bench {
     /// Runs each contender once a round. They take turns at going first, so that drift hits all alike.
     pub fn alternate<C: Copy, T, const N: usize>(
@@ -63,13 +69,20 @@ impl Bench {
         output
     }
 
-    /// A run of the chosen length, without vacuuming.
-    pub fn timed(&self, driver: Driver) -> Cmd {
-        driver.command().words(format!("-n -T {}", self.seconds))
+    /// Seconds of CPU a transaction, for a run with few clients. A run of one transaction
+    /// a client shows what starting up costs, and is taken off.
+    pub fn marginal_cost(&self, client: impl Fn() -> Cmd) -> f64 {
+        let short = self.run(client().words("-n -t 1"));
+        let long = self.run(client().words(format!("-n -T {}", self.seconds)));
+        cost_between(&short, &long, Output::processed)
     }
 }
 
-/// Seconds of CPU a transaction, start-up included: for runs with few clients.
-pub fn cpu_per_transaction(output: &Output) -> f64 {
-    output.cpu.as_secs_f64() / output.processed() as f64
+/// Seconds of CPU for each unit of work that the long run did beyond the short one.
+pub fn cost_between(short: &Output, long: &Output, work: fn(&Output) -> i64) -> f64 {
+    assert!(
+        work(long) > work(short),
+        "the run was too short: raise --seconds\n{long}"
+    );
+    (long.cpu - short.cpu).as_secs_f64() / (work(long) - work(short)) as f64
 }

@@ -50,8 +50,8 @@ struct Options {
 impl Options {
     fn parse(args: &[String]) -> Result<Self, String> {
         let mut options = Self {
-            rounds: 3,
-            seconds: 2,
+            rounds: 5,
+            seconds: 1,
             cases: Vec::new(),
         };
         let mut args = args.iter();

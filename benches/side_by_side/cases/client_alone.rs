@@ -3,7 +3,7 @@
 use super::{Case, case};
 use crate::floor;
 use crate::harness::Driver::{Pgbench, Rbench};
-use crate::harness::{BOTH, Bench, Driver, Samples, cpu_per_transaction};
+use crate::harness::{BOTH, Bench, Driver, Samples};
 use crate::null_server::NullServer;
 use crate::table::{Row, Unit};
 use crate::window::{self, Shape, Steady, Transport};
@@ -217,9 +217,9 @@ fn pipeline(bench: &Bench) -> Vec<Row> {
 fn expressions(bench: &Bench) -> Vec<Row> {
     let server = NullServer::start();
     let runs = bench.alternate(BOTH, |driver| {
-        bench.run(bench.timed(driver).on(&server).script(EXPRESSIONS))
+        bench.marginal_cost(|| driver.command().on(&server).script(EXPRESSIONS))
     });
-    let costs = runs.map(|samples| samples.median(cpu_per_transaction));
+    let costs = runs.map(Samples::middle);
     vec![
         Row::new(
             "Only `\\set` and `\\if`, CPU a script",
@@ -252,8 +252,7 @@ fn log(bench: &Bench) -> Vec<Row> {
     let runs = bench.alternate(contenders, |(driver, options)| {
         Load::new(80, options).run(bench, driver).cost
     });
-    let [pgbench, pgbench_logging, rbench, rbench_logging] =
-        runs.map(|samples| samples.median(|&cost| cost));
+    let [pgbench, pgbench_logging, rbench, rbench_logging] = runs.map(Samples::middle);
     let factors = [pgbench_logging / pgbench, rbench_logging / rbench];
     vec![
         Row::new(

@@ -1,7 +1,7 @@
 //! Wall time of `-i`, on a server with default settings. Nothing is pinned: the server does most of the work.
 
 use super::{Case, case};
-use crate::harness::{BOTH, Bench, Driver};
+use crate::harness::{BOTH, Bench, Driver, Samples};
 use crate::support::{Server, Target};
 use crate::table::{Row, Unit};
 
@@ -34,7 +34,7 @@ fn wall_times(bench: &Bench, options: &str, rbench_options: &str) -> [f64; 2] {
         );
         output.elapsed.as_secs_f64()
     });
-    runs.map(|samples| samples.median(|&seconds| seconds))
+    runs.map(Samples::middle)
 }
 
 fn init(bench: &Bench) -> Vec<Row> {

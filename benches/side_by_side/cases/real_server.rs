@@ -2,8 +2,8 @@
 
 use super::{Case, case};
 use crate::harness::Driver::{Pgbench, Rbench};
-use crate::harness::{BOTH, Bench, Samples, cpu_per_transaction};
-use crate::support::{Certificate, Cmd, Output, Server, Target, find_program, program, skip};
+use crate::harness::{BOTH, Bench, Driver, Samples, cost_between};
+use crate::support::{Certificate, Cmd, Server, Target, find_program, program, skip};
 use crate::table::{Row, Unit};
 
 pub const CASES: &[Case] = &[
@@ -26,53 +26,49 @@ fn start_server(bench: &Bench) -> Server {
     server
 }
 
-fn compare(bench: &Bench, configure: impl Fn(Cmd) -> Cmd) -> [Samples<Output>; 2] {
-    bench.alternate(BOTH, |driver| bench.run(configure(bench.timed(driver))))
-}
-
-fn cost_row(case: &str, runs: &[Samples<Output>; 2]) -> Row {
-    Row::new(
-        case,
-        Unit::Seconds,
-        runs.each_ref()
-            .map(|samples| samples.median(cpu_per_transaction)),
-    )
+fn costs(bench: &Bench, configure: impl Fn(Cmd) -> Cmd) -> [f64; 2] {
+    let cost = |driver: Driver| bench.marginal_cost(|| configure(driver.command()));
+    bench.alternate(BOTH, cost).map(Samples::middle)
 }
 
 fn scram(bench: &Bench) -> Vec<Row> {
     let server = start_server(bench);
     let connecting = |sslmode| {
-        compare(bench, |client| {
+        costs(bench, |client| {
             let client = client.on(&server.tcp()).env("PGPASSWORD", PASSWORD);
             client.env("PGSSLMODE", sslmode).words("-S -C -c 6 -j 2")
         })
     };
     vec![
-        cost_row(
+        Row::new(
             "`-C -c 6 -j 2` with SCRAM, CPU a connection",
-            &connecting("disable"),
+            Unit::Seconds,
+            connecting("disable"),
         )
         .advantage(15.0),
-        cost_row("The same over TLS", &connecting("require")).advantage(None),
+        Row::new("The same over TLS", Unit::Seconds, connecting("require")).advantage(None),
     ]
 }
 
 fn rows(bench: &Bench) -> Vec<Row> {
     let server = start_server(bench);
-    let runs = compare(bench, |client| {
+    let costs = costs(bench, |client| {
         client.on(&server).script("SELECT * FROM pgbench_accounts;")
     });
-    vec![cost_row("A result of 100,000 rows, CPU", &runs).advantage(4.0)]
+    vec![Row::new("A result of 100,000 rows, CPU", Unit::Seconds, costs).advantage(4.0)]
 }
 
 fn tps(bench: &Bench) -> Vec<Row> {
     let server = start_server(bench);
     let row = |builtin| {
-        let runs = compare(bench, |client| {
+        let runs = bench.alternate(BOTH, |driver| {
             server.create_tables(&server);
-            client.on(&server).words("-c 8 -M prepared -b").arg(builtin)
+            let options = format!("-n -T {} -c 8 -M prepared -b {builtin}", bench.seconds);
+            bench
+                .run(driver.command().on(&server).words(options))
+                .number("tps =")
         });
-        let tps = runs.map(|samples| samples.median(|output| output.number("tps =")));
+        let tps = runs.map(Samples::middle);
         Row::new(
             format!("`-b {builtin} -c 8 -M prepared`, transactions"),
             Unit::PerSecond,
@@ -101,21 +97,23 @@ fn sysbench(bench: &Bench) -> Vec<Row> {
     };
     sysbench().arg("prepare").run().succeeds();
     let runs = bench.alternate([Some(Pgbench), Some(Rbench), None], |driver| match driver {
-        Some(driver) => cpu_per_transaction(
-            &bench.run(
-                bench
-                    .timed(driver)
-                    .on(&server)
-                    .words("-S -M prepared -c 8 -j 8"),
-            ),
-        ),
+        Some(driver) => bench.marginal_cost(|| {
+            driver
+                .command()
+                .on(&server)
+                .words("-S -M prepared -c 8 -j 8")
+        }),
         None => {
-            let output =
-                bench.run(sysbench().words(format!("--threads=8 --time={} run", bench.seconds)));
-            output.cpu.as_secs_f64() / output.number("queries:")
+            let run =
+                |length: String| bench.run(sysbench().words(format!("--threads=8 {length} run")));
+            let (short, long) = (
+                run("--events=8".into()),
+                run(format!("--time={}", bench.seconds)),
+            );
+            cost_between(&short, &long, |output| output.number("queries:") as i64)
         }
     });
-    let [pgbench, rbench, sysbench] = runs.map(|samples| samples.median(|&cost| cost));
+    let [pgbench, rbench, sysbench] = runs.map(Samples::middle);
     let beside = format!(
         "{:.2}x beside sysbench's {}",
         sysbench / rbench,

@@ -1,10 +1,12 @@
 //! Nothing that one client waits for holds up another on its thread. In each test one client waits
 //! until the other has got ahead, so a thread that blocked would never finish.
 
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use crate::support::{Database, Mock, Reply, Target, rbench, wait_until};
+use crate::support::{Database, Mock, Reply, Target, program, rbench, wait_until};
 
 #[test]
 fn a_slow_connect_holds_up_no_one() {
@@ -70,4 +72,29 @@ fn a_slow_shell_command_holds_up_no_one() {
         .words("-n -c 2 -j 1 -t 1")
         .run();
     output.succeeds().stdout_has("processed: 2/2");
+}
+
+#[test]
+fn a_stalled_disk_under_the_log_holds_up_no_one() {
+    let mock = Mock::builder().start();
+    // The log is a pipe that is not read until the last query has arrived.
+    let launcher = r#"mkfifo pgbench_log.$$ && echo ready && exec "$0" "$@""#;
+    let command = program("sh").args(["-c", launcher, env!("CARGO_BIN_EXE_rbench")]);
+    let running = command
+        .on(&mock)
+        .script("SELECT 1;")
+        .words("-n -l -c 2 -t 4000")
+        .spawn();
+    running.wait_for("ready");
+    let log = running.dir().join(format!("pgbench_log.{}", running.pid()));
+    let _idle_reader = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(&log)
+        .unwrap();
+    wait_until("every query has arrived", || {
+        mock.queries_with("SELECT 1;") == 8000
+    });
+    assert_eq!(program("cat").arg(log).run().stdout.lines().count(), 8000);
+    running.wait().succeeds();
 }
