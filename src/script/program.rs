@@ -24,6 +24,7 @@ pub struct Command {
 /// What a command does. `otherwise` is the index of the next `Elif`, `Else` or `EndIf` of the same
 /// `\if`, and `end` that of its `EndIf`.
 #[derive(Debug)]
+#[repr(u8)] // A plain tag is quicker to dispatch on than one folded into a field.
 pub enum Op {
     Sql(Sql),
     Set {

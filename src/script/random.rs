@@ -90,24 +90,38 @@ impl Exponential {
 }
 
 /// A Zipf distribution, drawn by Devroye's rejection method.
+///
+/// Each try draws a position, which gives a rank, and a height, which must be under that rank's
+/// limit. Bounds settle nearly every try with one `pow` or none; only close calls need the formula.
 pub(super) struct Zipfian {
     /// The parameter less one.
     excess: f64,
     inverse_exponent: f64,
     first_ratio: f64,
-    /// The ratio of each of the lowest ranks, which most draws hit, once it has been needed.
-    ratios: [f64; 64],
+    /// A position below this gives a rank beyond every count that `new` allowed for.
+    lowest_position: f64,
+    /// For each rank that has come up, heights that are surely under and surely over its limit.
+    /// The last entry stands for all higher ranks too.
+    limits: [Option<(f64, f64)>; Self::LAST_RANK + 1],
 }
 
 impl Zipfian {
-    pub fn new(parameter: f64) -> Self {
+    const LAST_RANK: usize = 31;
+    /// Up to this rank, rounding moves the formula's limit by less than a third of `MARGIN`.
+    const ACCURATE_RANKS: i64 = 1 << 30;
+    const MARGIN: f64 = 1e-3;
+
+    /// For counts below `2^count_bits`.
+    pub fn new(parameter: f64, count_bits: u32) -> Self {
         let excess = parameter - 1.0;
+        // The compiler would turn a known base into `exp2`, which may differ in the last bit.
+        let first_ratio = std::hint::black_box(2f64).powf(excess);
         Zipfian {
             excess,
             inverse_exponent: -1.0 / excess,
-            // The compiler would turn a known base into `exp2`, which may differ in the last bit.
-            first_ratio: std::hint::black_box(2f64).powf(excess),
-            ratios: [0.0; 64],
+            first_ratio,
+            lowest_position: (1.0 - 1e-9) / first_ratio.powi(count_bits as i32),
+            limits: [None; Self::LAST_RANK + 1],
         }
     }
 
@@ -118,29 +132,46 @@ impl Zipfian {
         }
         loop {
             let (position, height) = (random.unit(), random.unit());
-            let real_rank = position.powf(self.inverse_exponent);
-            let Some(rank) =
-                number::truncate(real_rank).filter(|&rank| rank as f64 <= count as f64)
-            else {
-                continue;
-            };
-            let ratio = self.ratio(rank);
-            let scaled = height * rank as f64 * (ratio - 1.0) / (self.first_ratio - 1.0);
-            if scaled <= ratio / self.first_ratio {
+            if position >= self.lowest_position
+                && let Some(rank) = number::truncate(position.powf(self.inverse_exponent))
+                && rank as f64 <= count as f64
+                && self.accepts(rank, height)
+            {
                 return rank - 1;
             }
         }
     }
 
-    fn ratio(&mut self, rank: i64) -> f64 {
-        let compute = || (1.0 + 1.0 / rank as f64).powf(self.excess);
-        let Some(known) = self.ratios.get_mut(rank as usize) else {
-            return compute();
-        };
-        if *known == 0.0 {
-            *known = compute();
+    fn accepts(&mut self, rank: i64, height: f64) -> bool {
+        if rank <= Self::ACCURATE_RANKS {
+            let entry = (rank as usize).min(Self::LAST_RANK);
+            let (under, over) = self.limits[entry].unwrap_or_else(|| self.bound_limit(entry));
+            if height < under || height > over {
+                return height < under;
+            }
         }
-        *known
+        let ratio = self.ratio(rank as f64);
+        height * rank as f64 * (ratio - 1.0) / (self.first_ratio - 1.0) <= ratio / self.first_ratio
+    }
+
+    /// The limit falls from 1 at the first rank toward `scale / excess`.
+    #[cold]
+    fn bound_limit(&mut self, entry: usize) -> (f64, f64) {
+        let (rank, scale) = (entry as f64, 1.0 - 1.0 / self.first_ratio);
+        let highest = scale / (rank * (1.0 - 1.0 / self.ratio(rank)));
+        let lowest = if entry == Self::LAST_RANK {
+            scale / self.excess
+        } else {
+            highest
+        };
+        *self.limits[entry].insert((
+            lowest * (1.0 - Self::MARGIN),
+            highest * (1.0 + Self::MARGIN),
+        ))
+    }
+
+    fn ratio(&self, rank: f64) -> f64 {
+        (1.0 + 1.0 / rank).powf(self.excess)
     }
 }
 

@@ -104,13 +104,13 @@ impl Signature {
 #[derive(Default)]
 pub struct Caches {
     exponential: Cache<u64, Exponential>,
-    zipfian: Cache<u64, Zipfian>,
+    zipfian: Cache<(u64, u32), Zipfian>,
     permutation: Cache<(u64, u64), Permutation>,
 }
 
 impl Function {
     /// The parser has checked the number of arguments. `Debug` is printed by the caller.
-    #[inline]
+    #[inline(always)]
     pub fn call(
         self,
         arguments: &[Value],
@@ -156,6 +156,7 @@ impl Function {
 }
 
 /// The greatest or least argument; a double if any of them is.
+#[inline(never)]
 fn extreme(arguments: &[Value], greatest: bool) -> Result<Value, EvalError> {
     fn find<T: PartialOrd + Into<Value>>(
         arguments: &[Value],
@@ -181,6 +182,7 @@ fn extreme(arguments: &[Value], greatest: bool) -> Result<Value, EvalError> {
     }
 }
 
+#[inline(never)]
 fn permute(value: u64, size: i64, seed: u64, caches: &mut Caches) -> Result<i64, EvalError> {
     match size {
         ..=0 => Err(EvalError::new(
@@ -198,7 +200,7 @@ fn permute(value: u64, size: i64, seed: u64, caches: &mut Caches) -> Result<i64,
 }
 
 /// Draws between the first two arguments. `offset` is told how many values that range has.
-#[inline]
+#[inline(always)]
 fn draw(
     arguments: &[Value],
     offset: impl FnOnce(i64) -> Result<i64, EvalError>,
@@ -212,6 +214,7 @@ fn draw(
     Ok(low.wrapping_add(offset(count)?).into())
 }
 
+#[inline(never)]
 fn exponential(
     count: i64,
     parameter: f64,
@@ -227,6 +230,7 @@ fn exponential(
     Ok(distribution.draw(count, random))
 }
 
+#[inline(never)]
 fn gaussian(count: i64, parameter: f64, random: &mut Random) -> Result<i64, EvalError> {
     if parameter < 2.0 {
         return Err(bad_parameter("gaussian", "at least 2.000000", parameter));
@@ -234,6 +238,7 @@ fn gaussian(count: i64, parameter: f64, random: &mut Random) -> Result<i64, Eval
     Ok(random.gaussian(count, parameter))
 }
 
+#[inline(never)]
 fn zipfian(
     count: i64,
     parameter: f64,
@@ -248,9 +253,10 @@ fn zipfian(
             parameter,
         ));
     }
-    let distribution = caches
-        .zipfian
-        .get(parameter.to_bits(), || Zipfian::new(parameter));
+    let count_bits = count.ilog2() + 1;
+    let distribution = caches.zipfian.get((parameter.to_bits(), count_bits), || {
+        Zipfian::new(parameter, count_bits)
+    });
     Ok(distribution.draw(count, random))
 }
 

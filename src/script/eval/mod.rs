@@ -38,7 +38,7 @@ impl Evaluator {
         Evaluator {
             debug_output: Vec::new(),
             symbols,
-            stack: Vec::with_capacity(64),
+            stack: vec![Value::NULL; 64],
             caches: Box::default(),
             text: Vec::new(),
         }
@@ -83,8 +83,14 @@ impl Evaluator {
             debug_output,
             ..
         } = self;
-        let pop = |stack: &mut Vec<Value>| stack.pop().expect("the code is balanced");
-        stack.clear();
+        // No instruction pushes more than once, and none runs twice.
+        if stack.len() < expr.code.len() {
+            stack.resize(expr.code.len(), Value::NULL);
+        }
+        let mut stack = Stack {
+            values: stack,
+            depth: 0,
+        };
         // The top of the stack stays out of memory.
         let mut top = Value::NULL;
         let mut code = expr.code.iter();
@@ -98,7 +104,7 @@ impl Evaluator {
                     stack.push(top);
                     top = variables.value(slot, symbols)?;
                 }
-                Instruction::Apply(operator) => top = operator.apply(pop(stack), top)?,
+                Instruction::Apply(operator) => top = operator.apply(stack.pop(), top)?,
                 Instruction::ApplyConstant(operator, right) => top = operator.apply(top, right)?,
                 Instruction::ApplyVariable(operator, slot) => {
                     top = operator.apply(top, variables.value(slot, symbols)?)?;
@@ -108,9 +114,7 @@ impl Evaluator {
                         debug_output.push(top.describe());
                     }
                     stack.push(top);
-                    let first = stack.len() - usize::from(count);
-                    top = function.call(&stack[first..], random, caches)?;
-                    stack.truncate(first);
+                    top = function.call(stack.pop_many(count.into()), random, caches)?;
                 }
                 Instruction::Not | Instruction::CheckBoolean if top.is_null() => {}
                 Instruction::Not => top = (!top.to_boolean()?).into(),
@@ -119,14 +123,14 @@ impl Evaluator {
                     if top.is_null() || top.to_boolean()? == deciding {
                         code = expr.code[target..].iter();
                     } else {
-                        top = pop(stack);
+                        top = stack.pop();
                     }
                 }
                 Instruction::JumpUnless(target) => {
                     if !top.is_truthy() {
                         code = expr.code[target..].iter();
                     }
-                    top = pop(stack);
+                    top = stack.pop();
                 }
                 Instruction::Jump(target) => code = expr.code[target..].iter(),
                 Instruction::Fail(ref error) => return Err(error.clone()),
@@ -199,5 +203,28 @@ impl Evaluator {
             }
         }
         Ok(line)
+    }
+}
+
+/// A stack whose depth can stay in a register, as a `Vec`'s cannot.
+struct Stack<'a> {
+    values: &'a mut [Value],
+    depth: usize,
+}
+
+impl Stack<'_> {
+    fn push(&mut self, value: Value) {
+        self.values[self.depth] = value;
+        self.depth += 1;
+    }
+
+    fn pop(&mut self) -> Value {
+        self.depth -= 1;
+        self.values[self.depth]
+    }
+
+    fn pop_many(&mut self, count: usize) -> &[Value] {
+        self.depth -= count;
+        &self.values[self.depth..][..count]
     }
 }

@@ -26,7 +26,7 @@ fn semicolons_that_end_nothing() {
 
 #[test]
 fn deep_comments_and_parentheses_need_no_stack() {
-    let sql = ["/*", "*/", "(", ")"]
+    let sql = ["/*", "*/", "(;", ")"]
         .map(|mark| mark.repeat(10_000))
         .concat()
         + ";";

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 
 use super::*;
-use crate::script::random::Permutation;
+use crate::script::random::{Permutation, Zipfian};
 
 const SAMPLES: &[&str] = &[
     "\\set a random_zipfian(1, 100, 1.5) * -:v % (3 << 1)\n\\if :a > 2 and not :a is null\nselect :a;\n\\elif ~:a\n\\else\n\\endif",
@@ -94,6 +94,33 @@ fn doubles_are_written_and_read_as_the_c_library_does() {
                 for format in [c"%a", c"%.17g"] {
                     assert_eq!(number::parse_double(&printf(format, double)), Some(double));
                 }
+            }
+        }
+    }
+}
+
+#[test]
+fn zipfians_shortcuts_change_no_value() {
+    let by_formula = |count: i64, excess: f64, random: &mut Random| loop {
+        let rank = random.unit().powf(-1.0 / excess).floor();
+        let (ratio, first) = ((1.0 + 1.0 / rank).powf(excess), 2f64.powf(excess));
+        if random.unit() * rank * (ratio - 1.0) / (first - 1.0) <= ratio / first
+            && rank <= count as f64
+        {
+            break rank as i64 - 1;
+        }
+    };
+    for parameter in [1.001, 1.01, 1.1, 1.5, 2.0, 7.0, 1000.0] {
+        for count in [31i64, 32, 100_000, 1 << 30, i64::MAX] {
+            let mut zipfian = Zipfian::new(parameter, count.ilog2() + 1);
+            let (mut ours, mut theirs) = (Random::seeded(3), Random::seeded(3));
+            for _ in 0..1000 {
+                let expected = by_formula(count, parameter - 1.0, &mut theirs);
+                assert_eq!(
+                    zipfian.draw(count, &mut ours),
+                    expected,
+                    "{parameter} {count}"
+                );
             }
         }
     }
