@@ -1,19 +1,29 @@
 //! Running an installation that the server's user cannot reach, such as one in root's home.
 //!
 //! PostgreSQL finds its files relative to its programs, so a mirror of the same layout works.
+//! conda's builds do not: they have their paths written into them, which the copies get changed.
 
 use std::fs::{self, Permissions};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use bstr::ByteSlice;
 
 use super::account::Account;
 use super::installation::{Installation, configured_directory};
 use crate::console::Failure;
 
 /// What a server reads below its share directory, which it may share with much else.
-const SHARED_SUBDIRECTORIES: [&str; 4] = ["extension", "timezone", "timezonesets", "tsearch_data"];
+const SHARED_SUBDIRECTORIES: &[&str] = &[
+    "extension",
+    "timezone",
+    "timezonesets",
+    "tsearch_data",
+    "zoneinfo",
+];
 const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {
     "DYLD_LIBRARY_PATH"
 } else {
@@ -87,10 +97,26 @@ fn mirror(bindir: &Path, root: &Path) -> io::Result<Programs> {
 
     let is_library = |name: &str| name.contains(".so") || name.ends_with(".dylib");
     let mirror = Mirror { root };
-    mirror.files(bindir, |name| matches!(name, "initdb" | "postgres"))?;
-    mirror.files(&libdir, is_library)?;
-    if pkglibdir != libdir {
-        mirror.files(&pkglibdir, is_library)?;
+    let conda_prefix = sharedir
+        .parent()
+        .filter(|prefix| prefix.join("conda-meta").is_dir());
+    mirror.directory(bindir)?;
+    for name in ["initdb", "postgres"] {
+        let original = bindir.join(name);
+        let mut program = fs::read(&original)?;
+        if let Some(prefix) = conda_prefix {
+            reroot(
+                &mut program,
+                prefix.as_os_str().as_bytes(),
+                root.as_os_str().as_bytes(),
+            );
+        }
+        fs::write(mirror.place_of(&original), program)?;
+        open_to_all(&mirror.place_of(&original))?;
+    }
+    mirror.files(&pkglibdir, is_library)?;
+    if libdir != pkglibdir && libdir.is_dir() {
+        mirror.files(&libdir, is_library)?;
     }
     mirror.files(&sharedir, |_| true)?;
     for name in SHARED_SUBDIRECTORIES {
@@ -127,12 +153,17 @@ impl Mirror<'_> {
         Ok(())
     }
 
-    fn files(&self, directory: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<()> {
-        let place = self.place_of(directory);
+    fn directory(&self, original: &Path) -> io::Result<PathBuf> {
+        let place = self.place_of(original);
         fs::create_dir_all(&place)?;
         for created in place.ancestors().take_while(|a| a.starts_with(self.root)) {
             open_to_all(created)?;
         }
+        Ok(place)
+    }
+
+    fn files(&self, directory: &Path, wanted: impl Fn(&str) -> bool) -> io::Result<()> {
+        let place = self.directory(directory)?;
         for entry in fs::read_dir(directory)? {
             let entry = entry?;
             let (name, original) = (entry.file_name(), entry.path());
@@ -153,6 +184,23 @@ impl Mirror<'_> {
     }
 }
 
+/// Puts `root` before each path below `prefix` in a program. There is room: conda builds with a
+/// long prefix, and pads with NULs when it writes the real one.
+fn reroot(program: &mut [u8], prefix: &[u8], root: &[u8]) {
+    let starts: Vec<_> = program.find_iter(prefix).collect();
+    for start in starts {
+        let Some(length) = program[start..].find_byte(0) else {
+            continue;
+        };
+        if let Some(room) = program.get_mut(start..=start + length + root.len())
+            && room[length..].iter().all(|&byte| byte == 0)
+        {
+            room.copy_within(..length, root.len());
+            room[..root.len()].copy_from_slice(root);
+        }
+    }
+}
+
 fn link_or_copy(original: &Path, place: &Path) -> io::Result<()> {
     let mode = original.metadata()?.permissions().mode();
     let owner_rights = mode >> 6 & 0o5;
@@ -169,4 +217,16 @@ fn link_or_copy(original: &Path, place: &Path) -> io::Result<()> {
 /// Whatever the umask; the workspace around the mirror is what keeps other users out.
 fn open_to_all(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(0o755))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_rerooted_only_into_padding() {
+        let mut program = *b"x\0/env/lib\0\0\0y\0/env/bin\0\0z\0/env";
+        reroot(&mut program, b"/env", b"/r");
+        assert_eq!(&program, b"x\0/r/env/lib\0y\0/env/bin\0\0z\0/env");
+    }
 }
