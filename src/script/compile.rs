@@ -13,6 +13,9 @@ use crate::text;
 /// The largest script file. A reader may stop one byte past it, and leave the refusal to [`compile`].
 pub const MAX_SCRIPT_BYTES: usize = 32 << 20;
 
+/// A command may take one byte of a file, but takes a few hundred of memory.
+const MAX_COMMANDS: usize = 1_000_000;
+
 /// How a script divides into commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Dialect {
@@ -95,6 +98,10 @@ impl Compiler<'_> {
             match piece {
                 Piece::Sql { text, span, .. } => self.add_sql(text, span),
                 Piece::Meta(span) => self.add_meta_command(span)?,
+            }
+            if let Some(excess) = self.spans.get(MAX_COMMANDS) {
+                let message = format!("script has more than {MAX_COMMANDS} commands");
+                return Err(Diagnostic::at(message, excess.clone()));
             }
         }
         if self.program.commands.is_empty() {

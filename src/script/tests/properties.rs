@@ -1,4 +1,5 @@
-//! Seeded properties. `RBENCH_FUZZ_CASES` sets how many mutated scripts are tried.
+//! Seeded properties. `RBENCH_FUZZ_CASES` sets how many mutated scripts are tried, and
+//! `RBENCH_SEED` picks others.
 
 use std::ffi::{CStr, CString};
 
@@ -24,8 +25,9 @@ fn stretch(random: &mut Random, length: usize) -> std::ops::Range<usize> {
 
 #[test]
 fn no_mutation_of_a_script_panics() {
-    let cases = std::env::var("RBENCH_FUZZ_CASES").map_or(1000, |count| count.parse().unwrap());
-    let mut random = Random::seeded(1);
+    let setting = |name, default| std::env::var(name).map_or(default, |n| n.parse().expect(name));
+    let cases = setting("RBENCH_FUZZ_CASES", 1000);
+    let mut random = Random::seeded(setting("RBENCH_SEED", 1));
     let mut accepted = 0;
     for _ in 0..cases {
         let mut script = pick(&mut random, SAMPLES).as_bytes().to_vec();
