@@ -3,6 +3,36 @@
 //! SQL is bytes in the client's encoding, and is written straight into the send buffer, which
 //! is why these are not `postgres_protocol`'s encoders: those take `&str`.
 
+use serde::{Deserialize, Serialize};
+
+/// How statements are sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    /// As text, with the values of variables written into it.
+    #[default]
+    Simple,
+    /// Parsed at each use, with variables as parameters.
+    Extended,
+    /// Parsed once a connection, with variables as parameters.
+    Prepared,
+}
+
+impl Protocol {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Protocol::Simple => "simple",
+            Protocol::Extended => "extended",
+            Protocol::Prepared => "prepared",
+        }
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        let all = [Protocol::Simple, Protocol::Extended, Protocol::Prepared];
+        all.into_iter().find(|protocol| protocol.name() == name)
+    }
+}
+
 pub const SYNC: &[u8] = b"S\0\0\0\x04";
 pub const TERMINATE: &[u8] = b"X\0\0\0\x04";
 

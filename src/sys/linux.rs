@@ -1,0 +1,38 @@
+//! What only Linux offers.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::time::Duration;
+
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
+use nix::sys::time::TimeSpec;
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+
+/// Ends a poll at a given time. `epoll_wait` counts in milliseconds, so this is a timerfd.
+pub struct Alarm {
+    timer: TimerFd,
+    due: Option<i64>,
+}
+
+impl Alarm {
+    pub fn new(registry: &Registry, token: Token) -> io::Result<Self> {
+        let flags = TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC;
+        let timer = TimerFd::new(ClockId::CLOCK_MONOTONIC, flags)?;
+        let mut source = SourceFd(&timer.as_fd().as_raw_fd());
+        registry.register(&mut source, token, Interest::READABLE)?;
+        Ok(Alarm { timer, due: None })
+    }
+
+    /// Arranges for the next poll to end by `due`, and returns the timeout to give that poll.
+    ///
+    /// It rings once for each `due`. Setting the timer also clears it, so it is never read.
+    pub fn set(&mut self, due: i64) -> io::Result<Option<Duration>> {
+        if self.due.replace(due) != Some(due) {
+            let time = TimeSpec::from(Duration::from_micros(due.max(1) as u64));
+            let absolute = TimerSetTimeFlags::TFD_TIMER_ABSTIME;
+            self.timer.set(Expiration::OneShot(time), absolute)?;
+        }
+        Ok(None)
+    }
+}
