@@ -1,0 +1,105 @@
+//! `\gset` and `\aset`: columns of a result become variables.
+
+use bstr::ByteSlice;
+
+use super::{Client, Context, Step};
+use crate::script::{Capture, Op, is_variable_name};
+use crate::wire::backend::{column_names, row_values};
+
+/// The latest result's description and last row, as the server sent them.
+#[derive(Default)]
+pub(super) struct Captured {
+    description: Vec<u8>,
+    last_row: Vec<u8>,
+    rows: u64,
+    complete: bool,
+}
+
+impl Captured {
+    pub fn reset(&mut self) {
+        self.rows = 0;
+        self.complete = false;
+    }
+
+    pub fn describe(&mut self, body: &[u8]) {
+        self.reset();
+        body.clone_into(&mut self.description);
+    }
+
+    pub fn keep_row(&mut self, body: &[u8]) {
+        self.rows += 1;
+        body.clone_into(&mut self.last_row);
+    }
+}
+
+impl Client {
+    /// Called at the end of each result of a capturing statement.
+    pub(super) fn capture_result(&mut self, cx: &mut Context) -> Result<(), Step> {
+        let capture = self.capture(cx);
+        let captured = self.reply.captured.get_or_insert_default();
+        if std::mem::replace(&mut captured.complete, true) {
+            // No description came since the previous result: this one has no rows.
+            captured.rows = 0;
+        }
+        if capture.all_results && captured.rows > 0 {
+            self.store_row(capture, self.reply.result_number, cx)?;
+        }
+        Ok(())
+    }
+
+    /// Called when a capturing statement has no more results.
+    pub(super) fn capture_last_result(&mut self, cx: &mut Context) -> Result<(), Step> {
+        let capture = self.capture(cx);
+        let result = self.reply.result_number - 1;
+        match self.reply.captured.get_or_insert_default().rows {
+            _ if capture.all_results => Ok(()),
+            1 => self.store_row(capture, result, cx),
+            rows => Err(self.abort_capture(result, &format!("expected one row, got {rows}"), cx)),
+        }
+    }
+
+    fn capture<'w>(&self, cx: &Context<'w>) -> &'w Capture {
+        match &self.command(cx.workload).op {
+            Op::Sql(sql) => sql.capture.as_ref(),
+            _ => None,
+        }
+        .expect("only a statement with a capture is captured")
+    }
+
+    fn store_row(&mut self, capture: &Capture, result: u32, cx: &mut Context) -> Result<(), Step> {
+        let captured = self.reply.captured.get_or_insert_default();
+        let mut columns = column_names(&captured.description).zip(row_values(&captured.last_row));
+        let stored = columns.try_for_each(|(column, value)| {
+            let (column, value) = (column.map_err(Some)?, value.map_err(Some)?);
+            let name = &mut cx.scratch;
+            name.clear();
+            name.extend_from_slice(&capture.prefix);
+            name.extend_from_slice(column);
+            // A name that no script mentions has no slot, and nothing could read it.
+            match cx.workload.symbols.get(name) {
+                _ if !is_variable_name(name) => return Err(None),
+                Some(slot) => self.variables.set_text(slot, value.unwrap_or_default()),
+                None => {}
+            }
+            Ok(())
+        });
+        drop(columns);
+        stored.map_err(|protocol_error| {
+            if let Some(error) = protocol_error {
+                return self.protocol_violated(error, cx);
+            }
+            let command = if capture.all_results { "aset" } else { "gset" };
+            let name = cx.scratch.to_str_lossy().into_owned();
+            cx.error(format!("{command}: invalid variable name: \"{name}\""));
+            self.abort_capture(result, &format!("error storing into variable {name}"), cx)
+        })
+    }
+
+    fn abort_capture(&self, result: u32, reason: &str, cx: &mut Context) -> Step {
+        cx.error(format!(
+            "client {} script {} command {} query {result}: {reason}",
+            self.id, self.script, self.position
+        ));
+        Step::Abort
+    }
+}

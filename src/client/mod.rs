@@ -1,0 +1,191 @@
+//! One client running one transaction at a time, without I/O.
+//!
+//! Each method takes an event (a start, bytes from the server, a wake-up) and returns the
+//! [`Step`] that the caller must take next. When transactions start is the runner's business.
+
+mod capture;
+mod commands;
+mod context;
+mod failure;
+mod reply;
+mod sql;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+pub use commands::ShellResult;
+pub use context::{CommandTally, Context, Message, Rules};
+pub use workload::{Script, Workload};
+
+use bstr::BString;
+
+use crate::script::{Command, Random, Variables};
+use crate::stats::{FailureCause, Micros, Verdict};
+use reply::Reply;
+
+/// What a client needs from its caller.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Send [`Client::outgoing`], then pass what arrives to [`Client::receive`].
+    Send,
+    /// Pass more bytes to [`Client::receive`].
+    Receive,
+    /// Call [`Client::resume`] at this time.
+    Sleep(Micros),
+    /// Let other clients run, then call [`Client::resume`].
+    Yield,
+    /// Run this line in a shell and call [`Client::shell_finished`].
+    Shell {
+        line: Box<[u8]>,
+        capture_output: bool,
+    },
+    /// The transaction is over.
+    End(Verdict),
+    /// The connection is gone, and the transaction with it.
+    Lost(Verdict),
+    /// The client has nothing more to do; a transaction under way does not count.
+    Finish,
+    /// The client cannot go on, and has said why.
+    Abort,
+}
+
+/// What the reply that a client waits for answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Awaiting {
+    Nothing,
+    Statement,
+    /// The preparation of this command.
+    Prepare(u32),
+    Pipeline,
+    /// The rest of a pipeline that failed.
+    Drain(FailureCause),
+    Rollback(FailureCause),
+}
+
+pub struct Client {
+    id: u32,
+    variables: Variables,
+    random: Random,
+    /// Where a retry draws from again.
+    random_at_start: Random,
+    script: u32,
+    /// The command being run.
+    position: u32,
+    /// Whether an `\elif` at `position` was jumped to, rather than run into from a taken branch.
+    seeking_branch: bool,
+    retries: u32,
+    scheduled: Micros,
+    command_began: Micros,
+    sleeping: bool,
+    in_pipeline: bool,
+    awaiting: Awaiting,
+    reply: Reply,
+    outgoing: Vec<u8>,
+    /// A bit for each command of the workload that this connection has prepared.
+    prepared: Vec<u64>,
+    client_encoding: String,
+}
+
+impl Client {
+    pub fn new(id: u32, variables: Variables, random: Random) -> Self {
+        Client {
+            id,
+            variables,
+            random_at_start: random.clone(),
+            random,
+            script: 0,
+            position: 0,
+            seeking_branch: false,
+            retries: 0,
+            scheduled: 0,
+            command_began: 0,
+            sleeping: false,
+            in_pipeline: false,
+            awaiting: Awaiting::Nothing,
+            reply: Reply::default(),
+            outgoing: Vec::new(),
+            prepared: Vec::new(),
+            client_encoding: String::new(),
+        }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// How often the current or last transaction was repeated.
+    pub fn retries(&self) -> u32 {
+        self.retries
+    }
+
+    /// The bytes that [`Step::Send`] is about. The caller empties it.
+    pub fn outgoing(&mut self) -> &mut Vec<u8> {
+        &mut self.outgoing
+    }
+
+    /// Whether the awaited reply is only the first half of a statement's work.
+    pub fn is_preparing(&self) -> bool {
+        matches!(self.awaiting, Awaiting::Prepare(_))
+    }
+
+    /// The text of the command being run, if one is.
+    pub fn label(&self, workload: &Workload) -> Option<BString> {
+        let command = self
+            .script(workload)
+            .program
+            .commands
+            .get(self.position as usize);
+        command.map(|command| command.label.clone())
+    }
+
+    fn command<'w>(&self, workload: &'w Workload) -> &'w Command {
+        &self.script(workload).program.commands[self.position as usize]
+    }
+
+    /// Forgets all that belonged to the previous connection.
+    pub fn connected(&mut self, client_encoding: String) {
+        self.client_encoding = client_encoding;
+        self.prepared.clear();
+        self.outgoing.clear();
+        self.reply = Reply::default();
+        self.awaiting = Awaiting::Nothing;
+        self.in_pipeline = false;
+    }
+
+    /// Starts a transaction whose latency counts from `scheduled`.
+    #[inline]
+    pub fn begin(&mut self, script: usize, scheduled: Micros, cx: &mut Context) -> Step {
+        self.script = script as u32;
+        self.scheduled = scheduled;
+        self.retries = 0;
+        self.random_at_start = self.random.clone();
+        self.run_from_the_top(cx)
+    }
+
+    /// Whether the script left no transaction block open. If it did, the client must abort.
+    #[inline]
+    pub fn check_block_closed(&self, cx: &mut Context) -> bool {
+        if self.reply.in_block {
+            cx.error(format!(
+                "client {} aborted: end of script reached without completing the last transaction",
+                self.id
+            ));
+        }
+        !self.reply.in_block
+    }
+
+    fn run_from_the_top(&mut self, cx: &mut Context) -> Step {
+        self.position = 0;
+        self.seeking_branch = false;
+        self.run(cx)
+    }
+
+    fn script<'w>(&self, workload: &'w Workload) -> &'w Script {
+        &workload.scripts[self.script as usize]
+    }
+
+    /// The number, across all scripts, of this script's command at `position`.
+    fn command_index(&self, position: u32, workload: &Workload) -> usize {
+        self.script(workload).first_command + position as usize
+    }
+}

@@ -1,0 +1,239 @@
+//! Reading the server's reply. Rows are passed over unless `\gset` or `\aset` wants them.
+
+use bstr::{BString, ByteSlice};
+
+use super::capture::Captured;
+use super::{Awaiting, Client, Context, Message, Step};
+use crate::stats::FailureCause;
+use crate::wire::ServerMessage;
+use crate::wire::backend::{
+    HEADER_LEN, Header, KEPT_MESSAGE_LIMIT, ProtocolError, parameter_status,
+};
+
+/// A client gives back a larger backlog's memory, so that 10,000 of them stay small.
+const KEPT_BACKLOG_CAPACITY: usize = 512;
+
+#[derive(Default)]
+pub(super) struct Reply {
+    /// Bytes not yet looked at: the start of a message, or what followed the last reply.
+    backlog: Vec<u8>,
+    /// How much of a row is still to be passed over.
+    skip: usize,
+    /// Syncs sent and not yet answered.
+    pub syncs: u32,
+    /// The number that messages give the next result.
+    pub result_number: u32,
+    /// The positions of a pipeline's statements, and how many have their result.
+    pub queued: Vec<u32>,
+    pub answered: usize,
+    /// Whether the server last reported an open transaction block.
+    pub in_block: bool,
+    /// An error that the transaction ends on once the server is ready again.
+    pub failure: Option<FailureCause>,
+    capturing: bool,
+    pub captured: Option<Box<Captured>>,
+}
+
+impl Reply {
+    #[inline]
+    pub fn expect(&mut self, capture: bool) {
+        self.result_number = 0;
+        self.failure = None;
+        self.capturing = capture;
+        if capture {
+            self.captured.get_or_insert_default().reset();
+        }
+    }
+}
+
+impl Client {
+    /// Takes the next bytes from the server.
+    #[inline]
+    pub fn receive(&mut self, bytes: &[u8], cx: &mut Context) -> Step {
+        cx.trace(|| format!("client {} receiving", self.id));
+        let skipped = self.reply.skip.min(bytes.len());
+        self.reply.skip -= skipped;
+        let mut bytes = &bytes[skipped..];
+        if !self.reply.backlog.is_empty() {
+            return self.receive_after_backlog(bytes, cx);
+        }
+        let step = self.read_messages(&mut bytes, cx);
+        if !bytes.is_empty() {
+            self.reply.backlog.extend_from_slice(bytes);
+        }
+        step
+    }
+
+    #[cold]
+    pub(super) fn receive_after_backlog(&mut self, bytes: &[u8], cx: &mut Context) -> Step {
+        let mut backlog = std::mem::take(&mut self.reply.backlog);
+        if backlog.len() > HEADER_LEN + KEPT_MESSAGE_LIMIT {
+            // No one message is this long: the server answers what it was not asked.
+            return self.protocol_violated(ProtocolError::UnexpectedTag(backlog[0]), cx);
+        }
+        backlog.extend_from_slice(bytes);
+        let mut rest = backlog.as_slice();
+        let step = self.read_messages(&mut rest, cx);
+        let used = backlog.len() - rest.len();
+        if used > 0 {
+            backlog.drain(..used);
+            backlog.shrink_to(KEPT_BACKLOG_CAPACITY);
+        }
+        self.reply.backlog = backlog;
+        step
+    }
+
+    /// Consumes whole messages until the bytes or the reply end.
+    fn read_messages(&mut self, bytes: &mut &[u8], cx: &mut Context) -> Step {
+        loop {
+            let header = match Header::parse(bytes) {
+                Ok(Some(header)) => header,
+                Ok(None) => return Step::Receive,
+                Err(error) => return self.protocol_violated(error, cx),
+            };
+            let unwanted = matches!(header.tag, b'D' | b'T') && !self.reply.capturing;
+            let Some((message, rest)) = bytes.split_at_checked(HEADER_LEN + header.body_len) else {
+                if unwanted {
+                    self.reply.skip = HEADER_LEN + header.body_len - bytes.len();
+                    *bytes = &[];
+                } else if let Err(error) = check_partial(header) {
+                    return self.protocol_violated(error, cx);
+                }
+                return Step::Receive;
+            };
+            *bytes = rest;
+            if unwanted || matches!(header.tag, b'1' | b'2' | b'n') {
+                continue;
+            }
+            if let Err(step) = self.read_message(header.tag, &message[HEADER_LEN..], cx) {
+                return step;
+            }
+        }
+    }
+
+    /// `Err` ends the reading, with the step to take.
+    #[inline]
+    fn read_message(&mut self, tag: u8, body: &[u8], cx: &mut Context) -> Result<(), Step> {
+        match (tag, body) {
+            (b'C' | b'I', _) => self.result_complete(body, cx),
+            (b'Z', &[status @ (b'I' | b'T' | b'E')]) => {
+                self.reply.in_block = status != b'I';
+                self.ready_for_query(cx)
+            }
+            _ => self
+                .read_rare_message(tag, body, cx)
+                .unwrap_or_else(|error| Err(self.protocol_violated(error, cx))),
+        }
+    }
+
+    #[inline(never)]
+    fn read_rare_message(
+        &mut self,
+        tag: u8,
+        body: &[u8],
+        cx: &mut Context,
+    ) -> Result<Result<(), Step>, ProtocolError> {
+        match tag {
+            b'T' => self.reply.captured.get_or_insert_default().describe(body),
+            b'D' => self.reply.captured.get_or_insert_default().keep_row(body),
+            b'E' => return Ok(self.server_error(&ServerMessage::parse(body)?, cx)),
+            b'N' => {
+                let notice = self.render(&ServerMessage::parse(body)?, cx);
+                cx.messages.push(Message::Verbatim(notice));
+            }
+            b'S' => {
+                if let (b"client_encoding", value) = parameter_status(body)? {
+                    self.client_encoding = value.to_str_lossy().into_owned();
+                }
+            }
+            b'A' => {}
+            b'G' | b'H' | b'W' => {
+                cx.error("COPY is not supported in pgbench, aborting");
+                return Ok(Err(Step::Abort));
+            }
+            b'Z' => return Err(ProtocolError::Malformed(tag)),
+            _ => return Err(ProtocolError::UnexpectedTag(tag)),
+        }
+        Ok(Ok(()))
+    }
+
+    pub(super) fn render(&self, message: &ServerMessage, cx: &Context) -> BString {
+        message.render(self.query_text(cx).as_deref(), &self.client_encoding)
+    }
+
+    #[inline]
+    fn result_complete(&mut self, tag: &[u8], cx: &mut Context) -> Result<(), Step> {
+        if let Some(position) = self.answering()
+            && let Some(b"SELECT " | b"UPDATE " | b"DELETE ") = tag.first_chunk()
+        {
+            let tally = &mut cx.commands[self.command_index(position, cx.workload)];
+            tally.searches += 1;
+            tally.empty_searches += u64::from(&tag[7..] == b"0\0");
+        }
+        if self.reply.capturing {
+            self.capture_result(cx)?;
+        }
+        // pgbench reads a pipeline a statement at a time, and numbers results within each read.
+        if self.in_pipeline {
+            self.reply.answered += 1;
+            self.reply.result_number = 0;
+        } else {
+            self.reply.result_number += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn ready_for_query(&mut self, cx: &mut Context) -> Result<(), Step> {
+        if self.awaiting == Awaiting::Pipeline {
+            let (id, syncs) = (self.id, self.reply.syncs);
+            cx.trace(|| format!("client {id} pipeline ending, ongoing syncs: {syncs}"));
+            self.reply.result_number += 1;
+        }
+        self.reply.syncs = self.reply.syncs.saturating_sub(1);
+        if self.reply.syncs > 0 {
+            return Ok(());
+        }
+        self.in_pipeline = false;
+        self.reply.queued.clear();
+        self.reply.answered = 0;
+        Err(
+            match std::mem::replace(&mut self.awaiting, Awaiting::Nothing) {
+                Awaiting::Statement => self.statement_answered(cx),
+                Awaiting::Pipeline => self.complete_command(cx),
+                Awaiting::Prepare(position) => self.after_prepare(position, cx),
+                Awaiting::Drain(cause) => self.roll_back(cause, cx),
+                Awaiting::Rollback(cause) => self.retry_or_fail(cause, cx),
+                Awaiting::Nothing => self.protocol_violated(ProtocolError::UnexpectedTag(b'Z'), cx),
+            },
+        )
+    }
+
+    #[inline]
+    fn statement_answered(&mut self, cx: &mut Context) -> Step {
+        if let Some(cause) = self.reply.failure {
+            return self.roll_back(cause, cx);
+        }
+        if self.reply.result_number == 0 {
+            cx.error(format!(
+                "client {} command {}: no results",
+                self.id, self.position
+            ));
+            return Step::Abort;
+        }
+        if self.reply.capturing
+            && let Err(step) = self.capture_last_result(cx)
+        {
+            return step;
+        }
+        self.complete_command(cx)
+    }
+}
+
+/// Refuses to wait for the rest of a message that could not be used anyway.
+fn check_partial(header: Header) -> Result<(), ProtocolError> {
+    if !b"12nCIZTDENSAGHW".contains(&header.tag) {
+        return Err(ProtocolError::UnexpectedTag(header.tag));
+    }
+    header.check_keepable()
+}
