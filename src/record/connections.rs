@@ -1,0 +1,145 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::measurements::add_counts;
+use crate::stats::Distribution;
+
+/// Why a connection attempt failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConnectFailure {
+    TooManyConnections,
+    Refused,
+    Timeout,
+    Reset,
+    Authentication,
+    StartingUp,
+    PortsExhausted,
+    Other,
+}
+
+impl ConnectFailure {
+    const ALL: [ConnectFailure; 8] = [
+        ConnectFailure::TooManyConnections,
+        ConnectFailure::Refused,
+        ConnectFailure::Timeout,
+        ConnectFailure::Reset,
+        ConnectFailure::Authentication,
+        ConnectFailure::StartingUp,
+        ConnectFailure::PortsExhausted,
+        ConnectFailure::Other,
+    ];
+}
+
+/// The clients' connection attempts. The control connection is not among them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Connections {
+    pub attempted: u64,
+    pub established: u64,
+    pub failed: u64,
+    pub failures: BTreeMap<ConnectFailure, u64>,
+    /// The first message seen for each cause.
+    pub failure_examples: BTreeMap<ConnectFailure, String>,
+    /// From the start of an attempt until the server is ready for a query.
+    pub time_ms: Distribution,
+    pub phases_ms: Phases<Distribution>,
+}
+
+impl Default for Connections {
+    fn default() -> Self {
+        Connections {
+            attempted: 0,
+            established: 0,
+            failed: 0,
+            failures: ConnectFailure::ALL.map(|cause| (cause, 0)).into(),
+            failure_examples: BTreeMap::new(),
+            time_ms: Distribution::default(),
+            phases_ms: Phases::default(),
+        }
+    }
+}
+
+impl Connections {
+    pub fn count_failure(&mut self, cause: ConnectFailure, message: impl FnOnce() -> String) {
+        self.failed += 1;
+        *self.failures.entry(cause).or_default() += 1;
+        self.failure_examples.entry(cause).or_insert_with(message);
+    }
+
+    pub fn merge(&mut self, other: &Connections) {
+        self.attempted += other.attempted;
+        self.established += other.established;
+        self.failed += other.failed;
+        add_counts(&mut self.failures, &other.failures);
+        for (cause, message) in &other.failure_examples {
+            self.failure_examples
+                .entry(*cause)
+                .or_insert_with(|| message.clone());
+        }
+        self.time_ms.merge(&other.time_ms);
+        for (phase, (_, addend)) in self
+            .phases_ms
+            .each_mut()
+            .into_iter()
+            .zip(other.phases_ms.named())
+        {
+            phase.merge(addend);
+        }
+    }
+}
+
+/// Something for each phase of a connection's life.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Phases<T> {
+    pub socket: T,
+    pub tls: T,
+    pub authentication: T,
+    pub backend_ready: T,
+    pub first_query: T,
+    pub later_queries: T,
+}
+
+impl<T> Phases<T> {
+    pub fn from_array(
+        [
+            socket,
+            tls,
+            authentication,
+            backend_ready,
+            first_query,
+            later_queries,
+        ]: [T; 6],
+    ) -> Self {
+        Phases {
+            socket,
+            tls,
+            authentication,
+            backend_ready,
+            first_query,
+            later_queries,
+        }
+    }
+
+    pub fn named(&self) -> [(&'static str, &T); 6] {
+        [
+            ("socket", &self.socket),
+            ("TLS", &self.tls),
+            ("authentication", &self.authentication),
+            ("backend ready", &self.backend_ready),
+            ("first query", &self.first_query),
+            ("later queries", &self.later_queries),
+        ]
+    }
+
+    pub fn each_mut(&mut self) -> [&mut T; 6] {
+        [
+            &mut self.socket,
+            &mut self.tls,
+            &mut self.authentication,
+            &mut self.backend_ready,
+            &mut self.first_query,
+            &mut self.later_queries,
+        ]
+    }
+}

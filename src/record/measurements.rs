@@ -1,0 +1,166 @@
+//! The part of a result that adds up over threads and machines.
+
+use std::collections::BTreeMap;
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use super::{Connections, Series};
+use crate::stats::{Counts, Distribution};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Measurements {
+    pub transactions: Counts,
+    /// Of successes, retries included. On a schedule it counts from the scheduled start.
+    pub latency_ms: Distribution,
+    /// On a schedule: latency from the actual start, and how late that start was.
+    pub service_time_ms: Distribution,
+    pub lag_ms: Distribution,
+    /// Scheduled transactions that were due and never started.
+    pub backlog: u64,
+    /// Transactions under way that a signal or the end of the grace period cut off.
+    pub cancelled: u64,
+    pub clients_lost: u64,
+    /// Server errors by SQLSTATE.
+    pub errors: BTreeMap<String, u64>,
+    pub outages: Vec<Outage>,
+    pub connections: Connections,
+    pub scripts: Vec<ScriptResult>,
+    #[serde(flatten)]
+    pub series: Series,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ScriptResult {
+    pub name: String,
+    pub weight: u32,
+    pub text: String,
+    pub transactions: Counts,
+    pub latency_ms: Distribution,
+    pub commands: Vec<CommandResult>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CommandResult {
+    #[serde(with = "lossy")]
+    pub text: BString,
+    /// Empty without `-r`.
+    pub latency_ms: Distribution,
+    pub failures: u64,
+    pub retries: u64,
+    /// For an UPDATE, a DELETE or a SELECT by key: its results, and those without a row.
+    pub searches: u64,
+    pub empty_searches: u64,
+}
+
+/// A time during which at least one client was without its connection.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outage {
+    /// Since measuring began; negative during the warm-up.
+    pub start_s: f64,
+    pub duration_s: f64,
+    pub connections_lost: u64,
+    /// False if the run ended first.
+    pub recovered: bool,
+}
+
+impl Outage {
+    pub fn end_s(&self) -> f64 {
+        self.start_s + self.duration_s
+    }
+
+    /// Widens this outage to cover one that starts no earlier.
+    pub fn absorb(&mut self, later: &Outage) {
+        self.duration_s = self.end_s().max(later.end_s()) - self.start_s;
+        self.connections_lost += later.connections_lost;
+        self.recovered &= later.recovered;
+    }
+}
+
+impl Measurements {
+    /// Adds what ran at the same time, on the same scripts.
+    pub fn merge(&mut self, other: &Measurements) {
+        self.transactions.merge(&other.transactions);
+        self.latency_ms.merge(&other.latency_ms);
+        self.service_time_ms.merge(&other.service_time_ms);
+        self.lag_ms.merge(&other.lag_ms);
+        self.backlog = self.backlog.saturating_add(other.backlog);
+        self.cancelled += other.cancelled;
+        self.clients_lost += other.clients_lost;
+        add_counts(&mut self.errors, &other.errors);
+        self.merge_outages(&other.outages);
+        self.connections.merge(&other.connections);
+        self.series.merge(&other.series);
+        for (script, addend) in self.scripts.iter_mut().zip(&other.scripts) {
+            script.merge(addend);
+        }
+    }
+
+    fn merge_outages(&mut self, others: &[Outage]) {
+        self.outages.extend_from_slice(others);
+        self.outages.sort_by(|a, b| a.start_s.total_cmp(&b.start_s));
+        self.outages.dedup_by(|later, earlier| {
+            let overlaps = later.start_s <= earlier.end_s();
+            if overlaps {
+                earlier.absorb(later);
+            }
+            overlaps
+        });
+    }
+}
+
+impl ScriptResult {
+    fn merge(&mut self, other: &ScriptResult) {
+        self.transactions.merge(&other.transactions);
+        self.latency_ms.merge(&other.latency_ms);
+        for (command, addend) in self.commands.iter_mut().zip(&other.commands) {
+            command.latency_ms.merge(&addend.latency_ms);
+            command.failures += addend.failures;
+            command.retries += addend.retries;
+            command.searches += addend.searches;
+            command.empty_searches += addend.empty_searches;
+        }
+    }
+}
+
+pub(super) fn add_counts<K: Ord + Clone>(sum: &mut BTreeMap<K, u64>, addend: &BTreeMap<K, u64>) {
+    for (key, count) in addend {
+        *sum.entry(key.clone()).or_default() += count;
+    }
+}
+
+/// JSON is UTF-8, and a script need not be.
+mod lossy {
+    use bstr::BString;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(text: &BString, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(text)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BString, D::Error> {
+        String::deserialize(deserializer).map(BString::from)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outage(start_s: f64, duration_s: f64, connections_lost: u64) -> Outage {
+        Outage {
+            start_s,
+            duration_s,
+            connections_lost,
+            recovered: true,
+        }
+    }
+
+    #[test]
+    fn outages_that_overlap_become_one() {
+        let mut measured = Measurements::default();
+        measured.merge_outages(&[outage(1.0, 2.0, 3), outage(8.0, 1.0, 1)]);
+        measured.merge_outages(&[outage(0.5, 1.0, 2), outage(2.5, 1.5, 1)]);
+        assert_eq!(measured.outages, [outage(0.5, 3.5, 6), outage(8.0, 1.0, 1)]);
+    }
+}

@@ -1,0 +1,76 @@
+//! The result of a run: all that reports are made from, and what `--json` writes.
+//!
+//! The format is a promise; `schema/result.schema.json` describes it. A field may be added with
+//! a default, and none may change its meaning without a new [`FORMAT_VERSION`].
+
+mod connections;
+mod json;
+mod measurements;
+mod options;
+mod provenance;
+mod series;
+mod threshold;
+pub mod warnings;
+
+use serde::{Deserialize, Serialize};
+
+pub use connections::{ConnectFailure, Connections, Phases};
+pub use measurements::{CommandResult, Measurements, Outage, ScriptResult};
+pub use options::Options;
+pub use provenance::{Partitioning, Provenance, ServerFacts, TableFacts};
+pub use series::{Interval, Series};
+pub use threshold::{Threshold, ThresholdResult};
+pub use warnings::Warning;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It ran for as long as it was asked to.
+    #[default]
+    Completed,
+    /// At least one client gave up on an error.
+    Aborted,
+    /// A signal stopped it.
+    Interrupted,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    pub format_version: u32,
+    pub outcome: Outcome,
+    /// Successful transactions a second.
+    pub tps: f64,
+    /// When measuring began, in seconds since 1970.
+    pub started_at: f64,
+    /// How long was measured: without connecting and warming up, with the wait for stragglers.
+    pub elapsed_s: f64,
+    pub initial_connection_ms: f64,
+    pub warnings: Vec<Warning>,
+    pub thresholds: Vec<ThresholdResult>,
+    pub options: Options,
+    pub provenance: Provenance,
+    pub client_cpu: ClientCpu,
+    #[serde(flatten)]
+    pub measured: Measurements,
+}
+
+/// What generating the load cost.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ClientCpu {
+    pub user_s: f64,
+    pub system_s: f64,
+    pub threads: usize,
+    /// The share of a core that the busiest worker thread used.
+    pub busiest_thread: f64,
+}
+
+impl Record {
+    /// Successes a second, for a part of the run's transactions.
+    pub fn rate_of(&self, count: u64) -> f64 {
+        crate::stats::ratio(count as f64, self.elapsed_s)
+    }
+}

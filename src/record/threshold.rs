@@ -1,0 +1,180 @@
+//! Conditions such as `p99<5ms` that a result must meet.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::stats::{parse_duration, percent};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Threshold {
+    text: String,
+    metric: Metric,
+    upper_bound: bool,
+    inclusive: bool,
+    limit: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Metric {
+    Tps,
+    Mean,
+    Percentile(f64),
+    Failures,
+    FailurePercentage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThresholdResult {
+    pub threshold: String,
+    /// `None` when nothing was measured, which misses the threshold.
+    pub value: Option<f64>,
+    pub unit: String,
+    pub met: bool,
+}
+
+impl FromStr for Threshold {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let at = text
+            .find(['<', '>'])
+            .ok_or("it needs one of <, <=, > and >=")?;
+        let (name, comparison) = (text[..at].trim(), &text[at..]);
+        let inclusive = comparison[1..].starts_with('=');
+        let limit = comparison[1 + usize::from(inclusive)..].trim();
+        let percentile = name
+            .strip_prefix('p')
+            .and_then(|digits| digits.parse::<f64>().ok());
+        let metric = match (name, percentile) {
+            ("tps", _) => Metric::Tps,
+            ("mean", _) => Metric::Mean,
+            ("max", _) => Metric::Percentile(100.0),
+            ("failures", _) if limit.ends_with('%') => Metric::FailurePercentage,
+            ("failures", _) => Metric::Failures,
+            (_, Some(percentile)) if percentile > 0.0 && percentile <= 100.0 => {
+                Metric::Percentile(percentile)
+            }
+            _ => {
+                return Err(format!(
+                    "\"{name}\" is not tps, mean, max, failures or a percentile such as p99"
+                ));
+            }
+        };
+        let number = |text: &str| {
+            let number = text
+                .trim()
+                .parse::<f64>()
+                .ok()
+                .filter(|number| (0.0..f64::INFINITY).contains(number));
+            number.ok_or_else(|| format!("\"{limit}\" is not a number"))
+        };
+        let limit = match metric {
+            Metric::Tps | Metric::Failures => number(limit)?,
+            Metric::FailurePercentage => number(&limit[..limit.len() - 1])?,
+            // A bare number is seconds elsewhere and milliseconds in reports: no guess is safe.
+            _ if number(limit).is_ok() => {
+                return Err(format!("a latency needs a unit, as in {limit}ms"));
+            }
+            _ => parse_duration(limit)? * 1e3,
+        };
+        Ok(Threshold {
+            text: text.to_owned(),
+            metric,
+            upper_bound: comparison.starts_with('<'),
+            inclusive,
+            limit,
+        })
+    }
+}
+
+impl Threshold {
+    pub fn check(&self, record: &Record) -> ThresholdResult {
+        let (counts, latency) = (&record.measured.transactions, &record.measured.latency_ms);
+        let timed = |value: f64| (!latency.is_empty()).then_some(value);
+        // What may not have committed is not known to have succeeded.
+        let failures = counts.failed + counts.unknown;
+        let total = counts.total() + counts.unknown;
+        let (value, unit) = match self.metric {
+            Metric::Tps => (Some(record.tps), "tps"),
+            Metric::Mean => (timed(latency.mean_ms()), "ms"),
+            Metric::Percentile(percentile) => (timed(latency.percentile_ms(percentile)), "ms"),
+            Metric::Failures => (Some(failures as f64), "transactions"),
+            Metric::FailurePercentage => ((total > 0).then(|| percent(failures, total)), "%"),
+        };
+        let meets = |value: f64| match value == self.limit {
+            true => self.inclusive,
+            false => (value < self.limit) == self.upper_bound,
+        };
+        ThresholdResult {
+            threshold: self.text.clone(),
+            value,
+            unit: unit.to_owned(),
+            met: value.is_some_and(meets),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn met(text: &str, record: &Record) -> bool {
+        text.parse::<Threshold>().unwrap().check(record).met
+    }
+
+    #[test]
+    fn each_metric_is_compared_in_its_own_unit() {
+        let mut record = Record {
+            tps: 500.0,
+            ..Record::default()
+        };
+        record.measured.latency_ms = (1..=100).map(|n| n * 10).collect();
+        record.measured.transactions.succeeded = 100;
+        record.measured.transactions.failed = 25;
+        for text in [
+            "p99<1ms",
+            "p50 <= 500us",
+            "max<=1ms",
+            "mean<0.001s",
+            "tps>499",
+            "tps>=500",
+            "failures<26",
+            "failures<=20%",
+        ] {
+            assert!(met(text, &record), "{text}");
+        }
+        for text in [
+            "p99<990us",
+            "max<1ms",
+            "mean>1ms",
+            "tps>500",
+            "failures<1",
+            "failures<20%",
+        ] {
+            assert!(!met(text, &record), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_latency_that_was_never_measured_is_a_miss() {
+        assert!(!met("p99<5ms", &Record::default()));
+    }
+
+    #[test]
+    fn malformed_thresholds_name_their_fault() {
+        for (text, fault) in [
+            ("p99", "one of <"),
+            ("p0<1ms", "\"p0\" is not"),
+            ("p101<1ms", "\"p101\" is not"),
+            ("p99<5", "needs a unit"),
+            ("tps>nan", "not a number"),
+            ("tps>", "not a number"),
+            ("max<5 parsecs", "not a duration"),
+        ] {
+            let error = text.parse::<Threshold>().unwrap_err();
+            assert!(error.contains(fault), "{text}: {error}");
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Signs that a result is not what it seems, each with its remedy.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Interval, Record};
+use crate::stats::{percent, ratio};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: String) -> Self {
+        Warning {
+            code: code.to_owned(),
+            message,
+        }
+    }
+}
+
+type Check = fn(&Record) -> Option<String>;
+
+const CHECKS: [(&str, Check); 10] = [
+    ("no-rows-matched", no_rows_matched),
+    ("rate-not-reached", rate_not_reached),
+    ("client-saturated", client_saturated),
+    ("scale-mismatch", scale_mismatch),
+    ("clients-exceed-scale", clients_exceed_scale),
+    ("missing-primary-key", missing_primary_key),
+    ("unsteady", unsteady),
+    ("clients-lost", clients_lost),
+    ("outage", outage),
+    ("transactions-cancelled", transactions_cancelled),
+];
+
+/// A worker thread above this share of a core keeps replies waiting.
+const SATURATED: f64 = 0.9;
+/// Shorter runs say too little about CPU use.
+const SHORTEST_JUDGED_S: f64 = 0.5;
+/// The share of a schedule that may go unserved without a word.
+const TOLERATED_SHORTFALL: f64 = 0.02;
+/// Throughput is unsteady when a third of the run falls this far below another.
+const TOLERATED_DRIFT: f64 = 0.3;
+
+pub fn find(record: &Record) -> Vec<Warning> {
+    let found = CHECKS
+        .iter()
+        .filter_map(|(code, check)| Some(Warning::new(code, check(record)?)));
+    found.collect()
+}
+
+/// Whether a script that ran has all these words, in lower case, in one line.
+fn runs_line_with(record: &Record, words: &[&str]) -> bool {
+    let scripts = record
+        .measured
+        .scripts
+        .iter()
+        .filter(|script| script.weight > 0);
+    let lines = scripts.flat_map(|script| script.text.lines());
+    lines
+        .filter(|line| !line.trim_start().starts_with("--"))
+        .map(str::to_lowercase)
+        .any(|line| words.iter().all(|word| line.contains(word)))
+}
+
+fn no_rows_matched(record: &Record) -> Option<String> {
+    let commands = record
+        .measured
+        .scripts
+        .iter()
+        .flat_map(|script| &script.commands);
+    let worst = commands
+        .filter(|command| command.empty_searches > command.searches / 2)
+        .max_by_key(|command| command.empty_searches)?;
+    Some(format!(
+        "{} of {} executions of \"{}\" found no row, so the server did less work than the script \
+         suggests. Check that the range of keys (-s, -D) fits the data.",
+        worst.empty_searches, worst.searches, worst.text
+    ))
+}
+
+fn rate_not_reached(record: &Record) -> Option<String> {
+    let rate = record.options.rate?;
+    let measured = &record.measured;
+    let (backlog, skipped) = (measured.backlog, measured.transactions.skipped);
+    let due = measured.transactions.total().saturating_add(backlog);
+    // Each client may be one slot behind at the very end of a healthy run.
+    let tolerated = (due as f64 * TOLERATED_SHORTFALL).max(record.options.clients as f64 + 2.0);
+    (backlog as f64 + skipped as f64 > tolerated).then(|| {
+        format!(
+            "{rate} transactions a second were asked for and {:.1} served: of {due} that were due, \
+             {skipped} were skipped and a backlog of {backlog} was never started, so their waits are \
+             not in the latency. Lower -R, or add clients if the server has room.",
+            record.tps
+        )
+    })
+}
+
+fn client_saturated(record: &Record) -> Option<String> {
+    let busy = record.client_cpu.busiest_thread;
+    (busy >= SATURATED && record.elapsed_s >= SHORTEST_JUDGED_S).then(|| {
+        format!(
+            "an rbench thread was busy {:.0}% of the time, so the result may be rbench's limit and \
+             not the server's. Raise -j, or generate the load from more cores or machines.",
+            100.0 * busy.min(1.0)
+        )
+    })
+}
+
+fn scale_mismatch(record: &Record) -> Option<String> {
+    let provenance = &record.provenance;
+    let loaded = provenance.server.loaded_scale?;
+    let defined = provenance
+        .variables
+        .get("scale")
+        .and_then(|text| text.parse().ok());
+    let used = defined.unwrap_or(provenance.scale);
+    if used != loaded
+        && runs_line_with(record, &[":scale"])
+        && runs_line_with(record, &["pgbench_"])
+    {
+        return Some(format!(
+            "the scripts ran with :scale = {used}, but the tables hold scale {loaded}. Pass -s {loaded}, \
+             or load them again with -i -s {used}."
+        ));
+    }
+    let ignored = provenance
+        .requested_scale
+        .filter(|&requested| requested != provenance.scale)?;
+    Some(format!(
+        "-s {ignored} was ignored, because the tables hold scale {loaded}. Load them again with \
+         -i -s {ignored} to run at that scale."
+    ))
+}
+
+fn clients_exceed_scale(record: &Record) -> Option<String> {
+    let scale = record.provenance.server.loaded_scale?;
+    let clients = record.options.clients;
+    (clients > scale as usize && runs_line_with(record, &["update pgbench_branches"])).then(|| {
+        format!(
+            "{clients} clients update the {scale} row(s) of pgbench_branches, so this mostly measures \
+             waits for row locks. Load the tables with -i -s {clients} or more, or run -N."
+        )
+    })
+}
+
+fn missing_primary_key(record: &Record) -> Option<String> {
+    let tables = record.provenance.server.tables.as_ref()?;
+    let keyless = tables.iter().filter(|(name, table)| {
+        !table.primary_key && *name != "pgbench_history" && runs_line_with(record, &[name])
+    });
+    let names: Vec<&str> = keyless.map(|(name, _)| name.as_str()).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "there is no primary key on {}, so a look-up by key may scan the whole table. Add the \
+             keys with -i -I p.",
+            names.join(", ")
+        )
+    })
+}
+
+/// The mean tps of some intervals, and the variance of that mean.
+fn mean_and_variance(intervals: &[&Interval]) -> (f64, f64) {
+    let n = intervals.len() as f64;
+    let mean = intervals.iter().map(|interval| interval.tps).sum::<f64>() / n;
+    let squares: f64 = intervals
+        .iter()
+        .map(|interval| (interval.tps - mean).powi(2))
+        .sum();
+    // However even the intervals look, a count is no surer than a Poisson variable.
+    let counting = ratio(
+        mean,
+        intervals.iter().map(|interval| interval.duration_s).sum(),
+    );
+    (mean, ratio(squares, n * (n - 1.0)).max(counting))
+}
+
+fn unsteady(record: &Record) -> Option<String> {
+    let series = &record.measured.series;
+    // Ramps, and the tail of a -t run, are meant to differ.
+    let comparable = |interval: &&Interval| {
+        interval.clients as usize == record.options.clients
+            && interval.duration_s >= series.width_s / 2.0
+    };
+    let intervals: Vec<&Interval> = series.intervals.iter().filter(comparable).collect();
+    if intervals.len() < 4 {
+        return None;
+    }
+    let third = (intervals.len() / 3).max(2);
+    let (early, early_variance) = mean_and_variance(&intervals[..third]);
+    let (late, late_variance) = mean_and_variance(&intervals[intervals.len() - third..]);
+    let change = (late - early).abs();
+    let beyond_noise = change > 3.0 * (early_variance + late_variance).sqrt();
+    (beyond_noise && change > TOLERATED_DRIFT * early.max(late)).then(|| {
+        format!(
+            "throughput went from {early:.0} tps early in the run to {late:.0} late in it, so the average \
+             describes neither. Use --warmup or a longer -T, and look for checkpoints, vacuum or other load."
+        )
+    })
+}
+
+fn clients_lost(record: &Record) -> Option<String> {
+    let (lost, clients) = (record.measured.clients_lost, record.options.clients);
+    (lost > 0).then(|| {
+        format!(
+            "{lost} of {clients} clients ({:.0}%) aborted, so part of the run had less load than was asked \
+             for. Fix their errors, or use --continue-on-error or --reconnect.",
+            percent(lost, clients as u64)
+        )
+    })
+}
+
+fn outage(record: &Record) -> Option<String> {
+    let outages = &record.measured.outages;
+    let ending = match outages.last()?.recovered {
+        true => "",
+        false => ", and the last had not ended when the run did",
+    };
+    let total: f64 = outages.iter().map(|outage| outage.duration_s).sum();
+    Some(format!(
+        "clients were without a connection for {total:.3} s in {} outage(s){ending}. That time lowers \
+         tps; see the server's log for the cause.",
+        outages.len()
+    ))
+}
+
+fn transactions_cancelled(record: &Record) -> Option<String> {
+    let cancelled = record.measured.cancelled;
+    (cancelled > 0 && record.outcome == super::Outcome::Completed).then(|| {
+        format!(
+            "{cancelled} transaction(s) were still running when the grace period ended. They are in no \
+             count or latency; allow a longer --grace to include them."
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run_at(rates: &[f64]) -> Record {
+        let mut record = Record::default();
+        record.measured.series.width_s = 1.0;
+        let intervals = rates.iter().map(|&tps| Interval {
+            tps,
+            duration_s: 1.0,
+            clients: 1,
+            ..Interval::default()
+        });
+        record.measured.series.intervals = intervals.collect();
+        record
+    }
+
+    #[test]
+    fn drift_is_unsteady_and_noise_is_not() {
+        assert!(unsteady(&run_at(&[1000.0, 990.0, 800.0, 700.0, 510.0, 500.0])).is_some());
+        assert!(unsteady(&run_at(&[1000.0, 900.0, 1100.0, 950.0, 870.0, 1020.0])).is_none());
+        assert!(unsteady(&run_at(&[1000.0, 300.0, 900.0, 1000.0, 1000.0, 1000.0])).is_none());
+        assert!(unsteady(&run_at(&[5.0, 5.0, 3.0, 4.0, 2.0, 2.0])).is_none());
+    }
+
+    #[test]
+    fn a_ramp_is_not_drift() {
+        let mut record = run_at(&[100.0, 100.0, 1000.0, 1000.0, 1000.0, 1000.0]);
+        assert!(unsteady(&record).is_some());
+        record.measured.series.intervals[..2]
+            .iter_mut()
+            .for_each(|interval| interval.clients = 0);
+        assert!(unsteady(&record).is_none());
+    }
+}

@@ -1,0 +1,92 @@
+//! A job is what pgbench calls a thread: some clients, with the random streams, the schedule
+//! and the log file that they share. Several jobs may run on one real thread.
+
+use super::Plan;
+use super::log::TransactionLog;
+use crate::client::Client;
+use crate::script::Random;
+use crate::stats::Micros;
+
+pub(super) struct Job {
+    pub number: usize,
+    /// Until a worker takes them.
+    pub clients: Vec<Client>,
+    pub script_choice: Random,
+    pub sampling: Random,
+    pub schedule: Option<Schedule>,
+    pub log: Option<TransactionLog>,
+    /// When the latest of its clients ended.
+    pub last_retired: Micros,
+}
+
+/// Poisson arrivals, which never wait for the server.
+pub(super) struct Schedule {
+    random: Random,
+    mean_gap: f64,
+    /// The latest slot that was handed out.
+    pub latest: Micros,
+}
+
+impl Schedule {
+    #[inline]
+    pub fn next_slot(&mut self) -> Micros {
+        self.latest = self
+            .latest
+            .saturating_add(self.random.poisson_gap(self.mean_gap));
+        self.latest
+    }
+
+    /// How many slots up to `end` nobody has taken, on average: there may be too many to draw.
+    pub fn backlog(&self, end: Micros) -> u64 {
+        (end.saturating_sub(self.latest).max(0) as f64 / self.mean_gap) as u64
+    }
+}
+
+/// Makes the clients and the jobs, seeding them in pgbench's order.
+pub(super) fn cast(plan: &Plan) -> Vec<Job> {
+    let options = &plan.options;
+    let mut seeds = Random::seeded(plan.seed);
+    let client_seeds: Vec<u64> = (0..options.clients).map(|_| seeds.next_u64()).collect();
+
+    let mut variables = plan.variables.clone();
+    let unset = |name: &[u8]| {
+        plan.workload
+            .symbols
+            .get(name)
+            .filter(|&slot| !plan.variables.is_set(slot))
+    };
+    if let Some(slot) = unset(b"default_seed") {
+        variables.set_int(slot, seeds.next_u64() as i64);
+    }
+    if let Some(slot) = unset(b"random_seed") {
+        variables.set_int(slot, plan.seed as i64);
+    }
+    let client_id = unset(b"client_id");
+    let mut clients = client_seeds.into_iter().enumerate().map(|(id, seed)| {
+        let mut variables = variables.clone();
+        if let Some(slot) = client_id {
+            variables.set_int(slot, id as i64);
+        }
+        Client::new(id as u32, variables, Random::seeded(seed))
+    });
+
+    let job = |number: usize| {
+        let [script_choice, throttle, sampling] =
+            [(); 3].map(|()| Random::seeded(seeds.next_u64()));
+        let share = clients.len().div_ceil(options.jobs - number);
+        Job {
+            number,
+            clients: clients.by_ref().take(share).collect(),
+            script_choice,
+            sampling,
+            schedule: options.rate.map(|rate| Schedule {
+                random: throttle,
+                mean_gap: 1e6 / rate * options.jobs as f64,
+                latest: 0,
+            }),
+            log: None,
+            last_retired: 0,
+        }
+    };
+    (0..options.jobs).map(job).collect()
+}

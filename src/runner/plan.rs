@@ -1,0 +1,88 @@
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use crate::client::{Rules, Workload};
+use crate::net::Connector;
+use crate::record::Options;
+use crate::script::Variables;
+use crate::stats::{Micros, NEVER, micros};
+
+/// All that the workers need to know.
+pub struct Plan {
+    pub options: Options,
+    pub workload: Workload,
+    /// What every client starts with. `client_id` and the seeds are added unless set here.
+    pub variables: Variables,
+    pub seed: u64,
+    pub connector: Arc<Connector>,
+    pub log: Option<LogOptions>,
+    /// The width of the time series' intervals.
+    pub tick: Micros,
+    pub exit_on_abort: bool,
+    pub verbose_errors: bool,
+    pub debug: bool,
+}
+
+/// `-l` and its companions.
+#[derive(Clone, Debug, Default)]
+pub struct LogOptions {
+    pub prefix: Option<OsString>,
+    pub sampling_rate: Option<f64>,
+    pub aggregate_interval_s: Option<u32>,
+}
+
+/// When things happen in a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Timeline {
+    /// The clients start.
+    pub launch: Micros,
+    /// Measuring begins.
+    pub start: Micros,
+    /// What the duration and the ticks count from.
+    pub origin: Micros,
+    /// No transaction starts from now on.
+    pub deadline: Micros,
+    /// Transactions still under way are cancelled.
+    pub cutoff: Micros,
+    /// Turns a reading of the monotonic clock into the time since 1970.
+    pub epoch_shift: Micros,
+}
+
+impl Plan {
+    pub(super) fn rules(&self) -> Rules {
+        let options = &self.options;
+        Rules {
+            max_tries: options.max_tries,
+            latency_limit: options.latency_limit_ms.map(|ms| micros(ms / 1e3)),
+            continue_on_error: options.continue_on_error,
+            reconnect: options.reconnect,
+            time_commands: options.report_per_command,
+            verbose_errors: self.verbose_errors,
+            debug: self.debug,
+        }
+    }
+
+    /// The timeline of a run whose duration counts from `origin`, unless it has a warm-up.
+    pub(super) fn timeline(&self, origin: Micros, launch: Micros, epoch_shift: Micros) -> Timeline {
+        let start = launch + micros(self.options.warmup_s);
+        let origin = if start > launch { start } else { origin };
+        let deadline = self
+            .options
+            .duration_s
+            .map_or(NEVER, |seconds| origin + micros(seconds));
+        Timeline {
+            launch,
+            start,
+            origin,
+            deadline,
+            cutoff: self.cutoff_after(deadline),
+            epoch_shift,
+        }
+    }
+
+    pub(super) fn cutoff_after(&self, deadline: Micros) -> Micros {
+        self.options
+            .grace_s
+            .map_or(NEVER, |seconds| deadline + micros(seconds))
+    }
+}

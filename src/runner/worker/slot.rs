@@ -1,0 +1,111 @@
+use std::task::Waker;
+
+use crate::client::Client;
+use crate::net::{Attempt, Connection};
+use crate::runner::shell::Shell;
+use crate::stats::Micros;
+
+/// What a slot is waiting for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// For the run, or its place in the ramp.
+    Unstarted,
+    /// For its turn to choose a transaction.
+    Between,
+    /// For its turn to look for a slot of the schedule that is not too old.
+    Skipping,
+    /// For its transaction's time.
+    Scheduled,
+    Connecting,
+    /// For its turn to begin the transaction that it connected for.
+    Connected,
+    /// Between two attempts to connect.
+    BackingOff,
+    /// For the server's reply.
+    Exchanging,
+    Sleeping,
+    /// For its turn to go on with a long script.
+    Yielded,
+    InShell,
+    Done,
+}
+
+impl Stage {
+    pub fn is_in_transaction(self) -> bool {
+        matches!(
+            self,
+            Stage::Exchanging | Stage::Sleeping | Stage::Yielded | Stage::InShell
+        )
+    }
+}
+
+pub enum Link {
+    Closed,
+    Opening(Box<(Attempt, Waker)>),
+    Open(Connection),
+}
+
+/// A client, with its connection and its place in the run.
+pub struct Slot {
+    pub client: Client,
+    pub link: Link,
+    pub stage: Stage,
+    /// Among the worker's jobs.
+    pub job: usize,
+
+    /// Whether a transaction is chosen and has yet to begin.
+    pub pending: bool,
+    pub script: usize,
+    pub scheduled: Micros,
+    pub began: Micros,
+    /// Transactions that count toward `-t`.
+    pub completed: u64,
+    /// Whether the transaction has waited for anything, and so has let the others run.
+    pub has_waited: bool,
+
+    /// Polling is edge-triggered: whether the socket may hold bytes, and whether it has an end.
+    pub readable: bool,
+    pub closing: bool,
+    /// How much of the client's outgoing bytes is sent, when the socket would not take them all.
+    pub blocked_at: Option<usize>,
+    /// When the query or connection attempt under way began.
+    pub waiting_since: Micros,
+    /// Whether that query is still being prepared, and whether the connection has had one before.
+    pub preparing: bool,
+    pub has_queried: bool,
+
+    /// When the connection was lost, until there is a new one.
+    pub down_since: Option<Micros>,
+    pub failed_attempts: u32,
+    pub shell: Option<Shell>,
+}
+
+impl Slot {
+    pub fn new(client: Client, job: usize) -> Self {
+        Slot {
+            client,
+            link: Link::Closed,
+            stage: Stage::Unstarted,
+            job,
+            pending: false,
+            script: 0,
+            scheduled: 0,
+            began: 0,
+            completed: 0,
+            has_waited: false,
+            readable: false,
+            closing: false,
+            blocked_at: None,
+            waiting_since: 0,
+            preparing: false,
+            has_queried: false,
+            down_since: None,
+            failed_attempts: 0,
+            shell: None,
+        }
+    }
+
+    pub fn is_connected(&self) -> bool {
+        matches!(self.link, Link::Open(_))
+    }
+}
