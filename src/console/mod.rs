@@ -1,4 +1,4 @@
-//! What rbench says on stderr, in the format of PostgreSQL's client programs.
+//! What rbench says, in the format of PostgreSQL's client programs.
 
 mod failure;
 
@@ -145,4 +145,19 @@ pub fn cause(error: &std::io::Error) -> String {
         Some((words, _)) => words.to_owned(),
         None => text,
     }
+}
+
+/// Writes to stdout, where only results go.
+pub fn stdout(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
+    clear_status();
+    let mut stdout = std::io::stdout().lock();
+    let written = stdout
+        .write_all(bytes.as_ref())
+        .and_then(|()| stdout.flush());
+    written.map_err(|error| Failure::io("could not write to standard output", &error))
+}
+
+/// Whether a person is reading stdout.
+pub fn stdout_is_terminal() -> bool {
+    std::io::stdout().is_terminal()
 }

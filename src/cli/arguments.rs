@@ -1,0 +1,146 @@
+//! All that a command line can say. Each command's options fill the parts that it uses.
+
+use std::ffi::OsString;
+
+use super::definition::{Command, Mode, Stop};
+use super::results::Outputs;
+use super::{getopt, options};
+use crate::conninfo::Target;
+use crate::console::Failure;
+use crate::experiment::{Benchmark, Server, TemporaryServer, shown_value};
+use crate::init;
+use crate::net::ConnectOptions;
+use crate::runner::LogOptions;
+use crate::script::Dialect;
+
+#[derive(Default)]
+pub struct Arguments {
+    pub operands: Vec<OsString>,
+    /// The modes that the options given are restricted to.
+    pub modes: Vec<Mode>,
+
+    pub target: Target,
+    pub connect: ConnectOptions,
+    pub use_temporary_server: bool,
+    pub temporary_server: TemporaryServer,
+
+    pub initialize: bool,
+    pub tables: init::Options,
+
+    pub benchmark: Benchmark,
+    pub dialect: Dialect,
+    pub vacuum_all: bool,
+    pub logging: bool,
+    pub log: LogOptions,
+    pub progress_timestamp: bool,
+
+    pub outputs: Outputs,
+}
+
+impl Arguments {
+    /// `words` is the whole command line, and `rest` what follows the command's name.
+    pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result<Self, Stop> {
+        let mut arguments = Arguments::default();
+        arguments.benchmark.command = words
+            .iter()
+            .map(|word| shown(&word.to_string_lossy()))
+            .collect();
+        arguments.benchmark.seed = options::load::seed_from_environment()?;
+        let mut scanned = getopt::scan(command, rest);
+        // Options act in order, and scripts are read as they are named; the dialect is for them all.
+        scanned
+            .values
+            .sort_by_key(|value| value.option.long != options::scripts::DIALECT.long);
+        for value in &scanned.values {
+            arguments.modes.push(value.option.mode);
+            (value.option.apply)(&mut arguments, value)?;
+        }
+        if let Some(complaint) = scanned.complaint {
+            let failure = Failure::unprefixed(format!("{}: {complaint}", words[0].display()));
+            return Err(command.suggest_help(failure).into());
+        }
+        arguments.operands = scanned.operands;
+        Ok(arguments)
+    }
+
+    /// Takes the operand that names the database, and refuses any other.
+    pub fn take_database(&mut self, command: &Command) -> Result<(), Failure> {
+        if self.target.dbname.is_none() && !self.operands.is_empty() {
+            self.target.dbname = Some(self.operands.remove(0).to_string_lossy().into_owned());
+        }
+        command.no_more_operands(&self.operands)
+    }
+
+    /// Refuses options that contradict each other about the server.
+    pub fn check_server(&self) -> Result<(), Failure> {
+        let Target {
+            host,
+            port,
+            user,
+            dbname,
+        } = &self.target;
+        // `postgres` is the temporary server's database, so a habitual operand does no harm.
+        let elsewhere = host.is_some()
+            || port.is_some()
+            || [user, dbname]
+                .into_iter()
+                .flatten()
+                .any(|name| name != "postgres");
+        if self.use_temporary_server && elsewhere {
+            return Err(Failure::new(
+                "--temp-server cannot be used with a host, port, user or database name",
+            ));
+        }
+        if !self.use_temporary_server && !self.temporary_server.settings.is_empty() {
+            return Err(Failure::new("--set is allowed only with --temp-server")
+                .hint("For a running server, put session settings in PGOPTIONS."));
+        }
+        Ok(())
+    }
+
+    /// `purpose` ends pgbench's "could not create connection for ...".
+    pub fn server(&self, connections: usize, purpose: &str) -> Result<Server, Failure> {
+        match self.use_temporary_server {
+            true => Server::temporary(&self.temporary_server, connections, self.connect.clone()),
+            false => Server::existing(&self.target, self.connect.clone()).map_err(|failure| {
+                failure.then(format!("could not create connection for {purpose}"))
+            }),
+        }
+    }
+
+    /// Loads the standard tables into a temporary server.
+    pub fn load_tables(&self, server: &Server) -> Result<(), Failure> {
+        // Several connections pay only for partitions; for one table they would give up FREEZE.
+        let jobs = match self.tables.partitions {
+            0 => 1,
+            _ => self
+                .benchmark
+                .options
+                .jobs
+                .min(crate::sys::resources::cores()),
+        };
+        init::run(
+            &server.connector,
+            &init::Options {
+                jobs,
+                ..self.tables.clone()
+            },
+        )
+    }
+}
+
+/// An argument as results and messages may show it, without any password in it.
+pub fn shown(word: &str) -> String {
+    let redacted = crate::conninfo::redact(word);
+    let definition = redacted
+        .strip_prefix("--define=")
+        .or(redacted.strip_prefix("--set="))
+        .unwrap_or(&redacted);
+    match definition.split_once('=') {
+        Some((name, value)) if redacted == word && !name.contains([' ', '/']) => {
+            let prefix = &redacted[..redacted.len() - value.len()];
+            format!("{prefix}{}", shown_value(name, value))
+        }
+        _ => redacted,
+    }
+}

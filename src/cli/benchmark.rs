@@ -1,0 +1,268 @@
+//! The command that pgbench has: a run, or with `-i` the tables for one.
+
+use super::Arguments;
+use super::definition::{Command, Mode, Section};
+use super::options::{connection, load, output, scripts, tables};
+use super::results::EXIT_FAILURE;
+use crate::console::Failure;
+use crate::experiment::{Live, Vacuum};
+use crate::init;
+
+const DEFAULT_SCRIPT: &str = "tpcb-like";
+const DEFAULT_TRANSACTIONS: u64 = 10;
+
+pub const COMMAND: Command = Command {
+    name: "",
+    summary: "a benchmarking tool for PostgreSQL",
+    operands: "[DBNAME]",
+    sections: &[
+        Section {
+            title: "Initialization options",
+            options: &[
+                tables::INITIALIZE,
+                tables::INIT_STEPS,
+                tables::FILLFACTOR,
+                tables::NO_VACUUM,
+                tables::QUIET,
+                tables::SCALE,
+                tables::FOREIGN_KEYS,
+                tables::INDEX_TABLESPACE,
+                tables::PARTITION_METHOD,
+                tables::PARTITIONS,
+                tables::TABLESPACE,
+                tables::UNLOGGED_TABLES,
+            ],
+        },
+        Section {
+            title: "Options to select what to run",
+            options: &[
+                scripts::BUILTIN,
+                scripts::FILE,
+                scripts::SKIP_SOME_UPDATES,
+                scripts::SELECT_ONLY,
+            ],
+        },
+        Section {
+            title: "Benchmarking options",
+            options: &[
+                load::CLIENT,
+                load::CONNECT,
+                scripts::DEFINE,
+                load::JOBS,
+                output::LOG,
+                load::LATENCY_LIMIT,
+                load::PROTOCOL,
+                tables::NO_VACUUM.described("neither vacuum nor empty the history before the run"),
+                output::PROGRESS,
+                output::REPORT_PER_COMMAND,
+                output::REPORT_LATENCIES,
+                load::RATE,
+                tables::SCALE.described("the value of :scale in script files (default: 1)"),
+                load::TRANSACTIONS,
+                load::TIME,
+                load::VACUUM_ALL,
+                output::AGGREGATE_INTERVAL,
+                load::EXIT_ON_ABORT,
+                output::FAILURES_DETAILED,
+                output::LOG_PREFIX,
+                load::MAX_TRIES,
+                output::PROGRESS_TIMESTAMP,
+                load::RANDOM_SEED,
+                output::SAMPLING_RATE,
+                scripts::SHOW_SCRIPT,
+                output::VERBOSE_ERRORS,
+            ],
+        },
+        Section {
+            title: "Common options",
+            options: &[
+                output::DEBUG,
+                connection::DBNAME,
+                connection::HOST,
+                connection::PORT,
+                connection::USERNAME,
+            ],
+        },
+        Section {
+            title: "Additions for results",
+            options: &[output::PERCENTILES, output::JSON, output::THRESHOLD],
+        },
+        Section {
+            title: "Additions for running",
+            options: &[
+                load::WARMUP,
+                load::RAMP,
+                load::GRACE,
+                load::RECONNECT,
+                load::CONTINUE_ON_ERROR,
+                scripts::DIALECT,
+                connection::NO_SCRAM_CACHE,
+            ],
+        },
+        Section {
+            title: "Additions for servers and tables",
+            options: &[
+                connection::TEMP_SERVER,
+                connection::SET,
+                tables::NO_FREEZE,
+                tables::NO_FILLFACTOR,
+                tables::BATCH_SIZE,
+            ],
+        },
+    ],
+    run,
+    failure_code: EXIT_FAILURE,
+};
+
+fn run(mut arguments: Arguments) -> Result<u8, Failure> {
+    let benchmark = &mut arguments.benchmark;
+    if !arguments.initialize {
+        if benchmark.scripts.is_empty() {
+            benchmark
+                .scripts
+                .add_builtin(scripts::builtin_named(DEFAULT_SCRIPT)?, 1)?;
+        }
+        benchmark.scripts.check(benchmark.options.protocol)?;
+    }
+    arguments.take_database(&COMMAND)?;
+    arguments.check_server()?;
+    match arguments.initialize {
+        true => initialize(arguments),
+        false => measure(arguments),
+    }
+}
+
+/// Fails with the first message whose condition holds.
+pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failure> {
+    let first = conflicts.into_iter().find(|(holds, _)| *holds);
+    first.map_or(Ok(()), |(_, message)| Err(Failure::new(message)))
+}
+
+fn check_tables(tables: &init::Options) -> Result<(), Failure> {
+    let method_alone = tables.partition_method.is_some() && tables.partitions == 0;
+    refuse([(
+        method_alone,
+        "--partition-method requires greater than zero --partitions",
+    )])
+}
+
+fn initialize(mut arguments: Arguments) -> Result<u8, Failure> {
+    let misplaced = arguments.modes.contains(&Mode::Benchmarking);
+    refuse([(
+        misplaced,
+        "some of the specified options cannot be used in initialization (-i) mode",
+    )])?;
+    check_tables(&arguments.tables)?;
+    arguments.tables.jobs = arguments.benchmark.options.jobs;
+    let server = arguments.server(arguments.tables.jobs, "initialization")?;
+    init::run(&server.connector, &arguments.tables)?;
+    Ok(0)
+}
+
+fn measure(mut arguments: Arguments) -> Result<u8, Failure> {
+    check_combinations(&arguments)?;
+    arguments.outputs.check()?;
+    let benchmark = &mut arguments.benchmark;
+    if benchmark.options.duration_s.is_none() {
+        benchmark
+            .options
+            .transactions
+            .get_or_insert(DEFAULT_TRANSACTIONS);
+    }
+    benchmark.vacuum = match (arguments.tables.no_vacuum, arguments.vacuum_all) {
+        (true, _) => Vacuum::None,
+        (false, true) => Vacuum::All,
+        (false, false) => Vacuum::Usual,
+    };
+    benchmark.log = arguments.logging.then(|| arguments.log.clone());
+    benchmark.inspect = arguments.outputs.show_details();
+    benchmark.banner = arguments.outputs.allow_text();
+    benchmark.narrate = true;
+    if arguments.use_temporary_server && benchmark.scripts.has_builtin() {
+        // -s sizes the tables here, and is not an option that the run ignores.
+        benchmark.scale = None;
+    }
+
+    let benchmark = &arguments.benchmark;
+    let server = arguments.server(benchmark.options.clients, "setup")?;
+    if arguments.use_temporary_server {
+        arguments.load_tables(&server)?;
+    }
+    let mut live = Live::new(&benchmark.options, arguments.progress_timestamp);
+    let finished = benchmark.run(&server.connector, &mut live)?;
+    Ok(arguments.outputs.conclude(&finished))
+}
+
+fn check_combinations(arguments: &Arguments) -> Result<(), Failure> {
+    let (options, log, logging) = (
+        &arguments.benchmark.options,
+        &arguments.log,
+        arguments.logging,
+    );
+    let misplaced =
+        arguments.modes.contains(&Mode::Initialization) && !arguments.use_temporary_server;
+    let timed = options.duration_s.is_some();
+    let (sampling, aggregating) = (
+        log.sampling_rate.is_some(),
+        log.aggregate_interval_s.is_some(),
+    );
+    let (duration, interval) = (
+        options.duration_s.unwrap_or(0.0) as u32,
+        log.aggregate_interval_s.unwrap_or(1),
+    );
+    refuse([
+        (
+            misplaced,
+            "some of the specified options cannot be used in benchmarking mode",
+        ),
+        (
+            timed && options.transactions.is_some(),
+            "specify either a number of transactions (-t) or a duration (-T), not both",
+        ),
+        (
+            sampling && !logging,
+            "log sampling (--sampling-rate) is allowed only when logging transactions (-l)",
+        ),
+        (
+            sampling && aggregating,
+            "log sampling (--sampling-rate) and aggregation (--aggregate-interval) cannot be used at the same time",
+        ),
+        (
+            aggregating && !logging,
+            "log aggregation is allowed only when actually logging transactions",
+        ),
+        (
+            log.prefix.is_some() && !logging,
+            "log file prefix (--log-prefix) is allowed only when logging transactions (-l)",
+        ),
+        (
+            timed && interval > duration,
+            &format!(
+                "number of seconds for aggregation ({interval}) must not be higher than test duration ({duration})"
+            ),
+        ),
+        (
+            duration % interval != 0,
+            &format!(
+                "duration ({duration}) must be a multiple of aggregation interval ({interval})"
+            ),
+        ),
+        (
+            arguments.progress_timestamp && options.progress_s.is_none(),
+            "--progress-timestamp is allowed only under --progress",
+        ),
+        (
+            options.max_tries == 0 && options.latency_limit_ms.is_none() && !timed,
+            "an unlimited number of transaction tries can only be used with --latency-limit or a duration (-T)",
+        ),
+        (
+            options.grace_s.is_some() && !timed,
+            "--grace is allowed only with a duration (-T)",
+        ),
+        (
+            timed && options.ramp_s > options.warmup_s + f64::from(duration),
+            "--ramp must not be longer than the run",
+        ),
+    ])?;
+    check_tables(&arguments.tables)
+}

@@ -1,0 +1,178 @@
+//! Splits a command line as glibc's `getopt_long` does, with its complaints word for word.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use bstr::ByteSlice;
+
+use super::definition::{Command, Opt, Takes};
+use super::value::Value;
+
+/// In the order in which pgbench lists them. They win abbreviations over rbench's own, so that
+/// adding an option never breaks a command line.
+const PGBENCH_OPTIONS: &str = "builtin client connect dbname define file fillfactor host initialize \
+    init-steps jobs log latency-limit no-vacuum port progress protocol quiet report-per-command rate \
+    scale select-only skip-some-updates time transactions username vacuum-all unlogged-tables \
+    tablespace index-tablespace sampling-rate aggregate-interval progress-timestamp log-prefix \
+    foreign-keys random-seed show-script partitions partition-method failures-detailed max-tries \
+    verbose-errors exit-on-abort debug";
+
+#[derive(Default)]
+pub struct Scanned {
+    pub values: Vec<Value>,
+    pub operands: Vec<OsString>,
+    /// What stopped the scan. The options before it still take effect first.
+    pub complaint: Option<String>,
+    has_attached_database: bool,
+}
+
+pub fn scan(command: &Command, words: &[OsString]) -> Scanned {
+    let modern = Scanner::run(command, words, false);
+    if modern.has_attached_database && !modern.operands.is_empty() {
+        // Two databases, unless `-dn` is pgbench 16's `-d -n`.
+        let legacy = Scanner::run(command, words, true);
+        if legacy.complaint.is_none() && legacy.operands.len() == 1 {
+            return legacy;
+        }
+    }
+    modern
+}
+
+struct Scanner<'a> {
+    command: &'a Command,
+    words: std::slice::Iter<'a, OsString>,
+    clustered_d_is_debug: bool,
+    scanned: Scanned,
+}
+
+impl<'a> Scanner<'a> {
+    fn run(command: &'a Command, words: &'a [OsString], clustered_d_is_debug: bool) -> Scanned {
+        let mut scanner = Scanner {
+            command,
+            words: words.iter(),
+            clustered_d_is_debug,
+            scanned: Scanned::default(),
+        };
+        scanner.scanned.complaint = scanner.read_all().err();
+        scanner.scanned.operands.extend(scanner.words.cloned());
+        scanner.scanned
+    }
+
+    fn read_all(&mut self) -> Result<(), String> {
+        while let Some(word) = self.words.next() {
+            match word.as_bytes() {
+                b"--" => break,
+                [b'-', b'-', long @ ..] => self.long_option(long)?,
+                [b'-', letters @ ..] if !letters.is_empty() => self.cluster(letters)?,
+                _ => {
+                    self.scanned.operands.push(word.clone());
+                    if std::env::var_os("POSIXLY_CORRECT").is_some() {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, option: &'static Opt, value: Option<&[u8]>) {
+        self.scanned
+            .values
+            .push(Value::new(option, value.map(OsStr::from_bytes)));
+    }
+
+    fn named(&self, long: &[u8]) -> Option<&'static Opt> {
+        self.command
+            .options()
+            .find(|option| option.long.as_bytes() == long)
+    }
+
+    fn cluster(&mut self, mut letters: &[u8]) -> Result<(), String> {
+        while let Some((&letter, rest)) = letters.split_first() {
+            letters = rest;
+            let mut found = self
+                .command
+                .options()
+                .find(|option| option.short == Some(letter.into()));
+            if letter == b'd' && !self.command.is_subcommand() && self.d_means_debug(rest) {
+                found = self.named(b"debug");
+            }
+            let letter = char::from(letter);
+            let option = found.ok_or_else(|| format!("invalid option -- '{letter}'"))?;
+            if !matches!(option.takes, Takes::Value(_)) {
+                self.push(option, None);
+                continue;
+            }
+            self.scanned.has_attached_database |= letter == 'd' && !rest.is_empty();
+            let value = if rest.is_empty() {
+                self.words.next().map(|word| word.as_bytes())
+            } else {
+                Some(rest)
+            };
+            let value =
+                value.ok_or_else(|| format!("option requires an argument -- '{letter}'"))?;
+            self.push(option, Some(value));
+            break;
+        }
+        Ok(())
+    }
+
+    /// Through pgbench 16, `-d` was the flag for debugging.
+    fn d_means_debug(&self, rest_of_cluster: &[u8]) -> bool {
+        match (rest_of_cluster, self.words.as_slice().first()) {
+            ([], next) => next.is_none_or(|next| next.as_bytes().starts_with(b"-")),
+            _ => self.clustered_d_is_debug,
+        }
+    }
+
+    fn long_option(&mut self, word: &[u8]) -> Result<(), String> {
+        let (name, attached) = word
+            .split_once_str("=")
+            .map_or((word, None), |(name, value)| (name, Some(value)));
+        let option = self.resolve(name, word)?;
+        let long = option.long;
+        let value = match (option.takes, attached) {
+            (Takes::Nothing, Some(_)) => {
+                return Err(format!("option '--{long}' doesn't allow an argument"));
+            }
+            (Takes::Value(_), None) => {
+                let next = self
+                    .words
+                    .next()
+                    .ok_or_else(|| format!("option '--{long}' requires an argument"))?;
+                Some(next.as_bytes())
+            }
+            _ => attached,
+        };
+        self.push(option, value);
+        Ok(())
+    }
+
+    fn resolve(&self, name: &[u8], word: &[u8]) -> Result<&'static Opt, String> {
+        if let Some(exact) = self.named(name) {
+            return Ok(exact);
+        }
+        let abbreviates = |option: &&Opt| option.long.as_bytes().starts_with(name);
+        let pgbench = PGBENCH_OPTIONS
+            .split(' ')
+            .filter_map(|long| self.named(long.as_bytes()));
+        let mut candidates: Vec<&Opt> = pgbench.filter(abbreviates).collect();
+        if candidates.is_empty() {
+            candidates = self.command.options().filter(abbreviates).collect();
+        }
+        let word = super::arguments::shown(&format!("--{}", word.as_bstr()));
+        match candidates.as_slice() {
+            [only] => Ok(only),
+            [] => Err(format!("unrecognized option '{word}'")),
+            several => {
+                let names: String = several
+                    .iter()
+                    .map(|option| format!(" '--{}'", option.long))
+                    .collect();
+                Err(format!(
+                    "option '{word}' is ambiguous; possibilities:{names}"
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The command line: arguments in, an exit code out.
+
+mod arguments;
+mod benchmark;
+mod definition;
+mod getopt;
+mod help;
+mod options;
+mod report;
+mod results;
+mod value;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use crate::console::{self, Failure};
+use crate::sys::signals;
+use arguments::Arguments;
+use definition::{Command, Stop};
+
+/// Recognised only as the first argument, and never under the name `pgbench`.
+const SUBCOMMANDS: &[&Command] = &[&report::COMMAND];
+
+/// Runs the `rbench` binary.
+pub fn main() -> ExitCode {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if words.is_empty() {
+        words.push("rbench".into());
+    }
+    let name = Path::new(&words[0]).file_name().unwrap_or_default();
+    console::set_program_name(&name.to_string_lossy());
+    let subcommand = subcommands()
+        .iter()
+        .find(|command| words.get(1).is_some_and(|word| word == command.name));
+    let command = subcommand.copied().unwrap_or(&benchmark::COMMAND);
+
+    let code = match dispatch(command, &words) {
+        Ok(code) => code,
+        Err(Stop::Answered) => 0,
+        Err(Stop::Failed(failure)) => {
+            failure.print();
+            signals::received().map_or(command.failure_code, signals::exit_code)
+        }
+    };
+    ExitCode::from(code)
+}
+
+fn is_called_as_pgbench() -> bool {
+    console::program_name() == "pgbench"
+}
+
+fn subcommands() -> &'static [&'static Command] {
+    if is_called_as_pgbench() {
+        &[]
+    } else {
+        SUBCOMMANDS
+    }
+}
+
+fn dispatch(command: &Command, words: &[OsString]) -> Result<u8, Stop> {
+    let rest = &words[if command.is_subcommand() { 2 } else { 1 }..];
+    // pgbench knows these only in first place.
+    let searched = if command.is_subcommand() {
+        rest.len()
+    } else {
+        1
+    };
+    let asks_for = |spellings: [&str; 2]| {
+        let options = rest.iter().take(searched).take_while(|word| *word != "--");
+        options
+            .into_iter()
+            .any(|word| spellings.iter().any(|spelling| word == spelling))
+    };
+    if asks_for(["--help", "-?"]) {
+        return Ok(console::stdout(help::text(command)).map(|()| 0)?);
+    }
+    if asks_for(["--version", "-V"]) {
+        return Ok(console::stdout(help::version()).map(|()| 0)?);
+    }
+    let arguments = Arguments::parse(command, words, rest)?;
+    signals::catch().map_err(|error| Failure::io("could not catch signals", &error))?;
+    Ok((command.run)(arguments)?)
+}

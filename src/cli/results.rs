@@ -1,0 +1,92 @@
+//! Handing a finished run to the user: files, text, warnings, and the exit code.
+
+use crate::console::{self, Failure};
+use crate::output_file::OutputFile;
+use crate::record::{Outcome, Record};
+use crate::report;
+use crate::runner::Finished;
+use crate::sys::signals;
+
+pub const EXIT_FAILURE: u8 = 1;
+const EXIT_ABORTED: u8 = 2;
+const EXIT_THRESHOLD_MISSED: u8 = 3;
+
+/// The files that were asked for.
+#[derive(Default)]
+pub struct Outputs {
+    pub json: Option<OutputFile>,
+}
+
+impl Outputs {
+    fn files(&self) -> impl Iterator<Item = &OutputFile> {
+        self.json.iter()
+    }
+
+    pub fn check(&self) -> Result<(), Failure> {
+        self.files().try_for_each(OutputFile::check)
+    }
+
+    /// Whether stdout is free for the text report.
+    pub fn allow_text(&self) -> bool {
+        self.files().all(|file| *file != OutputFile::Stdout)
+    }
+
+    /// Whether anyone will see provenance or warnings, which cost extra queries.
+    pub fn show_details(&self) -> bool {
+        self.files().next().is_some() || console::is_terminal()
+    }
+
+    /// Writes all that can be written, says what could not, and tells whether all could.
+    pub fn deliver(&self, record: &Record, with_text: bool) -> bool {
+        let json = self.json.as_ref().map(|file| file.write(&record.to_json()));
+        let text = (with_text && self.allow_text())
+            .then(|| console::stdout(report::text(record, console::stdout_is_terminal())));
+        let failures: Vec<Failure> = [json, text]
+            .into_iter()
+            .flatten()
+            .filter_map(Result::err)
+            .collect();
+        failures.iter().for_each(Failure::print);
+        failures.is_empty()
+    }
+
+    /// Delivers a run that has just ended, and returns its exit code.
+    pub fn conclude(&self, finished: &Finished) -> u8 {
+        let record = &finished.record;
+        console::clear_status();
+        let delivered = self.deliver(record, !finished.cut_short);
+        if console::is_terminal() {
+            print_warnings(record);
+        }
+        match (record.outcome, signals::received()) {
+            (Outcome::Interrupted, Some(signal)) => {
+                console::error("Run was interrupted; the above results are incomplete.");
+                signals::exit_code(signal)
+            }
+            (Outcome::Aborted, _) if finished.cut_short => EXIT_ABORTED,
+            (Outcome::Aborted, _) => {
+                console::error("Run was aborted; the above results are incomplete.");
+                EXIT_ABORTED
+            }
+            _ if !delivered || finished.log_failed => EXIT_FAILURE,
+            _ => threshold_code(record),
+        }
+    }
+}
+
+pub fn print_warnings(record: &Record) {
+    for warning in &record.warnings {
+        console::warning(format!("[{}] {}", warning.code, warning.message));
+    }
+}
+
+/// Names the thresholds that were missed, and returns the exit code that they make.
+pub fn threshold_code(record: &Record) -> u8 {
+    let missed = record.thresholds.iter().filter(|result| !result.met);
+    let missed: Vec<&str> = missed.map(|result| result.threshold.as_str()).collect();
+    if missed.is_empty() {
+        return 0;
+    }
+    console::error(format!("threshold missed: {}", missed.join(", ")));
+    EXIT_THRESHOLD_MISSED
+}

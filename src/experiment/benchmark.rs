@@ -1,0 +1,194 @@
+//! One run, as pgbench makes it.
+
+use std::sync::Arc;
+
+use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Scripts, tables};
+use crate::admin::Control;
+use crate::console::{self, Failure};
+use crate::net::{Connector, Session};
+use crate::record::{Options, Provenance, ServerFacts, Threshold, warnings};
+use crate::runner::{self, Finished, LogOptions, Plan, Watcher};
+use crate::stats::SECOND;
+
+/// A run, described apart from the server that it will meet.
+#[derive(Clone, Default)]
+pub struct Benchmark {
+    pub scripts: Scripts,
+    pub options: Options,
+    /// `-s`. Built-in scripts overrule it with what the tables hold.
+    pub scale: Option<u32>,
+    pub seed: u64,
+    pub vacuum: Vacuum,
+    pub log: Option<LogOptions>,
+    pub thresholds: Vec<Threshold>,
+    pub exit_on_abort: bool,
+    pub verbose_errors: bool,
+    pub debug: bool,
+    /// Whether to ask the server for what provenance and warnings need.
+    pub inspect: bool,
+    /// Whether to print pgbench's banner on stdout, and its lines about set-up on stderr.
+    pub banner: bool,
+    pub narrate: bool,
+    /// The command line, without passwords.
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Vacuum {
+    None,
+    /// The small tables; the history is emptied.
+    #[default]
+    Usual,
+    All,
+}
+
+impl Benchmark {
+    /// Fails only if the run cannot start.
+    pub fn run(
+        &self,
+        connector: &Arc<Connector>,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Finished, Failure> {
+        let provenance = self.prepare(connector)?;
+        self.execute(&self.plan(connector, provenance.scale), provenance, watcher)
+    }
+
+    /// Everything on the control connection, which is closed before the clients need its place.
+    pub(super) fn prepare(&self, connector: &Arc<Connector>) -> Result<Provenance, Failure> {
+        self.scripts.check(self.options.protocol)?;
+        let mut control = Control::connect(connector).map_err(|error| {
+            error
+                .to_failure()
+                .then("could not create connection for setup")
+        })?;
+        control.set_quiet(!self.narrate);
+        self.greet(control.session())?;
+        let mut provenance = self.provenance(control.session());
+        if self.scripts.has_builtin() {
+            let scale = tables::detect_scale(&mut control)?;
+            if self.scale.is_some() && self.narrate {
+                console::warning(format!(
+                    "scale option ignored, using count from pgbench_branches table ({scale})"
+                ));
+            }
+            (provenance.scale, provenance.server.loaded_scale) = (scale, Some(scale));
+            provenance.partitioning = tables::detect_partitioning(&mut control)?;
+        }
+        if self.vacuum != Vacuum::None {
+            tables::vacuum(&mut control, self.vacuum == Vacuum::All, !self.narrate)?;
+        }
+        if self.inspect {
+            tables::inspect(&mut control, &mut provenance.server);
+        }
+        Ok(provenance)
+    }
+
+    pub(super) fn plan(&self, connector: &Arc<Connector>, scale: u32) -> Plan {
+        let (workload, variables) = self.scripts.workload(self.options.protocol, scale);
+        Plan {
+            options: Options {
+                jobs: self.options.jobs.min(self.options.clients),
+                ..self.options.clone()
+            },
+            workload,
+            variables,
+            seed: self.seed,
+            connector: connector.clone(),
+            log: self.log.clone(),
+            tick: SECOND,
+            exit_on_abort: self.exit_on_abort,
+            verbose_errors: self.verbose_errors,
+            debug: self.debug,
+        }
+    }
+
+    /// Runs the plan, and judges its record.
+    pub(super) fn execute(
+        &self,
+        plan: &Plan,
+        provenance: Provenance,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Finished, Failure> {
+        let mut finished = runner::run(plan, watcher)?;
+        let record = &mut finished.record;
+        record.provenance = provenance;
+        for (script, text) in record.measured.scripts.iter_mut().zip(self.scripts.texts()) {
+            script.text.clone_from(text);
+        }
+        record.warnings = warnings::find(record);
+        record.thresholds = self
+            .thresholds
+            .iter()
+            .map(|threshold| threshold.check(record))
+            .collect();
+        Ok(finished)
+    }
+
+    fn greet(&self, session: &Session) -> Result<(), Failure> {
+        if self.banner {
+            console::stdout(match session.server_version_num {
+                PGBENCH_VERSION_NUMBER => format!("pgbench ({PGBENCH_VERSION})\n"),
+                _ => format!(
+                    "pgbench ({PGBENCH_VERSION}, server {})\n",
+                    session.server_version
+                ),
+            })?;
+        }
+        if self.debug {
+            let length = match self.options.transactions {
+                Some(transactions) => format!("nxacts: {transactions}"),
+                None => format!("duration: {}", self.options.duration_s.unwrap_or(0.0)),
+            };
+            let (
+                Session {
+                    host,
+                    port,
+                    database,
+                    ..
+                },
+                clients,
+            ) = (session, self.options.clients);
+            console::info(format!(
+                "pghost: {host} pgport: {port} nclients: {clients} {length} dbName: {database}"
+            ));
+        }
+        Ok(())
+    }
+
+    fn provenance(&self, session: &Session) -> Provenance {
+        let definitions = self.scripts.definitions().iter();
+        let variables = definitions.map(|(name, value)| {
+            let name = name.to_string();
+            let value = shown_value(&name, &value.to_string());
+            (name, value)
+        });
+        Provenance {
+            rbench_version: env!("CARGO_PKG_VERSION").to_owned(),
+            command: self.command.clone(),
+            seed: self.seed,
+            scale: self.scale.unwrap_or(1),
+            requested_scale: self.scale,
+            partitioning: None,
+            variables: variables.collect(),
+            server: ServerFacts {
+                version: session.server_version.clone(),
+                host: session.host.to_string(),
+                port: session.port,
+                database: session.database.to_string(),
+                ..ServerFacts::default()
+            },
+        }
+    }
+}
+
+/// The value of a variable or setting as a result may show it.
+pub fn shown_value(name: &str, value: &str) -> String {
+    let name = name.to_lowercase();
+    let secret = ["passw", "passph", "pwd", "secret", "token"]
+        .iter()
+        .any(|word| name.contains(word));
+    match secret && !name.ends_with("password_encryption") {
+        true => "(hidden)".to_owned(),
+        false => crate::conninfo::redact(value),
+    }
+}

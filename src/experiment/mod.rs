@@ -1,0 +1,16 @@
+//! Whole jobs, from the first control query to the finished record.
+
+mod benchmark;
+mod live;
+mod scripts;
+mod server;
+mod tables;
+
+pub use benchmark::{Benchmark, Vacuum, shown_value};
+pub use live::Live;
+pub use scripts::Scripts;
+pub use server::{Server, TemporaryServer};
+
+/// The release whose behaviour rbench has, as text and as `server_version_num` would give it.
+pub const PGBENCH_VERSION: &str = "18.6";
+const PGBENCH_VERSION_NUMBER: u32 = 180_006;

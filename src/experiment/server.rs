@@ -1,0 +1,52 @@
+//! The server that a command runs against: the user's, or one made for the occasion.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::cluster::{Cluster, Installation};
+use crate::conninfo::Target;
+use crate::console::{self, Failure};
+use crate::net::{self, ConnectOptions, Connector};
+
+/// `--temp-server` and `--set`.
+#[derive(Clone, Debug, Default)]
+pub struct TemporaryServer {
+    pub bindir: Option<PathBuf>,
+    pub settings: Vec<(String, String)>,
+}
+
+pub struct Server {
+    pub connector: Arc<Connector>,
+    /// Removed when this is dropped.
+    _cluster: Option<Cluster>,
+}
+
+impl Server {
+    pub fn existing(target: &Target, options: ConnectOptions) -> Result<Self, Failure> {
+        let connector = Connector::new(target, &net::process_environment(), options);
+        let connector = connector.map_err(|error| error.to_failure())?;
+        Ok(Server {
+            connector,
+            _cluster: None,
+        })
+    }
+
+    /// Starts an empty server with room for that many connections.
+    pub fn temporary(
+        wanted: &TemporaryServer,
+        connections: usize,
+        options: ConnectOptions,
+    ) -> Result<Self, Failure> {
+        let installation = Installation::find(wanted.bindir.as_deref())?;
+        let (version, bindir) = (installation.version(), installation.bindir().display());
+        console::line(format!(
+            "starting a temporary server (PostgreSQL {version} in {bindir})..."
+        ));
+        let mut cluster = Cluster::create(&installation)?;
+        cluster.start(&wanted.settings, connections)?;
+        Ok(Server {
+            connector: cluster.connector(options)?,
+            _cluster: Some(cluster),
+        })
+    }
+}

@@ -1,0 +1,183 @@
+//! What the control connection asks and does before a run.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::admin::{Control, QueryError};
+use crate::console::{self, Failure};
+use crate::record::{Partitioning, ServerFacts, TableFacts};
+
+const UNDEFINED_TABLE: &str = "42P01";
+/// How long a question that only informs the result may hold up the run.
+const INSPECTION_LIMIT: Duration = Duration::from_secs(3);
+
+const COUNT_BRANCHES: &str = "select count(*) from pgbench_branches";
+
+/// pgbench's own question, word for word, so that a proxy or a log sees no difference.
+const FIND_PARTITIONS: &str = "select o.n, p.partstrat, pg_catalog.count(i.inhparent) \
+    from pg_catalog.pg_class as c \
+    join pg_catalog.pg_namespace as n on (n.oid = c.relnamespace) \
+    cross join lateral (select pg_catalog.array_position(pg_catalog.current_schemas(true), n.nspname)) as o(n) \
+    left join pg_catalog.pg_partitioned_table as p on (p.partrelid = c.oid) \
+    left join pg_catalog.pg_inherits as i on (c.oid = i.inhparent) \
+    where c.relname = 'pgbench_accounts' and o.n is not null \
+    group by 1, 2 order by 1 asc limit 1";
+
+/// Commands and connection strings can hold passwords.
+const CHANGED_SETTINGS: &str = "select name, \
+        case when name ~* 'conninfo|command|secret|passw|passph|token|key$' and vartype = 'string' and setting <> '' \
+        then '(hidden)' else pg_catalog.current_setting(name) end \
+    from pg_catalog.pg_settings \
+    where source not in ('default', 'override') and name <> 'application_name'";
+
+/// A partitioned table is as logged as its partitions are.
+const STANDARD_TABLES: &str = "select c.relname, \
+        coalesce((select pg_catalog.bool_and(p.relpersistence = 'u') \
+            from pg_catalog.pg_inherits i join pg_catalog.pg_class p on p.oid = i.inhrelid \
+            where i.inhparent = c.oid), c.relpersistence = 'u'), \
+        exists (select from pg_catalog.pg_index where indrelid = c.oid and indisprimary) \
+    from pg_catalog.pg_class c \
+    where c.relname in ('pgbench_accounts', 'pgbench_branches', 'pgbench_history', 'pgbench_tellers') \
+        and pg_catalog.pg_table_is_visible(c.oid)";
+
+type Row = Vec<Option<String>>;
+
+fn cell(row: &Row, column: usize) -> &str {
+    row.get(column)
+        .and_then(Option::as_deref)
+        .unwrap_or_default()
+}
+
+fn not_initialized(failure: Failure, control: &Control) -> Failure {
+    let database = &control.session().database;
+    failure
+        .hint(format!(
+            "Perhaps you need to do initialization (\"pgbench -i\") in database \"{database}\"."
+        ))
+        .advice(format!(
+            "Run {} -i with the same connection options, or try --temp-server.",
+            console::program_name()
+        ))
+}
+
+pub fn detect_scale(control: &mut Control) -> Result<u32, Failure> {
+    let rows = control.query(COUNT_BRANCHES).map_err(|error| {
+        let failure = Failure::new(
+            [
+                b"could not count number of branches: ",
+                error.text().as_slice(),
+            ]
+            .concat(),
+        );
+        match error {
+            QueryError::Server { sqlstate, .. } if sqlstate == UNDEFINED_TABLE => {
+                not_initialized(failure, control)
+            }
+            _ => failure,
+        }
+    })?;
+    let count = rows.first().map_or("", |row| cell(row, 0));
+    count.parse().map_err(|_| {
+        Failure::new(format!(
+            "invalid count(*) from pgbench_branches: \"{count}\""
+        ))
+    })
+}
+
+pub fn detect_partitioning(control: &mut Control) -> Result<Option<Partitioning>, Failure> {
+    // Servers before 10 have no partitions, and refuse the question.
+    let Ok(rows) = control.query(FIND_PARTITIONS) else {
+        return Ok(None);
+    };
+    let Some(row) = rows.first() else {
+        return Err(not_initialized(
+            Failure::new("no pgbench_accounts table found in \"search_path\""),
+            control,
+        ));
+    };
+    let method = match cell(row, 1) {
+        "" => return Ok(None),
+        "r" => "range",
+        "h" => "hash",
+        other => {
+            return Err(Failure::new(format!(
+                "unexpected partition method: \"{other}\""
+            )));
+        }
+    };
+    let partitions = cell(row, 2).parse().unwrap_or(0);
+    Ok(Some(Partitioning {
+        method: method.to_owned(),
+        partitions,
+    }))
+}
+
+/// Clears away the previous run. A failure is shown, unless `quiet`, and otherwise ignored.
+pub fn vacuum(control: &mut Control, accounts_too: bool, quiet: bool) -> Result<(), Failure> {
+    let usual = [
+        "vacuum pgbench_branches",
+        "vacuum pgbench_tellers",
+        "truncate pgbench_history",
+    ];
+    let stages: [(&str, &[&str]); 2] = [
+        ("starting vacuum...", &usual),
+        (
+            "starting vacuum pgbench_accounts...",
+            &["vacuum analyze pgbench_accounts"],
+        ),
+    ];
+    let say = |text: &str| console::raw(if quiet { "" } else { text });
+    for (announcement, statements) in &stages[..1 + usize::from(accounts_too)] {
+        say(announcement);
+        for statement in *statements {
+            match control.execute(statement) {
+                Err(QueryError::Interrupted) => {
+                    return Err(Failure::new("interrupted before the run began"));
+                }
+                Err(error) if !quiet => {
+                    Failure::new(error.text())
+                        .detail("(ignoring this error and continuing anyway)")
+                        .print();
+                }
+                _ => {}
+            }
+        }
+        say("end.\n");
+    }
+    Ok(())
+}
+
+/// Adds to the facts whatever the server will tell. Nothing here can fail a run.
+pub fn inspect(control: &mut Control, facts: &mut ServerFacts) {
+    control.set_timeout(Some(INSPECTION_LIMIT));
+    control.set_quiet(true);
+    let mut usable = true;
+    let mut ask = |sql: &str| {
+        let answer = usable.then(|| control.query(sql))?;
+        usable = matches!(answer, Ok(_) | Err(QueryError::Server { .. }));
+        answer.ok()
+    };
+    facts.settings =
+        ask(CHANGED_SETTINGS).map(|rows| by_name(&rows, |row| cell(row, 1).to_owned()));
+    facts.tables = ask(STANDARD_TABLES).map(|rows| {
+        by_name(&rows, |row| TableFacts {
+            unlogged: cell(row, 1) == "t",
+            primary_key: cell(row, 2) == "t",
+        })
+    });
+    let has_branches = facts
+        .tables
+        .as_ref()
+        .is_some_and(|tables| tables.contains_key("pgbench_branches"));
+    if facts.loaded_scale.is_none() && has_branches {
+        facts.loaded_scale =
+            ask(COUNT_BRANCHES).and_then(|rows| cell(rows.first()?, 0).parse().ok());
+    }
+}
+
+fn by_name<T>(rows: &[Row], value: impl Fn(&Row) -> T) -> BTreeMap<String, T> {
+    let whole = rows.iter().filter(|row| row.len() > 1);
+    whole
+        .map(|row| (cell(row, 0).to_owned(), value(row)))
+        .collect()
+}

@@ -1,0 +1,149 @@
+//! What pgbench does not show of latency: percentiles, the shape, and a connection's phases.
+
+use std::fmt::Write;
+
+use super::Table;
+use crate::record::Record;
+use crate::stats::{Distribution, percent};
+
+pub const DEFAULT_PERCENTILES: [f64; 4] = [50.0, 90.0, 99.0, 99.9];
+
+const HISTOGRAM_ROWS: usize = 10;
+const BAR_WIDTH: u64 = 40;
+/// Where rows may begin within a decade, from the finest choice to the coarsest.
+const ROW_STEPS: [&[u64]; 4] = [
+    &[10, 12, 15, 20, 25, 30, 40, 50, 60, 80],
+    &[10, 15, 20, 30, 50, 70],
+    &[10, 20, 50],
+    &[10],
+];
+
+/// A line for each percentile and for the maximum, in the style of pgbench's average.
+pub fn percentile_lines(label: &str, distribution: &Distribution, percentiles: &[f64]) -> String {
+    let mut lines = String::new();
+    if !distribution.is_empty() {
+        for (percentile, value) in percentiles
+            .iter()
+            .zip(distribution.percentiles_ms(percentiles))
+        {
+            let _ = writeln!(lines, "{label} p{percentile} = {value:.3} ms");
+        }
+        let _ = writeln!(lines, "{label} max = {:.3} ms", distribution.max_ms());
+    }
+    lines
+}
+
+/// A row for each distribution that has values: its count, mean, percentiles and maximum.
+pub fn percentile_table<'a>(
+    heading: &str,
+    rows: impl IntoIterator<Item = (&'a str, &'a Distribution)>,
+    record: &Record,
+) -> String {
+    let percentiles = record
+        .options
+        .percentiles
+        .as_deref()
+        .unwrap_or(&DEFAULT_PERCENTILES);
+    let names = percentiles
+        .iter()
+        .map(|percentile| format!("p{percentile}"));
+    let mut table = Table::new(
+        [heading, "count", "mean"]
+            .map(String::from)
+            .into_iter()
+            .chain(names)
+            .chain(["max".into()]),
+    );
+    for (name, distribution) in rows
+        .into_iter()
+        .filter(|(_, distribution)| !distribution.is_empty())
+    {
+        let values = [
+            vec![distribution.mean_ms()],
+            distribution.percentiles_ms(percentiles),
+            vec![distribution.max_ms()],
+        ];
+        let values = values
+            .concat()
+            .into_iter()
+            .map(|value| format!("{value:.3}"));
+        table.row(
+            [name.to_owned(), distribution.count().to_string()]
+                .into_iter()
+                .chain(values),
+        );
+    }
+    table.render("  ")
+}
+
+pub fn phases(record: &Record) -> String {
+    let connections = &record.measured.connections;
+    if connections.established == 0 {
+        return String::new();
+    }
+    let table = percentile_table("phase", connections.phases_ms.named(), record);
+    format!("\nwhere a connection's time goes, in milliseconds:\n{table}")
+}
+
+/// Bars on a logarithmic scale of latency.
+pub fn histogram(distribution: &Distribution) -> String {
+    let bins = distribution.bins();
+    let (Some(&(least, _)), Some(&(most, _))) = (bins.first(), bins.last()) else {
+        return String::new();
+    };
+    let mut choices = ROW_STEPS
+        .iter()
+        .map(|steps| upper_bounds(steps, least, most));
+    let fitting = choices
+        .clone()
+        .find(|bounds| bounds.len() <= HISTOGRAM_ROWS);
+    let bounds = fitting.or_else(|| choices.next_back()).unwrap_or_default();
+    let mut counts = vec![0; bounds.len()];
+    for (value, count) in bins {
+        counts[bounds.partition_point(|&bound| bound < value)] += count;
+    }
+    let tallest = counts.iter().copied().max().unwrap_or(1);
+    let mut text = String::from("\nlatency distribution:\n");
+    for (bound, count) in bounds.into_iter().zip(counts) {
+        let bar = "#".repeat((count * BAR_WIDTH).div_ceil(tallest) as usize);
+        let share = percent(count, distribution.count());
+        let row = format!(
+            "  <= {:>9} ms {count:>10} {share:>7.3}% {bar}",
+            bound as f64 / 1e3
+        );
+        let _ = writeln!(text, "{}", row.trim_end());
+    }
+    text
+}
+
+/// Round microseconds, from the first that covers `least` to the first that covers `most`.
+fn upper_bounds(steps: &[u64], least: u64, most: u64) -> Vec<u64> {
+    let decades = (0..18).map(|power| 10u64.pow(power));
+    let all = decades.flat_map(|decade| steps.iter().map(move |step| step * decade / 10));
+    let mut bounds: Vec<u64> = all
+        .chain([u64::MAX])
+        .filter(|&bound| bound >= least)
+        .collect();
+    bounds.dedup();
+    bounds.truncate(bounds.partition_point(|&bound| bound < most) + 1);
+    bounds
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_stall_gets_a_bar_and_every_value_a_row() {
+        let distribution: Distribution = std::iter::repeat_n(100, 9_999).chain([502_000]).collect();
+        let expected = "
+latency distribution:
+  <=       0.1 ms       9999  99.990% ########################################
+  <=         1 ms          0   0.000%
+  <=        10 ms          0   0.000%
+  <=       100 ms          0   0.000%
+  <=      1000 ms          1   0.010% #
+";
+        assert_eq!(histogram(&distribution), expected);
+    }
+}

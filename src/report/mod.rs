@@ -1,0 +1,42 @@
+//! Results as text. Each report is a function of a record, and of nothing else.
+
+mod latency;
+mod pgbench;
+pub mod progress;
+mod table;
+
+use std::fmt::Write;
+
+pub use latency::DEFAULT_PERCENTILES;
+pub use table::Table;
+
+use crate::record::Record;
+
+/// pgbench's report and what flags added to it; with more for a person at a terminal.
+pub fn text(record: &Record, terminal: bool) -> Vec<u8> {
+    let mut report = pgbench::report(record, terminal);
+    let mut extras = String::new();
+    if terminal {
+        extras += &latency::histogram(&record.measured.latency_ms);
+        if record.options.connect_per_transaction {
+            extras += &latency::phases(record);
+        }
+    }
+    extras += &thresholds(record);
+    report.extend(extras.bytes());
+    report
+}
+
+fn thresholds(record: &Record) -> String {
+    let mut lines = String::new();
+    for result in &record.thresholds {
+        let verdict = if result.met { "met" } else { "missed" };
+        let value = match (result.value, result.unit.as_str()) {
+            (None, _) => "nothing was measured".to_owned(),
+            (Some(value), "transactions") => format!("{value} transactions"),
+            (Some(value), unit) => format!("{value:.3} {unit}"),
+        };
+        let _ = writeln!(lines, "threshold {}: {verdict} ({value})", result.threshold);
+    }
+    lines
+}
