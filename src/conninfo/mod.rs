@@ -8,6 +8,8 @@ mod redact;
 mod require_auth;
 mod service_file;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod uri;
 

@@ -18,6 +18,8 @@ mod reactor;
 mod scram_keys;
 mod stream;
 mod task;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 use std::sync::Arc;

@@ -6,5 +6,7 @@ pub mod frontend;
 pub mod scram;
 mod server_message;
 pub mod startup;
+#[cfg(test)]
+mod tests;
 
 pub use server_message::ServerMessage;

@@ -1,0 +1,275 @@
+//! Every `sslmode`, and certificates on both sides.
+
+use std::fs::{self, Permissions};
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::LazyLock;
+
+use openssl::ssl::NameType;
+use openssl::symm::Cipher;
+
+use super::certificates::{Identity, Kind};
+use super::*;
+
+const ENCRYPTED: Outcome = Ok("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()");
+const PLAIN: Outcome = Ok("SELECT NOT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()");
+
+static AUTHORITY: LazyLock<Identity> =
+    LazyLock::new(|| Identity::new("root", Kind::Authority, None));
+static STRANGER: LazyLock<Identity> =
+    LazyLock::new(|| Identity::new("stranger", Kind::Plain, None));
+static CLIENT: LazyLock<Identity> =
+    LazyLock::new(|| Identity::new("certified", Kind::Plain, Some(&AUTHORITY)));
+
+static SERVER: LazyLock<Server> = LazyLock::new(|| {
+    let names = Kind::AlternativeNames(&["localhost", "*.db.test", "127.0.0.1"]);
+    let rules = "hostssl all secure 127.0.0.1/32 trust\nhostnossl all insecure 127.0.0.1/32 trust\n\
+        hostssl all certified 127.0.0.1/32 cert\nhost all salted 127.0.0.1/32 scram-sha-256\n\
+        host all postgres 127.0.0.1/32 trust";
+    let server = serving(
+        Server::builder(),
+        &Identity::new("common.test", names, Some(&AUTHORITY)),
+    );
+    let server = server
+        .file("root.crt", AUTHORITY.pem())
+        .set("ssl_ca_file", "root.crt");
+    let server = server.hba(rules).start();
+    server.query(
+        "CREATE USER secure; CREATE USER insecure; CREATE USER certified;
+         SET password_encryption = 'scram-sha-256'; CREATE USER salted PASSWORD 'secret';",
+    );
+    server
+});
+
+fn serving(server: ServerBuilder, identity: &Identity) -> ServerBuilder {
+    let server = server.set("ssl", "on").file("server.crt", identity.pem());
+    server.file("server.key", identity.key_pem())
+}
+
+fn with_files(command: Cmd) -> Cmd {
+    let locked = CLIENT
+        .key
+        .private_key_to_pem_pkcs8_passphrase(Cipher::aes_128_cbc(), b"phrase");
+    let command = command
+        .file("root.crt", AUTHORITY.pem())
+        .file("stranger.crt", STRANGER.pem())
+        .file("stranger.key", STRANGER.key_pem())
+        .file("client.crt", CLIENT.pem())
+        .file("client.key", CLIENT.key_pem())
+        .file("client.der", CLIENT.key.private_key_to_der().unwrap())
+        .file("locked.key", locked.unwrap())
+        .file("public.key", CLIENT.key_pem())
+        .file("junk", "junk");
+    let public = command.dir().join("public.key");
+    fs::set_permissions(public, Permissions::from_mode(0o644)).unwrap();
+    command
+}
+
+#[track_caller]
+fn expect_with(common: &str, cases: &[(&str, Outcome)]) {
+    for &(settings, outcome) in cases {
+        let settings = format!("{common} {settings}");
+        expect(outcome, |command| {
+            with_files(command).on(&SERVER.tcp()).arg(&settings)
+        });
+    }
+}
+
+#[test]
+fn each_mode_falls_back_as_far_as_it_may() {
+    let cases = [
+        ("sslmode=disable", PLAIN),
+        ("sslmode=allow", PLAIN),
+        ("sslmode=prefer", ENCRYPTED),
+        ("sslmode=require", ENCRYPTED),
+        ("sslmode=allow user=secure", ENCRYPTED),
+        ("sslmode=prefer user=insecure", PLAIN),
+        ("sslmode=prefer sslrootcert=stranger.crt", PLAIN),
+        ("sslmode=disable user=secure", Err("no encryption")),
+        ("sslmode=require user=insecure", Err("SSL encryption")),
+        (
+            "sslmode=prefer user=nobody",
+            Err("SSL encryption\nconnection to server"),
+        ),
+        ("sslmode=prefer dbname=none", Err("does not exist")),
+    ];
+    expect_with("", &cases);
+    expect_each(&*SERVER, &[("sslmode=verify-full", PLAIN)]);
+}
+
+#[test]
+fn a_server_without_tls_is_refused_where_tls_is_required() {
+    let cases = [
+        ("sslmode=prefer", PLAIN),
+        (
+            "sslmode=require",
+            Err("server does not support SSL, but SSL was required"),
+        ),
+        ("sslmode=allow user=nobody", Err("does not exist")),
+        (
+            "sslcertmode=require",
+            Err("server did not request an SSL certificate"),
+        ),
+    ];
+    expect_each(&Database::empty().tcp(), &cases);
+}
+
+#[test]
+fn the_servers_certificate_is_verified() {
+    let cases = [
+        ("sslmode=verify-ca host=other.test", ENCRYPTED),
+        ("host=localhost", ENCRYPTED),
+        ("host=127.0.0.1", ENCRYPTED),
+        ("host=One.DB.test", ENCRYPTED),
+        (
+            "host=a.b.db.test",
+            Err("\"localhost\" (and 2 other names) does not match"),
+        ),
+        ("host=common.test", Err("does not match host name")),
+        ("host=127.0.0.2", Err("does not match host name")),
+        ("host=''", Err("host name must be specified")),
+        ("sslrootcert=stranger.crt", Err("certificate verify failed")),
+        (
+            "sslrootcert=stranger.crt sslmode=require",
+            Err("certificate verify failed"),
+        ),
+        ("sslrootcert=system", Err("certificate verify failed")),
+        (
+            "sslrootcert=junk",
+            Err("could not read root certificate file"),
+        ),
+        (
+            "sslrootcert=''",
+            Err("/.postgresql/root.crt\" does not exist"),
+        ),
+    ];
+    expect_with(
+        "hostaddr=127.0.0.1 sslmode=verify-full sslrootcert=root.crt",
+        &cases,
+    );
+}
+
+#[test]
+fn a_self_signed_v1_certificate_is_its_own_root() {
+    let identity = Identity::new("localhost", Kind::Plain, None);
+    let server = serving(Server::builder(), &identity).start();
+    let cases = [
+        ("sslmode=verify-full host=localhost", ENCRYPTED),
+        (
+            "sslmode=verify-full",
+            Err("certificate for \"localhost\" does not match"),
+        ),
+        (
+            "sslcertmode=require",
+            Err("server did not request an SSL certificate"),
+        ),
+    ];
+    for (settings, outcome) in cases {
+        expect(outcome, |command| {
+            let command = command.file(".postgresql/root.crt", identity.pem());
+            command.on(&server.tcp()).arg(settings)
+        });
+    }
+}
+
+#[test]
+fn a_client_certificate_logs_in() {
+    let cases = [
+        ("sslcertmode=require", ENCRYPTED),
+        ("sslkey=client.der", ENCRYPTED),
+        ("sslkey=locked.key sslpassword=phrase", ENCRYPTED),
+        (
+            "sslcertmode=disable",
+            Err("requires a valid client certificate"),
+        ),
+        (
+            "sslcertmode=require sslcert=none user=secure",
+            Err("without a valid SSL certificate"),
+        ),
+        (
+            "sslkey=none",
+            Err("certificate present, but not private key file"),
+        ),
+        ("sslkey=.", Err("is not a regular file")),
+        ("sslkey=public.key", Err("has group or world access")),
+        ("sslkey=stranger.key", Err("key values mismatch")),
+        (
+            "sslkey=locked.key sslpassword=wrong",
+            Err("could not load private key file"),
+        ),
+        ("sslcert=junk", Err("could not read certificate file")),
+    ];
+    expect_with(
+        "user=certified sslmode=require sslcert=client.crt sslkey=client.key",
+        &cases,
+    );
+}
+
+#[test]
+fn scram_binds_the_channel() {
+    let cases = [
+        ("channel_binding=require", ENCRYPTED),
+        (
+            "channel_binding=require ssl_max_protocol_version=tlsv1.2",
+            ENCRYPTED,
+        ),
+        ("channel_binding=disable", ENCRYPTED),
+        ("password=wrong", Err("password authentication failed")),
+    ];
+    expect_with("user=salted password=secret", &cases);
+}
+
+#[test]
+fn direct_negotiation_and_protocol_versions() {
+    let Some(server) = Server::builder_for(Version::Pg18) else {
+        return;
+    };
+    let server = serving(server, &STRANGER)
+        .set("ssl_min_protocol_version", "TLSv1.3")
+        .start();
+    let cases = [
+        ("sslmode=require sslnegotiation=direct", ENCRYPTED),
+        (
+            "sslmode=require ssl_max_protocol_version=TLSv1.2",
+            Err("between TLSv1.2 and TLSv1.2"),
+        ),
+    ];
+    expect_each(&server.tcp(), &cases);
+}
+
+#[test]
+fn large_messages_pass_both_ways() {
+    let sql = format!("SELECT repeat('{}', 4);", "x".repeat(1 << 20));
+    one_query(rbench(), &sql).on(&SERVER.tcp()).run().succeeds();
+}
+
+#[test]
+fn session_keys_can_be_logged() {
+    let command = one_query(rbench(), "SELECT 1").on(&SERVER.tcp());
+    let output = command.arg("sslkeylogfile=keys").run();
+    assert!(output.succeeds().file("keys").contains("CLIENT_"));
+}
+
+#[test]
+fn the_host_name_is_indicated_unless_it_is_an_address() {
+    let cases = [
+        ("host=db.test", Some("db.test")),
+        ("host=db.test sslsni=0", None),
+        ("host=127.0.0.1", None),
+    ];
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let acceptor = Certificate::self_signed().acceptor();
+    for (settings, name) in cases {
+        let direct = "hostaddr=127.0.0.1 sslmode=require sslnegotiation=direct";
+        let running = rbench()
+            .arg(format!("{direct} port={port} {settings}"))
+            .spawn();
+        let stream = acceptor.accept(listener.accept().unwrap().0).unwrap();
+        assert_eq!(stream.ssl().servername(NameType::HOST_NAME), name);
+        running
+            .wait()
+            .exits(1)
+            .stderr_has("without ALPN protocol negotiation");
+    }
+}
