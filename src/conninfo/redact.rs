@@ -1,5 +1,7 @@
 //! Hiding passwords in text that may be malformed. In doubt, more is hidden.
 
+use std::ops::Range;
+
 use percent_encoding::percent_decode_str;
 
 use super::keyword_string::take_value;
@@ -16,16 +18,26 @@ pub fn redact(argument: &str) -> String {
     if redact_keywords(scheme) != scheme {
         return redact_keywords(argument);
     }
-    let query_start = rest.match_indices('?').map(|(at, _)| at + 1);
-    let query_start = { query_start }.find(|&at| starts_with_keyword(&rest[at..]));
-    let (address, query) = rest.split_at(query_start.unwrap_or(rest.len()));
-    let address = match (address.find(':'), address.rfind('@')) {
-        (Some(colon), Some(at)) if colon < at => {
-            format!("{}{HIDDEN}{}", &address[..=colon], &address[at..])
-        }
-        _ => address.to_owned(),
-    };
+    let (address, query) = split_query(rest);
+    let mut address = address.to_owned();
+    if let Some(span) = password_span(rest) {
+        address.replace_range(span, HIDDEN);
+    }
     redact_keywords(&format!("{scheme}{address}")) + &redact_query(query)
+}
+
+/// The most that can be meant as a password, in what follows a URI's scheme.
+pub fn password_span(text: &str) -> Option<Range<usize>> {
+    let (address, _) = split_query(text);
+    let end = address.rfind('@')?;
+    Some(address[..end].find(':')? + 1..end)
+}
+
+/// A `?` that no keyword follows may be part of a password.
+fn split_query(text: &str) -> (&str, &str) {
+    let mut starts = text.match_indices('?').map(|(at, _)| at + 1);
+    let start = starts.find(|&at| starts_with_keyword(&text[at..]));
+    text.split_at(start.unwrap_or(text.len()))
 }
 
 fn starts_with_keyword(text: &str) -> bool {

@@ -89,10 +89,11 @@ fn connection_strings() {
             "host=a,b hostaddr=::1",
             "could not match 2 host names to 1 hostaddr values",
         ),
+        ("postgres://h:1/a@b", "me@h:1/a@b"),
         ("sslmode=", "invalid sslmode value: \"\""),
         (
             "postgres://u:p/w@h",
-            "a password must have \"@\" as %40 and \"/\" as %2F in URI: \"postgres://u:********@h\"",
+            "\"@\" must be written as %40, and \"/\" in a password as %2F, in URI: \"postgres://u:********@h\"",
         ),
     ];
     for (text, expected) in cases {

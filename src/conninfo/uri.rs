@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::options::{Options, is_secret};
-use super::redact::{HIDDEN, redact};
+use super::redact::{HIDDEN, password_span, redact};
 
 fn after_scheme(text: &[u8]) -> Option<&[u8]> {
     let long = text.strip_prefix(b"postgresql://");
@@ -71,27 +71,26 @@ impl<'a> Parser<'a> {
     fn credentials(&mut self) -> Result<(), String> {
         let start = self.rest;
         let credentials = self.take_until(b"@/");
+        let has_credentials = self.skip(b'@');
         // Read as libpq reads them, the pieces of such a password would be shown as a host or port.
-        let password_is_cut = if self.skip(b'@') {
-            let (user, password) = credentials
-                .split_once_str(":")
-                .unwrap_or((credentials, b""));
-            self.store("user", user)?;
-            self.store("password", password)?;
-            let hosts = self.rest.split(|byte| b"/?".contains(byte)).next();
-            let mut hosts = hosts.unwrap_or_default().split_str(",");
-            !password.is_empty() && hosts.any(|host| host.rfind_byte(b'@') > Some(0))
-        } else {
-            self.rest = start;
-            let is_port = |text: &[u8]| text.iter().all(u8::is_ascii_digit);
-            let last_port = credentials.rsplit_once_str(":").map(|(_, port)| port);
-            let is_host_list = credentials.find_byteset("[,?").is_some();
-            start.contains(&b'@') && !is_host_list && !last_port.is_none_or(is_port)
+        let is_host_and_port = || {
+            let port = credentials.rsplit_str(":").next().unwrap_or_default();
+            !port.is_empty() && port.iter().all(u8::is_ascii_digit)
         };
-        match password_is_cut {
-            true => Err(self.fault("a password must have \"@\" as %40 and \"/\" as %2F in URI")),
-            false => Ok(()),
+        let password_end = password_span(&start.to_str_lossy()).map(|span| span.end);
+        if password_end > Some(credentials.len()) && (has_credentials || !is_host_and_port()) {
+            let rule = "\"@\" must be written as %40, and \"/\" in a password as %2F, in URI";
+            return Err(self.fault(rule));
         }
+        if !has_credentials {
+            self.rest = start;
+            return Ok(());
+        }
+        let (user, password) = credentials
+            .split_once_str(":")
+            .unwrap_or((credentials, b""));
+        self.store("user", user)?;
+        self.store("password", password)
     }
 
     fn hosts(&mut self) -> Result<(), String> {
