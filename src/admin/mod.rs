@@ -4,6 +4,8 @@ mod control;
 mod error;
 mod link;
 mod quote;
+#[cfg(test)]
+mod tests;
 
 pub use control::Control;
 pub use error::QueryError;

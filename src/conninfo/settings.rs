@@ -96,8 +96,8 @@ pub struct Settings {
     pub parameters: Vec<(&'static str, BString)>,
     /// Set if the hosts' passwords came from this file.
     pub password_file: Option<PathBuf>,
-    /// For each address. Zero is for ever.
-    pub connect_timeout: Option<Duration>,
+    /// For each address. Zero is for ever. As in libpq, a bad value shows once a socket connects.
+    pub connect_timeout: Result<Option<Duration>, String>,
     /// A bad value fails only the hosts that are reached over TCP.
     pub tcp: Result<TcpSettings, String>,
     pub tls: TlsSettings,
@@ -134,8 +134,10 @@ impl Settings {
         let orders = [("disable", false), ("random", true)];
         let shuffle_hosts = options.choice("load_balance_hosts", &orders)?;
         let (min_protocol, max_protocol) = protocol_range(options)?;
-        let connect_timeout = options.integer("connect_timeout")?;
-        let connect_timeout = connect_timeout.map(|seconds| seconds.try_into().unwrap_or(0));
+        let duration = |seconds: i32| Duration::from_secs(seconds.try_into().unwrap_or(0));
+        let connect_timeout = options
+            .integer("connect_timeout")
+            .map(|value| value.map(duration));
         let require_peer = options.get("requirepeer");
 
         let mut settings = Settings {
@@ -144,7 +146,7 @@ impl Settings {
             database: database.into(),
             parameters: vec![("user", user.into()), ("database", database.into())],
             password_file: None,
-            connect_timeout: connect_timeout.map(Duration::from_secs),
+            connect_timeout,
             tcp: TcpSettings::read(options),
             tls,
             channel_binding,

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::options::{Options, is_secret};
+use super::options::{Options, is_secret, keyword};
 use super::redact::{HIDDEN, password_span, redact};
 
 fn after_scheme(text: &[u8]) -> Option<&[u8]> {
@@ -144,7 +144,8 @@ impl<'a> Parser<'a> {
             return Err(fault("extra key/value separator \"=\" in", name));
         }
         let name = decode(name, after_secret)?;
-        let value = decode(value, is_secret(&name))?;
+        let is_stray = after_secret && keyword(&name).is_none();
+        let value = decode(value, is_secret(&name) || is_stray)?;
         let known = match (&name[..], &value[..]) {
             (b"ssl", b"true") => self.options.set(b"sslmode", b"require"),
             _ => self.options.set(&name, &value),

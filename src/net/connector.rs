@@ -130,7 +130,7 @@ impl Connector {
 
     /// How long one address may take.
     pub(super) fn timeout(&self) -> Option<Duration> {
-        let timeout = self.settings.connect_timeout;
+        let timeout = self.settings.connect_timeout.clone().unwrap_or_default();
         let timeout = timeout.or(self.options.default_timeout);
         Some(timeout.unwrap_or(DEFAULT_TIMEOUT)).filter(|timeout| !timeout.is_zero())
     }

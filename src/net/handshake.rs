@@ -140,6 +140,11 @@ impl Handshake {
             return Ok(false);
         }
         stopwatch.lap(Phase::Socket);
+        connector
+            .settings
+            .connect_timeout
+            .clone()
+            .map_err(Fault::other)?;
         if self.endpoint.address.is_unix() {
             dial::check_peer(connector, &self.stream)?;
         }

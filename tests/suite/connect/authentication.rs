@@ -73,7 +73,7 @@ fn require_auth_limits_what_the_server_may_ask() {
             Err("requested SASL authentication"),
         ),
         (
-            "user=salted require_auth=oauth",
+            "user=salted password=secret require_auth=oauth",
             Err("requested SCRAM-SHA-256"),
         ),
         (
@@ -173,7 +173,9 @@ fn scram_keys_stand_in_for_the_password() {
         .unwrap()
         .sign_oneshot_to_vec(b"Client Key");
     let client_key = BASE64_STANDARD.encode(client_key.unwrap());
-    let keys = |server_key| format!("scram_client_key={client_key} scram_server_key={server_key}");
+    let keys = |server_key| {
+        format!("password=unused scram_client_key={client_key} scram_server_key={server_key}")
+    };
     let cases = [
         (&*keys(parts[4]), CONNECTS),
         (&*keys(parts[3]), Err("incorrect server signature")),

@@ -11,16 +11,19 @@ fn servers_from_9_5_to_18() {
         let server = server.tls(&Certificate::self_signed());
         let server = server.hba("hostssl all all 127.0.0.1/32 md5").start();
         server.query("CREATE USER bench PASSWORD 'secret'");
-        let newest_only = match version {
-            Version::Pg18 => CONNECTS,
-            Version::Pg13 => Err("server only supports protocol version 3.0"),
-            Version::Pg95 => Err("protocol"),
+        let (newest_only, newest_if_possible) = match version {
+            Version::Pg18 => (CONNECTS, CONNECTS),
+            Version::Pg13 => (Err("only supports protocol version 3.0"), CONNECTS),
+            Version::Pg95 => (Err("unsupported frontend"), Err("unsupported frontend")),
         };
         let cases = [
             ("password=secret target_session_attrs=primary", CONNECTS),
             ("password=wrong", Err("password authentication failed")),
             ("password=secret min_protocol_version=3.2", newest_only),
-            ("password=secret max_protocol_version=3.2", CONNECTS),
+            (
+                "password=secret max_protocol_version=3.2",
+                newest_if_possible,
+            ),
         ];
         expect_each(&server.tcp().as_user("bench"), &cases);
     }

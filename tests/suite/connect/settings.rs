@@ -55,8 +55,9 @@ fn bad_settings_get_libpqs_words() {
         ("postgres://?a=b", "invalid URI query parameter"),
         (&format!("host=/{}", "x".repeat(120)), "is too long"),
     ];
+    let db = Database::empty();
     for (settings, error) in cases {
-        expect(Err(error), |command| command.arg(settings));
+        expect(Err(error), |command| command.on(&db).arg(settings));
     }
 }
 
