@@ -13,6 +13,7 @@ use super::phases::{Phase, Stopwatch};
 use super::{Connection, Connector, Io};
 use crate::conninfo::SessionKind;
 
+#[expect(clippy::large_enum_variant, reason = "it is returned, never stored")]
 pub enum Progress {
     Pending { deadline: Option<Instant> },
     Ready(Connection),
