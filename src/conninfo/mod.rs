@@ -19,6 +19,8 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
+
 pub use hosts::{Host, Location, SOCKET_DIRECTORIES};
 pub use redact::redact;
 pub use require_auth::{AuthMethod, RequireAuth};
@@ -115,5 +117,8 @@ fn read_text(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
         return Err(ErrorKind::FileTooLarge.into());
     }
     let text = crate::text::decode(&bytes).map_err(|error| Error::other(error.to_string()))?;
-    Ok(text.into_owned())
+    Ok(match text.contains(&b'\n') {
+        true => text.into_owned(),
+        false => text.replace("\r", "\n"),
+    })
 }

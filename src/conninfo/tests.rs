@@ -220,7 +220,7 @@ fn a_service_fills_what_the_command_line_leaves() {
 }
 
 #[test]
-fn files_saved_on_windows_read_the_same() {
+fn files_saved_on_other_systems_read_the_same() {
     let files = [
         (".pgpass", "*:*:*:*:pä\r\n", "", "me:pä@local:5432/me"),
         (
@@ -233,7 +233,13 @@ fn files_saved_on_windows_read_the_same() {
     for (name, text, dbname, expected) in files {
         let marked = format!("\u{feff}{text}");
         let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [text.as_bytes(), marked.as_bytes(), &utf16] {
+        let old_mac = text.replace('\n', "");
+        for bytes in [
+            text.as_bytes(),
+            marked.as_bytes(),
+            &utf16,
+            old_mac.as_bytes(),
+        ] {
             assert_eq!(summary_with_file(name, bytes, dbname, &[]), expected);
         }
     }

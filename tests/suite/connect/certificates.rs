@@ -7,8 +7,10 @@ use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
 use openssl::pkey::{PKey, Private};
-use openssl::x509::extension::{BasicConstraints, SubjectAlternativeName};
-use openssl::x509::{X509, X509Name};
+use openssl::x509::extension::{
+    AuthorityKeyIdentifier, BasicConstraints, CrlNumber, SubjectAlternativeName,
+};
+use openssl::x509::{X509, X509CrlBuilder, X509Name, X509RevokedBuilder};
 
 pub enum Kind {
     /// X.509 v1, with a common name only.
@@ -66,6 +68,24 @@ impl Identity {
         draft.sign(issuer.map_or(&key, |i| &i.key), MessageDigest::sha384())?;
         let certificate = draft.build();
         Ok(Identity { certificate, key })
+    }
+
+    /// A list, signed by this authority, that revokes one certificate.
+    pub fn revoke(&self, revoked: &Identity) -> Result<Vec<u8>, ErrorStack> {
+        let mut entry = X509RevokedBuilder::new()?;
+        entry.set_serial_number(revoked.certificate.serial_number())?;
+        entry.set_revocation_date(&*Asn1Time::from_unix(0)?)?;
+        let mut list = X509CrlBuilder::new()?;
+        list.add_revoked(entry.build())?;
+        list.set_issuer_name(self.certificate.subject_name())?;
+        list.set_last_update(&*Asn1Time::from_unix(0)?)?;
+        list.set_next_update(&*Asn1Time::days_from_now(1)?)?;
+        let draft = X509::builder()?;
+        let context = draft.x509v3_context(Some(&self.certificate), None);
+        list.append_extension(AuthorityKeyIdentifier::new().issuer(true).build(&context)?)?;
+        list.append_extension(CrlNumber::new(BigNum::from_u32(1)?)?.build()?)?;
+        list.sign(&self.key, MessageDigest::sha256())?;
+        list.build()?.to_pem()
     }
 
     pub fn pem(&self) -> Vec<u8> {

@@ -173,6 +173,29 @@ fn a_self_signed_v1_certificate_is_its_own_root() {
 }
 
 #[test]
+fn a_revoked_certificate_is_refused() {
+    let identity = Identity::new("localhost", Kind::Plain, Some(&AUTHORITY));
+    let server = serving(Server::builder(), &identity).start();
+    let hashed = format!("lists/{:08x}.r0", AUTHORITY.certificate.subject_name_hash());
+    let refused = Err("certificate verify failed");
+    let cases = [
+        (".postgresql/root.crl", "", &identity, refused),
+        ("list", "sslcrl=list", &identity, refused),
+        ("list", "sslcrl=list", &CLIENT, ENCRYPTED),
+        (&hashed, "sslcrldir=lists", &identity, refused),
+        (&hashed, "sslcrldir=lists", &CLIENT, ENCRYPTED),
+    ];
+    for (file, settings, revoked, outcome) in cases {
+        expect(outcome, |command| {
+            let command = with_files(command).file(file, AUTHORITY.revoke(revoked).unwrap());
+            command
+                .on(&server.tcp())
+                .arg(format!("sslmode=verify-ca sslrootcert=root.crt {settings}"))
+        });
+    }
+}
+
+#[test]
 fn a_client_certificate_logs_in() {
     let cases = [
         ("sslcertmode=require", ENCRYPTED),
