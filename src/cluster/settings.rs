@@ -44,3 +44,38 @@ pub fn arguments(
     let with_flag = |assignment| ["-c".to_owned(), assignment];
     Ok(assignments.into_iter().flat_map(with_flag).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, connections: usize) -> Result<Vec<String>, Failure> {
+        arguments(&[(name.into(), "7".into())], connections, "/s".as_ref())
+    }
+
+    #[test]
+    fn no_spelling_opens_the_server() {
+        for name in ["listen_addresses", "Listen-Addresses", "PORT"] {
+            let refusal = with(name, 1).unwrap_err().to_string();
+            assert!(
+                refusal.starts_with(&format!("cannot set \"{name}\"")),
+                "{refusal}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_users_max_connections_has_the_last_word() {
+        let line = with("max_connections", 400).unwrap().join(" ");
+        assert!(
+            line.ends_with("-c max_connections=500 -c max_connections=7"),
+            "{line}"
+        );
+        assert!(
+            !with("work_mem", 80)
+                .unwrap()
+                .join(" ")
+                .contains("max_connections")
+        );
+    }
+}
