@@ -233,12 +233,11 @@ impl Client {
             self.show_debug_values(cx);
         }
         result.map_err(|error| {
-            let reason = if error.in_assignment() {
-                ASSIGNMENT_FAILED
-            } else {
-                EVALUATION_FAILED
+            let (name, reason) = match error.in_assignment() {
+                true => ("set".into(), ASSIGNMENT_FAILED),
+                false => (command.words[0].to_str_lossy(), EVALUATION_FAILED),
             };
-            self.abort_for(&error, &command.words[0].to_str_lossy(), reason, cx)
+            self.abort_for(&error, &name, reason, cx)
         })
     }
 

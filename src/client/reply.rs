@@ -50,7 +50,9 @@ impl Client {
     /// Takes the next bytes from the server.
     #[inline]
     pub fn receive(&mut self, bytes: &[u8], cx: &mut Context) -> Step {
-        cx.trace(|| format!("client {} receiving", self.id));
+        if cx.rules.debug && !self.is_preparing() {
+            self.trace_receiving(cx);
+        }
         let skipped = self.reply.skip.min(bytes.len());
         self.reply.skip -= skipped;
         let mut bytes = &bytes[skipped..];
@@ -62,6 +64,11 @@ impl Client {
             self.reply.backlog.extend_from_slice(bytes);
         }
         step
+    }
+
+    #[inline]
+    pub(super) fn trace_receiving(&self, cx: &mut Context) {
+        cx.trace(|| format!("client {} receiving", self.id));
     }
 
     #[cold]
@@ -149,6 +156,9 @@ impl Client {
             b'A' => {}
             b'G' | b'H' | b'W' => {
                 cx.error("COPY is not supported in pgbench, aborting");
+                if tag == b'G' {
+                    self.end_copy(cx);
+                }
                 return Ok(Err(Step::Abort));
             }
             b'Z' => return Err(ProtocolError::Malformed(tag)),
@@ -188,6 +198,9 @@ impl Client {
         if self.awaiting == Awaiting::Pipeline {
             let (id, syncs) = (self.id, self.reply.syncs);
             cx.trace(|| format!("client {id} pipeline ending, ongoing syncs: {syncs}"));
+            if syncs > 1 {
+                self.trace_receiving(cx);
+            }
             self.reply.result_number += 1;
         }
         self.reply.syncs = self.reply.syncs.saturating_sub(1);

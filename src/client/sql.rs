@@ -148,6 +148,14 @@ impl Client {
             .unwrap_or_else(|| self.exchange(Awaiting::Pipeline, cx))
     }
 
+    /// Queues the end of a `COPY FROM STDIN`, so that the server can take a goodbye.
+    pub(super) fn end_copy(&mut self, cx: &Context) {
+        frontend::message(&mut self.outgoing, b'c', |_| {});
+        if cx.workload.protocol != Protocol::Simple {
+            self.queue_sync();
+        }
+    }
+
     #[inline]
     pub(super) fn queue_sync(&mut self) {
         self.outgoing.extend_from_slice(frontend::SYNC);
@@ -161,7 +169,7 @@ impl Client {
             awaiting,
             Awaiting::Statement | Awaiting::Pipeline | Awaiting::Rollback(_)
         ) {
-            cx.trace(|| format!("client {} receiving", self.id));
+            self.trace_receiving(cx);
         }
         let capture = match (awaiting, &self.command(cx.workload).op) {
             (Awaiting::Statement, Op::Sql(sql)) => sql.capture.is_some(),

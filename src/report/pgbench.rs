@@ -178,7 +178,11 @@ impl Report<'_> {
         self.percentiles("latency", &measured.latency_ms);
         if options.rate.is_some() {
             self.percentiles("service time", &measured.service_time_ms);
-            let (average, most) = (measured.lag_ms.mean_ms(), measured.lag_ms.max_ms());
+            let average = match measured.lag_ms.count() {
+                0 => f64::NAN,
+                _ => measured.lag_ms.mean_ms(),
+            };
+            let most = measured.lag_ms.max_ms();
             line!(
                 self,
                 "rate limit schedule lag: avg {average:.3} (max {most:.3}) ms"

@@ -74,13 +74,7 @@ pub const SHOW_SCRIPT: Opt = Opt::valued(
     "NAME",
     "print a built-in script and exit",
     |_, v| {
-        let builtin = builtin_named(&v.text())?;
-        console::raw(format!(
-            "-- {}: {}\n{}",
-            builtin.name,
-            builtin.description,
-            builtin.listing()
-        ));
+        console::raw(builtin_named(&v.text())?.listing());
         Err(Stop::Answered)
     },
 );

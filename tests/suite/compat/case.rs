@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::support::{
-    Cmd, Database, Mock, Output, Proxy, Recording, Target, mask_timings, pgbench, rbench_as_pgbench,
+    Cmd, Database, Mock, Output, Proxy, Recording, Target, mask_timings, pgbench,
+    rbench_as_pgbench, wire,
 };
 
 pub const MODES: [&str; 3] = ["simple", "extended", "prepared"];
@@ -127,12 +128,17 @@ impl Case {
             .env
             .iter()
             .fold(command, |command, (name, value)| command.env(name, value));
+        let program = command.program().display().to_string();
         let output = command.run();
-        let traffic = mock.map_or_else(|| describe_traffic(proxy.take()), |mock| mock.queries());
+        let traffic = mock.map_or_else(
+            || describe_traffic(proxy.take(), &output),
+            |mock| mock.queries(),
+        );
         let stderr = output
             .stderr
             .replace(&format!("port {}", endpoint.port), "port #");
-        let stderr = without_pid(&stderr, &output);
+        // getopt calls the program by its whole path.
+        let stderr = without_pid(&stderr, &output).replace(&program, "PROGRAM");
         let observation = [
             ("exit code", vec![format!("{:?}", output.code)]),
             ("stdout", self.lines(&output.stdout)),
@@ -254,7 +260,13 @@ fn comparable_stderr(mut lines: Vec<String>) -> Vec<String> {
 }
 
 /// Connections are made in no fixed order, so they are sorted by what they say.
-fn describe_traffic(mut recordings: Vec<Recording>) -> Vec<String> {
+fn describe_traffic(mut recordings: Vec<Recording>, output: &Output) -> Vec<String> {
+    // When its set-up fails pgbench just exits, whereas rbench says goodbye to the server.
+    if let (Some(1), [control]) = (output.code, &mut recordings[..])
+        && let Some(before) = control.bytes.strip_suffix(&wire::message(b'X', b"")[..])
+    {
+        control.bytes = before.to_vec();
+    }
     recordings.sort_by(|a, b| a.bytes.cmp(&b.bytes));
     let describe = |recording: &Recording| {
         let end = format!("{} bytes in all", recording.bytes.len());

@@ -141,6 +141,10 @@ fn evaluation() {
         .map(|(text, message)| script(&format!("SELECT 1;\n\\set a {text}")).shows(message));
     let values = values.map(|(define, message)| script("\\set a :v").with(define).shows(message));
     let others = provoke(&[
+        (
+            "SELECT '-' AS a \\gset\n\\set b :a",
+            "invalid input syntax for type bigint",
+        ),
         ("\\if 1 / 0\n\\endif", "command 0 (if) of script 0"),
         (
             "\\if false\n\\elif 1 / 0\n\\endif",
@@ -323,4 +327,21 @@ SELECT :s::int,
             .chain(piped.in_modes(&["extended", "prepared"]))
             .chain(others),
     );
+}
+
+#[test]
+fn commands_in_capitals() {
+    let scripts = [
+        "\\SET a :nothing",
+        "\\SET a.b 1",
+        "\\IF :nothing\n\\ENDIF",
+        "\\if false\n\\ELIF :nothing\n\\endif",
+        "\\SLEEP :nothing",
+        "\\SHELL false",
+        "\\SETSHELL a echo x",
+        "\\SETSHELL a.b echo 1",
+        "\\ENDPIPELINE",
+        "SELECT 1 \\GSET",
+    ];
+    agree(scripts.map(|text| script(text).with("--debug").shows("aborted")));
 }

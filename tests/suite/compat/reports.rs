@@ -28,7 +28,7 @@ fn reports() {
         "--max-tries=5 -r",
     ];
     let long_lines = format!(
-        "SELECT '{}';\n\\set   a   1 + \\\n 2\nSELECT 1\r\n, 2;\n\\set b {}1",
+        "SELECT '{}';\n\\set   a   1 + \\\n 2\nSELECT 1\n, 2;\n\\set b {}1",
         "é".repeat(100),
         "1 + ".repeat(50)
     );

@@ -207,9 +207,9 @@ fn a_script_error_is_placed_before_any_connection() {
 #[test]
 fn missing_tables_come_with_the_remedy() {
     let db = Database::empty();
-    let remedy = format!(
-        "Perhaps you need to do initialization (\"rbench -i\") in database \"{}\".",
-        db.name()
-    );
-    rbench().on(&db).run().exits(1).stderr_has(&remedy);
+    let output = rbench().on(&db).on_terminal().run();
+    output
+        .exits(1)
+        .stdout_has(db.name())
+        .stdout_has("Run rbench -i");
 }

@@ -135,6 +135,10 @@ impl Cmd {
             .env("PGDATABASE", endpoint.database)
     }
 
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
     /// The working directory, and HOME.
     pub fn dir(&self) -> &Path {
         self.dir.path()
