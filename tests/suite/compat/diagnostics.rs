@@ -345,3 +345,32 @@ fn commands_in_capitals() {
     ];
     agree(scripts.map(|text| script(text).with("--debug").shows("aborted")));
 }
+
+#[test]
+fn prepared_statements_that_come_and_go() {
+    let prepared = |text| script(text).with("-M prepared -t 2");
+    agree([
+        prepared("SELECT 1;\nDEALLOCATE ALL;").shows("prepared statement \"P_0\" does not exist"),
+        prepared("SELECT 1;\nDISCARD ALL;").with("-C"),
+        prepared("BEGIN;\nSELECT nothing;\nEND;").shows("LINE 1"),
+        prepared("BEGIN;\nSELECT nothing;\nEND;")
+            .with("--debug")
+            .shows("LINE 1"),
+        prepared("SELECT :missing::int AS a \\gset\nSELECT :a::text;").with("--debug"),
+    ]);
+}
+
+#[test]
+fn settings_that_shape_messages() {
+    let failing =
+        || script(&format!("SELECT '{}', nothing, '{0}';", "é漢".repeat(40))).shows("LINE 1");
+    agree([
+        failing(),
+        failing().env("PGCLIENTENCODING", "LATIN1"),
+        failing().env("PGCLIENTENCODING", "SQL_ASCII"),
+        script("SET client_min_messages = log;\nSET log_statement = 'all';\nSELECT 1;")
+            .shows("LOG:  statement"),
+        script("SET statement_timeout = 5;\nSELECT pg_sleep(9);").shows("statement timeout"),
+        script("SET standard_conforming_strings = off;\nSELECT 'a\\\\b';").shows("nonstandard use"),
+    ]);
+}

@@ -123,3 +123,35 @@ fn a_hundred_thousand_statements() {
         .with("-M extended")
         .shows("processed: 1/1")]);
 }
+
+#[test]
+fn transaction_blocks() {
+    let table = "CREATE TEMP TABLE t (a int UNIQUE DEFERRABLE INITIALLY DEFERRED);";
+    agree_in_extended_modes([
+        pipeline(&[table, "<", "INSERT INTO t VALUES (1), (1);", ">"]).shows("duplicate key"),
+        pipeline(&[
+            table,
+            "<",
+            "INSERT INTO t VALUES (1), (1);",
+            "|",
+            "SELECT 1;",
+            ">",
+        ])
+        .shows("duplicate key"),
+        pipeline(&[table, "<", "LOCK t;", "SELECT 1;", ">"])
+            .shows("can only be used in transaction blocks"),
+        pipeline(&[table, "<", "SELECT 1;", "LOCK t;", ">"]),
+        pipeline(&["<", "SELECT 1;", "|", "|", "SELECT 1 / 0;", ">"]).shows("division by zero"),
+        pipeline(&[
+            "<",
+            "BEGIN;",
+            "SAVEPOINT s;",
+            "ROLLBACK TO s;",
+            "COMMIT;",
+            "COMMIT;",
+            ">",
+        ])
+        .shows("WARNING"),
+        pipeline(&["<", "SELECT 1 \\; SELECT 2;", ">"]).shows("multiple commands"),
+    ]);
+}

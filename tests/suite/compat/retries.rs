@@ -103,3 +103,23 @@ fn debug_trace_of_retries() {
             .in_all_modes(),
     );
 }
+
+#[test]
+fn failures_at_commit() {
+    let setup = "DROP TABLE IF EXISTS t; CREATE TABLE t ();
+        CREATE OR REPLACE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM fail('40001'); END $$;
+        CREATE CONSTRAINT TRIGGER veto AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE PROCEDURE veto()";
+    let insert = "INSERT INTO t DEFAULT VALUES;";
+    let vetoed = |commands: &[&str]| {
+        retrying(pipeline(commands), "--max-tries=2 --verbose-errors").after(setup)
+    };
+    let plain = [vetoed(&[insert]), vetoed(&["BEGIN;", insert, "END;"])];
+    let piped = [
+        vetoed(&["<", insert, ">"]),
+        vetoed(&["<", insert, "|", "SELECT 1;", ">"]),
+    ];
+    let piped = piped
+        .into_iter()
+        .flat_map(|case| case.in_modes(&["extended", "prepared"]));
+    agree(plain.into_iter().flat_map(Case::in_all_modes).chain(piped));
+}
