@@ -57,11 +57,13 @@ impl Value {
     pub fn from_text(name: &[u8], text: &[u8]) -> Result<Value, EvalError> {
         let abbreviates = |word: &str| {
             let start = word.as_bytes().get(..text.len());
-            !text.is_empty() && start.is_some_and(|start| start.eq_ignore_ascii_case(text))
+            start.is_some_and(|start| start.eq_ignore_ascii_case(text))
         };
         let is = |word: &str| text.eq_ignore_ascii_case(word.as_bytes());
 
-        if let Some(int) = number::parse_int(text) {
+        if text.is_empty() {
+            Err(EvalError::unexplained())
+        } else if let Some(int) = number::parse_int(text) {
             Ok(int.into())
         } else if is("null") {
             Ok(Value::NULL)

@@ -4,9 +4,9 @@ use bstr::BString;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EvalError(Box<Cause>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Cause {
-    message: BString,
+    message: Option<BString>,
     in_assignment: bool,
 }
 
@@ -14,9 +14,14 @@ impl EvalError {
     #[cold]
     pub(in crate::script) fn new(message: impl Into<BString>) -> Self {
         EvalError(Box::new(Cause {
-            message: message.into(),
+            message: Some(message.into()),
             in_assignment: false,
         }))
+    }
+
+    /// A failure for which pgbench gives no reason.
+    pub(in crate::script) fn unexplained() -> Self {
+        EvalError(Box::default())
     }
 
     /// For messages that quote a script's bytes.
@@ -34,7 +39,7 @@ impl EvalError {
 
     /// The `error:` lines to print, in pgbench's words.
     pub fn messages(&self) -> &[BString] {
-        std::slice::from_ref(&self.0.message)
+        self.0.message.as_slice()
     }
 
     /// Whether pgbench says that the assignment failed, and not the evaluation.

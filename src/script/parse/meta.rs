@@ -340,8 +340,11 @@ impl<'a> MetaCommand<'a> {
 
     /// Like `about_word`, for the mistakes that pgbench gives a caret.
     fn pointing_at(&self, message: &str, index: usize) -> Box<Diagnostic> {
+        let word = &self.words[index];
+        // pgbench's caret slips by the length of a continuation that touches the word.
+        let is_continued = self.text.bytes[word.end..].starts_with(b"\\\n");
         self.about_word(message, index)
-            .with_caret(self.words[index].start)
+            .with_caret(word.start + 2 * usize::from(is_continued))
     }
 
     fn usage(&self) -> Option<String> {

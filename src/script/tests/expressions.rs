@@ -141,6 +141,7 @@ fn text_is_typed_on_use_and_kept_for_sql() {
         let shown = run_with("\\set x debug(:v)\n<:v>", text).unwrap();
         assert_eq!(shown, [expected, &format!("<{text}>")]);
     }
+    assert!(run_with("\\set x :v\nunreached", "").unwrap().is_empty());
     for text in ["o", "1 ", "1e999", "1e-320", "+ 1", "."] {
         let shown = run_with("\\set x :v", text).unwrap();
         assert_eq!(

@@ -38,7 +38,12 @@ fn run_with(script: impl AsRef<[u8]>, text: &str) -> Result<Vec<String>, ScriptE
     client.variables.set_text(v, text.as_bytes());
     let error = client.run(&program).err();
     let mut shown = client.evaluator.debug_output;
-    shown.extend(error.map(|error| error.messages()[0].to_string()));
+    shown.extend(
+        error
+            .iter()
+            .flat_map(EvalError::messages)
+            .map(ToString::to_string),
+    );
     Ok(shown)
 }
 
