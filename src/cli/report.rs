@@ -40,7 +40,7 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
             .collect();
     }
     let delivered = arguments.outputs.deliver(&record, true);
-    results::print_warnings(&record);
+    results::print_warnings(&record, |_| true);
     Ok(match (delivered, asked.thresholds.is_empty()) {
         (false, _) => EXIT_FAILURE,
         (true, true) => 0,

@@ -2,6 +2,7 @@
 
 use crate::console::{self, Failure};
 use crate::output_file::OutputFile;
+use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record};
 use crate::report;
 use crate::runner::Finished;
@@ -55,9 +56,10 @@ impl Outputs {
         let record = &finished.record;
         console::clear_status();
         let delivered = self.deliver(record, !finished.cut_short);
-        if console::is_terminal() {
-            print_warnings(record);
-        }
+        // Only a flag of rbench's own can cancel transactions, so a pipe may hear of that too.
+        print_warnings(record, |code| {
+            console::is_terminal() || code == TRANSACTIONS_CANCELLED
+        });
         match (record.outcome, signals::received()) {
             (Outcome::Interrupted, Some(signal)) => {
                 console::error("Run was interrupted; the above results are incomplete.");
@@ -74,8 +76,12 @@ impl Outputs {
     }
 }
 
-pub fn print_warnings(record: &Record) {
-    for warning in &record.warnings {
+pub fn print_warnings(record: &Record, shown: impl Fn(&str) -> bool) {
+    for warning in record
+        .warnings
+        .iter()
+        .filter(|warning| shown(&warning.code))
+    {
         console::warning(format!("[{}] {}", warning.code, warning.message));
     }
 }

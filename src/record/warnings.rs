@@ -20,6 +20,8 @@ impl Warning {
     }
 }
 
+pub const TRANSACTIONS_CANCELLED: &str = "transactions-cancelled";
+
 type Check = fn(&Record) -> Option<String>;
 
 const CHECKS: [(&str, Check); 10] = [
@@ -32,7 +34,7 @@ const CHECKS: [(&str, Check); 10] = [
     ("unsteady", unsteady),
     ("clients-lost", clients_lost),
     ("outage", outage),
-    ("transactions-cancelled", transactions_cancelled),
+    (TRANSACTIONS_CANCELLED, transactions_cancelled),
 ];
 
 /// A worker thread above this share of a core keeps replies waiting.
@@ -230,7 +232,7 @@ fn transactions_cancelled(record: &Record) -> Option<String> {
     let cancelled = record.measured.cancelled;
     (cancelled > 0 && record.outcome == super::Outcome::Completed).then(|| {
         format!(
-            "{cancelled} transaction(s) were still running when the grace period ended. They are in no \
+            "the server had not answered {cancelled} client(s) when the grace period ended. Their transactions are in no \
              count or latency; allow a longer --grace to include them."
         )
     })

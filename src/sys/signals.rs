@@ -21,7 +21,9 @@ pub fn catch() -> io::Result<()> {
         // SAFETY: the handler only touches an atomic and calls `_exit`.
         unsafe { signal_hook_registry::register(signal, handler) }?;
     }
-    Ok(())
+    // A file that reaches its size limit is then a failed write, not the end of the process.
+    // SAFETY: the handler does nothing.
+    unsafe { signal_hook_registry::register(libc::SIGXFSZ, || ()) }.map(drop)
 }
 
 /// The signal that asked rbench to stop, if any did.

@@ -7,3 +7,4 @@ mod init;
 mod language;
 mod run;
 mod support;
+mod trust;
