@@ -9,6 +9,7 @@ mod console;
 mod experiment;
 mod init;
 mod net;
+mod observe;
 mod output_file;
 mod record;
 mod report;

@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 
+use super::check::CheckArguments;
 use super::definition::{Command, Mode, Stop};
 use super::results::Outputs;
+use super::study::StudyArguments;
 use super::{getopt, options};
 use crate::conninfo::Target;
 use crate::console::Failure;
@@ -35,6 +37,9 @@ pub struct Arguments {
     pub progress_timestamp: bool,
 
     pub outputs: Outputs,
+
+    pub check: CheckArguments,
+    pub study: StudyArguments,
 }
 
 impl Arguments {

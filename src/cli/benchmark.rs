@@ -85,7 +85,13 @@ pub const COMMAND: Command = Command {
         },
         Section {
             title: "Additions for results",
-            options: &[output::PERCENTILES, output::JSON, output::THRESHOLD],
+            options: &[
+                output::PERCENTILES,
+                output::JSON,
+                output::HTML,
+                output::THRESHOLD,
+                output::OBSERVE,
+            ],
         },
         Section {
             title: "Additions for running",
@@ -184,7 +190,10 @@ fn measure(mut arguments: Arguments) -> Result<u8, Failure> {
     }
 
     let benchmark = &arguments.benchmark;
-    let server = arguments.server(benchmark.options.clients, "setup")?;
+    let server = arguments.server(
+        benchmark.options.clients + usize::from(benchmark.observe),
+        "setup",
+    )?;
     if arguments.use_temporary_server {
         arguments.load_tables(&server)?;
     }

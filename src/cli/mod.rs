@@ -2,12 +2,14 @@
 
 mod arguments;
 mod benchmark;
+mod check;
 mod definition;
 mod getopt;
 mod help;
 mod options;
 mod report;
 mod results;
+mod study;
 mod value;
 
 use std::ffi::OsString;
@@ -20,7 +22,12 @@ use arguments::Arguments;
 use definition::{Command, Stop};
 
 /// Recognised only as the first argument, and never under the name `pgbench`.
-const SUBCOMMANDS: &[&Command] = &[&report::COMMAND];
+const SUBCOMMANDS: &[&Command] = &[
+    &study::COMPARE,
+    &study::SWEEP,
+    &check::COMMAND,
+    &report::COMMAND,
+];
 
 /// Runs the `rbench` binary.
 pub fn main() -> ExitCode {

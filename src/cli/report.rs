@@ -16,7 +16,12 @@ pub const COMMAND: Command = Command {
     operands: "FILE",
     sections: &[Section {
         title: "Options",
-        options: &[output::PERCENTILES, output::THRESHOLD, output::JSON],
+        options: &[
+            output::PERCENTILES,
+            output::THRESHOLD,
+            output::JSON,
+            output::HTML,
+        ],
     }],
     run,
     failure_code: EXIT_FAILURE,

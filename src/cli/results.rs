@@ -16,11 +16,12 @@ const EXIT_THRESHOLD_MISSED: u8 = 3;
 #[derive(Default)]
 pub struct Outputs {
     pub json: Option<OutputFile>,
+    pub html: Option<OutputFile>,
 }
 
 impl Outputs {
     fn files(&self) -> impl Iterator<Item = &OutputFile> {
-        self.json.iter()
+        self.json.iter().chain(&self.html)
     }
 
     pub fn check(&self) -> Result<(), Failure> {
@@ -40,9 +41,13 @@ impl Outputs {
     /// Writes all that can be written, says what could not, and tells whether all could.
     pub fn deliver(&self, record: &Record, with_text: bool) -> bool {
         let json = self.json.as_ref().map(|file| file.write(&record.to_json()));
+        let html = self
+            .html
+            .as_ref()
+            .map(|file| file.write(report::html::of_run(record).as_bytes()));
         let text = (with_text && self.allow_text())
             .then(|| console::stdout(report::text(record, console::stdout_is_terminal())));
-        let failures: Vec<Failure> = [json, text]
+        let failures: Vec<Failure> = [json, html, text]
             .into_iter()
             .flatten()
             .filter_map(Result::err)

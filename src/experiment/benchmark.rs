@@ -6,6 +6,7 @@ use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Scripts, tables};
 use crate::admin::Control;
 use crate::console::{self, Failure};
 use crate::net::{Connector, Session};
+use crate::observe::Observer;
 use crate::record::{Options, Provenance, ServerFacts, Threshold, warnings};
 use crate::runner::{self, Finished, LogOptions, Plan, Watcher};
 use crate::stats::SECOND;
@@ -26,6 +27,7 @@ pub struct Benchmark {
     pub debug: bool,
     /// Whether to ask the server for what provenance and warnings need.
     pub inspect: bool,
+    pub observe: bool,
     /// Whether to print pgbench's banner on stdout, and its lines about set-up on stderr.
     pub banner: bool,
     pub narrate: bool,
@@ -109,8 +111,11 @@ impl Benchmark {
         provenance: Provenance,
         watcher: &mut dyn Watcher,
     ) -> Result<Finished, Failure> {
-        let mut finished = runner::run(plan, watcher)?;
+        let observer = self.observe.then(|| Observer::connect(&plan.connector));
+        let mut watchers = (observer, watcher);
+        let mut finished = runner::run(plan, &mut watchers)?;
         let record = &mut finished.record;
+        record.observation = watchers.0.map(Observer::finish);
         record.provenance = provenance;
         for (script, text) in record.measured.scripts.iter_mut().zip(self.scripts.texts()) {
             script.text.clone_from(text);

@@ -4,6 +4,7 @@ mod benchmark;
 mod live;
 mod scripts;
 mod server;
+pub mod study;
 mod tables;
 
 pub use benchmark::{Benchmark, Vacuum, shown_value};

@@ -6,9 +6,11 @@
 mod connections;
 mod json;
 mod measurements;
+mod observation;
 mod options;
 mod provenance;
 mod series;
+pub mod study;
 mod threshold;
 pub mod warnings;
 
@@ -16,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use connections::{ConnectFailure, Connections, Phases};
 pub use measurements::{CommandResult, Measurements, Outage, ScriptResult};
+pub use observation::*;
 pub use options::Options;
 pub use provenance::{Partitioning, Provenance, ServerFacts, TableFacts};
 pub use series::{Interval, Series};
@@ -54,6 +57,9 @@ pub struct Record {
     pub options: Options,
     pub provenance: Provenance,
     pub client_cpu: ClientCpu,
+    /// `--observe`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observation: Option<Observation>,
     #[serde(flatten)]
     pub measured: Measurements,
 }

@@ -1,8 +1,11 @@
 //! Results as text. Each report is a function of a record, and of nothing else.
 
+pub mod html;
 mod latency;
+mod observation;
 mod pgbench;
 pub mod progress;
+pub mod study;
 mod table;
 
 use std::fmt::Write;
@@ -22,6 +25,7 @@ pub fn text(record: &Record, terminal: bool) -> Vec<u8> {
             extras += &latency::phases(record);
         }
     }
+    extras += &observation::text(record);
     extras += &thresholds(record);
     report.extend(extras.bytes());
     report

@@ -10,13 +10,14 @@ mod plan;
 mod recording;
 mod shell;
 mod timers;
+mod watcher;
 mod worker;
 
 use std::sync::mpsc;
 use std::thread;
 
-pub use monitor::{Direction, InFlight, Moment, Watcher};
 pub use plan::{LogOptions, Plan, Timeline};
+pub use watcher::{Direction, InFlight, Moment, Watcher};
 
 use crate::console::Failure;
 use crate::record::{FORMAT_VERSION, Record};

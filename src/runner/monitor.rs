@@ -4,68 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
-use bstr::BString;
-
 use super::mailbox::{Mail, Mailbox};
-use super::{Plan, Timeline};
+use super::{Direction, Moment, Plan, Timeline, Watcher};
 use crate::console::Failure;
-use crate::record::{ClientCpu, Interval, Measurements, Outcome, Record, Series};
+use crate::record::{ClientCpu, Measurements, Outcome, Record, Series};
 use crate::stats::{Micros, ratio, seconds};
 use crate::sys::{clock, resources, signals};
-
-/// Follows a run while it goes on. Its methods are called on the thread that called `run`.
-pub trait Watcher {
-    /// All clients are connected. Returns when they are to start, if not at once.
-    fn connected(&mut self) -> Result<Option<Micros>, Failure> {
-        Ok(None)
-    }
-
-    fn started(&mut self, _timeline: &Timeline) {}
-
-    /// A tick has ended on every worker.
-    fn tick(&mut self, _moment: &Moment) {}
-
-    /// Asked many times a second.
-    fn direction(&mut self) -> Direction {
-        Direction::GoOn
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
-    GoOn,
-    /// End the run as its deadline would.
-    Finish,
-}
-
-/// A tick, and the state of the clients at its end.
-pub struct Moment {
-    /// Tick 0 starts at the timeline's origin; the warm-up's are negative.
-    pub tick: i64,
-    pub interval: Interval,
-    /// How many clients are in the middle of something, and those that have been for longest.
-    pub busy: usize,
-    pub oldest: Vec<InFlight>,
-}
-
-pub struct InFlight {
-    pub client: u32,
-    pub backend_pid: Option<i32>,
-    pub age: Micros,
-    pub activity: BString,
-}
-
-impl Moment {
-    pub(super) const OLDEST_KEPT: usize = 3;
-
-    fn merge(&mut self, other: Moment) {
-        self.interval.merge(&other.interval);
-        self.busy += other.busy;
-        self.oldest.extend(other.oldest);
-        self.oldest.sort_by_key(|in_flight| -in_flight.age);
-        self.oldest.truncate(Self::OLDEST_KEPT);
-    }
-}
 
 /// What workers tell the monitor.
 pub(super) enum Event {

@@ -3,6 +3,7 @@
 mod counts;
 mod distribution;
 mod duration;
+pub mod paired;
 
 pub use counts::{Counts, FailureCause, Verdict};
 pub use distribution::{Distribution, Moments, Precision, Recorder};

@@ -138,3 +138,18 @@ pub const THRESHOLD: Opt = Opt::valued(
     },
 )
 .only_in(Benchmarking);
+
+pub const HTML: Opt = Opt::valued(
+    "html",
+    "FILE",
+    "write a report with charts, as one page that works offline",
+    |a, v| set(&mut a.outputs.html, Some(OutputFile::named(v.os()))),
+)
+.only_in(Benchmarking);
+
+pub const OBSERVE: Opt = Opt::flag(
+    "observe",
+    "sample the server's wait events and counters, over one more connection",
+    |a, _| set(&mut a.benchmark.observe, true),
+)
+.only_in(Benchmarking);

@@ -2,7 +2,8 @@
 
 use super::Worker;
 use super::slot::{Link, Slot, Stage};
-use crate::runner::monitor::{Event, InFlight, Moment};
+use crate::runner::monitor::Event;
+use crate::runner::{InFlight, Moment};
 use crate::stats::{Micros, seconds};
 
 impl Worker<'_> {
