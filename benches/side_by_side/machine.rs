@@ -18,6 +18,7 @@ pub struct Machine {
 impl Machine {
     pub fn prepare() -> Self {
         let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+        assert!(hard > 10_100, "10,000 clients need a higher `ulimit -Hn`");
         setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536), hard).unwrap();
         let cores = os::allowed_cores();
         assert!(cores.len() >= 2, "the benchmark needs Linux and two cores");

@@ -5,7 +5,7 @@
 //! billed for connecting or disconnecting, and none is taken at its word for how much it did.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::harness::Bench;
 use crate::machine::cpu_time;
@@ -38,11 +38,22 @@ pub struct Steady {
 
 #[derive(Clone, Copy)]
 struct Reading {
+    at: Instant,
     cpu: Duration,
     statements: u64,
 }
 
-pub fn measure(bench: &Bench, client: Cmd, shape: Shape) -> Steady {
+/// `client` is given how many seconds to run. That time includes connecting, so it grows until
+/// the steady state lasts long enough.
+pub fn measure(bench: &Bench, shape: Shape, client: impl Fn(u32) -> Cmd) -> Steady {
+    let likely_enough = bench.seconds + (shape.clients / 3000) as u32;
+    let steady = [1, 2, 4, 8]
+        .into_iter()
+        .find_map(|factor| attempt(bench, shape, client(likely_enough * factor)));
+    steady.expect("the clients never settled: is the machine busy?")
+}
+
+fn attempt(bench: &Bench, shape: Shape, client: Cmd) -> Option<Steady> {
     bench.machine.beside_client(|| {
         let server = NullServer::start();
         let client = match shape.transport {
@@ -59,13 +70,11 @@ pub fn measure(bench: &Bench, client: Cmd, shape: Shape) -> Steady {
             server.statements(),
             "the server counted otherwise\n{output}"
         );
-        let Some((first, last)) = window.filter(|(first, last)| last.statements > first.statements)
-        else {
-            panic!("the run was too short to settle: raise --seconds\n{output}");
-        };
+        let shortest = Duration::from_secs(bench.seconds.into()) / 2;
+        let (first, last) = window.filter(|(first, last)| last.at - first.at >= shortest)?;
         let cost =
             (last.cpu - first.cpu).as_secs_f64() / (last.statements - first.statements) as f64;
-        Steady { cost, output }
+        Some(Steady { cost, output })
     })
 }
 
@@ -78,6 +87,7 @@ fn watch(client: &mut Running, server: &NullServer, clients: u64) -> Option<(Rea
     let pid = client.pid();
     let read = || {
         let reading = Reading {
+            at: Instant::now(),
             cpu: cpu_time(pid)?,
             statements: server.statements(),
         };

@@ -76,23 +76,11 @@ impl<'a> Load<'a> {
         }
     }
 
-    /// -T includes connecting; and under -R clients start to leave clients/rate seconds early.
-    fn seconds(self, bench: &Bench) -> u32 {
-        bench.seconds + (self.shape.clients / 3000) as u32
-    }
-
     fn run(self, bench: &Bench, driver: Driver) -> Steady {
-        let options = format!(
-            "-n -c {} -T {} {}",
-            self.shape.clients,
-            self.seconds(bench),
-            self.options
-        );
-        window::measure(
-            bench,
-            driver.command().script(self.script()).words(options),
-            self.shape,
-        )
+        window::measure(bench, self.shape, |seconds| {
+            let options = format!("-n -c {} -T {seconds} {}", self.shape.clients, self.options);
+            driver.command().script(self.script()).words(options)
+        })
     }
 
     fn compare(self, bench: &Bench) -> [Samples<Steady>; 2] {
@@ -101,10 +89,10 @@ impl<'a> Load<'a> {
 
     /// pgbench, rbench and the floor.
     fn compare_with_floor(self, bench: &Bench) -> [Samples<Steady>; 3] {
-        let floor = || floor::command(self.shape.clients, self.seconds(bench));
+        let floor = |seconds| floor::command(self.shape.clients, seconds);
         bench.alternate([Some(Pgbench), Some(Rbench), None], |driver| match driver {
             Some(driver) => self.run(bench, driver),
-            None => window::measure(bench, floor(), self.shape),
+            None => window::measure(bench, self.shape, floor),
         })
     }
 }

@@ -102,6 +102,10 @@ impl Installation {
     }
 
     fn at(bindir: PathBuf) -> Option<Self> {
+        let needed = ["postgres", "initdb", "psql", "pgbench"];
+        if !needed.iter().all(|name| bindir.join(name).is_file()) {
+            return None;
+        }
         let output = Command::new(bindir.join("postgres"))
             .arg("-V")
             .output()
