@@ -25,7 +25,7 @@ impl DecodeError {
     }
 }
 
-/// Drops a byte order mark, and turns UTF-16 into UTF-8 and CRLF into LF.
+/// Drops a byte order mark, and turns UTF-16 into UTF-8 and line endings into LF.
 /// Other bytes pass, so a file may be in any ASCII-compatible encoding.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>, DecodeError> {
     let text = match bytes {
@@ -42,8 +42,10 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>, DecodeError> {
         let line = line_at(&text, offset);
         return Err(DecodeError::Nul { line });
     }
-    if text.contains_str("\r\n") {
-        return Ok(text.replace("\r\n", "\n").into());
+    // A lone CR ends a line only in a file that has no other line ending.
+    let line_end = if text.contains(&b'\n') { "\r\n" } else { "\r" };
+    if text.contains_str(line_end) {
+        return Ok(text.replace(line_end, "\n").into());
     }
     Ok(text)
 }
@@ -80,7 +82,11 @@ mod tests {
     fn every_saved_form_gives_the_clean_text() {
         let clean = "select 'é𝄞';\nselect 2;\n";
         let windows = clean.replace('\n', "\r\n");
-        for text in [format!("\u{FEFF}{windows}"), windows] {
+        for text in [
+            format!("\u{FEFF}{windows}"),
+            windows,
+            clean.replace('\n', "\r"),
+        ] {
             let little = utf16(&text, u16::to_le_bytes);
             let big = utf16(&text, u16::to_be_bytes);
             for file in [little, big, text.into_bytes()] {
@@ -91,7 +97,7 @@ mod tests {
 
     #[test]
     fn other_bytes_pass() {
-        let latin1 = b"select '\xE9\r\xFF'";
+        let latin1 = b"select '\xE9\r\xFF'\n";
         assert_eq!(*decode(latin1).unwrap(), *latin1);
     }
 
