@@ -18,7 +18,6 @@ mod variables;
 
 pub use builtin::{BUILTINS, Builtin, find_builtin};
 pub use compile::{Dialect, MAX_SCRIPT_BYTES, Source, compile};
-pub use diagnostic::ScriptError;
 pub use eval::{EvalError, Evaluator, Expr};
 pub use program::{Command, Op, Program, ShellCommand, Sleep};
 pub use random::Random;

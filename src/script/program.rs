@@ -57,6 +57,8 @@ pub enum Op {
 
 #[derive(Debug)]
 pub struct Sleep {
+    /// The command's name as written, which messages repeat.
+    pub(super) name: BString,
     pub(super) count: Word,
     pub(super) unit_micros: i64,
 }

@@ -143,25 +143,32 @@ impl Evaluator {
     pub fn sleep_micros(&mut self, sleep: &Sleep, variables: &Variables) -> Result<i64, EvalError> {
         let count = match sleep.count {
             Word::Literal(ref text) => number::leading_int(text),
-            Word::Variable(slot) => self.sleep_count(slot, variables)?,
+            Word::Variable(slot) => self.sleep_count(&sleep.name, slot, variables)?,
         };
         Ok(count.saturating_mul(sleep.unit_micros))
     }
 
     /// pgbench reads the variable's text, so `1.9` and `1e+20` both mean 1.
-    fn sleep_count(&mut self, slot: Slot, variables: &Variables) -> Result<i64, EvalError> {
+    fn sleep_count(
+        &mut self,
+        command: &[u8],
+        slot: Slot,
+        variables: &Variables,
+    ) -> Result<i64, EvalError> {
         let (name, text) = (self.symbols.name(slot), &mut self.text);
         text.clear();
         if !variables.write(slot, text) {
             return Err(EvalError::join(&[
-                b"sleep: undefined variable \"",
+                command,
+                b": undefined variable \"",
                 name,
                 b"\"",
             ]));
         }
         match number::leading_int(text) {
             0 if !text.first().is_some_and(u8::is_ascii_digit) => Err(EvalError::join(&[
-                b"sleep: invalid sleep time \"",
+                command,
+                b": invalid sleep time \"",
                 text,
                 b"\" for variable \"",
                 name,

@@ -219,7 +219,11 @@ impl<'a> MetaCommand<'a> {
                 return Err(mistake.naming(self.word(2)));
             }
         };
-        Ok(Op::Sleep(Sleep { count, unit_micros }))
+        Ok(Op::Sleep(Sleep {
+            name: self.word(0).into(),
+            count,
+            unit_micros,
+        }))
     }
 
     /// The command line starts at the word `first`; a word before it names the variable to set.

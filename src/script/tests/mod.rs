@@ -6,6 +6,7 @@ mod properties;
 
 use std::sync::Arc;
 
+use super::diagnostic::ScriptError;
 use super::*;
 
 fn source(text: impl AsRef<[u8]>) -> Source {
