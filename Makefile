@@ -9,7 +9,7 @@ demo:
 	@tools/setup demo
 	cargo build --release --locked
 	PATH="$$PATH:$$RBENCH_TOOLS/pg18/bin" cargo run --release --locked --quiet -- \
-		--temp-server -s 4 -c 4 -j 2 -T 5
+		--temp-server -q -s 4 -c 4 -j 2 -T 5
 
 test:
 	@tools/setup test
