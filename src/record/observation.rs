@@ -1,4 +1,159 @@
+//! What the server was doing during a run.
+
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use crate::stats::ratio;
+
+/// The average number of sessions in each state: a wait event such as `Lock:tuple`, or `CPU`.
+pub type Waits = BTreeMap<String, f64>;
+
+/// A wait has grown only if it gained this share of all busy sessions.
+const NOTABLE_GROWTH: f64 = 0.05;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Observation {}
+#[serde(default)]
+pub struct Observation {
+    /// How often the sessions were looked at during the measured time.
+    pub samples: u64,
+    /// Of the sessions in the run's database, except idle ones.
+    pub waits: Waits,
+    /// Of all other processes, with the kind of process first: `checkpointer IO:DataFileSync`.
+    pub background_waits: Waits,
+    pub wait_series: Vec<WaitInterval>,
+    pub checkpoints: Vec<CheckpointSpan>,
+    /// How far the server's counters rose. The warm-up is included, because backends report too
+    /// late for the moment at which it ends to be told.
+    pub counters: BTreeMap<String, f64>,
+    /// The time and the successful transactions that `counters` cover.
+    pub counted_s: f64,
+    pub counted_transactions: u64,
+    /// What could not be observed, and why.
+    pub unavailable: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct WaitInterval {
+    /// Since measuring began.
+    pub start_s: f64,
+    pub duration_s: f64,
+    pub waits: Waits,
+}
+
+/// A time in which one checkpoint, or several in a row, ran. Good to about a second.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckpointSpan {
+    /// Since measuring began.
+    pub start_s: f64,
+    pub end_s: f64,
+}
+
+/// The average sessions in a state, in two observations.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WaitGrowth {
+    pub event: String,
+    pub before: f64,
+    pub after: f64,
+}
+
+/// The commonest state first.
+pub fn ranked(waits: &Waits) -> Vec<(&str, f64)> {
+    let mut ranked: Vec<_> = waits.iter().map(|(name, &n)| (&**name, n)).collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ranked
+}
+
+impl Observation {
+    /// The average number of sessions that were not idle.
+    pub fn busy_sessions(&self) -> f64 {
+        self.waits
+            .values()
+            .fold(0.0, |sum, sessions| sum + sessions)
+    }
+
+    /// The waits of several runs, as if they had been one. All else belongs to a single run.
+    pub fn average<'a>(runs: impl IntoIterator<Item = &'a Observation>) -> Observation {
+        let runs: Vec<&Observation> = runs.into_iter().collect();
+        let mut average = Observation {
+            samples: (runs.iter()).fold(0, |sum, run| run.samples.saturating_add(sum)),
+            ..Observation::default()
+        };
+        for run in runs {
+            let weight = ratio(run.samples as f64, average.samples as f64);
+            for (sum, addend) in [
+                (&mut average.waits, &run.waits),
+                (&mut average.background_waits, &run.background_waits),
+            ] {
+                for (event, sessions) in addend {
+                    *sum.entry(event.clone()).or_default() += sessions * weight;
+                }
+            }
+            for gap in &run.unavailable {
+                if !average.unavailable.contains(gap) {
+                    average.unavailable.push(gap.clone());
+                }
+            }
+        }
+        average
+    }
+
+    /// The states that hold more sessions than in `baseline`, beyond what sampling explains. The
+    /// largest gain comes first.
+    pub fn grown_since(&self, baseline: &Observation) -> Vec<WaitGrowth> {
+        if self.samples == 0 || baseline.samples == 0 {
+            return Vec::new();
+        }
+        let changes = self.waits.iter().map(|(event, &after)| WaitGrowth {
+            event: event.clone(),
+            before: baseline.waits.get(event).copied().unwrap_or(0.0),
+            after,
+        });
+        let mut grown: Vec<WaitGrowth> = changes
+            .filter(|&WaitGrowth { before, after, .. }| {
+                let variance = before / baseline.samples as f64 + after / self.samples as f64;
+                after - before > (2.0 * variance.sqrt()).max(NOTABLE_GROWTH * self.busy_sessions())
+            })
+            .collect();
+        grown.sort_by(|a, b| (b.after - b.before).total_cmp(&(a.after - a.before)));
+        grown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn observed(samples: u64, waits: &[(&str, f64)]) -> Observation {
+        Observation {
+            samples,
+            waits: waits.iter().map(|&(name, n)| (name.into(), n)).collect(),
+            ..Observation::default()
+        }
+    }
+
+    #[test]
+    fn runs_are_averaged_by_their_samples() {
+        let runs = [
+            observed(30, &[("CPU", 2.0)]),
+            observed(10, &[("CPU", 6.0), ("Lock:tuple", 4.0)]),
+            observed(0, &[]),
+        ];
+        let average = Observation::average(&runs);
+        assert_eq!(ranked(&average.waits), [("CPU", 3.0), ("Lock:tuple", 1.0)]);
+        assert_eq!(average.samples, 40);
+    }
+
+    #[test]
+    fn only_growth_beyond_noise_is_named() {
+        let grown = |samples| -> Vec<String> {
+            let before = observed(samples, &[("CPU", 6.0), ("a", 1.0), ("b", 1.0)]);
+            let after = observed(samples, &[("CPU", 1.0), ("a", 1.2), ("b", 2.0), ("c", 3.8)]);
+            let grown = after.grown_since(&before);
+            grown.into_iter().map(|growth| growth.event).collect()
+        };
+        assert_eq!(grown(1000), ["c", "b"]);
+        assert_eq!(grown(5), ["c"]);
+        assert!(grown(0).is_empty());
+    }
+}
