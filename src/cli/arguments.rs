@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use super::check::CheckArguments;
 use super::definition::{Command, Mode, Stop};
 use super::results::Outputs;
+use super::storm::StormArguments;
 use super::study::StudyArguments;
 use super::{getopt, options};
 use crate::conninfo::Target;
@@ -39,6 +40,7 @@ pub struct Arguments {
     pub outputs: Outputs,
 
     pub check: CheckArguments,
+    pub storm: StormArguments,
     pub study: StudyArguments,
 }
 
@@ -124,10 +126,13 @@ impl Arguments {
                 .jobs
                 .min(crate::sys::resources::cores()),
         };
+        // There is nothing to drop on a new server, which would only say so four times.
+        let steps = self.tables.steps.clone().or(Some("tgvp".to_owned()));
         init::run(
             &server.connector,
             &init::Options {
                 jobs,
+                steps,
                 ..self.tables.clone()
             },
         )

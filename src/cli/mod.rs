@@ -9,6 +9,7 @@ mod help;
 mod options;
 mod report;
 mod results;
+mod storm;
 mod study;
 mod value;
 
@@ -23,6 +24,7 @@ use definition::{Command, Stop};
 
 /// Recognised only as the first argument, and never under the name `pgbench`.
 const SUBCOMMANDS: &[&Command] = &[
+    &storm::COMMAND,
     &study::COMPARE,
     &study::SWEEP,
     &check::COMMAND,

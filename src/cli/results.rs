@@ -61,10 +61,9 @@ impl Outputs {
         let record = &finished.record;
         console::clear_status();
         let delivered = self.deliver(record, !finished.cut_short);
-        // Only a flag of rbench's own can cancel transactions, so a pipe may hear of that too.
-        print_warnings(record, |code| {
-            console::is_terminal() || code == TRANSACTIONS_CANCELLED
-        });
+        // Storms and cancelling are rbench's own, so a pipe may hear of those too.
+        let all = console::is_terminal() || record.storm.is_some();
+        print_warnings(record, |code| all || code == TRANSACTIONS_CANCELLED);
         match (record.outcome, signals::received()) {
             (Outcome::Interrupted, Some(signal)) => {
                 console::error("Run was interrupted; the above results are incomplete.");

@@ -87,6 +87,11 @@ impl Value {
         parse_duration(&self.text()).map_err(|reason| self.invalid(reason))
     }
 
+    pub fn positive_duration(&self) -> Result<f64, Failure> {
+        let seconds = Some(self.duration()?).filter(|&seconds| seconds >= 1e-6);
+        seconds.ok_or_else(|| self.invalid("it must be longer than 0"))
+    }
+
     /// The number that the value starts with, or 0: `-R 100/s` is 100 to pgbench.
     pub fn leading_float(&self) -> f64 {
         let text = CString::new(self.bytes()).unwrap_or_default();

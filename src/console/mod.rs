@@ -11,6 +11,7 @@ pub use failure::Failure;
 static PROGRAM_NAME: OnceLock<String> = OnceLock::new();
 static STATUS_LINE_SHOWN: AtomicBool = AtomicBool::new(false);
 
+const DEFAULT_COLORS: &str = "error=01;31:warning=01;35:note=01;36:locus=01";
 const ERASE_LINE: &[u8] = b"\r\x1b[K";
 
 /// Sets the name that prefixes messages. Only the first call counts.
@@ -63,26 +64,34 @@ impl Level {
         }
     }
 
-    fn color(self) -> &'static str {
+    /// What `PG_COLORS` calls the label.
+    fn part(self) -> &'static str {
         match self {
-            Level::Error => "01;31",
-            Level::Warning => "01;35",
-            Level::Detail | Level::Hint | Level::Info => "01;36",
+            Level::Error => "error",
+            Level::Warning => "warning",
+            Level::Detail | Level::Hint | Level::Info => "note",
         }
     }
 }
 
-fn prefixed(level: Level, message: &[u8]) -> Vec<u8> {
-    let (name, label) = (program_name(), level.label());
-    let mut line = if uses_color() {
-        format!(
-            "\x1b[01m{name}:\x1b[0m \x1b[{}m{label}\x1b[0m",
-            level.color()
-        )
-    } else {
-        format!("{name}: {label}")
+/// The text in the colour that `PG_COLORS` gives to that part of a message.
+fn painted(part: &str, text: &str) -> String {
+    if text.is_empty() || !uses_color() {
+        return text.to_owned();
     }
-    .into_bytes();
+    let palette = std::env::var("PG_COLORS").unwrap_or_else(|_| DEFAULT_COLORS.to_owned());
+    let mut entries = palette
+        .rsplit(':')
+        .filter_map(|entry| entry.split_once('='));
+    match entries.find(|(name, _)| *name == part) {
+        Some((_, color)) => format!("\x1b[{color}m{text}\x1b[0m"),
+        None => text.to_owned(),
+    }
+}
+
+fn prefixed(level: Level, message: &[u8]) -> Vec<u8> {
+    let name = painted("locus", &format!("{}: ", program_name()));
+    let mut line = (name + &painted(level.part(), level.label())).into_bytes();
     line.extend_from_slice(message.strip_suffix(b"\n").unwrap_or(message));
     line.push(b'\n');
     line

@@ -97,6 +97,7 @@ impl Benchmark {
             seed: self.seed,
             connector: connector.clone(),
             log: self.log.clone(),
+            storm: None,
             tick: SECOND,
             exit_on_abort: self.exit_on_abort,
             verbose_errors: self.verbose_errors,

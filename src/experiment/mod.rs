@@ -1,16 +1,20 @@
 //! Whole jobs, from the first control query to the finished record.
 
 mod benchmark;
+mod bystanders;
 mod live;
 mod scripts;
 mod server;
+mod storm;
 pub mod study;
 mod tables;
 
 pub use benchmark::{Benchmark, Vacuum, shown_value};
+pub use bystanders::BystanderPlan;
 pub use live::Live;
 pub use scripts::Scripts;
 pub use server::{Server, TemporaryServer};
+pub use storm::StormRun;
 
 /// The release whose behaviour rbench has, as text and as `server_version_num` would give it.
 pub const PGBENCH_VERSION: &str = "18.6";

@@ -71,6 +71,13 @@ impl Scripts {
         Ok(())
     }
 
+    pub fn with_definitions_of(self, other: &Scripts) -> Scripts {
+        Scripts {
+            definitions: other.definitions.clone(),
+            ..self
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

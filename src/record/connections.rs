@@ -30,6 +30,12 @@ impl ConnectFailure {
         ConnectFailure::PortsExhausted,
         ConnectFailure::Other,
     ];
+
+    /// As JSON spells it.
+    pub fn name(self) -> String {
+        let name = serde_json::to_value(self).unwrap_or_default();
+        name.as_str().unwrap_or_default().to_owned()
+    }
 }
 
 /// The clients' connection attempts. The control connection is not among them.
@@ -39,6 +45,10 @@ pub struct Connections {
     pub established: u64,
     pub failed: u64,
     pub failures: BTreeMap<ConnectFailure, u64>,
+    /// Of a storm: the attempts that were retries, and the arrivals that rbench's limits delayed.
+    pub retries: u64,
+    pub held_back_by_cap: u64,
+    pub held_back_by_descriptors: u64,
     /// The first message seen for each cause.
     pub failure_examples: BTreeMap<ConnectFailure, String>,
     /// From the start of an attempt until the server is ready for a query.
@@ -53,6 +63,9 @@ impl Default for Connections {
             established: 0,
             failed: 0,
             failures: ConnectFailure::ALL.map(|cause| (cause, 0)).into(),
+            retries: 0,
+            held_back_by_cap: 0,
+            held_back_by_descriptors: 0,
             failure_examples: BTreeMap::new(),
             time_ms: Distribution::default(),
             phases_ms: Phases::default(),
@@ -71,6 +84,9 @@ impl Connections {
         self.attempted += other.attempted;
         self.established += other.established;
         self.failed += other.failed;
+        self.retries += other.retries;
+        self.held_back_by_cap += other.held_back_by_cap;
+        self.held_back_by_descriptors += other.held_back_by_descriptors;
         add_counts(&mut self.failures, &other.failures);
         for (cause, message) in &other.failure_examples {
             self.failure_examples

@@ -10,6 +10,7 @@ mod observation;
 mod options;
 mod provenance;
 mod series;
+mod storm;
 pub mod study;
 mod threshold;
 pub mod warnings;
@@ -22,6 +23,7 @@ pub use observation::*;
 pub use options::Options;
 pub use provenance::{Partitioning, Provenance, ServerFacts, TableFacts};
 pub use series::{Interval, Series};
+pub use storm::{Bystanders, Search, SearchStep, Shape, Storm, StormOptions};
 pub use threshold::{Threshold, ThresholdResult};
 pub use warnings::Warning;
 
@@ -57,6 +59,8 @@ pub struct Record {
     pub options: Options,
     pub provenance: Provenance,
     pub client_cpu: ClientCpu,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storm: Option<Storm>,
     /// `--observe`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
@@ -70,7 +74,7 @@ pub struct ClientCpu {
     pub user_s: f64,
     pub system_s: f64,
     pub threads: usize,
-    /// The share of a core that the busiest worker thread used.
+    /// The share of its time that the busiest worker thread was computing or had work waiting.
     pub busiest_thread: f64,
 }
 

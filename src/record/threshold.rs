@@ -90,6 +90,10 @@ impl FromStr for Threshold {
 }
 
 impl Threshold {
+    pub fn bounds_failures(&self) -> bool {
+        matches!(self.metric, Metric::Failures | Metric::FailurePercentage)
+    }
+
     pub fn check(&self, record: &Record) -> ThresholdResult {
         let (counts, latency) = (&record.measured.transactions, &record.measured.latency_ms);
         let timed = |value: f64| (!latency.is_empty()).then_some(value);

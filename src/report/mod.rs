@@ -5,6 +5,7 @@ mod latency;
 mod observation;
 mod pgbench;
 pub mod progress;
+pub mod storm;
 pub mod study;
 mod table;
 
@@ -13,13 +14,16 @@ use std::fmt::Write;
 pub use latency::DEFAULT_PERCENTILES;
 pub use table::Table;
 
-use crate::record::Record;
+use crate::record::{Record, ThresholdResult};
 
 /// pgbench's report and what flags added to it; with more for a person at a terminal.
 pub fn text(record: &Record, terminal: bool) -> Vec<u8> {
-    let mut report = pgbench::report(record, terminal);
+    let mut report = match &record.storm {
+        Some(storm) => storm::report(record, storm).into_bytes(),
+        None => pgbench::report(record, terminal),
+    };
     let mut extras = String::new();
-    if terminal {
+    if terminal && record.storm.is_none() {
         extras += &latency::histogram(&record.measured.latency_ms);
         if record.options.connect_per_transaction {
             extras += &latency::phases(record);
@@ -35,12 +39,17 @@ fn thresholds(record: &Record) -> String {
     let mut lines = String::new();
     for result in &record.thresholds {
         let verdict = if result.met { "met" } else { "missed" };
-        let value = match (result.value, result.unit.as_str()) {
-            (None, _) => "nothing was measured".to_owned(),
-            (Some(value), "transactions") => format!("{value} transactions"),
-            (Some(value), unit) => format!("{value:.3} {unit}"),
-        };
+        let value = measured_value(result);
         let _ = writeln!(lines, "threshold {}: {verdict} ({value})", result.threshold);
     }
     lines
+}
+
+fn measured_value(result: &ThresholdResult) -> String {
+    match (result.value, result.unit.as_str()) {
+        (None, _) => "nothing was measured".to_owned(),
+        (Some(value), "transactions") => format!("{value} transactions"),
+        (Some(value), "%") => format!("{value:.3}%"),
+        (Some(value), unit) => format!("{value:.3} {unit}"),
+    }
 }

@@ -2,7 +2,9 @@
 //! and the log file that they share. Several jobs may run on one real thread.
 
 use super::Plan;
+use super::arrivals::Arrivals;
 use super::log::TransactionLog;
+use super::worker::Visitors;
 use crate::client::Client;
 use crate::script::Random;
 use crate::stats::Micros;
@@ -14,6 +16,7 @@ pub(super) struct Job {
     pub script_choice: Random,
     pub sampling: Random,
     pub schedule: Option<Schedule>,
+    pub visitors: Option<Visitors>,
     pub log: Option<TransactionLog>,
     /// When the latest of its clients ended.
     pub last_retired: Micros,
@@ -79,6 +82,18 @@ pub(super) fn cast(plan: &Plan) -> Vec<Job> {
             clients: clients.by_ref().take(share).collect(),
             script_choice,
             sampling,
+            visitors: plan.storm.as_ref().map(|storm| {
+                let arrivals = Arrivals::new(
+                    storm.shape,
+                    options.duration_s,
+                    (number, options.jobs),
+                    throttle.clone(),
+                );
+                Visitors::new(
+                    arrivals,
+                    (storm.max_in_flight + options.jobs - 1 - number) / options.jobs,
+                )
+            }),
             schedule: options.rate.map(|rate| Schedule {
                 random: throttle,
                 mean_gap: 1e6 / rate * options.jobs as f64,

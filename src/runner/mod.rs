@@ -1,5 +1,6 @@
 //! Runs a [`Plan`]: worker threads drive the clients, and the calling thread watches over them.
 
+mod arrivals;
 mod job;
 mod log;
 mod log_writer;
@@ -20,7 +21,7 @@ pub use plan::{LogOptions, Plan, Timeline};
 pub use watcher::{Direction, InFlight, Moment, Watcher};
 
 use crate::console::Failure;
-use crate::record::{FORMAT_VERSION, Record};
+use crate::record::{FORMAT_VERSION, Record, Storm};
 use crate::sys::{clock, resources};
 use log_writer::LogWriter;
 use monitor::Monitor;
@@ -81,6 +82,11 @@ pub fn run(plan: &Plan, watcher: &mut dyn Watcher) -> Result<Finished, Failure> 
     let (mut record, cut_short) = watched?;
     record.format_version = FORMAT_VERSION;
     record.options = plan.options.clone();
+    record.storm = plan.storm.clone().map(|options| Storm {
+        options,
+        bystanders: None,
+        search: None,
+    });
     Ok(Finished {
         record,
         cut_short,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use crate::client::{Rules, Workload};
 use crate::net::Connector;
-use crate::record::Options;
+use crate::record::{Options, StormOptions};
 use crate::script::Variables;
 use crate::stats::{Micros, NEVER, micros};
 
@@ -16,6 +16,8 @@ pub struct Plan {
     pub seed: u64,
     pub connector: Arc<Connector>,
     pub log: Option<LogOptions>,
+    /// The clients are then a pool of places for the storm's arrivals.
+    pub storm: Option<StormOptions>,
     /// The width of the time series' intervals.
     pub tick: Micros,
     pub exit_on_abort: bool,
@@ -55,17 +57,22 @@ impl Plan {
             max_tries: options.max_tries,
             latency_limit: options.latency_limit_ms.map(|ms| micros(ms / 1e3)),
             continue_on_error: options.continue_on_error,
-            reconnect: options.reconnect,
+            reconnect: options.reconnect || self.storm.is_some(),
             time_commands: options.report_per_command,
             verbose_errors: self.verbose_errors,
             debug: self.debug,
         }
     }
 
-    /// The timeline of a run whose duration counts from `origin`, unless it has a warm-up.
+    /// The timeline of a run whose duration counts from `origin`, unless it has a warm-up
+    /// or is a storm.
     pub(super) fn timeline(&self, origin: Micros, launch: Micros, epoch_shift: Micros) -> Timeline {
         let start = launch + micros(self.options.warmup_s);
-        let origin = if start > launch { start } else { origin };
+        let origin = if start > launch || self.storm.is_some() {
+            start
+        } else {
+            origin
+        };
         let deadline = self
             .options
             .duration_s

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -59,6 +60,7 @@ fn run(line: &[u8], capture_output: bool, pid: &AtomicI32) -> io::Result<ShellRe
         Stdio::inherit()
     };
     let mut child = Command::new("/bin/sh")
+        .arg0("sh")
         .arg("-c")
         .arg(OsStr::from_bytes(line))
         .stdout(stdout)

@@ -22,6 +22,11 @@ const LONGEST_BACKOFF: Micros = 250_000;
 /// Without a duration, nothing else would end a run whose server never comes back.
 const LONGEST_UNTIMED_OUTAGE: Micros = 60 * SECOND;
 
+/// Drawn from outside the seeded streams, which must stay pgbench's.
+pub(super) fn jittered(pause: Micros) -> Micros {
+    rand::random_range(pause / 2..=pause)
+}
+
 impl Worker<'_> {
     /// Keeps connecting clients ahead of the start, and tells the monitor when that is done.
     pub(super) fn open_initial_connections(&mut self) {
@@ -127,7 +132,9 @@ impl Worker<'_> {
         let id = slot.client.id();
         let down_for = slot.down_since.map_or(0, |since| self.cx.now - since);
         let hopeless = self.timeline.deadline >= NEVER && down_for > LONGEST_UNTIMED_OUTAGE;
-        if !self.has_started() {
+        if let Some(storm) = &self.plan.storm {
+            self.visitor_refused(index, error.kind(), storm);
+        } else if !self.has_started() {
             self.fail(
                 error
                     .to_failure()
@@ -148,14 +155,17 @@ impl Worker<'_> {
     #[cold]
     pub(super) fn lose_connection(&mut self, index: usize, verdict: Verdict) -> Option<Step> {
         self.slots[index].link = Link::Closed;
-        if !self.plan.options.reconnect {
+        if !self.cx.rules.reconnect {
             // pgbench does not count it, so neither do the log and the text report.
             self.recording
                 .unknown_at_abort(self.slots[index].script, verdict);
             return Some(Step::Abort);
         }
         self.count_transaction(index, verdict);
-        self.back_off(index);
+        match self.plan.storm {
+            Some(_) => self.leave(index),
+            None => self.back_off(index),
+        }
         None
     }
 
@@ -176,8 +186,7 @@ impl Worker<'_> {
         }
         let pause = (FIRST_BACKOFF << slot.failed_attempts.min(16)).min(LONGEST_BACKOFF);
         slot.failed_attempts += 1;
-        // Jitter comes from outside the seeded streams, which must stay pgbench's.
-        let due = self.cx.now + rand::random_range(pause / 2..=pause);
+        let due = self.cx.now + jittered(pause);
         self.wait_until(index, Stage::BackingOff, due.min(self.timeline.deadline));
     }
 
@@ -193,7 +202,11 @@ impl Worker<'_> {
         let slot = &mut self.slots[index];
         match std::mem::replace(&mut slot.link, Link::Closed) {
             Link::Open(mut connection) if slot.blocked_at.is_none() => {
-                drop(connection.stream.write(TERMINATE))
+                // As in libpq, what a client has queued goes out first, even if it aborted.
+                let last_words = slot.client.outgoing();
+                last_words.extend_from_slice(TERMINATE);
+                let _ = connection.stream.write(last_words);
+                last_words.clear();
             }
             Link::Opening(_) => self.recording.connection_abandoned(),
             Link::Open(_) | Link::Closed => {}

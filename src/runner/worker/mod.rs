@@ -2,6 +2,7 @@
 
 mod connecting;
 mod slot;
+mod storm;
 mod ticks;
 mod transactions;
 mod transport;
@@ -26,6 +27,7 @@ use crate::net;
 use crate::stats::{Micros, NEVER, micros, ratio};
 use crate::sys::{Alarm, clock};
 use slot::{Link, Slot, Stage};
+pub(super) use storm::Visitors;
 
 /// Any other token is the index of a slot.
 const ALARM: Token = Token(usize::MAX);
@@ -71,6 +73,8 @@ pub(super) struct Worker<'p> {
     tick_clients: usize,
     outages: Outages,
     clients_lost: u64,
+    /// How long the loop ran with work left over: unlike CPU time, it counts waiting for a core.
+    time_behind: Micros,
     /// Slots of the schedule that a client took and did not get to.
     unserved: u64,
 }
@@ -115,6 +119,7 @@ impl<'p> Worker<'p> {
             tick_clients: 0,
             outages: Outages::default(),
             clients_lost: 0,
+            time_behind: 0,
             unserved: 0,
             slots,
             jobs,
@@ -143,14 +148,20 @@ impl<'p> Worker<'p> {
 
     /// Waits for something to happen, and deals with it.
     fn turn(&mut self, events: &mut Events) -> io::Result<()> {
+        let storming = self.plan.storm.is_some() && self.has_started();
+        let arrival = if storming { self.next_arrival() } else { NEVER };
         let due = self
             .timers
             .earliest()
+            .min(arrival)
             .min(self.tick_end)
             .min(self.timeline.cutoff);
-        let timeout = match self.ready.is_empty() && due > self.cx.now {
-            true => self.alarm.set(due)?,
-            false => Some(Duration::ZERO),
+        let began = self.cx.now;
+        let has_work_at_hand = !self.ready.is_empty() || due <= began;
+        let timeout = if has_work_at_hand {
+            Some(Duration::ZERO)
+        } else {
+            self.alarm.set(due)?
         };
         match self.poll.poll(events, timeout) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -177,6 +188,12 @@ impl<'p> Worker<'p> {
                 break;
             };
             self.take_turn(index);
+        }
+        if storming {
+            self.admit_arrivals();
+        }
+        if has_work_at_hand {
+            self.time_behind += self.cx.now - began;
         }
         Ok(())
     }
@@ -208,6 +225,10 @@ impl<'p> Worker<'p> {
         self.timeline = timeline;
         self.cx.deadline = timeline.deadline;
         self.start_ticks();
+        self.time_behind = 0;
+        if self.plan.storm.is_some() {
+            return self.open_pool();
+        }
         let options = &self.plan.options;
         let ramp = micros(options.ramp_s) as f64 / options.clients as f64;
         // Backwards, so that each job's schedule begins with its first client.
@@ -243,7 +264,11 @@ impl<'p> Worker<'p> {
             Stage::Unstarted => self.start_client(index),
             Stage::Scheduled => self.start_scheduled(index),
             Stage::Sleeping => Some(self.slots[index].client.resume(&mut self.cx)),
+            Stage::BackingOff if self.plan.storm.is_some() => return self.visitor_retries(index),
             Stage::BackingOff => return self.connect_again(index),
+            Stage::Holding => return self.leave(index),
+            // Only a storm limits the wait for a reply.
+            Stage::Exchanging => return self.visitor_failed(index),
             Stage::Connecting => return self.advance_connection(index),
             _ => None,
         };
@@ -311,7 +336,7 @@ impl<'p> Worker<'p> {
         let cancelled = self
             .slots
             .iter()
-            .filter(|slot| slot.stage.is_in_transaction())
+            .filter(|slot| slot.stage.is_in_transaction() || slot.in_flight)
             .count();
         let running = self
             .slots
@@ -324,6 +349,7 @@ impl<'p> Worker<'p> {
             });
         // Before closing: a pooler forgets the key of a client that has left.
         net::cancel(&running.collect::<Vec<_>>(), CANCEL_LIMIT);
+        (0..self.jobs.len()).for_each(|job| self.close_pool_if_over(job, true));
         (0..self.slots.len()).for_each(|index| self.retire(index));
         if !self.has_started() {
             return;
@@ -353,7 +379,10 @@ impl<'p> Worker<'p> {
         measured.cancelled = cancelled as u64;
         measured.clients_lost = self.clients_lost;
         measured.outages = self.outages.into_list();
-        let busy = ratio(cpu as f64, (ended - self.timeline.launch) as f64);
+        let busy = ratio(
+            cpu.max(self.time_behind) as f64,
+            (ended - self.timeline.launch) as f64,
+        );
         let result = WorkerResult {
             measured,
             last,

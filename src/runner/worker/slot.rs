@@ -27,6 +27,9 @@ pub enum Stage {
     /// For its turn to go on with a long script.
     Yielded,
     InShell,
+    /// In a storm: for an arrival, and for the time to leave.
+    Vacant,
+    Holding,
     Done,
 }
 
@@ -77,6 +80,8 @@ pub struct Slot {
     /// When the connection was lost, until there is a new one.
     pub down_since: Option<Micros>,
     pub failed_attempts: u32,
+    /// In a storm: whether it counts toward the cap.
+    pub in_flight: bool,
     pub shell: Option<Shell>,
 }
 
@@ -101,6 +106,7 @@ impl Slot {
             has_queried: false,
             down_since: None,
             failed_attempts: 0,
+            in_flight: false,
             shell: None,
         }
     }

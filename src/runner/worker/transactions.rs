@@ -71,6 +71,15 @@ impl Worker<'_> {
         if !self.has_work_left(index) {
             return Some(Step::Finish);
         }
+        self.choose_script(index);
+        match self.plan.options.rate {
+            Some(_) => self.take_slot_of_schedule(index),
+            None => self.begin_transaction(index),
+        }
+    }
+
+    #[inline]
+    pub(super) fn choose_script(&mut self, index: usize) {
         let (slot, workload) = (&mut self.slots[index], &self.plan.workload);
         let job = &mut self.jobs[slot.job];
         slot.script = workload.choose(&mut job.script_choice);
@@ -80,10 +89,6 @@ impl Worker<'_> {
                 "client {} executing script \"{name}\"",
                 slot.client.id()
             ));
-        }
-        match job.schedule {
-            Some(_) => self.take_slot_of_schedule(index),
-            None => self.begin_transaction(index),
         }
     }
 
@@ -131,9 +136,12 @@ impl Worker<'_> {
         }
         slot.pending = false;
         slot.has_waited = false;
-        slot.began = self.cx.now;
-        if self.plan.options.rate.is_none() {
-            slot.scheduled = slot.began;
+        // A storm's arrival began when it set out to connect.
+        if self.plan.storm.is_none() {
+            slot.began = self.cx.now;
+            if self.plan.options.rate.is_none() {
+                slot.scheduled = slot.began;
+            }
         }
         Some(slot.client.begin(slot.script, slot.scheduled, &mut self.cx))
     }
@@ -145,6 +153,10 @@ impl Worker<'_> {
         slot.stage = Stage::Between;
         if !slot.client.check_block_closed(&mut self.cx) {
             return Some(Step::Abort);
+        }
+        if let Some(storm) = &self.plan.storm {
+            self.hold(index, storm);
+            return None;
         }
         if self.plan.options.connect_per_transaction {
             self.disconnect(index);
@@ -167,16 +179,14 @@ impl Worker<'_> {
             number: slot.completed,
             script: slot.script,
             verdict,
-            retries: if verdict == Verdict::Skipped {
+            retries: if verdict == Verdict::Skipped || slot.pending {
                 0
             } else {
                 slot.client.retries()
             },
             at: self.cx.now,
             latency: self.cx.now - slot.scheduled,
-            lag: job
-                .schedule
-                .is_some()
+            lag: (job.schedule.is_some() || job.visitors.is_some())
                 .then_some(slot.began - slot.scheduled),
             late: self.cx.is_late(slot.scheduled),
         };
@@ -213,6 +223,7 @@ impl Worker<'_> {
         self.jobs[slot.job].last_retired = self.cx.now;
         self.alive -= 1;
         self.timers.cancel(index);
+        self.land(index);
         self.settle_outage(index, false);
         self.disconnect(index);
     }

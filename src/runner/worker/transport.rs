@@ -8,6 +8,8 @@ use mio::event::Event;
 use super::Worker;
 use super::slot::{Link, Stage};
 use crate::client::Step;
+use crate::console::Failure;
+use crate::stats::micros;
 
 /// How many reads a client gets in a row, so that a huge result cannot hold up the others.
 const READS_PER_TURN: u32 = 4;
@@ -41,6 +43,10 @@ impl Worker<'_> {
         slot.stage = Stage::Exchanging;
         if !std::mem::replace(&mut slot.preparing, slot.client.is_preparing()) {
             slot.waiting_since = self.cx.now;
+        }
+        if let Some(storm) = &self.plan.storm {
+            self.timers
+                .set(index, self.cx.now + micros(storm.timeout_s));
         }
         self.flush(index);
         Some(Step::Receive)
@@ -79,10 +85,7 @@ impl Worker<'_> {
                     .stream
                     .want_write(self.poll.registry(), Token(index), blocked)
         {
-            self.fail(crate::console::Failure::io(
-                "could not watch a socket",
-                &error,
-            ));
+            self.fail(Failure::io("could not watch a socket", &error));
         }
     }
 

@@ -196,7 +196,14 @@ impl Cmd {
         self
     }
 
-    /// For whatever else the process needs, such as resource limits by `pre_exec`.
+    pub fn limit(self, resource: nix::sys::resource::Resource, soft: u64, hard: u64) -> Self {
+        // SAFETY: setrlimit is async-signal-safe.
+        self.adjust(move |command| unsafe {
+            command.pre_exec(move || Ok(nix::sys::resource::setrlimit(resource, soft, hard)?));
+        })
+    }
+
+    /// For whatever else the process needs.
     pub fn adjust(mut self, adjust: impl FnOnce(&mut Command) + Send + 'static) -> Self {
         self.adjustments.push(Box::new(adjust));
         self

@@ -1,19 +1,11 @@
 //! Writes that fail, and limits of the process.
 
 use std::fs::File;
-use std::os::unix::process::CommandExt;
 
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::Resource;
 
 use super::{log_lines, recorded};
-use crate::support::{Cmd, Mock, rbench};
-
-fn limited(command: Cmd, resource: Resource, soft: u64, hard: u64) -> Cmd {
-    // SAFETY: setrlimit is async-signal-safe.
-    command.adjust(move |command| unsafe {
-        command.pre_exec(move || Ok(setrlimit(resource, soft, hard)?));
-    })
-}
+use crate::support::{Mock, rbench};
 
 #[test]
 fn an_unwritable_result_is_refused_before_connecting() {
@@ -43,7 +35,9 @@ fn a_full_disk_under_the_log_is_an_error_and_the_report_survives() {
         .on(&mock)
         .script("\\set n 1")
         .words("-n -t 30000 -l");
-    let output = limited(command, Resource::RLIMIT_FSIZE, 300_000, 300_000).run();
+    let output = command
+        .limit(Resource::RLIMIT_FSIZE, 300_000, 300_000)
+        .run();
     output
         .exits(1)
         .stderr_has("could not write logfile")
@@ -56,7 +50,7 @@ fn a_full_disk_under_the_log_is_an_error_and_the_report_survives() {
 fn a_result_that_cannot_be_written_leaves_the_old_one() {
     let mock = Mock::builder().start();
     let command = recorded(&mock, "SELECT 1;", "").file("result.json", "old");
-    let output = limited(command, Resource::RLIMIT_FSIZE, 2_000, 2_000).run();
+    let output = command.limit(Resource::RLIMIT_FSIZE, 2_000, 2_000).run();
     output
         .exits(1)
         .stderr_has("could not write file \"result.json\": File too large")
@@ -90,13 +84,9 @@ fn a_full_or_closed_stdout_is_an_error() {
 fn the_soft_descriptor_limit_is_raised_and_the_hard_one_is_named() {
     let mock = Mock::builder().start();
     let run = |hard: u64| {
-        limited(
-            recorded(&mock, "SELECT 1;", "-c 60 -j 20 -t 1 -l"),
-            Resource::RLIMIT_NOFILE,
-            20,
-            hard,
-        )
-        .run()
+        recorded(&mock, "SELECT 1;", "-c 60 -j 20 -t 1 -l")
+            .limit(Resource::RLIMIT_NOFILE, 20, hard)
+            .run()
     };
     run(1024).succeeds().stdout_has("60/60");
     run(70)

@@ -1,5 +1,7 @@
 //! Signs that a result is not what it seems, each with its remedy.
 
+mod storm;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Interval, Record};
@@ -22,12 +24,25 @@ impl Warning {
 
 pub const TRANSACTIONS_CANCELLED: &str = "transactions-cancelled";
 
+pub const RATE_NOT_REACHED: &str = "rate-not-reached";
+const CLIENT_SATURATED: &str = "client-saturated";
+const CAP_REACHED: &str = "in-flight-cap-reached";
+const DESCRIPTORS_EXHAUSTED: &str = "descriptors-exhausted";
+const PORTS_EXHAUSTED: &str = "ports-exhausted";
+/// The warnings that rbench's side, and not the server, set a limit.
+pub const CLIENT_LIMITS: [&str; 4] = [
+    CLIENT_SATURATED,
+    CAP_REACHED,
+    DESCRIPTORS_EXHAUSTED,
+    PORTS_EXHAUSTED,
+];
+
 type Check = fn(&Record) -> Option<String>;
 
 const CHECKS: [(&str, Check); 10] = [
     ("no-rows-matched", no_rows_matched),
-    ("rate-not-reached", rate_not_reached),
-    ("client-saturated", client_saturated),
+    (RATE_NOT_REACHED, rate_not_reached),
+    (CLIENT_SATURATED, client_saturated),
     ("scale-mismatch", scale_mismatch),
     ("clients-exceed-scale", clients_exceed_scale),
     ("missing-primary-key", missing_primary_key),
@@ -35,6 +50,16 @@ const CHECKS: [(&str, Check); 10] = [
     ("clients-lost", clients_lost),
     ("outage", outage),
     (TRANSACTIONS_CANCELLED, transactions_cancelled),
+];
+
+const STORM_CHECKS: [(&str, Check); 7] = [
+    ("no-rows-matched", no_rows_matched),
+    ("script-errors", storm::script_errors),
+    (RATE_NOT_REACHED, storm::rate_not_reached),
+    (CLIENT_SATURATED, client_saturated),
+    (CAP_REACHED, storm::cap_reached),
+    (DESCRIPTORS_EXHAUSTED, storm::descriptors_exhausted),
+    (PORTS_EXHAUSTED, storm::ports_exhausted),
 ];
 
 /// A worker thread above this share of a core keeps replies waiting.
@@ -47,7 +72,12 @@ const TOLERATED_SHORTFALL: f64 = 0.02;
 const TOLERATED_DRIFT: f64 = 0.3;
 
 pub fn find(record: &Record) -> Vec<Warning> {
-    let found = CHECKS
+    let checks: &[_] = if record.storm.is_some() {
+        &STORM_CHECKS
+    } else {
+        &CHECKS
+    };
+    let found = checks
         .iter()
         .filter_map(|(code, check)| Some(Warning::new(code, check(record)?)));
     found.collect()

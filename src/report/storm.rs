@@ -1,0 +1,193 @@
+//! The report of `rbench storm`.
+
+use std::fmt::Write;
+
+use super::latency::percentile_table;
+use super::{Table, measured_value};
+use crate::record::{Bystanders, Outcome, Record, Search, Shape, Storm};
+use crate::stats::percent;
+
+pub fn report(record: &Record, storm: &Storm) -> String {
+    let mut text = storm.search.as_ref().map(search).unwrap_or_default();
+    let _ = writeln!(
+        text,
+        "storm: {}",
+        describe(storm.options.shape, record.options.duration_s)
+    );
+    let names: Vec<&str> = record
+        .measured
+        .scripts
+        .iter()
+        .map(|script| script.name.as_str())
+        .collect();
+    let _ = writeln!(text, "script: {}", names.join(", "));
+    let label = if record.outcome == Outcome::Interrupted {
+        "interrupted after"
+    } else {
+        "elapsed"
+    };
+    let _ = writeln!(text, "{label}: {:.3} s", record.elapsed_s);
+    text += &counts(record);
+    let measured = &record.measured;
+    if measured.connections.established > 0 {
+        let start = [("waiting to start", &measured.lag_ms)];
+        let whole = [("arrival to script's end", &measured.latency_ms)];
+        let rows = start
+            .into_iter()
+            .chain(measured.connections.phases_ms.named())
+            .chain(whole);
+        let _ = write!(
+            text,
+            "\nwhere the time goes, in milliseconds:\n{}",
+            percentile_table("phase", rows, record)
+        );
+    }
+    text + &storm
+        .bystanders
+        .as_ref()
+        .map(|seen| bystanders(seen, record))
+        .unwrap_or_default()
+}
+
+pub fn describe(shape: Shape, duration_s: Option<f64>) -> String {
+    let duration = duration_s.unwrap_or(0.0);
+    match shape {
+        Shape::Burst {
+            size,
+            every_s: None,
+        } => format!("a burst of {size} connections"),
+        Shape::Burst {
+            size,
+            every_s: Some(every),
+        } => format!("a burst of {size} connections every {every} s for {duration} s"),
+        Shape::Rate { from, to } if from == to => {
+            format!("{from} connections a second for {duration} s")
+        }
+        Shape::Rate { from, to } => {
+            format!("from {from} to {to} connections a second over {duration} s")
+        }
+    }
+}
+
+fn counts(record: &Record) -> String {
+    let (connections, arrivals) = (&record.measured.connections, &record.measured.transactions);
+    let mut text = format!("connections attempted: {}", connections.attempted);
+    if connections.retries > 0 {
+        let _ = write!(text, " ({} of them retries)", connections.retries);
+    }
+    let (established, failed) = (connections.established, connections.failed);
+    let _ = writeln!(
+        text,
+        "\nconnections established: {established} ({:.1} a second)",
+        record.rate_of(established)
+    );
+    let _ = writeln!(
+        text,
+        "connections failed: {failed} ({:.3}%)",
+        percent(failed, connections.attempted)
+    );
+    for (cause, count) in connections.failures.iter().filter(|(_, count)| **count > 0) {
+        let example = connections
+            .failure_examples
+            .get(cause)
+            .map_or("", |message| gist(message));
+        let _ = writeln!(text, " - {}: {count} ({example})", cause.name());
+    }
+    let all =
+        arrivals.total() + arrivals.unknown + record.measured.backlog + record.measured.cancelled;
+    let _ = writeln!(text, "arrivals served: {} of {all}", arrivals.succeeded);
+    text
+}
+
+/// The cause in libpq's message, without the address before it and the advice after it.
+fn gist(message: &str) -> &str {
+    let line = message.lines().next().unwrap_or_default();
+    line.split_once(" failed: ")
+        .map_or(line, |(_, cause)| cause)
+}
+
+fn bystanders(seen: &Bystanders, record: &Record) -> String {
+    let periods = [
+        ("before", &seen.before),
+        ("during", &seen.during),
+        ("after", &seen.after),
+    ];
+    let table = percentile_table(
+        "period",
+        periods.map(|(name, period)| (name, &period.latency_ms)),
+        record,
+    );
+    let mut text = format!(
+        "\nlatency of {} bystander(s), in milliseconds:\n{table}",
+        seen.clients
+    );
+    let rates = periods.map(|(name, period)| format!("{:.1} {name}", period.tps));
+    let _ = writeln!(
+        text,
+        "bystanders' transactions a second: {}",
+        rates.join(", ")
+    );
+    let failed: u64 = periods
+        .iter()
+        .map(|(_, period)| period.transactions.failed + period.transactions.unknown)
+        .sum();
+    if failed + seen.connections_lost > 0 {
+        let _ = writeln!(
+            text,
+            "bystanders' failures: {failed}, with {} connections lost",
+            seen.connections_lost
+        );
+    }
+    let _ = match seen.recovery_s {
+        Some(recovery) => writeln!(text, "recovery: {recovery:.2} s after the storm"),
+        None => writeln!(
+            text,
+            "recovery: not within {:.1} s after the storm",
+            seen.after.duration_s
+        ),
+    };
+    text
+}
+
+fn search(search: &Search) -> String {
+    let thresholds = search
+        .steps
+        .first()
+        .map_or(&[][..], |step| &step.thresholds);
+    let names = thresholds.iter().map(|result| result.threshold.as_str());
+    let mut table = Table::new(
+        ["rate", "established", "not served"]
+            .into_iter()
+            .chain(names)
+            .chain(["result"]),
+    );
+    for step in &search.steps {
+        let counts = [
+            step.rate.to_string(),
+            step.established.to_string(),
+            step.failed.to_string(),
+        ];
+        let result = match (step.passed, step.limited_by_client) {
+            (true, _) => "passed",
+            (false, false) => "missed",
+            (false, true) => "missed, at a limit of rbench's",
+        };
+        table.row(
+            counts
+                .into_iter()
+                .chain(step.thresholds.iter().map(measured_value))
+                .chain([result.into()]),
+        );
+    }
+    let conclusion = match search.limit {
+        Some(limit) if search.steps.iter().all(|step| step.passed) => {
+            format!("at least {limit} connections a second")
+        }
+        Some(limit) => format!("{limit} connections a second"),
+        None => "no rate met the thresholds".to_owned(),
+    };
+    format!(
+        "steps of the search:\n{}limit: {conclusion}\n\n",
+        table.render("  ")
+    )
+}

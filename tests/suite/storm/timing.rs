@@ -1,0 +1,151 @@
+//! Time is charged to the phase, and to the clients, that spent it.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread::sleep;
+
+use super::{attempts, ms, result_of, storm};
+use crate::support::{Database, Mock, Phase, Reply, number_at};
+
+const PHASES: [&str; 6] = [
+    "socket",
+    "tls",
+    "authentication",
+    "backend_ready",
+    "first_query",
+    "later_queries",
+];
+
+#[test]
+fn a_planted_delay_appears_in_its_phase_alone() {
+    for planted in &PHASES[1..] {
+        let delay = |phase: &str| ms(if phase == *planted { 400 } else { 0 });
+        let queries = [delay("first_query"), delay("later_queries")];
+        let mock = Mock::builder()
+            .tls()
+            .delay(Phase::Tls, delay("tls"))
+            .delay(Phase::Authentication, delay("authentication"))
+            .delay(Phase::BackendReady, delay("backend_ready"))
+            .on_query(move |query| match query.connection {
+                0 => Reply::ok(),
+                _ => Reply::ok().after(queries[query.number_on_connection]),
+            })
+            .start();
+        let result =
+            result_of(storm(&mock, "--burst 3 -M prepared").script("SELECT 1;\nSELECT 2;"));
+        for phase in PHASES {
+            let median = number_at(&result, &format!("connections.phases_ms.{phase}.p50"));
+            assert_eq!(
+                median > 300.0,
+                phase == *planted,
+                "{planted} was delayed, and {phase} took {median} ms"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_cold_catalog_cache_shows_in_the_first_query() {
+    let query = "SELECT count(*) FROM information_schema.columns WHERE false;\n";
+    let result =
+        result_of(storm(&Database::empty(), "--burst 9 --max-in-flight 1").script(query.repeat(4)));
+    let fastest = |phase: &str| number_at(&result, &format!("connections.phases_ms.{phase}.min"));
+    assert!(fastest("first_query") > 2.0 * fastest("later_queries"));
+    assert_eq!(
+        number_at(&result, "connections.phases_ms.later_queries.count"),
+        27.0
+    );
+}
+
+#[test]
+fn arrivals_keep_their_schedule_whatever_the_server_does() {
+    let count = |delay: u64| {
+        let mock = Mock::builder()
+            .delay(Phase::BackendReady, ms(delay))
+            .start();
+        let result = result_of(storm(&mock, "--connect-rate 20..180 -T 1 --random-seed 5"));
+        attempts(&result)[1] as f64 + number_at(&result, "backlog")
+    };
+    let (fast, slow) = (count(0), count(700));
+    assert!(
+        (70.0..130.0).contains(&fast) && (fast - slow).abs() <= 5.0,
+        "{fast} and {slow}"
+    );
+}
+
+#[test]
+fn bystanders_are_seen_before_during_and_after() {
+    let visitors = Arc::new(AtomicUsize::new(0));
+    let lingering = Arc::new(AtomicUsize::new(3));
+    let mock = Mock::answering(move |query| match query.sql {
+        "SELECT 'visitor';" => {
+            visitors.store(1, SeqCst);
+            sleep(ms(900));
+            visitors.store(2, SeqCst);
+            Reply::ok()
+        }
+        _ => Reply::ok().after(ms(match visitors.load(SeqCst) {
+            1 => 150,
+            2 if lingering
+                .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+                .is_ok() =>
+            {
+                150
+            }
+            _ => 15,
+        })),
+    });
+    let command = storm(
+        &mock,
+        "--burst 2 --bystanders 1 --bystander-file steady.sql --settle 1s",
+    );
+    let output = command
+        .file("steady.sql", "SELECT 'steady';")
+        .script("SELECT 'visitor';")
+        .run();
+    let result = output
+        .succeeds()
+        .stdout_has("s after the storm")
+        .result("result.json");
+    let seen = |path: &str| number_at(&result, &format!("storm.bystanders.{path}"));
+    assert!(
+        seen("before.latency_ms.p50") < 100.0 && seen("after.latency_ms.p50") < 100.0,
+        "{output}"
+    );
+    assert!(seen("during.latency_ms.p90") >= 150.0, "{output}");
+    assert!((0.2..5.0).contains(&seen("recovery_s")), "{output}");
+    assert_eq!(attempts(&result), [2, 2, 0]);
+}
+
+#[test]
+fn the_search_finds_the_rate_that_a_server_can_take() {
+    // One at a time, 20 ms each: at most 50 a second.
+    let turnstile = Mutex::new(());
+    let mock = Mock::answering(move |_| {
+        let _turn = turnstile.lock();
+        sleep(ms(20));
+        Reply::ok()
+    });
+    let output = storm(
+        &mock,
+        "--find-limit --connect-rate 40 -T 500ms --threshold p90<400ms --random-seed 1",
+    )
+    .run();
+    let result = output
+        .succeeds()
+        .stdout_has("steps of the search")
+        .stdout_has("missed")
+        .result("result.json");
+    let limit = number_at(&result, "storm.search.limit");
+    assert!((20.0..160.0).contains(&limit), "{output}");
+    assert_eq!(number_at(&result, "storm.shape.from"), limit);
+    for step in result["storm"]["search"]["steps"].as_array().unwrap() {
+        assert_eq!(step["passed"], number_at(step, "rate") <= limit);
+    }
+    let hopeless = storm(
+        &mock,
+        "--find-limit --connect-rate 30 -T 200ms --threshold p50<1ms",
+    )
+    .run();
+    hopeless.exits(3).stdout_has("no rate met the thresholds");
+}
