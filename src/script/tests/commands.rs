@@ -12,6 +12,7 @@ fn semicolons_that_end_nothing() {
     for sql in [
         "select ';', \";\", E'\\';', $$;$$, $a$;$$;$a$ -- ;\n /* ; /* ; */ ; */;",
         "select (;);",
+        "select $1.e'\\';';",
         "select a$b$, $1;",
         "select E'a'\n'\\';';",
         "create or replace function f() begin atomic select case when a then b end; end;",
