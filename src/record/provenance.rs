@@ -49,7 +49,7 @@ pub struct TableFacts {
     pub primary_key: bool,
 }
 
-mod as_text {
+pub(super) mod as_text {
     use serde::{Deserialize, Deserializer, Serializer, de::Error};
 
     pub fn serialize<S: Serializer>(value: &u64, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,1 +1,162 @@
-//! Comparisons and sweeps.
+//! The result of `compare` or `sweep`: cells × targets × rounds, and what follows from them.
+//!
+//! `schema/study.schema.json` describes the format, which is versioned as a run's is.
+
+mod findings;
+mod run;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use findings::{
+    Anomaly, AnomalyKind, Comparison, Difference, DifferenceKind, Estimate, Verdict,
+};
+pub use run::{Metric, Point, Run, Statement};
+
+use super::{Outcome, Warning};
+use crate::stats::Distribution;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Compare,
+    Sweep,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Study {
+    pub format_version: u32,
+    pub kind: Kind,
+    /// `Interrupted` until the last run has ended; `Aborted` if a cell failed on some target.
+    pub outcome: Outcome,
+    /// The worst of the cells' verdicts. A sweep has none.
+    pub verdict: Option<Verdict>,
+    /// In seconds since 1970.
+    pub started_at: f64,
+    pub rbench_version: String,
+    /// The command line, with passwords hidden.
+    pub command: Vec<String>,
+    pub design: Design,
+    /// The first is the baseline.
+    pub targets: Vec<Target>,
+    pub cells: Vec<Cell>,
+    pub anomalies: Vec<Anomaly>,
+    pub warnings: Vec<Warning>,
+}
+
+/// How every cell is measured and judged.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Design {
+    pub rounds: usize,
+    /// Of one run.
+    pub duration_s: f64,
+    pub warmup_s: f64,
+    pub tolerance_percent: f64,
+    /// How often a finished study was given more rounds. Each time widens the intervals.
+    pub extensions: u32,
+    #[serde(with = "super::provenance::as_text")]
+    pub seed: u64,
+    /// A digest of each part of the plan, by which `--resume` knows it again.
+    pub digests: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Target {
+    pub name: String,
+    /// The directory of a build, or else a running server's connection string without its password.
+    pub build: Option<String>,
+    pub server: Option<String>,
+    /// `None` if it never answered.
+    pub version: Option<String>,
+}
+
+/// One combination of all that varies.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Cell {
+    /// What `--vary` set, in its order. Cells with equal factors make a curve over clients.
+    pub factors: Vec<Factor>,
+    pub clients: usize,
+    pub jobs: usize,
+    pub metric: Metric,
+    /// The scripts' names.
+    pub scripts: Vec<String>,
+    pub differences: Vec<Difference>,
+    /// One for each target, in their order.
+    pub results: Vec<CellResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Factor {
+    pub key: String,
+    pub value: String,
+}
+
+/// What one target did in one cell.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CellResult {
+    /// Why it has fewer runs than were planned.
+    pub error: Option<String>,
+    /// Geometric means over the rounds: of tps, and of the cell's metric.
+    pub tps: Option<Estimate>,
+    pub metric: Option<Estimate>,
+    /// With the baseline, which itself has none.
+    pub comparison: Option<Comparison>,
+    /// Of all whole rounds together.
+    pub latency_ms: Distribution,
+    /// The same for `-r`.
+    pub statements: Vec<Statement>,
+    /// The first of each kind that a run gave.
+    pub warnings: Vec<Warning>,
+    /// A run's index is its round.
+    pub runs: Vec<Run>,
+}
+
+impl Cell {
+    /// Such as `workload=tpcb-like, scale=10`; empty if only the clients vary.
+    pub fn curve_name(&self) -> String {
+        let factors = self.factors.iter();
+        let named: Vec<String> = factors.map(|f| format!("{}={}", f.key, f.value)).collect();
+        named.join(", ")
+    }
+
+    /// Such as `scale=10, 8 clients`.
+    pub fn name(&self) -> String {
+        let plural = if self.clients == 1 { "" } else { "s" };
+        match self.curve_name().as_str() {
+            "" => format!("{} client{plural}", self.clients),
+            curve => format!("{curve}, {} client{plural}", self.clients),
+        }
+    }
+}
+
+impl Study {
+    /// The cells that differ only in their clients, each curve in rising order of those.
+    pub fn curves(&self) -> Vec<Vec<&Cell>> {
+        let mut curves: Vec<Vec<&Cell>> = Vec::new();
+        for cell in &self.cells {
+            match curves.iter_mut().find(|c| c[0].factors == cell.factors) {
+                Some(curve) => curve.push(cell),
+                None => curves.push(vec![cell]),
+            }
+        }
+        for curve in &mut curves {
+            curve.sort_by_key(|cell| (cell.clients, cell.jobs));
+        }
+        curves
+    }
+
+    /// The differences of all cells, each once.
+    pub fn differences(&self) -> Vec<&Difference> {
+        let mut distinct = Vec::new();
+        for difference in self.cells.iter().flat_map(|cell| &cell.differences) {
+            if !distinct.contains(&difference) {
+                distinct.push(difference);
+            }
+        }
+        distinct
+    }
+}

@@ -1,0 +1,89 @@
+//! What a study concludes.
+
+use serde::{Deserialize, Serialize};
+
+use super::Factor;
+use crate::record::WaitGrowth;
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Equivalent,
+    Faster,
+    Inconclusive,
+    Slower,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Verdict::Equivalent => "equivalent",
+            Verdict::Faster => "faster",
+            Verdict::Inconclusive => "inconclusive",
+            Verdict::Slower => "slower",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub value: f64,
+    /// Low and high, at 95%. One round gives none.
+    pub interval: Option<[f64; 2]>,
+}
+
+/// A target against the baseline, in one cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Comparison {
+    /// A sweep gives none.
+    pub verdict: Option<Verdict>,
+    /// The change in the metric. The intervals of all comparisons hold together.
+    pub difference_percent: Option<Estimate>,
+    /// How many rounds both took part in.
+    pub rounds: usize,
+    /// True also of an inconclusive cell that is either equivalent or faster.
+    pub regression_excluded: bool,
+    /// How many more would settle an inconclusive cell, if any sensible number would.
+    pub more_rounds: Option<usize>,
+    /// Why the verdict is inconclusive whatever the interval says.
+    pub caveat: Option<String>,
+    /// Where a slower target spent the time, the largest first.
+    pub grown_waits: Vec<WaitGrowth>,
+}
+
+/// Something in which the targets are not alike.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    pub kind: DifferenceKind,
+    pub name: String,
+    /// One for each target. `None` where there is no such thing, or no answer.
+    pub values: Vec<Option<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DifferenceKind {
+    Data,
+    Setting,
+}
+
+/// A curve of tps over clients whose shape is not noise.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Anomaly {
+    pub kind: AnomalyKind,
+    /// The target's name, and the curve's factors.
+    pub target: String,
+    pub factors: Vec<Factor>,
+    /// A collapse's peak and trough; a zig-zag's peak, trough and recovery.
+    pub clients: Vec<usize>,
+    /// A sentence that says all of the above.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AnomalyKind {
+    Collapse,
+    ZigZag,
+}

@@ -1,0 +1,134 @@
+//! What a study keeps of each run.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::record::{Interval, Observation, Record};
+
+/// Enough for a chart, and few enough to save thousands of runs after each of them.
+const MOST_POINTS: usize = 60;
+
+/// What targets are compared by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Metric {
+    #[default]
+    Tps,
+    /// A percentile of latency, in milliseconds.
+    Latency(f64),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Run {
+    /// When measuring began, in seconds since 1970.
+    pub started_at: f64,
+    pub elapsed_s: f64,
+    pub tps: f64,
+    /// The value of the cell's metric.
+    pub metric: f64,
+    pub succeeded: u64,
+    /// Transactions that failed, were skipped or cancelled, or whose outcome is unknown.
+    pub unserved: u64,
+    pub series: Vec<Point>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observation: Option<Observation>,
+}
+
+/// A stretch of a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Point {
+    /// Since measuring began.
+    pub start_s: f32,
+    pub duration_s: f32,
+    pub tps: f32,
+    /// `None` if no transaction succeeded.
+    pub p50_ms: Option<f32>,
+    pub p99_ms: Option<f32>,
+}
+
+/// A command of a script; or, under `-C`, connecting.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Statement {
+    pub text: String,
+    pub count: u64,
+    pub mean_ms: f64,
+}
+
+impl Run {
+    pub fn of(record: &Record, metric: Metric) -> Run {
+        let measured = &record.measured;
+        let (counts, intervals) = (&measured.transactions, &measured.series.intervals);
+        let joined = intervals.len().div_ceil(MOST_POINTS).max(1);
+        Run {
+            started_at: record.started_at,
+            elapsed_s: record.elapsed_s,
+            tps: record.tps,
+            metric: match metric {
+                Metric::Tps => record.tps,
+                Metric::Latency(percentile) => measured.latency_ms.percentile_ms(percentile),
+            },
+            succeeded: counts.succeeded,
+            unserved: counts.failed + counts.skipped + counts.unknown + measured.cancelled,
+            series: intervals.chunks(joined).map(Point::over).collect(),
+            observation: record.observation.clone(),
+        }
+    }
+}
+
+impl Point {
+    fn over(intervals: &[Interval]) -> Point {
+        let mut whole = intervals[0].clone();
+        intervals[1..].iter().for_each(|later| whole.extend(later));
+        let percentiles = whole.latency_ms.percentiles_ms(&[50.0, 99.0]);
+        let measured = |value: f64| (!whole.latency_ms.is_empty()).then_some(value as f32);
+        Point {
+            start_s: whole.start_s as f32,
+            duration_s: whole.duration_s as f32,
+            tps: whole.tps as f32,
+            p50_ms: measured(percentiles[0]),
+            p99_ms: measured(percentiles[1]),
+        }
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Metric::Tps => f.write_str("tps"),
+            Metric::Latency(percentile) => write!(f, "p{percentile}"),
+        }
+    }
+}
+
+impl FromStr for Metric {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let percentile = text.strip_prefix('p').and_then(|rest| rest.parse().ok());
+        match percentile {
+            Some(percentile) if percentile > 0.0 && percentile <= 100.0 => {
+                Ok(Metric::Latency(percentile))
+            }
+            _ if text == "tps" => Ok(Metric::Tps),
+            _ => Err(format!(
+                "\"{text}\" is neither tps nor a percentile such as p99"
+            )),
+        }
+    }
+}
+
+impl From<Metric> for String {
+    fn from(metric: Metric) -> String {
+        metric.to_string()
+    }
+}
+
+impl TryFrom<String> for Metric {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
