@@ -26,9 +26,8 @@ pub struct Observation {
     /// How far the server's counters rose. The warm-up is included, because backends report too
     /// late for the moment at which it ends to be told.
     pub counters: BTreeMap<String, f64>,
-    /// The time and the successful transactions that `counters` cover.
-    pub counted_s: f64,
-    pub counted_transactions: u64,
+    /// The successes that `counters` cover besides the measured ones.
+    pub warmup_transactions: u64,
     /// What could not be observed, and why.
     pub unavailable: Vec<String>,
 }

@@ -1,5 +1,99 @@
-use crate::record::Record;
+//! What `--observe` saw, as text.
 
-pub fn text(_record: &Record) -> String {
-    String::new()
+use std::fmt::Write;
+
+use super::Table;
+use crate::record::{Observation, Record, Waits, ranked};
+use crate::stats::ratio;
+
+/// Further states are summed in one row.
+const STATES_SHOWN: usize = 8;
+const CHECKPOINTS_SHOWN: usize = 6;
+
+pub fn text(record: &Record) -> String {
+    let Some(observation) = &record.observation else {
+        return String::new();
+    };
+    let mut text = String::new();
+    if observation.samples > 0 {
+        let _ = writeln!(
+            text,
+            "wait events (samples: {}, busy sessions on average: {:.2}):",
+            observation.samples,
+            observation.busy_sessions()
+        );
+        text += &waits("state", &observation.waits);
+        text += &waits("in the background", &observation.background_waits);
+    }
+    let counters = counters(record, observation);
+    if !counters.is_empty() {
+        let mut table = Table::new(["counter", "total", "per transaction"]);
+        for (name, total, each) in counters {
+            let each = each.map_or(String::new(), |each| format!("{each:.3}"));
+            table.row([name.to_owned(), format!("{total:.0}"), each]);
+        }
+        let span = match record.options.warmup_s > 0.0 {
+            true => ", warm-up included",
+            false => "",
+        };
+        let _ = write!(text, "server counters{span}:\n{}", table.render("  "));
+    }
+    text += &checkpoints(observation);
+    for gap in &observation.unavailable {
+        let _ = writeln!(text, "not observed: {gap}");
+    }
+    text
+}
+
+/// The `most` commonest states, and the sum of the rest.
+pub(super) fn commonest(waits: &Waits, most: usize) -> Vec<(&str, f64)> {
+    let mut states = ranked(waits);
+    if states.len() > most + 1 {
+        let rest = states.drain(most..).map(|(_, sessions)| sessions).sum();
+        states.push(("all others", rest));
+    }
+    states
+}
+
+/// Each counter that rose: its name, by how much, and by how much for each transaction.
+pub(super) fn counters<'a>(
+    record: &Record,
+    observation: &'a Observation,
+) -> Vec<(&'a str, f64, Option<f64>)> {
+    let transactions =
+        record.measured.transactions.succeeded as f64 + observation.warmup_transactions as f64;
+    let risen = observation.counters.iter().filter(|(_, n)| **n > 0.0);
+    risen
+        .map(|(name, &n)| (&**name, n, (transactions > 0.0).then(|| n / transactions)))
+        .collect()
+}
+
+fn waits(heading: &str, waits: &Waits) -> String {
+    if waits.is_empty() {
+        return String::new();
+    }
+    let mut table = Table::new([heading, "sessions", "share"]);
+    for (state, sessions) in commonest(waits, STATES_SHOWN) {
+        let share = 100.0 * ratio(sessions, waits.values().sum());
+        table.row([
+            state.to_owned(),
+            format!("{sessions:.2}"),
+            format!("{share:.1}%"),
+        ]);
+    }
+    table.render("  ")
+}
+
+fn checkpoints(observation: &Observation) -> String {
+    let all = &observation.checkpoints;
+    let shown = all.iter().take(CHECKPOINTS_SHOWN);
+    let mut spans: Vec<String> = shown
+        .map(|span| format!("{:.0}-{:.0} s", span.start_s, span.end_s))
+        .collect();
+    match all.len() - spans.len() {
+        0 if all.is_empty() => return String::new(),
+        0 => {}
+        more => spans.push(format!("and {more} more times")),
+    }
+    format!("checkpoints ran at about: {}\n", spans.join(", "))
 }

@@ -1,0 +1,193 @@
+//! The server's cumulative statistics, before and after a run.
+
+use std::collections::BTreeMap;
+
+use super::findings::Findings;
+use super::probe::{Answer, NONSENSE, Probe, number};
+
+/// Counters that one query reads, so that a missing view or privilege costs no others.
+struct Group {
+    title: &'static str,
+    /// The first version that has them, if not all do.
+    since: u32,
+    /// What follows the select list.
+    source: &'static str,
+    /// When the counters were last zeroed.
+    reset: &'static str,
+    /// Our name, and the SQL.
+    counters: &'static [(&'static str, &'static str)],
+}
+
+/// A crash zeroes all statistics, and only this time shows it on every version.
+const RESET: &str = "greatest(stats_reset, pg_stat_get_bgwriter_stat_reset_time())";
+
+fn groups(version: u32) -> [Group; 6] {
+    [
+        Group {
+            title: "WAL volume",
+            since: 0,
+            source: "",
+            reset: "NULL::timestamptz",
+            counters: match version {
+                ..100_000 => &[("wal_bytes", "pg_current_xlog_insert_location() - '0/0'")],
+                _ => &[("wal_bytes", "pg_current_wal_insert_lsn() - '0/0'")],
+            },
+        },
+        Group {
+            title: "WAL counters",
+            since: 14,
+            source: "FROM pg_catalog.pg_stat_wal",
+            reset: RESET,
+            counters: &[
+                ("wal_records", "wal_records"),
+                ("wal_full_page_images", "wal_fpi"),
+                ("wal_buffers_full", "wal_buffers_full"),
+            ],
+        },
+        Group {
+            title: "WAL writes and syncs",
+            since: 14,
+            source: match version {
+                ..180_000 => "FROM pg_catalog.pg_stat_wal",
+                _ => "FROM pg_catalog.pg_stat_io WHERE object = 'wal' GROUP BY stats_reset",
+            },
+            reset: RESET,
+            counters: match version {
+                ..180_000 => &[("wal_writes", "wal_write"), ("wal_syncs", "wal_sync")],
+                _ => &[("wal_writes", "sum(writes)"), ("wal_syncs", "sum(fsyncs)")],
+            },
+        },
+        Group {
+            title: "checkpoint counters",
+            since: 0,
+            source: match version {
+                ..170_000 => "FROM pg_catalog.pg_stat_bgwriter",
+                _ => "FROM pg_catalog.pg_stat_checkpointer",
+            },
+            reset: RESET,
+            counters: match version {
+                ..170_000 => &[
+                    ("checkpoints_timed", "checkpoints_timed"),
+                    ("checkpoints_requested", "checkpoints_req"),
+                    ("checkpoint_buffers", "buffers_checkpoint"),
+                    ("checkpoint_write_ms", "checkpoint_write_time"),
+                    ("checkpoint_sync_ms", "checkpoint_sync_time"),
+                ],
+                _ => &[
+                    ("checkpoints_timed", "num_timed"),
+                    ("checkpoints_requested", "num_requested"),
+                    ("checkpoint_buffers", "buffers_written"),
+                    ("checkpoint_write_ms", "write_time"),
+                    ("checkpoint_sync_ms", "sync_time"),
+                ],
+            },
+        },
+        Group {
+            title: "I/O counters",
+            since: 16,
+            source: "FROM pg_catalog.pg_stat_io WHERE object <> 'wal' GROUP BY stats_reset",
+            reset: RESET,
+            counters: &[
+                ("io_reads", "sum(reads)"),
+                ("io_writes", "sum(writes)"),
+                ("io_extends", "sum(extends)"),
+                ("io_evictions", "sum(evictions)"),
+                ("io_syncs", "sum(fsyncs)"),
+            ],
+        },
+        Group {
+            title: "database counters",
+            since: 0,
+            source: "FROM pg_catalog.pg_stat_database \
+                     WHERE datname = current_database() AND current_setting('track_counts')::bool",
+            reset: RESET,
+            counters: &[
+                ("blocks_hit", "blks_hit"),
+                ("blocks_read", "blks_read"),
+                ("block_read_ms", "blk_read_time"),
+                ("block_write_ms", "blk_write_time"),
+                ("rows_scanned", "tup_returned"),
+                ("rows_inserted", "tup_inserted"),
+                ("rows_updated", "tup_updated"),
+                ("rows_deleted", "tup_deleted"),
+                ("rollbacks", "xact_rollback"),
+                ("deadlocks", "deadlocks"),
+                ("temp_files", "temp_files"),
+                ("temp_bytes", "temp_bytes"),
+            ],
+        },
+    ]
+}
+
+struct Reading {
+    /// On the server's clock.
+    taken_at: f64,
+    reset_at: f64,
+    values: BTreeMap<&'static str, f64>,
+}
+
+/// By the title of each group.
+pub struct Readings(Vec<(&'static str, Answer<Reading>)>);
+
+/// Fails if there is no connection.
+pub fn read(probe: &mut Probe) -> Answer<Readings> {
+    let version = probe.version()?;
+    let readings = groups(version).map(|group| match version / 10_000 >= group.since {
+        true => (group.title, group.read(probe)),
+        false => (
+            group.title,
+            Err(format!("new in PostgreSQL {}", group.since)),
+        ),
+    });
+    Ok(Readings(readings.into()))
+}
+
+impl Group {
+    fn read(&self, probe: &mut Probe) -> Answer<Reading> {
+        let (names, columns): (Vec<&str>, Vec<&str>) = self.counters.iter().copied().unzip();
+        let rows = probe.rows(&format!(
+            "SELECT extract(epoch FROM now()), extract(epoch FROM {}), {} {}",
+            self.reset,
+            columns.join(", "),
+            self.source
+        ))?;
+        let row = rows.first().ok_or("the server does not keep them")?;
+        let values = (2..).zip(names);
+        let values = values.map(|(column, name)| Some((name, number(row, column)?)));
+        Ok(Reading {
+            taken_at: number(row, 0).ok_or(NONSENSE)?,
+            reset_at: number(row, 1).unwrap_or(0.0),
+            values: values.collect::<Option<_>>().ok_or(NONSENSE)?,
+        })
+    }
+}
+
+pub fn subtract(before: &Readings, after: &Readings, findings: &mut Findings) {
+    for ((title, before), (_, after)) in before.0.iter().zip(&after.0) {
+        let rise = match (before, after) {
+            (Ok(before), Ok(after)) => after.rise_since(before),
+            (Err(reason), _) | (_, Err(reason)) => Err(reason.clone()),
+        };
+        match rise {
+            Ok(rise) => findings.counters.extend(rise),
+            Err(reason) => findings.lacks(title, &reason),
+        }
+    }
+    // Without track_io_timing these stand still, which does not mean that I/O took no time.
+    for untimed in ["block_read_ms", "block_write_ms"] {
+        if findings.counters.get(untimed) == Some(&0.0) {
+            findings.counters.remove(untimed);
+        }
+    }
+}
+
+impl Reading {
+    fn rise_since(&self, before: &Reading) -> Answer<Vec<(String, f64)>> {
+        let rises = self.values.iter().map(|(&name, value)| {
+            let rise = value - before.values.get(name)?;
+            (rise >= 0.0 && self.reset_at <= before.taken_at).then(|| (name.to_owned(), rise))
+        });
+        let rises: Option<_> = rises.collect();
+        rises.ok_or_else(|| "the statistics were reset during the run".to_owned())
+    }
+}

@@ -1,0 +1,124 @@
+//! The observer's connection, made again whenever it is lost.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+
+use crate::admin::{Control, QueryError};
+use crate::net::Connector;
+
+const TIMEOUT: Duration = Duration::from_secs(4);
+/// A server in trouble is not pressed with connections more often than this.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_TEXT: usize = 200;
+
+pub const NONSENSE: &str = "the server's answer made no sense";
+
+pub type Row = Vec<Option<String>>;
+/// The error is one line, for a person.
+pub type Answer<T> = Result<T, String>;
+
+pub struct Probe {
+    connector: Arc<Connector>,
+    control: Option<Control>,
+    /// When and why the connection was last lost or refused.
+    trouble: Option<(Instant, String)>,
+    is_pooled: bool,
+}
+
+impl Probe {
+    pub fn new(connector: &Arc<Connector>) -> Probe {
+        Probe {
+            connector: connector.clone(),
+            control: None,
+            trouble: None,
+            is_pooled: false,
+        }
+    }
+
+    pub fn is_pooled(&self) -> bool {
+        self.is_pooled
+    }
+
+    pub fn version(&mut self) -> Answer<u32> {
+        Ok(self.control()?.session().server_version_num)
+    }
+
+    pub fn rows(&mut self, sql: &str) -> Answer<Vec<Row>> {
+        // The comment tells whoever reads the server's log where the query is from.
+        let sql = format!("/* rbench --observe */ {sql}");
+        self.control()?.query(&sql).map_err(|error| match error {
+            QueryError::Server { text, .. } => one_line(&text),
+            _ => self.give_up(&error.text()),
+        })
+    }
+
+    pub fn row(&mut self, sql: &str) -> Answer<Row> {
+        self.rows(sql)?.pop().ok_or_else(|| NONSENSE.to_owned())
+    }
+
+    /// Leaves a pooler, which may keep a server connection for us that a client is waiting for.
+    pub fn rest(&mut self) {
+        if self.is_pooled {
+            self.control = None;
+        }
+    }
+
+    pub fn retry_at_once(&mut self) {
+        self.trouble = None;
+    }
+
+    fn control(&mut self) -> Answer<&mut Control> {
+        let control = match self.control.take() {
+            Some(control) => control,
+            None => self.connect()?,
+        };
+        Ok(self.control.insert(control))
+    }
+
+    fn connect(&mut self) -> Answer<Control> {
+        if let Some((since, reason)) = &self.trouble
+            && since.elapsed() < RETRY_PAUSE
+        {
+            return Err(reason.clone());
+        }
+        let mut control = Control::connect_within(&self.connector, TIMEOUT)
+            .map_err(|error| self.give_up(error.text()))?;
+        control.set_quiet(true);
+        control.set_timeout(Some(TIMEOUT));
+        // An interrupted run is observed to its end too, and the observer limits the wait for that.
+        control.ignore_signals();
+        if !self.is_pooled {
+            // A pooler announces a process id of its own making.
+            let rows = match control.query("SELECT pg_backend_pid()") {
+                Ok(rows) => rows,
+                Err(QueryError::Server { .. }) => Vec::new(),
+                Err(error) => return Err(self.give_up(&error.text())),
+            };
+            let pid = rows.first().and_then(|row| number(row, 0));
+            self.is_pooled = pid.is_some_and(|pid| pid != f64::from(control.session().backend_pid));
+        }
+        Ok(control)
+    }
+
+    fn give_up(&mut self, message: &[u8]) -> String {
+        let reason = one_line(message);
+        self.control = None;
+        self.trouble = Some((Instant::now(), reason.clone()));
+        reason
+    }
+}
+
+/// The start of a server's text, fit for a terminal.
+pub fn one_line(text: &[u8]) -> String {
+    let line = text.lines().next().unwrap_or_default().chars();
+    let printable = line.filter(|character| !character.is_control());
+    printable.take(LONGEST_TEXT).collect()
+}
+
+/// A count or a time: not negative, and small enough that sums of such stay finite.
+pub fn number(row: &Row, column: usize) -> Option<f64> {
+    let number = row.get(column)?.as_ref()?.parse().ok()?;
+    (0.0..1e20).contains(&number).then_some(number)
+}
