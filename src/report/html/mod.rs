@@ -1,7 +1,28 @@
-//! One offline page.
+//! A result as one page that needs no network and no script.
+//!
+//! `run`, `connections` and `study` choose what to show and build a `Page` of plain text and
+//! numbers. Only the template writes markup, and it escapes all that it is given.
+
+mod axis;
+mod chart;
+mod connections;
+mod format;
+mod latency;
+mod page;
+mod run;
+mod study;
+mod table;
+#[cfg(test)]
+mod tests;
+mod waits;
 
 use crate::record::Record;
+use crate::record::study::Study;
 
-pub fn of_run(_record: &Record) -> String {
-    String::new()
+pub fn of_run(record: &Record) -> String {
+    run::page(record).render()
+}
+
+pub fn of_study(study: &Study) -> String {
+    study::page(study).render()
 }

@@ -1,6 +1,7 @@
 //! `--observe` and `--html`.
 
 mod faults;
+mod pages;
 mod servers;
 
 use serde_json::Value;

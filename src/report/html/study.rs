@@ -1,0 +1,346 @@
+//! The page of a comparison or a sweep.
+
+use std::cmp::Reverse;
+
+use super::axis::Scale;
+use super::chart::{Chart, Ink};
+use super::page::{Label, Page, Section, Tone};
+use super::table::{Entry, Table};
+use super::waits::{self, Palette};
+use super::{format, latency};
+use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Point, Study, Verdict};
+use crate::record::{Observation, Outcome};
+
+/// Charts of more cells would make a page too heavy to open. The worst come first.
+const MOST_DETAILED_CELLS: usize = 60;
+
+pub fn page(study: &Study) -> Page {
+    let design = &study.design;
+    let kind = match study.kind {
+        Kind::Compare => "compare",
+        Kind::Sweep => "sweep",
+    };
+    let rounds = format::counted(design.rounds, "round");
+    let mut page = Page {
+        context: vec![
+            kind.to_owned(),
+            format!("{rounds} of {} s", design.duration_s),
+            format::date(study.started_at),
+        ],
+        title: headline(study),
+        badge: match study.outcome {
+            Outcome::Interrupted => Some(Tone::Doubtful.label("unfinished")),
+            _ => study.verdict.map(badge),
+        },
+        ..Page::default()
+    };
+    let notes = notes(study).into_iter();
+    page.notices
+        .extend(notes.map(|note| Tone::Plain.label(note)));
+    page.warn(&study.warnings);
+    let curves = study.curves();
+    page.sections
+        .extend(curves.iter().map(|cells| curve(study, cells)));
+    page.sections.extend([
+        wait_events(study, &curves.concat()),
+        differences(study),
+        details(study),
+        provenance(study),
+    ]);
+    page
+}
+
+fn tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Equivalent | Verdict::Faster => Tone::Good,
+        Verdict::Inconclusive => Tone::Doubtful,
+        Verdict::Slower => Tone::Bad,
+    }
+}
+
+fn badge(verdict: Verdict) -> Label {
+    tone(verdict).label(verdict.name())
+}
+
+/// Each target's colour and name, and what it did in the cell.
+fn results<'a>(
+    study: &'a Study,
+    cell: &'a Cell,
+) -> impl Iterator<Item = (Ink, &'a str, &'a CellResult)> {
+    let pairs = study.targets.iter().zip(&cell.results).enumerate();
+    pairs.map(|(number, (target, result))| (Ink::Series(number), &*target.name, result))
+}
+
+fn comparisons(cell: &Cell) -> impl Iterator<Item = &Comparison> {
+    cell.results.iter().filter_map(|r| r.comparison.as_ref())
+}
+
+fn curve(study: &Study, cells: &[&Cell]) -> Section {
+    let metric = cells[0].metric;
+    let title = match cells[0].curve_name() {
+        name if name.is_empty() => cells[0].scripts.join(", "),
+        name => name,
+    };
+    let mut section = Section::new(title, "");
+    if cells.len() > 1 {
+        let title = match metric {
+            Metric::Tps => "Transactions a second, with 95% intervals".to_owned(),
+            Metric::Latency(_) => format!("{metric} latency, ms, with 95% intervals"),
+        };
+        let mut chart = Chart::new(title, Scale::Samples, "clients", Scale::FromZero);
+        for (number, target) in study.targets.iter().enumerate() {
+            let estimate = |cell: &Cell| cell.results.get(number)?.metric;
+            let points = cells
+                .iter()
+                .filter_map(|c| Some((c.clients as f64, estimate(c)?)));
+            chart.estimates(&target.name, Ink::Series(number), points.collect());
+        }
+        section.chart(chart);
+    }
+    section.table(verdicts(study, cells));
+    section
+}
+
+fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
+    let tolerance = study.design.tolerance_percent;
+    let unit = match cells[0].metric {
+        Metric::Tps => "tps".to_owned(),
+        latency => format!("{latency} ms"),
+    };
+    let (baseline, zone) = (
+        study.targets.first().map_or("", |target| &target.name),
+        format!("shaded: ±{tolerance}% tolerance"),
+    );
+    let is_alone = study.targets.len() == 1;
+    let mut table = match is_alone {
+        true => Table::new(["clients", &unit, "95% interval", "p50 ms", "p99 ms"]),
+        false => {
+            let of_baseline = format!("{baseline} {unit}");
+            Table::new([
+                "clients",
+                "target",
+                "",
+                "change",
+                "interval",
+                &zone,
+                &unit,
+                &of_baseline,
+            ])
+        }
+    };
+    let changes = study.cells.iter().flat_map(comparisons);
+    let largest = changes.filter_map(|c| Some(c.difference_percent?.value.abs()));
+    let reach = largest.fold(2.0 * tolerance, f64::max).max(1.0) * 1.4;
+    let between = |ends: Option<[f64; 2]>, shown: fn(f64) -> String| {
+        let text = ends.map(|[low, high]| format!("{} to {}", shown(low), shown(high)));
+        Entry::Number(text.unwrap_or(format::NONE.into()))
+    };
+    let value = |result: &CellResult| Entry::number(result.metric.map(|metric| metric.value));
+    for cell in cells {
+        for (ink, name, result) in results(study, cell).skip(usize::from(!is_alone)) {
+            let clients = Entry::text(format::count(cell.clients as u64));
+            if is_alone {
+                let latency = &result.latency_ms;
+                let at = |p| Entry::number((!latency.is_empty()).then(|| latency.percentile_ms(p)));
+                let interval = between(result.metric.and_then(|m| m.interval), format::number);
+                table.row([clients, value(result), interval, at(50.0), at(99.0)]);
+                continue;
+            }
+            let comparison = result.comparison.as_ref();
+            let verdict = comparison.and_then(|comparison| comparison.verdict);
+            let change = comparison.and_then(|comparison| comparison.difference_percent);
+            table.row([
+                clients,
+                Entry::Named(ink, name.to_owned()),
+                verdict.map_or(Entry::text(""), |verdict| Entry::Badge(badge(verdict))),
+                Entry::Number(change.map_or(format::NONE.into(), |c| format::change(c.value))),
+                between(change.and_then(|change| change.interval), format::change),
+                change.map_or(Entry::Bar(Vec::new()), |change| {
+                    Entry::range(change, tolerance, reach, verdict.map_or(Tone::Plain, tone))
+                }),
+                value(result),
+                value(&cell.results[0]),
+            ]);
+        }
+    }
+    table
+}
+
+fn observations(result: &CellResult) -> impl Iterator<Item = &Observation> {
+    result
+        .runs
+        .iter()
+        .filter_map(|run| run.observation.as_ref())
+}
+
+fn wait_events(study: &Study, cells: &[&Cell]) -> Section {
+    let note = "What the busy sessions were doing. Bars are to scale within a cell.";
+    let mut section = Section::new("Wait events", note);
+    let all_results = cells.iter().flat_map(|cell| &cell.results);
+    let overall = Observation::average(all_results.flat_map(observations));
+    let palette = Palette::of(&overall.waits);
+    let mut table = Table::new(["cell", "target", "", "sessions"]);
+    for cell in cells {
+        let averages = results(study, cell)
+            .map(|(_, name, result)| (name, Observation::average(observations(result))));
+        let averages: Vec<_> = averages.filter(|(_, seen)| seen.samples > 0).collect();
+        let totals = averages.iter().map(|(_, seen)| seen.busy_sessions());
+        let full = totals.fold(0.0, f64::max);
+        let mut cell_name = cell.name();
+        for (name, seen) in averages {
+            table.row([
+                Entry::Text(std::mem::take(&mut cell_name)),
+                Entry::text(name),
+                palette.bar(&seen.waits, full),
+                Entry::Number(format::fixed(seen.busy_sessions(), 2)),
+            ]);
+        }
+    }
+    section.legend(palette.legend(&overall.waits));
+    section.table(table);
+    waits::note_gaps(&mut section, &overall);
+    section
+}
+
+/// A table with a column for each target.
+fn by_target(study: &Study, first_column: &str) -> Table {
+    let names = study.targets.iter().map(|target| target.name.as_str());
+    Table::new([first_column].into_iter().chain(names))
+}
+
+fn differences(study: &Study) -> Section {
+    let mut table = by_target(study, "");
+    for difference in study.differences() {
+        let values = difference.values.iter();
+        let values = values.map(|value| Entry::Code(value.clone().unwrap_or(format::NONE.into())));
+        table.row([Entry::text(&difference.name)].into_iter().chain(values));
+    }
+    let mut section = Section::new("Settings and data that differ", "");
+    section.table(table);
+    section
+}
+
+fn details(study: &Study) -> Section {
+    let mut cells: Vec<&Cell> = study.cells.iter().collect();
+    cells.sort_by_key(|cell| Reverse(comparisons(cell).filter_map(|c| c.verdict).max()));
+    let note = match cells.len() > MOST_DETAILED_CELLS {
+        true => format!(
+            "The first {MOST_DETAILED_CELLS} of {}, worst verdict first.",
+            cells.len()
+        ),
+        false => String::new(),
+    };
+    let mut section = Section::new("Cell by cell", note);
+    for (number, cell) in cells.into_iter().take(MOST_DETAILED_CELLS).enumerate() {
+        let mut fold = Section::new(cell.name(), "");
+        let tps = Chart::new(
+            "Transactions a second",
+            Scale::Seconds,
+            ROUNDS,
+            Scale::FromZero,
+        );
+        fold.chart(over_rounds(study, cell, tps, |point| Some(point.tps)));
+        let p99 = Chart::new(
+            "p99 latency, ms",
+            Scale::Seconds,
+            ROUNDS,
+            Scale::Logarithmic,
+        );
+        fold.chart(over_rounds(study, cell, p99, |point| point.p99_ms));
+        let curves = results(study, cell).map(|(_, name, result)| (name, &result.latency_ms));
+        fold.chart(latency::by_percentile(curves));
+        let mut table = latency::table(&["latency"]);
+        for (ink, name, result) in results(study, cell) {
+            let name = [Entry::Named(ink, name.to_owned())];
+            table.row(name.into_iter().chain(latency::entries(&result.latency_ms)));
+        }
+        fold.table(table);
+        fold.table(statements(study, cell));
+        for (_, name, result) in results(study, cell) {
+            for warning in &result.warnings {
+                fold.note(format!("{name}: {}", warning.message));
+            }
+        }
+        section.fold(fold, number == 0);
+    }
+    section
+}
+
+const ROUNDS: &str = "measured time, round after round";
+
+fn over_rounds(
+    study: &Study,
+    cell: &Cell,
+    mut chart: Chart,
+    value: fn(&Point) -> Option<f32>,
+) -> Chart {
+    let runs = cell.results.iter().flat_map(|result| &result.runs);
+    let length_s = runs.map(|run| run.elapsed_s).fold(0.0, f64::max);
+    for (ink, name, result) in results(study, cell) {
+        for (round, run) in result.runs.iter().enumerate() {
+            let at = |seconds: f64| round as f64 * length_s + seconds.min(length_s);
+            let steps = run.series.iter().map(|point| {
+                let (from, to) = (point.start_s, point.start_s + point.duration_s);
+                (at(from.into()), at(to.into()), value(point).map(f64::from))
+            });
+            chart.steps(name, ink, steps);
+            for span in run.observation.iter().flat_map(|seen| &seen.checkpoints) {
+                chart.strip(
+                    &format!("checkpoint on {name}"),
+                    ink,
+                    at(span.start_s),
+                    at(span.end_s),
+                );
+            }
+        }
+    }
+    chart
+}
+
+fn statements(study: &Study, cell: &Cell) -> Table {
+    let mut table = by_target(study, "statement, mean ms");
+    let longest = cell.results.iter().max_by_key(|r| r.statements.len());
+    for (number, statement) in longest.into_iter().flat_map(|r| &r.statements).enumerate() {
+        let means = cell.results.iter().map(|result| {
+            let own = result.statements.get(number).filter(|own| own.count > 0);
+            Entry::number(own.map(|own| own.mean_ms))
+        });
+        table.row(
+            [Entry::Code(statement.text.clone())]
+                .into_iter()
+                .chain(means),
+        );
+    }
+    table
+}
+
+fn provenance(study: &Study) -> Section {
+    let design = &study.design;
+    let mut section = Section::new("How it was measured", "");
+    section.code(format::command(&study.command));
+    let mut table = Table::new(["target", "PostgreSQL", "build or server"]);
+    for (number, target) in study.targets.iter().enumerate() {
+        let place = target.build.as_ref().or(target.server.as_ref());
+        table.row([
+            Entry::Named(Ink::Series(number), target.name.clone()),
+            Entry::text(target.version.as_deref().unwrap_or(format::NONE)),
+            Entry::Code(place.cloned().unwrap_or_default()),
+        ]);
+    }
+    section.table(table);
+    section.table(Table::of_facts([
+        ("warm-up", format!("{} s", design.warmup_s)),
+        ("seed", design.seed.to_string()),
+        ("rbench", study.rbench_version.clone()),
+    ]));
+    section
+}
+
+fn headline(study: &Study) -> String {
+    let names: Vec<&str> = study.targets.iter().map(|t| t.name.as_str()).collect();
+    names.join(" against ")
+}
+
+fn notes(study: &Study) -> Vec<String> {
+    study.anomalies.iter().map(|a| a.message.clone()).collect()
+}

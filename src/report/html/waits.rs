@@ -1,0 +1,141 @@
+//! Wait events and the server's counters.
+
+use super::axis::Scale;
+use super::chart::{COLOURS, Chart, Ink, Key};
+use super::format;
+use super::page::Section;
+use super::table::{Entry, Segment, Table};
+use crate::record::{Observation, Record, Waits, ranked};
+use crate::report::observation::{commonest, counters};
+use crate::stats::ratio;
+
+const STATES_LISTED: usize = 12;
+
+/// The commonest states, which get colours of their own.
+pub struct Palette(Vec<String>);
+
+impl Palette {
+    pub fn of(waits: &Waits) -> Palette {
+        let states = ranked(waits).into_iter().take(COLOURS);
+        Palette(states.map(|(state, _)| state.to_owned()).collect())
+    }
+
+    fn ink(&self, state: &str) -> Ink {
+        let number = self.0.iter().position(|known| known == state);
+        number.map_or(Ink::Rest, Ink::Series)
+    }
+
+    /// The sessions in each colour, in the same order for any `waits`.
+    fn split(&self, waits: &Waits) -> Vec<(&str, f64)> {
+        let own = |state: &String| waits.get(state).copied().unwrap_or(0.0);
+        let rest = waits.iter().filter(|(state, _)| !self.0.contains(state));
+        let rest = ("all others", rest.map(|(_, sessions)| sessions).sum());
+        let coloured = self.0.iter().map(|state| (state.as_str(), own(state)));
+        coloured.chain([rest]).collect()
+    }
+
+    pub fn legend(&self, waits: &Waits) -> Vec<Key> {
+        let seen = self.split(waits).into_iter().filter(|(_, n)| *n > 0.0);
+        let keys = seen.map(|(state, _)| Key {
+            name: state.to_owned(),
+            ink: self.ink(state),
+            style: "area",
+        });
+        keys.collect()
+    }
+
+    /// A bar that would fill its cell at `full` sessions.
+    pub fn bar(&self, waits: &Waits, full: f64) -> Entry {
+        let seen = self.split(waits).into_iter().filter(|(_, n)| *n > 0.0);
+        let segments = seen.map(|(state, sessions)| {
+            let tip = format!("{state}: {}", format::fixed(sessions, 2));
+            Segment::new(self.ink(state), ratio(sessions, full), tip)
+        });
+        Entry::Bar(segments.collect())
+    }
+}
+
+/// Stacked areas.
+pub fn over_time(observation: &Observation, elapsed_s: f64) -> Chart {
+    let mut chart = Chart::new(
+        "Busy sessions by wait event",
+        Scale::Seconds,
+        "",
+        Scale::FromZero,
+    );
+    let palette = Palette::of(&observation.waits);
+    let series = observation
+        .wait_series
+        .iter()
+        .filter(|i| i.start_s < elapsed_s);
+    let columns: Vec<_> = series.map(|i| (i, palette.split(&i.waits))).collect();
+    for (layer, (state, sessions)) in palette.split(&observation.waits).into_iter().enumerate() {
+        if sessions <= 0.0 {
+            continue;
+        }
+        let (mut top, mut bottom) = (Vec::new(), Vec::new());
+        let mut reached_s = 0.0;
+        for (interval, layers) in &columns {
+            // No sample was taken in a gap, so nothing is drawn there.
+            if interval.start_s > reached_s {
+                for edge in [&mut top, &mut bottom] {
+                    edge.extend([(reached_s, 0.0), (interval.start_s, 0.0)]);
+                }
+            }
+            reached_s = (interval.start_s + interval.duration_s).min(elapsed_s);
+            let below: f64 = layers[..layer].iter().map(|(_, sessions)| sessions).sum();
+            for at in [interval.start_s, reached_s] {
+                bottom.push((at, below));
+                top.push((at, below + layers[layer].1));
+            }
+        }
+        top.extend(bottom.into_iter().rev());
+        chart.area(state, palette.ink(state), top);
+    }
+    chart
+}
+
+pub fn section(record: &Record, observation: &Observation) -> Section {
+    let note = format!(
+        "The average number of sessions in each state, from {}. CPU is any work or wait that has \
+         no wait event, waiting for a core included.",
+        format::counted(observation.samples as usize, "sample")
+    );
+    let mut section = Section::new("What the server was doing", note);
+    let palette = Palette::of(&observation.waits);
+    for (heading, waits) in [
+        ("state", &observation.waits),
+        ("in the background", &observation.background_waits),
+    ] {
+        let mut table = Table::new([heading, "", "sessions", "share"]);
+        for (state, sessions) in commonest(waits, STATES_LISTED) {
+            let share = ratio(sessions, waits.values().sum());
+            table.row([
+                Entry::text(state),
+                Entry::bar(palette.ink(state), share),
+                Entry::Number(format::fixed(sessions, 2)),
+                Entry::Number(format::fixed(100.0 * share, 1) + "%"),
+            ]);
+        }
+        section.table(table);
+    }
+    let mut table = Table::new(["counter", "total", "per transaction"]);
+    for (name, total, each) in counters(record, observation) {
+        let total = Entry::Number(format::fixed(total, 0));
+        table.row([Entry::Code(name.to_owned()), total, Entry::number(each)]);
+    }
+    let mut fold = match record.options.warmup_s > 0.0 {
+        true => Section::new("Counters, warm-up included", ""),
+        false => Section::new("Counters", ""),
+    };
+    fold.table(table);
+    section.fold(fold, true);
+    note_gaps(&mut section, observation);
+    section
+}
+
+pub fn note_gaps(section: &mut Section, observation: &Observation) {
+    for gap in &observation.unavailable {
+        section.note(format!("Not observed: {gap}"));
+    }
+}
