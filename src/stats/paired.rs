@@ -1,1 +1,135 @@
-//! Estimates from paired rounds.
+//! Inference from rounds. A round's transactions are far from independent, so each round gives
+//! one number: the logarithm of a result, or of the ratio of two that ran back to back.
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoroshiro128StarStar;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+/// More rounds than anyone would run.
+const MOST_ROUNDS: usize = 1000;
+
+/// The mean and the variance of some logarithms.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LogSample {
+    pub count: usize,
+    pub mean: f64,
+    /// 0 for a single value.
+    pub variance: f64,
+}
+
+impl LogSample {
+    /// `None` without values, or if one is not positive.
+    pub fn of(values: impl IntoIterator<Item = f64>) -> Option<LogSample> {
+        let logs: Vec<f64> = values.into_iter().map(f64::ln).collect();
+        let count = logs.len();
+        let mean = logs.iter().sum::<f64>() / count as f64;
+        let squares: f64 = logs.iter().map(|log| (log - mean).powi(2)).sum();
+        mean.is_finite().then(|| LogSample {
+            count,
+            mean,
+            variance: super::ratio(squares, (count - 1) as f64),
+        })
+    }
+
+    pub fn geometric_mean(&self) -> f64 {
+        self.mean.exp()
+    }
+
+    /// Student's interval for the geometric mean, which misses it with probability `risk`.
+    pub fn interval(&self, risk: f64) -> Option<[f64; 2]> {
+        (self.count > 1).then(|| {
+            let error = (self.variance / self.count as f64).sqrt();
+            let margin = critical_t(self.count - 1, risk) * error;
+            [(self.mean - margin).exp(), (self.mean + margin).exp()]
+        })
+    }
+
+    /// How many more rounds like these would give an interval that `settles` accepts.
+    pub fn more_rounds(&self, risk: f64, settles: impl Fn([f64; 2]) -> bool) -> Option<usize> {
+        let counts: Vec<usize> = (self.count + 1..=MOST_ROUNDS).collect();
+        let is_enough = |count| {
+            LogSample { count, ..*self }
+                .interval(risk)
+                .is_some_and(&settles)
+        };
+        let too_few = counts.partition_point(|&count| !is_enough(count));
+        counts.get(too_few).map(|count| count - self.count)
+    }
+}
+
+/// What |t| exceeds with probability `risk`. There must be a degree of freedom.
+pub fn critical_t(freedom: usize, risk: f64) -> f64 {
+    let distribution = StudentsT::new(0.0, 1.0, freedom as f64).expect("freedom is positive");
+    distribution.inverse_cdf(1.0 - risk / 2.0)
+}
+
+/// `0..count` in an order that the seed decides.
+pub fn shuffled(count: usize, seed: u64) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..count).collect();
+    order.shuffle(&mut Xoroshiro128StarStar::seed_from_u64(seed));
+    order
+}
+
+/// Who runs when in a round. Every `targets` rounds form a random Latin square: each target has
+/// each place once, so neither drift nor the cost of going first favours any.
+pub fn turns(targets: usize, round: usize, seed: u64) -> Vec<usize> {
+    let square = seed.wrapping_add(2 * (round / targets) as u64);
+    let mut order = shuffled(targets, square);
+    order.rotate_left(shuffled(targets, square.wrapping_add(1))[round % targets]);
+    order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn critical_values_are_those_of_the_tables() {
+        for (freedom, risk, expected) in [
+            (1, 0.05, 12.706),
+            (9, 0.05, 2.262),
+            (4, 0.001, 8.610),
+            (120, 0.01, 2.617),
+        ] {
+            let found = critical_t(freedom, risk);
+            assert!((found - expected).abs() < 1e-3, "{freedom}: {found}");
+        }
+    }
+
+    #[test]
+    fn an_interval_is_symmetric_in_the_logarithm() {
+        let sample = LogSample::of([1.0, 2.0, 4.0]).unwrap();
+        let [low, high] = sample.interval(0.05).unwrap();
+        let factor = (4.3027 * 2f64.ln() / 3f64.sqrt()).exp();
+        assert!((high / 2.0 - factor).abs() < 1e-3 && (2.0 / low - factor).abs() < 1e-3);
+        assert_eq!(LogSample::of([3.0]).unwrap().interval(0.05), None);
+        assert_eq!(LogSample::of([]), None);
+        assert_eq!(LogSample::of([1.0, 0.0]), None);
+    }
+
+    #[test]
+    fn more_rounds_is_the_fewest_that_settle() {
+        let sample = LogSample::of([0.9, 1.0, 1.1]).unwrap();
+        let narrow = |[low, high]: [f64; 2]| low > 0.95 && high < 1.05;
+        let count = 3 + sample.more_rounds(0.05, narrow).unwrap();
+        let settles = |count| narrow(LogSample { count, ..sample }.interval(0.05).unwrap());
+        assert!(settles(count) && !settles(count - 1), "{count}");
+        assert_eq!(sample.more_rounds(0.05, |[low, _]| low > 1.0), None);
+    }
+
+    #[test]
+    fn each_target_has_each_place_equally_often_in_no_fixed_order() {
+        for targets in 1..=5 {
+            let mut places = vec![vec![0; targets]; targets];
+            for round in 0..4 * targets {
+                for (place, target) in turns(targets, round, 7).into_iter().enumerate() {
+                    places[target][place] += 1;
+                }
+            }
+            assert_eq!(places, vec![vec![4; targets]; targets]);
+        }
+        let first = (0..200).filter(|square| turns(2, 2 * square, 7)[0] == 0);
+        assert!((70..130).contains(&first.count()));
+    }
+}

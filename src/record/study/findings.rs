@@ -46,7 +46,7 @@ pub struct Comparison {
     pub regression_excluded: bool,
     /// How many more would settle an inconclusive cell, if any sensible number would.
     pub more_rounds: Option<usize>,
-    /// Why the verdict is inconclusive whatever the interval says.
+    /// Why the interval is not to be trusted. It makes the verdict inconclusive.
     pub caveat: Option<String>,
     /// Where a slower target spent the time, the largest first.
     pub grown_waits: Vec<WaitGrowth>,

@@ -3,7 +3,12 @@
 //! `schema/study.schema.json` describes the format, which is versioned as a run's is.
 
 mod findings;
+mod json;
+mod judge;
 mod run;
+mod shapes;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -14,7 +19,7 @@ pub use findings::{
 };
 pub use run::{Metric, Point, Run, Statement};
 
-use super::{Outcome, Warning};
+use super::{Outcome, Record, Warning};
 use crate::stats::Distribution;
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -113,6 +118,32 @@ pub struct CellResult {
     pub warnings: Vec<Warning>,
     /// A run's index is its round.
     pub runs: Vec<Run>,
+}
+
+impl CellResult {
+    /// How many succeeded, and how many were unserved.
+    pub fn transactions(&self) -> (u64, u64) {
+        let sum = |count: fn(&Run) -> u64| self.runs.iter().map(count).fold(0, u64::saturating_add);
+        (sum(|run| run.succeeded), sum(|run| run.unserved))
+    }
+
+    /// Adds a run to what is kept of all rounds together.
+    pub fn pool(&mut self, record: &Record) {
+        self.latency_ms.merge(&record.measured.latency_ms);
+        let statements = Statement::all_in(record);
+        if self.statements.is_empty() {
+            self.statements = statements;
+        } else {
+            for (sum, addend) in self.statements.iter_mut().zip(&statements) {
+                sum.merge(addend);
+            }
+        }
+        for warning in &record.warnings {
+            if self.warnings.iter().all(|known| known.code != warning.code) {
+                self.warnings.push(warning.clone());
+            }
+        }
+    }
 }
 
 impl Cell {

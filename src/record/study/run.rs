@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::record::{Interval, Observation, Record};
+use crate::stats::{Distribution, ratio};
 
 /// Enough for a chart, and few enough to save thousands of runs after each of them.
 const MOST_POINTS: usize = 60;
@@ -72,8 +73,37 @@ impl Run {
             succeeded: counts.succeeded,
             unserved: counts.failed + counts.skipped + counts.unknown + measured.cancelled,
             series: intervals.chunks(joined).map(Point::over).collect(),
-            observation: record.observation.clone(),
+            observation: record.observation.as_ref().map(|observation| Observation {
+                wait_series: Vec::new(),
+                ..observation.clone()
+            }),
         }
+    }
+}
+
+impl Statement {
+    /// None without `-r`.
+    pub(super) fn all_in(record: &Record) -> Vec<Statement> {
+        let (options, measured) = (&record.options, &record.measured);
+        if !options.report_per_command {
+            return Vec::new();
+        }
+        let timed = |text: String, latency: &Distribution| Statement {
+            text,
+            count: latency.count(),
+            mean_ms: latency.mean_ms(),
+        };
+        let connecting = (options.connect_per_transaction)
+            .then(|| timed("(connecting)".to_owned(), &measured.connections.time_ms));
+        let commands = measured.scripts.iter().flat_map(|script| &script.commands);
+        let commands = commands.map(|command| timed(command.text.to_string(), &command.latency_ms));
+        connecting.into_iter().chain(commands).collect()
+    }
+
+    pub(super) fn merge(&mut self, other: &Statement) {
+        let total_ms = self.mean_ms * self.count as f64 + other.mean_ms * other.count as f64;
+        self.count = self.count.saturating_add(other.count);
+        self.mean_ms = ratio(total_ms, self.count as f64);
     }
 }
 

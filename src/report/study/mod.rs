@@ -1,1 +1,40 @@
-//! Comparisons and sweeps.
+//! A comparison or a sweep as text, Markdown or CSV.
+
+mod csv;
+mod document;
+mod sentences;
+mod tables;
+
+pub use self::csv::csv;
+pub use document::Style;
+pub use sentences::{difference, headline, notes};
+
+use crate::record::study::Study;
+use document::Document;
+
+pub fn text(study: &Study, style: Style) -> String {
+    let mut document = Document::new(style);
+    document.table(tables::targets(study));
+    document.paragraph(&sentences::method(study));
+    if let Some(table) = tables::differences(study) {
+        document.heading("Differences between the targets");
+        document.table(table);
+    }
+    for curve in study.curves() {
+        match curve[0].curve_name().as_str() {
+            "" => document.heading(&format!("Results for {}", curve[0].scripts.join(", "))),
+            name => document.heading(&format!("Results for {name}")),
+        }
+        document.table(tables::results(study, &curve));
+        for cell in curve {
+            if let Some(table) = tables::statements(study, cell) {
+                document.heading(&format!("Mean latencies in ms at {}", cell.name()));
+                document.table(table);
+            }
+        }
+    }
+    document.list("Notes", &notes(study));
+    document.list("Warnings", &sentences::warnings(study));
+    document.paragraph(&headline(study));
+    document.finish()
+}

@@ -1,0 +1,192 @@
+//! Verdicts on made-up runs, and error rates on simulated machines.
+
+use rand::SeedableRng;
+use rand_distr::{Distribution, StandardNormal};
+use rand_xoshiro::Xoroshiro128StarStar;
+
+use super::*;
+use crate::stats::paired::turns;
+
+fn result(values: &[f64]) -> CellResult {
+    let run = |&value: &f64| Run {
+        tps: value,
+        metric: value,
+        succeeded: 1000,
+        ..Run::default()
+    };
+    CellResult {
+        runs: values.iter().map(run).collect(),
+        ..CellResult::default()
+    }
+}
+
+/// Each cell is its targets' results. The cells have 1, 2, 3... clients.
+fn study(cells: Vec<Vec<CellResult>>) -> Study {
+    let mut study = Study {
+        targets: vec![Target::default(); cells[0].len()],
+        ..Study::default()
+    };
+    study.design.rounds = cells[0][0].runs.len();
+    study.design.tolerance_percent = 5.0;
+    let cells = (1..).zip(cells).map(|(clients, results)| Cell {
+        clients,
+        results,
+        ..Cell::default()
+    });
+    study.cells = cells.collect();
+    study
+}
+
+/// A drifting baseline, and a candidate at these ratios to it.
+fn pair(ratios: [f64; 4]) -> Study {
+    let baseline = [100.0, 200.0, 50.0, 400.0];
+    let candidate: Vec<f64> = baseline.iter().zip(ratios).map(|(a, r)| a * r).collect();
+    study(vec![vec![result(&baseline), result(&candidate)]])
+}
+
+fn judged(mut study: Study) -> Comparison {
+    study.judge();
+    study.comparisons().next().unwrap().clone()
+}
+
+#[test]
+fn the_whole_interval_must_clear_the_tolerance() {
+    use Verdict::*;
+    for (ratios, by_tps, by_latency, excluded) in [
+        ([0.80, 0.81, 0.82, 0.83], Slower, Faster, false),
+        ([1.20, 1.21, 1.22, 1.23], Faster, Slower, true),
+        ([0.97, 0.98, 0.97, 0.98], Equivalent, Equivalent, true),
+        ([0.92, 0.93, 0.95, 0.96], Inconclusive, Inconclusive, false),
+        ([1.02, 1.04, 1.06, 1.10], Inconclusive, Inconclusive, true),
+    ] {
+        let comparison = judged(pair(ratios));
+        assert_eq!(comparison.verdict, Some(by_tps), "{ratios:?}");
+        assert_eq!(comparison.regression_excluded, excluded, "{ratios:?}");
+        assert_eq!(comparison.more_rounds.is_some(), by_tps == Inconclusive);
+        let mut study = pair(ratios);
+        study.cells[0].metric = Metric::Latency(99.0);
+        assert_eq!(judged(study).verdict, Some(by_latency), "{ratios:?}");
+    }
+}
+
+#[test]
+fn failures_and_missing_rounds_withhold_a_good_verdict() {
+    let faults: [fn(&mut Study); 4] = [
+        |study| study.cells[0].results[1].runs[0].unserved = 1,
+        |study| study.cells[0].results[1].error = Some("lost a client".into()),
+        |study| study.cells[0].results[0].error = Some("crashed".into()),
+        |study| study.design.rounds = 5,
+    ];
+    for fault in faults {
+        let mut study = pair([1.20, 1.21, 1.22, 1.23]);
+        fault(&mut study);
+        let comparison = judged(study);
+        assert_eq!(comparison.verdict, Some(Verdict::Inconclusive));
+        assert!(comparison.caveat.is_some() && !comparison.regression_excluded);
+    }
+}
+
+#[test]
+fn more_cells_and_more_looks_widen_the_interval() {
+    let low = |study| judged(study).difference_percent.unwrap().interval.unwrap()[0];
+    let alone = pair([0.9, 1.0, 1.0, 1.1]);
+    let (mut doubled, mut extended) = (alone.clone(), alone.clone());
+    doubled.cells.push(alone.cells[0].clone());
+    extended.design.extensions = 1;
+    assert_eq!(low(doubled.clone()), low(extended));
+    assert!(low(doubled) < low(alone) - 2.0);
+}
+
+fn shapes(curve: &[f64], noise: f64) -> Vec<(AnomalyKind, Vec<usize>)> {
+    let cell = |&tps: &f64| vec![result(&[tps / noise, tps, tps * noise])];
+    let mut study = study(curve.iter().map(cell).collect());
+    study.judge();
+    let anomalies = study.anomalies.into_iter();
+    anomalies.map(|found| (found.kind, found.clients)).collect()
+}
+
+#[test]
+fn only_shapes_beyond_the_noise_are_flagged() {
+    let (collapsing, jagged) = ([10.0, 80.0, 100.0, 45.0], [10.0, 100.0, 70.0, 110.0, 105.0]);
+    assert_eq!(
+        shapes(&collapsing, 1.02),
+        [(AnomalyKind::Collapse, vec![3, 4])]
+    );
+    assert_eq!(
+        shapes(&jagged, 1.02),
+        [(AnomalyKind::ZigZag, vec![2, 3, 4])]
+    );
+    assert_eq!(shapes(&collapsing, 1.5), []);
+    assert_eq!(shapes(&jagged, 1.2), []);
+    assert_eq!(shapes(&[10.0, 80.0, 100.0, 95.0, 85.0], 1.001), []);
+}
+
+/// The logarithm of a machine's speed, run after run.
+struct Machine {
+    random: Xoroshiro128StarStar,
+    /// The standard deviation of a part that correlates at 0.6 from one run to the next.
+    noise: f64,
+    wander: f64,
+    drift: f64,
+}
+
+impl Machine {
+    const CORRELATION: f64 = 0.6;
+    const DRIFT_PER_RUN: f64 = -0.01;
+
+    fn next_speed(&mut self) -> f64 {
+        let shock: f64 = StandardNormal.sample(&mut self.random);
+        let fresh = (1.0 - Self::CORRELATION.powi(2)).sqrt();
+        self.wander = Self::CORRELATION * self.wander + fresh * self.noise * shock;
+        self.drift += Self::DRIFT_PER_RUN;
+        (self.wander + self.drift).exp()
+    }
+}
+
+/// The percentage of 1000 studies of ten rounds that say `slower`.
+fn called_slower(noise: f64, cells: usize, ratio: f64, tolerance_percent: f64) -> f64 {
+    let trial = |&seed: &u64| {
+        let mut machine = Machine {
+            random: Xoroshiro128StarStar::seed_from_u64(!seed),
+            noise,
+            wander: 0.0,
+            drift: 0.0,
+        };
+        let cell = |cell: usize| {
+            let mut values = [Vec::new(), Vec::new()];
+            for round in 0..10 {
+                for target in turns(2, round, (seed << 32) + ((cell as u64) << 16)) {
+                    values[target].push([1.0, ratio][target] * machine.next_speed());
+                }
+            }
+            vec![result(&values[0]), result(&values[1])]
+        };
+        let mut study = study((0..cells).map(cell).collect());
+        study.design.tolerance_percent = tolerance_percent;
+        study.judge();
+        study.verdict == Some(Verdict::Slower)
+    };
+    (0..1000).filter(trial).count() as f64 / 10.0
+}
+
+#[test]
+fn equal_targets_are_rarely_called_slower() {
+    // Without a tolerance, nothing but the interval keeps the rate down.
+    for (noise, cells, tolerance) in [
+        (0.08, 1, 5.0),
+        (0.08, 1, 0.0),
+        (0.3, 1, 0.0),
+        (0.08, 8, 0.0),
+    ] {
+        let rate = called_slower(noise, cells, 1.0, tolerance);
+        println!("noise {noise}, {cells} cells, tolerance {tolerance}%: {rate}%");
+        assert!(rate <= 5.0);
+    }
+}
+
+#[test]
+fn a_regression_of_17_percent_is_found() {
+    let rate = called_slower(0.08, 1, 0.83, 5.0);
+    println!("found in {rate}%");
+    assert!(rate >= 95.0);
+}

@@ -1,0 +1,185 @@
+//! What a study found, in words. No sentence starts with a user's text, which could be markup.
+
+use crate::record::study::{Cell, CellResult, Comparison, Kind, Study, Verdict};
+use crate::record::{Outcome, Warning};
+
+const WAITS_NAMED: usize = 3;
+
+/// With at least three significant digits.
+pub fn figure(value: f64) -> String {
+    let steps = [100.0, 10.0, 1.0].into_iter();
+    let decimals = steps.filter(|&step| value < step).count();
+    format!("{value:.decimals$}")
+}
+
+pub fn interval([low, high]: [f64; 2]) -> String {
+    format!("{low:+.1}% to {high:+.1}%")
+}
+
+/// Such as `-17.2% (-19.0% to -15.3%)`; empty if nothing was compared.
+pub fn difference(comparison: &Comparison) -> String {
+    let Some(change) = comparison.difference_percent else {
+        return String::new();
+    };
+    let bounds = change.interval.map(|b| format!(" ({})", interval(b)));
+    format!("{:+.1}%{}", change.value, bounds.unwrap_or_default())
+}
+
+pub fn method(study: &Study) -> String {
+    let design = &study.design;
+    let mut text = format!(
+        "Rounds: {}, of {} s a target after a warm-up of {} s.",
+        design.rounds, design.duration_s, design.warmup_s
+    );
+    if study.targets.len() > 1 {
+        text += &format!(
+            " Changes are from {}; their intervals hold together with 95% confidence.",
+            study.targets[0].name
+        );
+    }
+    if study.kind == Kind::Compare {
+        text += &format!(" The tolerance is {}%.", design.tolerance_percent);
+    }
+    text
+}
+
+/// The whole study in a sentence or two.
+pub fn headline(study: &Study) -> String {
+    let cells = study.cells.len();
+    let has_error = |cell: &&Cell| cell.results.iter().any(|result| result.error.is_some());
+    let failed = study.cells.iter().filter(has_error).count();
+    if study.outcome == Outcome::Interrupted {
+        return "Unfinished: the same command with --resume goes on from here.".to_owned();
+    }
+    let Some(verdict) = study.verdict else {
+        return format!("Measured {} of {cells} cell(s) in full.", cells - failed);
+    };
+    if study.baseline_failed() {
+        let baseline = &study.targets[0].name;
+        return format!("No verdict: the baseline, {baseline}, failed.");
+    }
+    let candidates = study.targets.iter().enumerate().skip(1);
+    let summaries: Vec<String> = candidates
+        .map(|(index, target)| format!("{} is {}", target.name, standing(study, index)))
+        .collect();
+    let excluded = study.comparisons().all(|c| c.regression_excluded);
+    let overall = match verdict {
+        Verdict::Inconclusive if excluded => "no regression",
+        _ => verdict.name(),
+    };
+    format!(
+        "Verdict: {overall}. Against {}, {}.",
+        study.targets[0].name,
+        summaries.join("; ")
+    )
+}
+
+/// Such as `slower in 2 cells, equivalent in 1`.
+fn standing(study: &Study, target: usize) -> String {
+    let comparisons =
+        (study.cells.iter()).filter_map(|cell| cell.results[target].comparison.as_ref());
+    let comparisons: Vec<&Comparison> = comparisons.collect();
+    if let [only] = comparisons[..] {
+        let verdict = only.verdict.unwrap_or(Verdict::Inconclusive).name();
+        return match difference(only).as_str() {
+            "" => verdict.to_owned(),
+            change => format!("{verdict}: {} {change}", study.cells[0].metric),
+        };
+    }
+    use Verdict::{Equivalent, Faster, Inconclusive, Slower};
+    let tallies = [Slower, Faster, Equivalent, Inconclusive].map(|verdict| {
+        let count = (comparisons.iter())
+            .filter(|c| c.verdict == Some(verdict))
+            .count();
+        (count > 0).then(|| format!("{} in {count}", verdict.name()))
+    });
+    let tallies: Vec<String> = tallies.into_iter().flatten().collect();
+    format!("{} of {} cells", tallies.join(", "), comparisons.len())
+}
+
+/// Failures, the waits that grew, what would settle a cell, and odd curves.
+pub fn notes(study: &Study) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (index, target) in study.targets.iter().enumerate() {
+        let error_in = |cell: &Cell| cell.results[index].error.clone();
+        let everywhere = error_in(&study.cells[0]).filter(|first| {
+            study
+                .cells
+                .iter()
+                .all(|cell| error_in(cell).as_ref() == Some(first))
+        });
+        if let Some(error) = everywhere {
+            notes.push(format!("Target {} failed: {error}", target.name));
+            continue;
+        }
+        for cell in &study.cells {
+            let remark = remark(study, cell, &cell.results[index]);
+            notes.extend(remark.map(|text| format!("At {}, {} {text}", cell.name(), target.name)));
+        }
+    }
+    notes.extend(study.anomalies.iter().map(|found| found.message.clone()));
+    notes
+}
+
+fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
+    if let Some(error) = &result.error {
+        return Some(format!("failed: {error}"));
+    }
+    let comparison = result.comparison.as_ref()?;
+    // Those reasons are given once, elsewhere.
+    if cell.results[0].error.is_some() || comparison.rounds < study.design.rounds {
+        return None;
+    }
+    if let Some(caveat) = &comparison.caveat {
+        return Some(format!("cannot be judged: {caveat}."));
+    }
+    match comparison.verdict? {
+        Verdict::Slower if !comparison.grown_waits.is_empty() => {
+            let waits = comparison.grown_waits.iter().take(WAITS_NAMED);
+            let waits: Vec<String> = waits
+                .map(|wait| format!("{} ({:.2} to {:.2})", wait.event, wait.before, wait.after))
+                .collect();
+            Some(format!(
+                "is slower, with more sessions in {}.",
+                waits.join(", ")
+            ))
+        }
+        Verdict::Inconclusive => {
+            let known = match comparison.regression_excluded {
+                true => "is not slower, and may be faster",
+                false => "may be slower",
+            };
+            Some(match comparison.more_rounds {
+                Some(more) => format!("{known}; about {more} more round(s) would settle it."),
+                None => format!(
+                    "{known}; more rounds are unlikely to settle it. Try a longer -T or another --tolerance."
+                ),
+            })
+        }
+        _ => None,
+    }
+}
+
+/// The study's own, and the first of each kind that its runs gave.
+pub fn warnings(study: &Study) -> Vec<String> {
+    let mut kinds: Vec<(&Warning, String, usize)> = Vec::new();
+    for cell in &study.cells {
+        for (target, result) in study.targets.iter().zip(&cell.results) {
+            for warning in &result.warnings {
+                match kinds.iter_mut().find(|kind| kind.0.code == warning.code) {
+                    Some((_, _, others)) => *others += 1,
+                    None => kinds.push((warning, format!("{} at {}", target.name, cell.name()), 0)),
+                }
+            }
+        }
+    }
+    let own = (study.warnings.iter()).map(|w| format!("[{}] {}", w.code, w.message));
+    let of_runs = kinds.into_iter().map(|(warning, place, others)| {
+        let others = match others {
+            0 => String::new(),
+            _ => format!(", and {others} more"),
+        };
+        format!("[{}] {place}{others}: {}", warning.code, warning.message)
+    });
+    own.chain(of_runs).collect()
+}
