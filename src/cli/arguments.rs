@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use super::check::CheckArguments;
 use super::definition::{Command, Mode, Stop};
+use super::options::shard::ShardArguments;
 use super::results::Outputs;
 use super::storm::StormArguments;
 use super::study::StudyArguments;
@@ -38,6 +39,9 @@ pub struct Arguments {
     pub progress_timestamp: bool,
 
     pub outputs: Outputs,
+    /// Until parsing ends; then `benchmark` has it.
+    pub shard: ShardArguments,
+    pub partial: bool,
 
     pub check: CheckArguments,
     pub storm: StormArguments,
@@ -52,12 +56,13 @@ impl Arguments {
             .iter()
             .map(|word| shown(&word.to_string_lossy()))
             .collect();
-        arguments.benchmark.seed = options::load::seed_from_environment()?;
+        options::load::seed_from_environment(&mut arguments.benchmark)?;
         let mut scanned = getopt::scan(command, rest);
-        // Options act in order, and scripts are read as they are named; the dialect is for them all.
+        // Options act in order, and scripts are read as they are named; these two bear on the others.
+        let first = [options::scripts::DIALECT.long, options::shard::SHARD.long];
         scanned
             .values
-            .sort_by_key(|value| value.option.long != options::scripts::DIALECT.long);
+            .sort_by_key(|value| !first.contains(&value.option.long));
         for value in &scanned.values {
             arguments.modes.push(value.option.mode);
             (value.option.apply)(&mut arguments, value)?;
@@ -67,6 +72,7 @@ impl Arguments {
             return Err(command.suggest_help(failure).into());
         }
         arguments.operands = scanned.operands;
+        options::shard::settle(&mut arguments)?;
         Ok(arguments)
     }
 

@@ -2,7 +2,7 @@
 
 use super::Arguments;
 use super::definition::{Command, Mode, Section};
-use super::options::{connection, load, output, scripts, tables};
+use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
 use crate::console::Failure;
 use crate::experiment::{Live, Vacuum};
@@ -115,6 +115,7 @@ pub const COMMAND: Command = Command {
                 tables::BATCH_SIZE,
             ],
         },
+        shard::SECTION,
     ],
     run,
     failure_code: EXIT_FAILURE,

@@ -6,6 +6,7 @@ mod check;
 mod definition;
 mod getopt;
 mod help;
+mod merge;
 mod options;
 mod report;
 mod results;
@@ -29,6 +30,7 @@ const SUBCOMMANDS: &[&Command] = &[
     &study::SWEEP,
     &check::COMMAND,
     &report::COMMAND,
+    &merge::COMMAND,
 ];
 
 /// Runs the `rbench` binary.

@@ -36,14 +36,7 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
     let mut record =
         Record::from_json(&read_text(name)?).map_err(|reason| unreadable(name, reason))?;
     let asked = arguments.benchmark;
-    record.options.percentiles = asked.options.percentiles.or(record.options.percentiles);
-    if !asked.thresholds.is_empty() {
-        record.thresholds = asked
-            .thresholds
-            .iter()
-            .map(|threshold| threshold.check(&record))
-            .collect();
-    }
+    results::apply_options(&mut record, &asked);
     let delivered = arguments.outputs.deliver(&record, true);
     results::print_warnings(&record, |_| true);
     Ok(match (delivered, asked.thresholds.is_empty()) {

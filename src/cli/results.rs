@@ -1,6 +1,7 @@
 //! Handing a finished run to the user: files, text, warnings, and the exit code.
 
 use crate::console::{self, Failure};
+use crate::experiment::Benchmark;
 use crate::output_file::OutputFile;
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record};
@@ -9,7 +10,7 @@ use crate::runner::Finished;
 use crate::sys::signals;
 
 pub const EXIT_FAILURE: u8 = 1;
-const EXIT_ABORTED: u8 = 2;
+pub const EXIT_ABORTED: u8 = 2;
 const EXIT_THRESHOLD_MISSED: u8 = 3;
 
 /// The files that were asked for.
@@ -77,6 +78,19 @@ impl Outputs {
             _ if !delivered || finished.log_failed => EXIT_FAILURE,
             _ => threshold_code(record),
         }
+    }
+}
+
+/// Lets `--percentiles` and `--threshold` replace those of a saved result.
+pub fn apply_options(record: &mut Record, asked: &Benchmark) {
+    if asked.options.percentiles.is_some() {
+        (record.options.percentiles).clone_from(&asked.options.percentiles);
+    }
+    if !asked.thresholds.is_empty() {
+        let thresholds = asked.thresholds.iter();
+        record.thresholds = thresholds
+            .map(|threshold| threshold.check(record))
+            .collect();
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Arguments;
 use super::benchmark::refuse;
 use super::definition::{Command, Mode, Opt, Section, set};
-use super::options::{connection, load, output, scripts, tables};
+use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
 use super::value::{INT_MAX, Value};
 use crate::console::Failure;
@@ -247,6 +247,10 @@ pub const COMMAND: Command = Command {
                 tables::NO_VACUUM.described(""),
             ],
         },
+        Section {
+            title: "Several machines",
+            ..shard::SECTION
+        },
     ],
     run,
     failure_code: EXIT_FAILURE,
@@ -330,6 +334,10 @@ fn shape(arguments: &Arguments) -> Result<Shape, Failure> {
         (
             find_limit && bystanders > 0,
             "--find-limit cannot be used with --bystanders",
+        ),
+        (
+            arguments.benchmark.sharding.is_some() && (find_limit || bystanders > 0),
+            "--shard cannot be used with --find-limit or --bystanders",
         ),
         (
             bystander_options && bystanders == 0,

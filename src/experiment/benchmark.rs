@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Scripts, tables};
+use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Scripts, Sharding, tables};
 use crate::admin::Control;
 use crate::console::{self, Failure};
 use crate::net::{Connector, Session};
 use crate::observe::Observer;
+use crate::record::shard::Shard;
 use crate::record::{Options, Provenance, ServerFacts, Threshold, warnings};
 use crate::runner::{self, Finished, LogOptions, Plan, Watcher};
 use crate::stats::SECOND;
@@ -19,6 +20,9 @@ pub struct Benchmark {
     /// `-s`. Built-in scripts overrule it with what the tables hold.
     pub scale: Option<u32>,
     pub seed: u64,
+    /// Whether the user named the seed, so that all shards have the same one already.
+    pub seed_is_fixed: bool,
+    pub sharding: Option<Sharding>,
     pub vacuum: Vacuum,
     pub log: Option<LogOptions>,
     pub thresholds: Vec<Threshold>,
@@ -51,18 +55,25 @@ impl Benchmark {
         connector: &Arc<Connector>,
         watcher: &mut dyn Watcher,
     ) -> Result<Finished, Failure> {
-        let provenance = self.prepare(connector)?;
-        self.execute(&self.plan(connector, provenance.scale), provenance, watcher)
+        let run = |own: &Benchmark, watcher: &mut dyn Watcher| {
+            let provenance = own.prepare(connector)?;
+            own.execute(&own.plan(connector, provenance.scale), provenance, watcher)
+        };
+        match &self.sharding {
+            Some(sharding) => sharding.take_part(self, None, connector, watcher, run),
+            None => run(self, watcher),
+        }
+    }
+
+    /// This process's place in the run, which is all of it without `--shard`.
+    pub(super) fn part(&self) -> Shard {
+        (self.sharding.as_ref()).map_or(Shard::WHOLE, |sharding| sharding.shard)
     }
 
     /// Everything on the control connection, which is closed before the clients need its place.
     pub(super) fn prepare(&self, connector: &Arc<Connector>) -> Result<Provenance, Failure> {
         self.scripts.check(self.options.protocol)?;
-        let mut control = Control::connect(connector).map_err(|error| {
-            error
-                .to_failure()
-                .then("could not create connection for setup")
-        })?;
+        let mut control = connect_for_setup(connector)?;
         control.set_quiet(!self.narrate);
         self.greet(control.session())?;
         let mut provenance = self.provenance(control.session());
@@ -87,11 +98,14 @@ impl Benchmark {
 
     pub(super) fn plan(&self, connector: &Arc<Connector>, scale: u32) -> Plan {
         let (workload, variables) = self.scripts.workload(self.options.protocol, scale);
+        let clients = self.part().part_of(self.options.clients);
         Plan {
             options: Options {
-                jobs: self.options.jobs.min(self.options.clients),
+                jobs: self.options.jobs.min(clients.len()),
                 ..self.options.clone()
             },
+            shard: self.sharding.as_ref().map(|sharding| sharding.shard),
+            clients,
             workload,
             variables,
             seed: self.seed,
@@ -118,7 +132,12 @@ impl Benchmark {
         let record = &mut finished.record;
         record.observation = watchers.0.map(Observer::finish);
         record.provenance = provenance;
-        for (script, text) in record.measured.scripts.iter_mut().zip(self.scripts.texts()) {
+        for (script, (text, _)) in record
+            .measured
+            .scripts
+            .iter_mut()
+            .zip(self.scripts.weighted_texts())
+        {
             script.text.clone_from(text);
         }
         record.warnings = warnings::find(record);
@@ -185,6 +204,14 @@ impl Benchmark {
             },
         }
     }
+}
+
+pub(super) fn connect_for_setup(connector: &Arc<Connector>) -> Result<Control, Failure> {
+    Control::connect(connector).map_err(|error| {
+        error
+            .to_failure()
+            .then("could not create connection for setup")
+    })
 }
 
 /// The value of a variable or setting as a result may show it.

@@ -5,6 +5,7 @@ mod bystanders;
 mod live;
 mod scripts;
 mod server;
+mod shard;
 mod storm;
 pub mod study;
 mod tables;
@@ -14,6 +15,7 @@ pub use bystanders::BystanderPlan;
 pub use live::Live;
 pub use scripts::Scripts;
 pub use server::{Server, TemporaryServer};
+pub use shard::Sharding;
 pub use storm::StormRun;
 
 /// The release whose behaviour rbench has, as text and as `server_version_num` would give it.

@@ -87,8 +87,8 @@ impl Scripts {
         self.entries.iter().any(|entry| entry.builtin)
     }
 
-    pub(super) fn texts(&self) -> impl Iterator<Item = &String> {
-        self.entries.iter().map(|entry| &entry.text)
+    pub(super) fn weighted_texts(&self) -> impl Iterator<Item = (&String, u32)> {
+        self.entries.iter().map(|entry| (&entry.text, entry.weight))
     }
 
     pub(super) fn definitions(&self) -> &[(BString, BString)] {

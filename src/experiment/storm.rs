@@ -37,6 +37,25 @@ impl StormRun {
         connector: &Arc<Connector>,
         watcher: &mut dyn Watcher,
     ) -> Result<Finished, Failure> {
+        let Some(sharding) = &self.benchmark.sharding else {
+            return self.run_own_part(connector, watcher);
+        };
+        let part = |own: &Benchmark, watcher: &mut dyn Watcher| {
+            let own = StormRun {
+                benchmark: own.clone(),
+                storm: self.storm.clone(),
+                bystanders: None,
+            };
+            own.run_own_part(connector, watcher)
+        };
+        sharding.take_part(&self.benchmark, Some(&self.storm), connector, watcher, part)
+    }
+
+    fn run_own_part(
+        &self,
+        connector: &Arc<Connector>,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Finished, Failure> {
         let provenance = self.benchmark.prepare(connector)?;
         let Some(bystanders) = &self.bystanders else {
             return self.blow(self.storm.shape, connector, provenance, watcher);
@@ -127,8 +146,14 @@ impl StormRun {
             ..self.storm.clone()
         };
         let mut benchmark = self.benchmark.clone();
+        let (part, wanted, room) = (benchmark.part(), self.pool_size(&storm), self.room()?);
         benchmark.options = Options {
-            clients: self.pool_size(&storm)?,
+            // Shards number their clients from a total that no one machine's limits may change.
+            clients: if part.count > 1 {
+                wanted
+            } else {
+                wanted.min(room)
+            },
             connect_per_transaction: true,
             continue_on_error: true,
             ..benchmark.options
@@ -136,7 +161,9 @@ impl StormRun {
         // What aborts a client here is a fault of the script, which every arrival would repeat.
         benchmark.exit_on_abort = true;
         let mut plan = benchmark.plan(connector, provenance.scale);
-        plan.options.jobs = plan.options.jobs.min(storm.max_in_flight);
+        let storm = part.part_of_storm(&storm);
+        plan.clients.end = plan.clients.end.min(plan.clients.start + room);
+        plan.options.jobs = (plan.options.jobs.min(storm.max_in_flight)).min(plan.clients.len());
         plan.storm = Some(storm);
         let finished = benchmark.execute(&plan, provenance, watcher)?;
         Ok(Finished {
@@ -145,9 +172,9 @@ impl StormRun {
         })
     }
 
-    /// How many connections may be open at once: all that the storm can need, if descriptors allow.
-    fn pool_size(&self, storm: &StormOptions) -> Result<usize, Failure> {
-        let options = &self.benchmark.options;
+    /// How many connections the whole storm can need to have open at once.
+    fn pool_size(&self, storm: &StormOptions) -> usize {
+        let (options, shards) = (&self.benchmark.options, self.benchmark.part().count);
         let peak = match storm.shape {
             Shape::Rate { from, to } => Shape::Rate {
                 from: from.max(to),
@@ -157,7 +184,9 @@ impl StormRun {
         };
         // Twice the average and some, which a Poisson count will not exceed.
         let generous = |length_s: f64| match storm.shape {
-            Shape::Rate { .. } => 2.0 * peak.arrivals_within(length_s) + 50.0 * options.jobs as f64,
+            Shape::Rate { .. } => {
+                2.0 * peak.arrivals_within(length_s) + 50.0 * (options.jobs * shards) as f64
+            }
             Shape::Burst { .. } => peak.arrivals_within(length_s),
         };
         let cap = storm.max_in_flight as f64;
@@ -167,15 +196,20 @@ impl StormRun {
             0.0
         };
         let wanted = (cap + holding).min(generous(options.duration_s.unwrap_or(0.0))) as usize;
+        wanted.clamp(shards, shards * LARGEST_POOL)
+    }
+
+    /// How many connections this process has descriptors for.
+    fn room(&self) -> Result<usize, Failure> {
         let ceiling = resources::descriptor_ceiling()
             .map_err(|error| Failure::io("getrlimit failed", &error))?;
         let others = self
             .bystanders
             .as_ref()
             .map_or(0, |bystanders| bystanders.benchmark.options.clients);
-        let spare = SPARE_DESCRIPTORS + others + 4 * options.jobs;
-        Ok(wanted
-            .min((ceiling as usize).saturating_sub(spare))
+        let spare = SPARE_DESCRIPTORS + others + 4 * self.benchmark.options.jobs;
+        Ok((ceiling as usize)
+            .saturating_sub(spare)
             .clamp(1, LARGEST_POOL))
     }
 }

@@ -6,10 +6,12 @@
 mod connections;
 mod json;
 mod measurements;
+pub mod merge;
 mod observation;
 mod options;
 mod provenance;
 mod series;
+pub mod shard;
 mod storm;
 pub mod study;
 mod threshold;
@@ -64,6 +66,12 @@ pub struct Record {
     /// `--observe`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
+    /// `--shard`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<shard::ShardFacts>,
+    /// `rbench merge`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<shard::Merged>,
     #[serde(flatten)]
     pub measured: Measurements,
 }

@@ -117,6 +117,7 @@ impl Series {
         while other.is_finer_than(self) {
             other.double_width();
         }
+        self.width_s = self.width_s.max(other.width_s);
         let mut addends = other.intervals.into_iter();
         for (interval, addend) in self.intervals.iter_mut().zip(&mut addends) {
             interval.merge(&addend);

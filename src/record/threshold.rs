@@ -89,6 +89,12 @@ impl FromStr for Threshold {
     }
 }
 
+impl std::fmt::Display for Threshold {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
 impl Threshold {
     pub fn bounds_failures(&self) -> bool {
         matches!(self.metric, Metric::Failures | Metric::FailurePercentage)

@@ -5,6 +5,7 @@ mod latency;
 mod observation;
 mod pgbench;
 pub mod progress;
+mod shards;
 pub mod storm;
 pub mod study;
 mod table;
@@ -30,6 +31,7 @@ pub fn text(record: &Record, terminal: bool) -> Vec<u8> {
         }
     }
     extras += &observation::text(record);
+    extras += &shards::text(record);
     extras += &thresholds(record);
     report.extend(extras.bytes());
     report

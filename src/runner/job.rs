@@ -9,6 +9,8 @@ use crate::client::Client;
 use crate::script::Random;
 use crate::stats::Micros;
 
+const STREAMS_PER_JOB: usize = 3;
+
 pub(super) struct Job {
     pub number: usize,
     /// Until a worker takes them.
@@ -45,11 +47,14 @@ impl Schedule {
     }
 }
 
-/// Makes the clients and the jobs, seeding them in pgbench's order.
+/// Makes the clients and the jobs, seeding them in pgbench's order. A shard draws the whole run's
+/// seeds, and keeps its own.
 pub(super) fn cast(plan: &Plan) -> Vec<Job> {
-    let options = &plan.options;
+    let options = &plan.own_options();
     let mut seeds = Random::seeded(plan.seed);
-    let client_seeds: Vec<u64> = (0..options.clients).map(|_| seeds.next_u64()).collect();
+    let client_seeds: Vec<u64> = (0..plan.options.clients)
+        .map(|_| seeds.next_u64())
+        .collect();
 
     let mut variables = plan.variables.clone();
     let unset = |name: &[u8]| {
@@ -65,17 +70,21 @@ pub(super) fn cast(plan: &Plan) -> Vec<Job> {
         variables.set_int(slot, plan.seed as i64);
     }
     let client_id = unset(b"client_id");
-    let mut clients = client_seeds.into_iter().enumerate().map(|(id, seed)| {
+    let mut clients = plan.clients.clone().map(|id| {
         let mut variables = variables.clone();
         if let Some(slot) = client_id {
             variables.set_int(slot, id as i64);
         }
-        Client::new(id as u32, variables, Random::seeded(seed))
+        Client::new(id as u32, variables, Random::seeded(client_seeds[id]))
     });
 
+    // The shards before this one have at most a job for each client, so no stream is used twice.
+    for _ in 0..plan.clients.start * STREAMS_PER_JOB {
+        seeds.next_u64();
+    }
     let job = |number: usize| {
         let [script_choice, throttle, sampling] =
-            [(); 3].map(|()| Random::seeded(seeds.next_u64()));
+            [(); STREAMS_PER_JOB].map(|()| Random::seeded(seeds.next_u64()));
         let share = clients.len().div_ceil(options.jobs - number);
         Job {
             number,

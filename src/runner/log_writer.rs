@@ -11,6 +11,7 @@ use super::job::Job;
 use super::log::TransactionLog;
 use super::{LogOptions, Plan};
 use crate::console::Failure;
+use crate::record::shard::Shard;
 
 const DEFAULT_PREFIX: &str = "pgbench_log";
 /// The bytes that all the jobs' buffers hold together, and the least that one holds.
@@ -61,7 +62,7 @@ impl LogWriter {
                 sender: sender.clone(),
                 shared: shared.clone(),
             };
-            files.push(LogFile::create(log, job.number)?);
+            files.push(LogFile::create(log, plan.shard, job.number)?);
             job.log = Some(TransactionLog::new(sink, log, &plan.options));
         }
         let for_thread = shared.clone();
@@ -85,8 +86,12 @@ struct LogFile {
 }
 
 impl LogFile {
-    fn create(log: &LogOptions, job: usize) -> Result<Self, Failure> {
+    fn create(log: &LogOptions, shard: Option<Shard>, job: usize) -> Result<Self, Failure> {
         let mut name = log.prefix.clone().unwrap_or_else(|| DEFAULT_PREFIX.into());
+        // Shards on different hosts, or in containers, can have the same process id.
+        if let Some(shard) = shard {
+            name.push(format!(".shard{}", shard.index));
+        }
         name.push(format!(".{}", std::process::id()));
         if job > 0 {
             name.push(format!(".{job}"));

@@ -81,7 +81,7 @@ pub fn run(plan: &Plan, watcher: &mut dyn Watcher) -> Result<Finished, Failure> 
     let log_failed = writer.is_some_and(|writer| !writer.finish());
     let (mut record, cut_short) = watched?;
     record.format_version = FORMAT_VERSION;
-    record.options = plan.options.clone();
+    record.options = plan.own_options();
     record.storm = plan.storm.clone().map(|options| Storm {
         options,
         bystanders: None,
@@ -95,7 +95,7 @@ pub fn run(plan: &Plan, watcher: &mut dyn Watcher) -> Result<Finished, Failure> 
 }
 
 fn reserve_descriptors(plan: &Plan, threads: usize) -> Result<(), Failure> {
-    let clients = plan.options.clients;
+    let clients = plan.clients.len();
     let logs = if plan.log.is_some() {
         plan.options.jobs
     } else {

@@ -107,6 +107,10 @@ impl<'p> Monitor<'p> {
 
         let cpu_after = resources::cpu_used();
         let mut record = collected.into_record(&timeline);
+        // A shard's intervals must stay aligned with the other shards' until they are merged.
+        if self.plan.shard.is_none() {
+            record.measured.series.fold_short_tail();
+        }
         record.initial_connection_ms = (connected - self.launched) as f64 / 1e3;
         record.client_cpu.user_s = seconds(cpu_after.0 - cpu_before.0);
         record.client_cpu.system_s = seconds(cpu_after.1 - cpu_before.1);
@@ -202,7 +206,6 @@ impl Collected {
     fn into_record(mut self, timeline: &Timeline) -> Record {
         let rest = self.open.into_values().filter(|moment| moment.tick >= 0);
         rest.for_each(|moment| self.series.push(moment.interval));
-        self.series.fold_short_tail();
         let threads = self.results.len();
         let sum = self
             .results

@@ -1,22 +1,28 @@
 use std::ffi::OsString;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::client::{Rules, Workload};
 use crate::net::Connector;
+use crate::record::shard::Shard;
 use crate::record::{Options, StormOptions};
 use crate::script::Variables;
 use crate::stats::{Micros, NEVER, micros};
 
 /// All that the workers need to know.
 pub struct Plan {
+    /// Of the whole run, over all its shards; only the jobs are this process's own.
     pub options: Options,
+    pub shard: Option<Shard>,
+    /// The ids of the clients that this process runs.
+    pub clients: Range<usize>,
     pub workload: Workload,
     /// What every client starts with. `client_id` and the seeds are added unless set here.
     pub variables: Variables,
     pub seed: u64,
     pub connector: Arc<Connector>,
     pub log: Option<LogOptions>,
-    /// The clients are then a pool of places for the storm's arrivals.
+    /// The clients are then a pool of places for the arrivals, which are this process's own.
     pub storm: Option<StormOptions>,
     /// The width of the time series' intervals.
     pub tick: Micros,
@@ -51,6 +57,16 @@ pub struct Timeline {
 }
 
 impl Plan {
+    /// The options, with this process's part of the load in place of the whole.
+    pub(super) fn own_options(&self) -> Options {
+        let part = self.clients.len() as f64 / self.options.clients as f64;
+        Options {
+            clients: self.clients.len(),
+            rate: self.options.rate.map(|rate| rate * part),
+            ..self.options.clone()
+        }
+    }
+
     pub(super) fn rules(&self) -> Rules {
         let options = &self.options;
         Rules {

@@ -7,6 +7,7 @@ mod init;
 mod language;
 mod observe;
 mod run;
+mod shards;
 mod storm;
 mod study;
 mod support;

@@ -2,6 +2,7 @@
 
 use crate::cli::definition::{Mode::Benchmarking, Opt, set};
 use crate::console::{self, Failure};
+use crate::experiment::Benchmark;
 use crate::runner::too_few_descriptors;
 use crate::sys::{clock, resources};
 use crate::wire::frontend::Protocol;
@@ -14,7 +15,8 @@ pub const CLIENT: Opt = Opt::valued(
         let clients: usize = v.positive()?;
         let limit = resources::descriptor_ceiling()
             .map_err(|error| Failure::io("getrlimit failed", &error))?;
-        let with_standard_streams = clients as u64 + 3;
+        let own = (a.shard.shard).map_or(clients, |shard| shard.part_of(clients).len());
+        let with_standard_streams = own as u64 + 3;
         if with_standard_streams > limit {
             return Err(too_few_descriptors(with_standard_streams, limit).into());
         }
@@ -136,12 +138,7 @@ pub const RANDOM_SEED: Opt = Opt::valued(
     "random-seed",
     "SEED",
     "an integer, \"time\" (the default) or \"rand\"",
-    |a, v| {
-        set(
-            &mut a.benchmark.seed,
-            seed(&v.text(), "--random-seed option")?,
-        )
-    },
+    |a, v| Ok(seed(&mut a.benchmark, &v.text(), "--random-seed option")?),
 )
 .only_in(Benchmarking);
 
@@ -183,17 +180,19 @@ pub const RECONNECT: Opt = Opt::flag(
 )
 .only_in(Benchmarking);
 
-pub fn seed_from_environment() -> Result<u64, Failure> {
+pub fn seed_from_environment(benchmark: &mut Benchmark) -> Result<(), Failure> {
+    benchmark.seed = clock::now() as u64;
     match std::env::var_os("PGBENCH_RANDOM_SEED") {
         Some(text) => seed(
+            benchmark,
             &text.to_string_lossy(),
             "PGBENCH_RANDOM_SEED environment variable",
         ),
-        None => Ok(clock::now() as u64),
+        None => Ok(()),
     }
 }
 
-fn seed(text: &str, source: &str) -> Result<u64, Failure> {
+fn seed(benchmark: &mut Benchmark, text: &str, source: &str) -> Result<(), Failure> {
     let seed = match text {
         "time" => clock::now() as u64,
         "rand" => rand::random(),
@@ -204,7 +203,8 @@ fn seed(text: &str, source: &str) -> Result<u64, Failure> {
         })?,
     };
     console::info(format!("setting random seed to {seed}"));
-    Ok(seed)
+    (benchmark.seed, benchmark.seed_is_fixed) = (seed, c_unsigned(text).is_some());
+    Ok(())
 }
 
 /// As `strtoul` reads it: a minus sign wraps around, and overflow saturates.

@@ -4,4 +4,5 @@ pub mod connection;
 pub mod load;
 pub mod output;
 pub mod scripts;
+pub mod shard;
 pub mod tables;

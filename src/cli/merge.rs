@@ -1,0 +1,104 @@
+//! `rbench merge`: the results of a run's shards, as one.
+
+use std::ffi::{OsStr, OsString};
+use std::io::IsTerminal;
+
+use super::Arguments;
+use super::definition::{Command, Opt, Section, set};
+use super::options::output;
+use super::report::read_text;
+use super::results::{self, EXIT_ABORTED, EXIT_FAILURE};
+use crate::console::{self, Failure};
+use crate::record::merge::{Part, merge};
+use crate::record::shard::name_shards;
+use crate::record::{Outcome, Record};
+
+pub const COMMAND: Command = Command {
+    name: "merge",
+    summary: "add up the results of a run's shards, from files or from stdin",
+    operands: "[FILE]...",
+    sections: &[Section {
+        title: "Options",
+        options: &[
+            Opt::flag(
+                "partial",
+                "accept that shards are missing, and mark the result",
+                |a, _| set(&mut a.partial, true),
+            ),
+            output::PERCENTILES,
+            output::THRESHOLD,
+            output::JSON,
+            output::HTML,
+        ],
+    }],
+    run,
+    failure_code: EXIT_FAILURE,
+};
+
+fn run(mut arguments: Arguments) -> Result<u8, Failure> {
+    if arguments.operands.is_empty() {
+        if std::io::stdin().is_terminal() {
+            return Err(COMMAND.suggest_help(Failure::new("no result file was given")));
+        }
+        arguments.operands.push(OsString::from("-"));
+    }
+    arguments.outputs.check()?;
+    let mut parts = Vec::new();
+    for name in &arguments.operands {
+        parts.extend(read_parts(name, arguments.partial)?);
+    }
+    let mut record = merge(parts).map_err(Failure::new)?;
+    let incomplete = record
+        .merged
+        .as_ref()
+        .filter(|merged| !merged.missing.is_empty());
+    if let (Some(merged), false) = (incomplete, arguments.partial) {
+        let (missing, count) = (name_shards(&merged.missing), merged.count);
+        return Err(
+            Failure::new(format!("no result was given for {missing} of {count}"))
+                .hint("--partial merges the others, and marks the result."),
+        );
+    }
+    results::apply_options(&mut record, &arguments.benchmark);
+    let delivered = arguments.outputs.deliver(&record, true);
+    results::print_warnings(&record, |_| true);
+    let ending = match record.outcome {
+        Outcome::Completed if delivered => return Ok(results::threshold_code(&record)),
+        Outcome::Completed => return Ok(EXIT_FAILURE),
+        Outcome::Aborted => "aborted",
+        Outcome::Interrupted => "interrupted",
+    };
+    console::error(format!(
+        "Run was {ending}; the above results are incomplete."
+    ));
+    Ok(EXIT_ABORTED)
+}
+
+/// A killed shard leaves no result, or half of one, which `partial` passes over.
+fn read_parts(name: &OsStr, partial: bool) -> Result<Vec<Part>, Failure> {
+    let found = Record::all_in(&read_text(name)?);
+    let source = match name.to_str() {
+        Some("-") => "standard input".to_owned(),
+        _ => format!("\"{}\"", name.display()),
+    };
+    let pass_over = |message: String| {
+        partial
+            .then(|| console::warning(&message))
+            .ok_or_else(|| Failure::new(message))
+    };
+    if found.is_empty() {
+        pass_over(format!("{source} holds no result of --json"))?;
+    }
+    let mut parts = Vec::new();
+    for (line, record) in found {
+        let origin = match line {
+            1 => source.clone(),
+            _ => format!("line {line} of {source}"),
+        };
+        match record {
+            Ok(record) => parts.push(Part::new(origin, record).map_err(Failure::new)?),
+            Err(reason) => pass_over(format!("could not read {origin}: {reason}"))?,
+        }
+    }
+    Ok(parts)
+}

@@ -1,0 +1,277 @@
+//! Shards find each other in the database under test.
+//!
+//! A shard posts a note by taking an advisory lock whose keys are a topic and a value, and reads
+//! the others' notes in `pg_locks`. That needs no table or privilege, and a shard's notes go when
+//! it does. The locks belong to one open transaction, so a transaction pooler keeps them together
+//! and cannot leak them.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::server_clock::ServerClock;
+use super::{Sharding, digest, integer, integers, pause};
+use crate::admin::Control;
+use crate::console::{self, Failure};
+use crate::record::shard::{Shard, name_shards};
+use crate::stats::{Micros, NEVER, SECOND};
+
+/// From shard 0's choice of the start until the start: time for all to read it and hang up.
+const LEAD: Micros = SECOND;
+/// Every shard reads every other's notes, so more shards look less often.
+const SHORTEST_POLL: Duration = Duration::from_millis(20);
+const POLL_PER_SHARD: Duration = Duration::from_micros(250);
+/// The first key of a lock is the run's digest, with the topic in these bits.
+const TOPIC_BITS: u32 = 4;
+
+#[derive(Clone, Copy)]
+enum Topic {
+    /// A digest of the options and scripts.
+    Terms,
+    /// The index of a shard that has come, has seen all the others, or has connected its clients.
+    Present,
+    Agreed,
+    Ready,
+    /// From shard 0, in halves.
+    SeedHigh,
+    SeedLow,
+    StartHigh,
+    StartLow,
+}
+
+const SEED: [Topic; 2] = [Topic::SeedHigh, Topic::SeedLow];
+const START: [Topic; 2] = [Topic::StartHigh, Topic::StartLow];
+
+/// All notes of the run at one instant, as (topic, value).
+struct Board(BTreeSet<(u32, u32)>);
+
+impl Board {
+    fn values(&self, topic: Topic) -> impl Iterator<Item = u32> {
+        let notes = self.0.range((topic as u32, 0)..=(topic as u32, u32::MAX));
+        notes.map(|&(_, value)| value)
+    }
+
+    fn wide(&self, [high, low]: [Topic; 2]) -> Option<u64> {
+        Some(u64::from(self.values(high).next()?) << 32 | u64::from(self.values(low).next()?))
+    }
+
+    /// The shards that have not posted their index under `topic`.
+    fn lacking(&self, topic: Topic, count: usize) -> Vec<usize> {
+        let lacks = |index: &usize| !self.0.contains(&(topic as u32, *index as u32));
+        (0..count).filter(lacks).collect()
+    }
+}
+
+pub struct Meeting {
+    control: Control,
+    shard: Shard,
+    patience: Duration,
+    /// The first key of the locks, before a topic is added.
+    key: u32,
+    terms: u32,
+    /// The shards that have not been seen yet.
+    unseen: Vec<usize>,
+}
+
+impl Meeting {
+    /// Waits for all the shards, and returns shard 0's seed.
+    pub fn join(
+        control: Control,
+        sharding: &Sharding,
+        terms: u32,
+        seed: u64,
+    ) -> Result<(Meeting, u64), Failure> {
+        let shard = sharding.shard;
+        let mut meeting = Meeting {
+            control,
+            shard,
+            patience: sharding.patience,
+            key: digest(&format!("rbench {}", sharding.run)) >> (TOPIC_BITS + 1) << TOPIC_BITS,
+            terms,
+            unseen: (0..shard.count).collect(),
+        };
+        meeting
+            .take_seat()
+            .map_err(|failure| failure.then(format!("shard {shard} could not join the others")))?;
+        if shard.index == 0 {
+            meeting.post_wide(SEED, seed)?;
+        }
+        meeting.await_all(Topic::Present, "arrive")?;
+        // Nobody goes on, and perhaps fails, before everyone would notice that it has left.
+        meeting.post(Topic::Agreed, shard.index as u32)?;
+        let board = meeting.await_all(Topic::Agreed, "answer")?;
+        let seed = board.wide(SEED).ok_or_else(|| left(&[0]))?;
+        Ok((meeting, seed))
+    }
+
+    fn take_seat(&mut self) -> Result<(), Failure> {
+        // This level holds no snapshot between statements, which would hold back shard 0's vacuum.
+        let mut begin = "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned();
+        for (since, limit) in [
+            (90_600, "idle_in_transaction_session_timeout"),
+            (170_000, "transaction_timeout"),
+        ] {
+            if self.control.session().server_version_num >= since {
+                begin += &format!("; SET LOCAL {limit} = 0");
+            }
+        }
+        let without_meeting =
+            |failure: Failure| failure.hint("With --start-at, shards need no meeting.");
+        (self.control.execute(&begin))
+            .map_err(|error| without_meeting(error.to_failure(&begin)))?;
+        // A stranger leaves before those who came first can see it.
+        let board = self.read().map_err(without_meeting)?;
+        self.check_terms(&board)?;
+        if !self.lock("", Topic::Present, self.shard.index as u32)? {
+            let taken = format!("another shard {} is waiting already", self.shard.index);
+            return Err(Failure::new(taken).hint(
+                "Give each shard its own number, and runs that start at the same time their own --shard-run.",
+            ));
+        }
+        self.post(Topic::Terms, self.terms)
+    }
+
+    /// Waits until all shards are ready, and returns when they start by the server's clock.
+    pub fn appoint_start(mut self) -> Result<(Micros, ServerClock), Failure> {
+        let clock = ServerClock::read(&mut self.control)?;
+        self.post(Topic::Ready, self.shard.index as u32)?;
+        let start = match self.shard.index {
+            0 => self.announce_start(clock)?,
+            _ => {
+                let board = self.wait(Topic::Ready, "get ready", |board| {
+                    board.wide(START).is_some()
+                })?;
+                board
+                    .wide(START)
+                    .map_or(0, |start| start.min(NEVER as u64) as Micros)
+            }
+        };
+        // A pooler can then use the server's connection again.
+        let end = "ROLLBACK";
+        (self.control.execute(end)).map_err(|error| error.to_failure(end))?;
+        Ok((start, clock))
+    }
+
+    fn announce_start(&mut self, clock: ServerClock) -> Result<Micros, Failure> {
+        self.await_all(Topic::Ready, "get ready")?;
+        let poll = self.poll_interval().as_micros() as Micros;
+        let start = clock.now() + LEAD + 8 * (poll + 2 * clock.uncertainty);
+        self.post_wide(START, start as u64)?;
+        // The note lasts only while we stay, and the others leave once they have read it.
+        loop {
+            let slow: Vec<usize> = (self.read()?.values(Topic::Present))
+                .filter_map(|index| (index > 0).then_some(index as usize))
+                .collect();
+            if slow.is_empty() {
+                return Ok(start);
+            }
+            if clock.now() > start {
+                let slow = name_shards(&slow);
+                return Err(Failure::new(format!(
+                    "{slow} did not confirm the start in time"
+                )));
+            }
+            pause(self.poll_interval())?;
+        }
+    }
+
+    fn await_all(&mut self, topic: Topic, deed: &str) -> Result<Board, Failure> {
+        let count = self.shard.count;
+        self.wait(topic, deed, |board| board.lacking(topic, count).is_empty())
+    }
+
+    /// Until `is_over`. At the time limit, those who have not posted `topic` are to blame.
+    fn wait(
+        &mut self,
+        topic: Topic,
+        deed: &str,
+        is_over: impl Fn(&Board) -> bool,
+    ) -> Result<Board, Failure> {
+        let (began, count) = (Instant::now(), self.shard.count);
+        loop {
+            let board = self.read()?;
+            self.check_terms(&board)?;
+            let absent = board.lacking(Topic::Present, count);
+            self.unseen
+                .retain(|index| absent.binary_search(index).is_ok());
+            if is_over(&board) {
+                console::clear_status();
+                return Ok(board);
+            }
+            let has_left = |index: &usize| self.unseen.binary_search(index).is_err();
+            let gone: Vec<usize> = absent.into_iter().filter(has_left).collect();
+            let mut awaited = board.lacking(topic, count);
+            awaited.retain(|index| gone.binary_search(index).is_err());
+            if !gone.is_empty() {
+                return Err(match awaited.is_empty() {
+                    true => left(&gone),
+                    false => {
+                        left(&gone).detail(format!("{} had yet to {deed}.", name_shards(&awaited)))
+                    }
+                });
+            }
+            // When all have posted, what is awaited is shard 0's word.
+            let awaited = name_shards(if awaited.is_empty() { &[0] } else { &awaited });
+            if began.elapsed() > self.patience {
+                let limit = self.patience.as_secs_f64();
+                return Err(Failure::new(format!(
+                    "{awaited} of {count} did not {deed} within {limit} s"
+                ))
+                .hint("All shards must use one database and one --shard-run. --shard-timeout allows more time."));
+            }
+            console::status(&format!("waiting for {awaited} to {deed}"));
+            pause(self.poll_interval())?;
+        }
+    }
+
+    fn check_terms(&self, board: &Board) -> Result<(), Failure> {
+        if board.values(Topic::Terms).all(|terms| terms == self.terms) {
+            return Ok(());
+        }
+        Err(
+            Failure::new("shards with other options, scripts or rbench versions are meeting in this database")
+                .hint("Give all shards one command line, and runs that start at the same time their own --shard-run."),
+        )
+    }
+
+    fn poll_interval(&self) -> Duration {
+        SHORTEST_POLL + POLL_PER_SHARD * self.shard.count as u32
+    }
+
+    fn read(&mut self) -> Result<Board, Failure> {
+        let (first, last) = (self.key, self.key + ((1 << TOPIC_BITS) - 1));
+        let sql = format!(
+            "SELECT DISTINCT classid::int8 - {first}, objid::int8 FROM pg_catalog.pg_locks \
+             WHERE locktype = 'advisory' AND objsubid = 2 AND classid::int8 BETWEEN {first} AND {last} \
+             AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database())"
+        );
+        let notes = integers(&mut self.control, &sql)?.into_iter();
+        let note = |row: Vec<i64>| Some((*row.first()? as u32, *row.get(1)? as u32));
+        Ok(Board(notes.filter_map(note).collect()))
+    }
+
+    fn lock(&mut self, mode: &str, topic: Topic, value: u32) -> Result<bool, Failure> {
+        let (key, value) = (self.key + topic as u32, value as i32);
+        let sql =
+            format!("SELECT pg_catalog.pg_try_advisory_xact_lock{mode}({key}, '{value}')::int");
+        Ok(integer(&mut self.control, &sql)? == 1)
+    }
+
+    fn post(&mut self, topic: Topic, value: u32) -> Result<(), Failure> {
+        match self.lock("_shared", topic, value)? {
+            true => Ok(()),
+            false => Err(Failure::new(
+                "another program holds an advisory lock that the shards need",
+            )
+            .hint("Another --shard-run uses other locks.")),
+        }
+    }
+
+    fn post_wide(&mut self, [high, low]: [Topic; 2], value: u64) -> Result<(), Failure> {
+        self.post(high, (value >> 32) as u32)?;
+        self.post(low, value as u32)
+    }
+}
+
+fn left(gone: &[usize]) -> Failure {
+    Failure::new(format!("{} left before the start", name_shards(gone)))
+}

@@ -1,0 +1,189 @@
+//! The shards' records, put together as the record of one run.
+
+use super::shard::{Merged, MergedShard, Shard, ShardFacts, name_shards};
+use super::{Options, Record, Shape, Threshold, Warning, warnings};
+
+const SHARDS_MISSING: &str = "shards-missing";
+
+/// A shard's record, and where it was read.
+pub struct Part {
+    origin: String,
+    facts: ShardFacts,
+    record: Record,
+}
+
+impl Part {
+    pub fn new(origin: String, mut record: Record) -> Result<Self, String> {
+        let facts = record.shard.take().ok_or_else(|| match record.merged {
+            Some(_) => format!("{origin} is merged already; give the shards' own results"),
+            None => format!("{origin} is not from a run with --shard"),
+        })?;
+        Shard::new(facts.shard.index, facts.shard.count)
+            .map_err(|reason| format!("{origin} is damaged: {reason}"))?;
+        Ok(Part {
+            origin,
+            facts,
+            record,
+        })
+    }
+
+    fn index(&self) -> usize {
+        self.facts.shard.index
+    }
+
+    /// The first sign that two parts are not of one run.
+    fn difference_from(&self, other: &Part) -> Option<String> {
+        fn values<T: PartialEq + std::fmt::Debug>(what: &str, a: T, b: T) -> Option<String> {
+            (a != b).then(|| format!("their {what} differ ({a:?} and {b:?})"))
+        }
+        let plural = |what: &str, same: bool| (!same).then(|| format!("their {what} differ"));
+        let (ours, theirs) = (&self.facts, &other.facts);
+        let (a, b) = (&self.record.provenance, &other.record.provenance);
+        let same_options = ours.whole == theirs.whole
+            && self.record.options.common_to_shards() == other.record.options.common_to_shards();
+        let signs = [
+            values("numbers of shards", ours.shard.count, theirs.shard.count),
+            values("names", &ours.run, &theirs.run),
+            values("start times", ours.start_at, theirs.start_at),
+            values("rbench versions", &a.rbench_version, &b.rbench_version),
+            plural("options", same_options),
+            plural("scripts", self.scripts().eq(other.scripts())),
+            plural("-D variables", a.variables == b.variables),
+            values("random seeds", a.seed, b.seed),
+            values("scales", a.scale, b.scale),
+        ];
+        signs.into_iter().flatten().next()
+    }
+
+    fn scripts(&self) -> impl Iterator<Item = (&String, u32, usize)> {
+        let scripts = self.record.measured.scripts.iter();
+        scripts.map(|script| (&script.text, script.weight, script.commands.len()))
+    }
+
+    fn summary(&self) -> MergedShard {
+        let (record, latency) = (&self.record, &self.record.measured.latency_ms);
+        MergedShard {
+            index: self.index(),
+            machine: self.facts.machine.clone(),
+            outcome: record.outcome,
+            succeeded: record.measured.transactions.succeeded,
+            elapsed_s: record.elapsed_s,
+            p99_ms: (!latency.is_empty()).then(|| latency.percentile_ms(99.0)),
+            busiest_thread: record.client_cpu.busiest_thread,
+        }
+    }
+}
+
+impl Options {
+    /// Without what is each shard's own: its part of the load, its threads, and what it prints.
+    pub fn common_to_shards(&self) -> Options {
+        Options {
+            clients: 0,
+            jobs: 0,
+            rate: None,
+            progress_s: None,
+            failures_detailed: false,
+            percentiles: None,
+            ..self.clone()
+        }
+    }
+}
+
+/// Missing shards are no error here: the record names them.
+pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
+    parts.sort_by_key(Part::index);
+    check(&parts)?;
+    let (first, others) = parts.split_first().ok_or("there is no result to merge")?;
+    let (facts, mut record) = (&first.facts, first.record.clone());
+    others.iter().for_each(|part| record.add(&part.record));
+    record.measured.series.fold_short_tail();
+    record.tps = record.rate_of(record.measured.transactions.succeeded);
+    record.started_at = facts.start_at + record.options.warmup_s;
+
+    let count = facts.shard.count;
+    let is_missing = |index: &usize| parts.binary_search_by_key(index, Part::index).is_err();
+    let missing: Vec<usize> = (0..count).filter(is_missing).collect();
+    if missing.is_empty() {
+        // The sum of the parts' rates can be off in the last digit.
+        record.options.rate = facts.whole.rate;
+        if let (Some(storm), Some(whole)) = (&mut record.storm, &facts.whole.storm) {
+            storm.options = whole.clone();
+        }
+    }
+    record.warnings = warnings::find(&record);
+    if !missing.is_empty() {
+        let message = format!(
+            "this result is partial: it lacks {} of {count}, whose load the server may have carried too.",
+            name_shards(&missing)
+        );
+        (record.warnings).insert(0, Warning::new(SHARDS_MISSING, message));
+    }
+    for text in &facts.whole.thresholds {
+        let threshold: Threshold = text
+            .parse()
+            .map_err(|reason| format!("{} has the threshold \"{text}\": {reason}", first.origin))?;
+        record.thresholds.push(threshold.check(&record));
+    }
+    record.merged = Some(Merged {
+        count,
+        run: facts.run.clone(),
+        missing,
+        shards: parts.iter().map(Part::summary).collect(),
+    });
+    Ok(record)
+}
+
+fn check(sorted: &[Part]) -> Result<(), String> {
+    let neighbours = || sorted.iter().zip(sorted.iter().skip(1));
+    for (a, b) in neighbours() {
+        if let Some(difference) = a.difference_from(b) {
+            let (a, b) = (&a.origin, &b.origin);
+            return Err(format!("{a} and {b} are from different runs: {difference}"));
+        }
+    }
+    match neighbours().find(|(a, b)| a.index() == b.index()) {
+        Some((a, b)) => Err(format!(
+            "shard {} is given twice: {} and {}",
+            a.index(),
+            a.origin,
+            b.origin
+        )),
+        None => Ok(()),
+    }
+}
+
+impl Record {
+    /// Adds a shard that started at the same instant.
+    fn add(&mut self, other: &Record) {
+        self.measured.merge(&other.measured);
+        self.outcome = self.outcome.max(other.outcome);
+        self.elapsed_s = self.elapsed_s.max(other.elapsed_s);
+        self.initial_connection_ms = self.initial_connection_ms.max(other.initial_connection_ms);
+
+        let (options, addend) = (&mut self.options, &other.options);
+        options.clients = options.clients.saturating_add(addend.clients);
+        options.jobs = options.jobs.saturating_add(addend.jobs);
+        options.rate = options.rate.zip(addend.rate).map(|(a, b)| a + b);
+
+        let (cpu, addend) = (&mut self.client_cpu, &other.client_cpu);
+        cpu.user_s += addend.user_s;
+        cpu.system_s += addend.system_s;
+        cpu.threads = cpu.threads.saturating_add(addend.threads);
+        cpu.busiest_thread = cpu.busiest_thread.max(addend.busiest_thread);
+
+        if let (Some(storm), Some(addend)) = (&mut self.storm, &other.storm) {
+            let (storm, addend) = (&mut storm.options, &addend.options);
+            storm.max_in_flight = storm.max_in_flight.saturating_add(addend.max_in_flight);
+            match (&mut storm.shape, addend.shape) {
+                (Shape::Burst { size, .. }, Shape::Burst { size: more, .. }) => {
+                    *size = size.saturating_add(more);
+                }
+                (Shape::Rate { from, to }, Shape::Rate { from: a, to: b }) => {
+                    (*from, *to) = (*from + a, *to + b);
+                }
+                // The shards of one run have one kind of storm.
+                _ => {}
+            }
+        }
+    }
+}
