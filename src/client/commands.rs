@@ -135,7 +135,10 @@ impl Client {
         Step::End(Verdict::Succeeded)
     }
 
-    fn time_command(&mut self, cx: &mut Context) {
+    pub(super) fn time_command(&mut self, cx: &mut Context) {
+        if self.setting_up {
+            return;
+        }
         let index = self.command_index(self.position, cx.workload);
         cx.commands[index]
             .latency
@@ -154,7 +157,7 @@ impl Client {
             Op::Set { slot, expr } => {
                 let done = cx
                     .evaluator
-                    .assign(*slot, expr, &mut self.variables, &mut self.random);
+                    .assign(*slot, expr, &mut self.variables, &mut self.stream);
                 self.evaluated(done, command, cx)?;
             }
             Op::If {
@@ -196,6 +199,7 @@ impl Client {
             Op::StartPipeline => self.start_pipeline(cx)?,
             Op::SyncPipeline => self.sync_pipeline("syncpipeline", cx)?,
             Op::EndPipeline => return Err(self.end_pipeline(cx)),
+            _ => return self.execute_control(command, cx),
         }
         Ok(next)
     }
@@ -210,7 +214,7 @@ impl Client {
     ) -> Flow {
         let taken = cx
             .evaluator
-            .condition(condition, &mut self.variables, &mut self.random);
+            .condition(condition, &mut self.variables, &mut self.stream);
         let taken = self.evaluated(taken, command, cx)?;
         let commands = &self.script(cx.workload).program.commands;
         self.seeking_branch = !taken && matches!(commands[otherwise].op, Op::Elif { .. });
@@ -223,7 +227,7 @@ impl Client {
 
     /// Passes on what an evaluation printed, and aborts if it failed.
     #[inline]
-    fn evaluated<T>(
+    pub(super) fn evaluated<T>(
         &self,
         result: Result<T, EvalError>,
         command: &Command,

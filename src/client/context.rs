@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bstr::BString;
 
 use super::Workload;
-use crate::script::Evaluator;
+use crate::script::{Evaluator, Setting};
 use crate::stats::{Micros, NEVER, Precision, Recorder};
 
 /// How clients treat errors, and what they tell.
@@ -20,12 +20,14 @@ pub struct Rules {
     pub time_commands: bool,
     pub verbose_errors: bool,
     pub debug: bool,
+    pub setting: Setting,
 }
 
 /// Something for stderr.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Message {
     Error(BString),
+    Warning(BString),
     Info(BString),
     /// A remedy that pgbench does not offer, and so is for a terminal only.
     Advice(&'static str),
@@ -68,6 +70,8 @@ pub struct Context<'w> {
     pub commands: Vec<CommandTally>,
     /// Server errors by SQLSTATE, those that a retry overcame included.
     pub errors: BTreeMap<String, u64>,
+    /// Clients that have ended for want of unique rows.
+    pub clients_out_of_rows: u64,
     pub(super) evaluator: Evaluator,
     pub(super) scratch: Vec<u8>,
     clock: fn() -> Micros,
@@ -83,7 +87,8 @@ impl<'w> Context<'w> {
             messages: Vec::new(),
             commands: vec![CommandTally::default(); workload.command_count()],
             errors: BTreeMap::new(),
-            evaluator: Evaluator::new(workload.symbols.clone()),
+            clients_out_of_rows: 0,
+            evaluator: Evaluator::new(workload.symbols.clone(), rules.setting),
             scratch: Vec::new(),
             clock,
         }

@@ -84,7 +84,7 @@ impl Client {
                 self.advise(sqlstate, cx);
                 Ok(())
             }
-            _ if cause.is_retryable() || cx.rules.continue_on_error => {
+            _ if !self.setting_up && (cause.is_retryable() || cx.rules.continue_on_error) => {
                 self.survive(cause, text, cx)
             }
             _ => {
@@ -155,16 +155,28 @@ impl Client {
         Ok(())
     }
 
-    /// Closes the failed transaction's block, if it has one.
-    pub(super) fn roll_back(&mut self, cause: FailureCause, cx: &mut Context) -> Step {
+    /// Closes the transaction's block, if it has one.
+    pub(super) fn roll_back(&mut self, verdict: Verdict, cx: &mut Context) -> Step {
         if !self.reply.in_block {
-            return self.retry_or_fail(cause, cx);
+            return self.conclude(verdict, cx);
         }
         frontend::query(&mut self.outgoing, |out| out.extend_from_slice(b"ROLLBACK"));
-        self.exchange(Awaiting::Rollback(cause), cx)
+        self.exchange(Awaiting::Rollback(verdict), cx)
     }
 
-    pub(super) fn retry_or_fail(&mut self, cause: FailureCause, cx: &mut Context) -> Step {
+    pub(super) fn conclude(&mut self, verdict: Verdict, cx: &mut Context) -> Step {
+        match verdict {
+            Verdict::Failed(FailureCause::Assertion) => {
+                cx.commands[self.command_index(self.position, cx.workload)].failures += 1;
+            }
+            Verdict::Failed(cause) => return self.retry_or_fail(cause, cx),
+            _ if cx.rules.time_commands => self.time_command(cx),
+            _ => {}
+        }
+        Step::End(verdict)
+    }
+
+    fn retry_or_fail(&mut self, cause: FailureCause, cx: &mut Context) -> Step {
         if cx.is_past_deadline() {
             return Step::Finish;
         }
@@ -182,7 +194,7 @@ impl Client {
         }
         tally.retries += 1;
         self.retries = self.retries.saturating_add(1);
-        self.random = self.random_at_start.clone();
+        self.stream.rewind();
         self.run_from_the_top(cx)
     }
 

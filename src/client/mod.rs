@@ -6,6 +6,7 @@
 mod capture;
 mod commands;
 mod context;
+mod control;
 mod failure;
 mod reply;
 mod sql;
@@ -19,7 +20,7 @@ pub use workload::{Script, Workload};
 
 use bstr::BString;
 
-use crate::script::{Command, Random, Variables};
+use crate::script::{Command, Quoting, Random, Stream, Variables};
 use crate::stats::{FailureCause, Micros, Verdict};
 use reply::Reply;
 
@@ -39,6 +40,8 @@ pub enum Step {
         line: Box<[u8]>,
         capture_output: bool,
     },
+    /// What [`Client::set_up`] began is done.
+    Ready,
     /// The transaction is over.
     End(Verdict),
     /// The connection is gone, and the transaction with it.
@@ -59,15 +62,14 @@ enum Awaiting {
     Pipeline,
     /// The rest of a pipeline that failed.
     Drain(FailureCause),
-    Rollback(FailureCause),
+    /// A `ROLLBACK`, after which the transaction ends so unless it is retried.
+    Rollback(Verdict),
 }
 
 pub struct Client {
     id: u32,
     variables: Variables,
-    random: Random,
-    /// Where a retry draws from again.
-    random_at_start: Random,
+    stream: Stream,
     script: u32,
     /// The command being run.
     position: u32,
@@ -78,12 +80,13 @@ pub struct Client {
     command_began: Micros,
     sleeping: bool,
     in_pipeline: bool,
+    setting_up: bool,
     awaiting: Awaiting,
     reply: Reply,
     outgoing: Vec<u8>,
     /// A bit for each command of the workload that this connection has prepared.
     prepared: Vec<u64>,
-    client_encoding: String,
+    quoting: Quoting,
 }
 
 impl Client {
@@ -91,8 +94,7 @@ impl Client {
         Client {
             id,
             variables,
-            random_at_start: random.clone(),
-            random,
+            stream: Stream::new(id, random),
             script: 0,
             position: 0,
             seeking_branch: false,
@@ -101,11 +103,12 @@ impl Client {
             command_began: 0,
             sleeping: false,
             in_pipeline: false,
+            setting_up: false,
             awaiting: Awaiting::Nothing,
             reply: Reply::default(),
             outgoing: Vec::new(),
             prepared: Vec::new(),
-            client_encoding: String::new(),
+            quoting: Quoting::default(),
         }
     }
 
@@ -143,8 +146,9 @@ impl Client {
     }
 
     /// Forgets all that belonged to the previous connection.
-    pub fn connected(&mut self, client_encoding: String) {
-        self.client_encoding = client_encoding;
+    pub fn connected(&mut self, quoting: Quoting) {
+        self.quoting = quoting;
+        self.setting_up = false;
         self.prepared.clear();
         self.outgoing.clear();
         self.reply = Reply::default();
@@ -158,7 +162,7 @@ impl Client {
         self.script = script as u32;
         self.scheduled = scheduled;
         self.retries = 0;
-        self.random_at_start = self.random.clone();
+        self.stream.begin(cx.now);
         self.run_from_the_top(cx)
     }
 

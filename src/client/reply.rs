@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use super::capture::Captured;
 use super::{Awaiting, Client, Context, Message, Step};
-use crate::stats::FailureCause;
+use crate::stats::{FailureCause, Verdict};
 use crate::wire::ServerMessage;
 use crate::wire::backend::{
     HEADER_LEN, Header, KEPT_MESSAGE_LIMIT, ProtocolError, parameter_status,
@@ -148,11 +148,15 @@ impl Client {
                 let notice = self.render(&ServerMessage::parse(body)?, cx);
                 cx.messages.push(Message::Verbatim(notice));
             }
-            b'S' => {
-                if let (b"client_encoding", value) = parameter_status(body)? {
-                    self.client_encoding = value.to_str_lossy().into_owned();
+            b'S' => match parameter_status(body)? {
+                (b"client_encoding", value) => {
+                    self.quoting.client_encoding = value.to_str_lossy().into_owned()
                 }
-            }
+                (b"standard_conforming_strings", value) => {
+                    self.quoting.standard_conforming_strings = value == b"on"
+                }
+                _ => {}
+            },
             b'A' => {}
             b'G' | b'H' | b'W' => {
                 cx.error("COPY is not supported in pgbench, aborting");
@@ -168,7 +172,10 @@ impl Client {
     }
 
     pub(super) fn render(&self, message: &ServerMessage, cx: &Context) -> BString {
-        message.render(self.query_text(cx).as_deref(), &self.client_encoding)
+        message.render(
+            self.query_text(cx).as_deref(),
+            &self.quoting.client_encoding,
+        )
     }
 
     #[inline]
@@ -215,8 +222,8 @@ impl Client {
                 Awaiting::Statement => self.statement_answered(cx),
                 Awaiting::Pipeline => self.complete_command(cx),
                 Awaiting::Prepare(position) => self.after_prepare(position, cx),
-                Awaiting::Drain(cause) => self.roll_back(cause, cx),
-                Awaiting::Rollback(cause) => self.retry_or_fail(cause, cx),
+                Awaiting::Drain(cause) => self.roll_back(Verdict::Failed(cause), cx),
+                Awaiting::Rollback(verdict) => self.conclude(verdict, cx),
                 Awaiting::Nothing => self.protocol_violated(ProtocolError::UnexpectedTag(b'Z'), cx),
             },
         )
@@ -225,7 +232,7 @@ impl Client {
     #[inline]
     fn statement_answered(&mut self, cx: &mut Context) -> Step {
         if let Some(cause) = self.reply.failure {
-            return self.roll_back(cause, cx);
+            return self.roll_back(Verdict::Failed(cause), cx);
         }
         if self.reply.result_number == 0 {
             cx.error(format!(

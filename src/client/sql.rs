@@ -19,10 +19,14 @@ impl Client {
         let statement = match cx.workload.protocol {
             Protocol::Simple => {
                 frontend::query(&mut self.outgoing, |out| {
-                    sql.write_simple(&self.variables, out)
+                    sql.write_simple(&self.variables, &self.quoting, out)
                 });
                 cx.trace(|| joined(format!("client {id} sending "), self.simple_text(sql)));
                 return Err(self.exchange(Awaiting::Statement, cx));
+            }
+            _ if sql.varies() => {
+                self.parse_afresh(sql, cx);
+                ""
             }
             Protocol::Extended => {
                 cx.trace(|| joined(format!("client {id} sending "), sql.parameterized()));
@@ -41,7 +45,7 @@ impl Client {
             &mut self.outgoing,
             statement.as_bytes(),
             sql.parameters(),
-            |&slot, out| self.variables.write(slot, out),
+            |parameter, out| parameter.write(&self.variables, out),
         );
         if self.in_pipeline {
             self.reply.queued.push(self.position);
@@ -49,6 +53,16 @@ impl Client {
         }
         self.queue_sync();
         Err(self.exchange(Awaiting::Statement, cx))
+    }
+
+    #[inline(never)]
+    fn parse_afresh(&mut self, sql: &Sql, cx: &mut Context) {
+        let mut text = std::mem::take(&mut cx.scratch);
+        text.clear();
+        sql.write_with_parameters(Some(&self.variables), &mut text);
+        cx.trace(|| joined(format!("client {} sending ", self.id), &text));
+        frontend::parse(&mut self.outgoing, b"", &text);
+        cx.scratch = text;
     }
 
     #[inline]
@@ -122,7 +136,7 @@ impl Client {
         for (position, command) in (first..).zip(commands) {
             match &command.op {
                 Op::EndPipeline => break,
-                Op::Sql(sql) => self.prepare(position, sql, cx)?,
+                Op::Sql(sql) if !sql.varies() => self.prepare(position, sql, cx)?,
                 _ => {}
             }
         }
@@ -188,6 +202,11 @@ impl Client {
         };
         match (cx.workload.protocol, self.awaiting) {
             (Protocol::Simple, _) => Some(self.simple_text(sql)),
+            _ if sql.varies() => {
+                let mut text = Vec::new();
+                sql.write_with_parameters(Some(&self.variables), &mut text);
+                Some(text)
+            }
             (Protocol::Extended, _) | (_, Awaiting::Prepare(_)) => {
                 Some(sql.parameterized().to_vec())
             }
@@ -206,9 +225,9 @@ impl Client {
         }
     }
 
-    fn simple_text(&self, sql: &Sql) -> Vec<u8> {
+    pub(super) fn simple_text(&self, sql: &Sql) -> Vec<u8> {
         let mut text = Vec::new();
-        sql.write_simple(&self.variables, &mut text);
+        sql.write_simple(&self.variables, &self.quoting, &mut text);
         text
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::*;
-use crate::script::{Dialect, Source, Symbols, compile};
+use crate::script::{Dialect, Setting, Source, Symbols, compile};
 use crate::wire::frontend::{Protocol, message};
 
 thread_local! {
@@ -21,6 +21,10 @@ const RULES: Rules = Rules {
     time_commands: true,
     verbose_errors: false,
     debug: false,
+    setting: Setting {
+        clients: 1,
+        epoch_shift: 0,
+    },
 };
 
 fn workload(text: &str, protocol: Protocol) -> Workload {

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::script::{Op, Program, Random, Symbols};
 use crate::wire::frontend::Protocol;
@@ -10,6 +11,8 @@ pub struct Workload {
     pub protocol: Protocol,
     /// The prepared statement's name for each command of all the scripts; empty unless SQL.
     statement_names: Vec<String>,
+    /// For each command, whether any client has told of its trouble.
+    reported: Vec<AtomicBool>,
     total_weight: u64,
 }
 
@@ -44,12 +47,27 @@ impl Workload {
             scripts,
             symbols: Arc::new(symbols),
             protocol,
+            reported: statement_names
+                .iter()
+                .map(|_| AtomicBool::new(false))
+                .collect(),
             statement_names,
         }
     }
 
     pub fn command_count(&self) -> usize {
         self.statement_names.len()
+    }
+
+    pub fn has_setup(&self) -> bool {
+        self.scripts
+            .iter()
+            .any(|script| script.program.setup.is_some())
+    }
+
+    /// True once in a run for each command.
+    pub(super) fn is_first_report(&self, command_index: usize) -> bool {
+        !self.reported[command_index].swap(true, Ordering::Relaxed)
     }
 
     pub(super) fn statement_name(&self, command_index: usize) -> &str {

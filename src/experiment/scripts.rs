@@ -1,12 +1,15 @@
 //! The scripts and variables that a user chose.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use bstr::BString;
 
 use crate::client::Workload;
 use crate::console::{self, Failure};
-use crate::script::{self, Builtin, Dialect, Op, Program, Source, Symbols, Variables};
+use crate::script::{
+    self, AUTOMATIC_VARIABLES, Builtin, Dialect, Program, Source, Symbols, Variables,
+};
 use crate::wire::frontend::Protocol;
 
 const MOST_SCRIPTS: usize = 128;
@@ -98,14 +101,12 @@ impl Scripts {
     /// Refuses a set of scripts that could not be run in this protocol.
     pub fn check(&self, protocol: Protocol) -> Result<(), Failure> {
         if protocol != Protocol::Simple {
-            for command in self
+            for sql in self
                 .entries
                 .iter()
-                .flat_map(|entry| &entry.program.commands)
+                .flat_map(|entry| entry.program.statements())
             {
-                if let Op::Sql(sql) = &command.op {
-                    sql.check_parameters()?;
-                }
+                sql.check_parameters()?;
             }
         }
         match self.entries.iter().any(|entry| entry.weight > 0) {
@@ -117,8 +118,8 @@ impl Scripts {
     /// The workload, and the variables that its clients start with.
     pub(super) fn workload(&self, protocol: Protocol, scale: u32) -> (Workload, Variables) {
         let mut symbols = self.symbols.clone();
-        let [scale_slot, ..] = ["scale", "client_id", "default_seed", "random_seed"]
-            .map(|name| symbols.intern(name.as_bytes()));
+        let automatic @ [scale_slot, ..] =
+            AUTOMATIC_VARIABLES.map(|name| symbols.intern(name.as_bytes()));
         let defined: Vec<_> = self
             .definitions
             .iter()
@@ -129,13 +130,20 @@ impl Scripts {
         defined
             .into_iter()
             .for_each(|(slot, value)| variables.set_text(slot, value));
-        let programs = self
-            .entries
-            .iter()
-            .map(|entry| (entry.program.clone(), entry.weight));
-        (
-            Workload::new(programs.collect(), symbols, protocol),
-            variables,
-        )
+        let settable = LazyCell::new(|| {
+            let mut slots =
+                script::settable(self.entries.iter().map(|entry| &*entry.program), &symbols);
+            slots.extend(automatic);
+            slots
+        });
+        let programs = self.entries.iter().map(|entry| {
+            let program = match entry.program.quotes_variables() {
+                true => Arc::new(entry.program.settled(&settable, &variables)),
+                false => entry.program.clone(),
+            };
+            (program, entry.weight)
+        });
+        let programs = programs.collect();
+        (Workload::new(programs, symbols, protocol), variables)
     }
 }

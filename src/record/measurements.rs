@@ -21,6 +21,10 @@ pub struct Measurements {
     /// Transactions under way that a signal or the end of the grace period cut off.
     pub cancelled: u64,
     pub clients_lost: u64,
+    /// Clients that ended because they had used their rows of a `unique` feed.
+    pub clients_out_of_rows: u64,
+    /// The sum of the time that clients spent in `\setup` during the run.
+    pub setup_s: f64,
     /// Server errors by SQLSTATE.
     pub errors: BTreeMap<String, u64>,
     pub outages: Vec<Outage>,
@@ -87,6 +91,8 @@ impl Measurements {
         self.backlog = self.backlog.saturating_add(other.backlog);
         self.cancelled += other.cancelled;
         self.clients_lost += other.clients_lost;
+        self.clients_out_of_rows += other.clients_out_of_rows;
+        self.setup_s += other.setup_s;
         add_counts(&mut self.errors, &other.errors);
         self.merge_outages(&other.outages);
         self.connections.merge(&other.connections);

@@ -124,6 +124,11 @@ impl Report<'_> {
             failures.assertion,
         );
         share(
+            counts.rolled_back > 0,
+            "transactions rolled back",
+            counts.rolled_back,
+        );
+        share(
             options.retries_allowed(),
             "transactions retried",
             counts.retried,
@@ -160,8 +165,8 @@ impl Report<'_> {
         {
             self.average_and_deviation("latency", &measured.latency_ms);
         } else if self.all_clients_ran_throughout() {
-            let average =
-                1e3 * self.record.elapsed_s * options.clients as f64 / counts.total() as f64;
+            let client_ms = 1e3 * self.record.elapsed_s * options.clients as f64;
+            let average = (client_ms - 1e3 * measured.setup_s) / counts.total() as f64;
             let note = if counts.failed > 0 {
                 " (including failures)"
             } else {
@@ -219,7 +224,7 @@ impl Report<'_> {
         let Record {
             options, measured, ..
         } = self.record;
-        measured.clients_lost + measured.cancelled == 0
+        measured.clients_lost + measured.clients_out_of_rows + measured.cancelled == 0
             && measured.outages.is_empty()
             && options.ramp_s <= options.warmup_s
     }
@@ -321,7 +326,7 @@ impl Report<'_> {
         }
     }
 
-    /// What only `--reconnect` and `--grace` let a run live through.
+    /// What only `--reconnect`, `--grace` and feeds let a run live through.
     fn disruptions(&mut self) {
         let Record {
             options, measured, ..
@@ -346,6 +351,13 @@ impl Report<'_> {
                     " - outage at {start:.3} s for {length:.3} s (connections lost: {lost}{ending})"
                 );
             }
+        }
+        if measured.clients_out_of_rows > 0 {
+            line!(
+                self,
+                "number of clients that ran out of unique rows: {}",
+                measured.clients_out_of_rows
+            );
         }
         if options.grace_s.is_some() && measured.cancelled > 0 {
             line!(

@@ -93,6 +93,7 @@ impl TransactionLog {
         push_field(out, ended.number);
         match ended.verdict {
             Verdict::Succeeded => push_field(out, ended.latency as u64),
+            Verdict::RolledBack => out.extend_from_slice(b"rollback "),
             Verdict::Skipped => out.extend_from_slice(b"skipped "),
             Verdict::Unknown => out.extend_from_slice(b"unknown "),
             Verdict::Failed(cause) => {

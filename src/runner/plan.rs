@@ -6,8 +6,9 @@ use crate::client::{Rules, Workload};
 use crate::net::Connector;
 use crate::record::shard::Shard;
 use crate::record::{Options, StormOptions};
-use crate::script::Variables;
+use crate::script::{Setting, Variables};
 use crate::stats::{Micros, NEVER, micros};
+use crate::sys::clock;
 
 /// All that the workers need to know.
 pub struct Plan {
@@ -77,14 +78,18 @@ impl Plan {
             time_commands: options.report_per_command,
             verbose_errors: self.verbose_errors,
             debug: self.debug,
+            setting: Setting {
+                clients: options.clients as u32,
+                epoch_shift: clock::epoch() - clock::now(),
+            },
         }
     }
 
     /// The timeline of a run whose duration counts from `origin`, unless it has a warm-up
-    /// or is a storm.
+    /// or a `\setup`, or is a storm.
     pub(super) fn timeline(&self, origin: Micros, launch: Micros, epoch_shift: Micros) -> Timeline {
         let start = launch + micros(self.options.warmup_s);
-        let origin = if start > launch || self.storm.is_some() {
+        let origin = if start > launch || self.storm.is_some() || self.workload.has_setup() {
             start
         } else {
             origin

@@ -8,7 +8,7 @@ use crate::record::{
     CommandResult, ConnectFailure, Connections, Interval, Measurements, Phases, ScriptResult,
 };
 use crate::script::{Command, Op};
-use crate::stats::{Counts, Micros, Precision, Recorder, Verdict};
+use crate::stats::{Counts, Micros, Precision, Recorder, Verdict, seconds};
 
 /// A transaction that has ended.
 #[derive(Clone, Copy)]
@@ -55,6 +55,7 @@ pub(super) struct Recording {
     lag: Recorder,
     pub connections: Connections,
     connection_time: Recorder,
+    pub setup_time: Micros,
     pub phases: Phases<Recorder>,
     /// Of the tick under way: its transactions, and all else.
     tick: Tally,
@@ -70,6 +71,7 @@ impl Recording {
             lag: fine(),
             connections: Connections::default(),
             connection_time: fine(),
+            setup_time: 0,
             phases: Phases::from_array([(); 6].map(|()| fine())),
             tick: Tally::new(Precision::Coarse),
             interval: Interval::default(),
@@ -166,6 +168,8 @@ impl Recording {
         let mut measured = Measurements {
             service_time_ms: self.service_time.take(),
             lag_ms: self.lag.take(),
+            setup_s: seconds(self.setup_time),
+            clients_out_of_rows: cx.clients_out_of_rows,
             errors: std::mem::take(&mut cx.errors),
             connections: Connections {
                 time_ms: self.connection_time.take(),

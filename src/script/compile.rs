@@ -1,13 +1,15 @@
 //! From a script's file to its program.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
-use super::diagnostic::{Diagnostic, Parsed, ScriptError, Span};
+use super::diagnostic::{Diagnostic, Parsed, ScriptError, Span, closest};
+use super::feed::{Feed, Order};
 use super::parse::{Directive, MetaCommand, Piece, Splitter, Text, is_legacy};
-use super::{Capture, Command, Op, Program, Sql, Symbols, is_variable_name};
+use super::{Capture, Command, Next, Op, Program, Sql, Symbols, blocks, is_variable_name};
 use crate::text;
 
 /// The largest script file. A reader may stop one byte past it, and leave the refusal to [`compile`].
@@ -44,47 +46,90 @@ pub fn compile(
     dialect: Dialect,
     symbols: &mut Symbols,
 ) -> Result<Program, ScriptError> {
-    let name = &source.name;
-    if source.text.len() > MAX_SCRIPT_BYTES {
-        let message = format!(
-            "script \"{name}\" is larger than {} MiB",
-            MAX_SCRIPT_BYTES >> 20
-        );
-        return Err(ScriptError::new(name, &[], Diagnostic::bare(message, None)));
+    let Draft {
+        program,
+        text,
+        mistakes,
+        ..
+    } = draft(source, dialect, symbols, 1);
+    match mistakes.into_iter().next() {
+        Some(mistake) => Err(ScriptError::new(&source.name, &text, Box::new(mistake))),
+        None => Ok(program),
     }
-    let bytes = text::decode(&source.text).map_err(|error| {
-        ScriptError::new(
-            name,
-            &[],
-            Diagnostic::on_line(error.to_string(), error.line()),
-        )
-    })?;
-    let text = Text::new(&bytes);
-    let compiler = Compiler {
-        text: &text,
-        legacy: dialect == Dialect::Legacy || dialect == Dialect::Auto && is_legacy(&text),
-        symbols,
+}
+
+/// As much as could be made of a script. The program may run only if there are no mistakes.
+pub(super) struct Draft {
+    pub program: Program,
+    /// What spans point into.
+    pub text: Vec<u8>,
+    pub mistakes: Vec<Diagnostic>,
+    /// The program's warnings, with their places.
+    pub doubts: Vec<Diagnostic>,
+    /// Whether the variables of some feed are unknown, because it could not be read.
+    pub lacks_feed: bool,
+}
+
+/// Compiles on past mistakes, until it has found `enough` of them.
+pub(super) fn draft(
+    source: &Source,
+    dialect: Dialect,
+    symbols: &mut Symbols,
+    enough: usize,
+) -> Draft {
+    let mut draft = Draft {
         program: Program {
-            name: name.clone(),
+            name: source.name.clone(),
             commands: Vec::new(),
+            setup: None,
             warnings: Vec::new(),
         },
-        spans: Vec::new(),
-        legacy_names: HashSet::new(),
-        counted: (0, 1),
+        text: Vec::new(),
+        mistakes: Vec::new(),
+        doubts: Vec::new(),
+        lacks_feed: false,
     };
-    compiler
-        .run()
-        .map_err(|diagnostic| ScriptError::new(name, &bytes, diagnostic))
+    match decode(source) {
+        Ok(bytes) => {
+            let text = Text::new(&bytes);
+            let compiler = Compiler {
+                text: &text,
+                directory: source.directory.as_deref().unwrap_or(Path::new("")),
+                legacy: dialect == Dialect::Legacy || dialect == Dialect::Auto && is_legacy(&text),
+                symbols,
+                draft: &mut draft,
+                feeds: Vec::new(),
+                legacy_names: HashSet::new(),
+                counted: (0, 1),
+            };
+            compiler.run(enough);
+            draft.text = bytes.into_owned();
+        }
+        Err(mistake) => draft.mistakes.push(*mistake),
+    }
+    draft
+}
+
+fn decode(source: &Source) -> Parsed<Cow<'_, [u8]>> {
+    if source.text.len() > MAX_SCRIPT_BYTES {
+        let message = format!(
+            "script \"{}\" is larger than {} MiB",
+            source.name,
+            MAX_SCRIPT_BYTES >> 20
+        );
+        return Err(Diagnostic::bare(message, None));
+    }
+    text::decode(&source.text).map_err(|error| Diagnostic::on_line(error.to_string(), error.line()))
 }
 
 struct Compiler<'a> {
     text: &'a Text<'a>,
+    directory: &'a Path,
     legacy: bool,
     symbols: &'a mut Symbols,
-    program: Program,
-    /// The place of each command.
-    spans: Vec<Span>,
+    draft: &'a mut Draft,
+    /// By the script's names for them. `None` for one that is faulty.
+    feeds: Vec<(BString, Option<Feed>)>,
     /// What a 9.5 script has set so far. Only these names may start with a digit in SQL, which
     /// leaves `'12:30'` alone.
     legacy_names: HashSet<Vec<u8>>,
@@ -93,35 +138,40 @@ struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    fn run(mut self) -> Parsed<Program> {
+    fn run(mut self, enough: usize) {
         for piece in Splitter::new(self.text, self.legacy) {
             match piece {
                 Piece::Sql { text, span, .. } => self.add_sql(text, span),
-                Piece::Meta(span) => self.add_meta_command(span)?,
+                Piece::Meta(span) => self.add_meta_command(span),
             }
-            if let Some(excess) = self.spans.get(MAX_COMMANDS) {
+            if let Some(excess) = self.draft.program.commands.get(MAX_COMMANDS) {
                 let message = format!("script has more than {MAX_COMMANDS} commands");
-                return Err(Diagnostic::at(message, excess.clone()));
+                return self
+                    .draft
+                    .mistakes
+                    .push(*Diagnostic::at(message, excess.span.clone()));
+            }
+            if self.draft.mistakes.len() >= enough {
+                return;
             }
         }
-        if self.program.commands.is_empty() {
-            let message = format!("empty command list for script \"{}\"", self.program.name);
-            return Err(Diagnostic::bare(message, None));
+        let Draft {
+            program, mistakes, ..
+        } = self.draft;
+        if program.commands.is_empty() && mistakes.is_empty() {
+            let message = format!("empty command list for script \"{}\"", program.name);
+            mistakes.push(*Diagnostic::bare(message, None));
         }
-        link_conditionals(&mut self.program.commands).map_err(|fault| {
-            let (name, number) = (&self.program.name, fault.reported_at + 1);
-            let message = format!(
-                "condition error in script \"{name}\" command {number}: {}",
-                fault.problem
-            );
-            Diagnostic::bare(message, Some(self.spans[fault.culprit].clone()))
-        })?;
-        Ok(self.program)
+        mistakes.extend(blocks::link(program).into_iter().take(enough));
     }
 
     fn add(&mut self, op: Op, label: BString, words: Vec<BString>, span: Span) {
-        self.program.commands.push(Command { op, label, words });
-        self.spans.push(span);
+        self.draft.program.commands.push(Command {
+            op,
+            label,
+            words,
+            span,
+        });
     }
 
     fn add_sql(&mut self, text: Vec<u8>, span: Span) {
@@ -133,30 +183,107 @@ impl Compiler<'_> {
         self.add(Op::Sql(sql), label, Vec::new(), span);
     }
 
-    fn add_meta_command(&mut self, span: Span) -> Parsed<()> {
+    fn add_meta_command(&mut self, span: Span) {
         let Some(mut command) = MetaCommand::open(self.text, span.clone(), self.legacy) else {
-            return Ok(());
+            return;
         };
-        let op = match command.parse(self.symbols)? {
-            Directive::Run(op) => op,
-            Directive::Capture(capture) => return self.attach(capture, span),
-        };
+        let op = self
+            .interpret(&mut command, &span)
+            .unwrap_or_else(|mistake| {
+                self.draft.mistakes.push(*mistake);
+                self.note_faulty_feed(&command.words());
+                command.stand_in(self.symbols)
+            });
         for warning in &command.warnings {
             let line = self.line_at(span.start);
-            self.program
+            let Draft {
+                program, doubts, ..
+            } = self.draft;
+            program
                 .warnings
-                .push(format!("{}:{line}: {warning}", self.program.name));
+                .push(format!("{}:{line}: {warning}", program.name));
+            doubts.push(*Diagnostic::at(warning.as_str(), span.clone()));
         }
+        let Some(op) = op else { return };
         if let (true, Op::Set { slot, .. }) = (self.legacy, &op) {
             self.legacy_names.insert(self.symbols.name(*slot).to_vec());
         }
         self.add(op, command.label(), command.words(), span);
+    }
+
+    /// `None` for a command that has done its work once it is compiled.
+    fn interpret(&mut self, command: &mut MetaCommand<'_>, span: &Span) -> Parsed<Option<Op>> {
+        let op = match command.parse(self.symbols)? {
+            Directive::Run(op) => return Ok(Some(op)),
+            Directive::Capture(capture) => {
+                return self.attach(capture, span.clone()).map(|()| None);
+            }
+            Directive::Feed { path, order } => self.declare(command, &path, order).map(|()| None),
+            Directive::Next => self.next(command),
+        };
+        op.map_err(|mistake| command.blame(mistake, true))
+    }
+
+    fn declare(&mut self, command: &mut MetaCommand<'_>, path: &Path, order: Order) -> Parsed<()> {
+        let name = self.text.get(&command.words[1]);
+        if self.feeds.iter().any(|(known, _)| known == name) {
+            return Err(
+                Diagnostic::at("feed is declared twice", command.words[1].clone())
+                    .naming(name)
+                    .with_help("give each feed a name of its own".to_owned()),
+            );
+        }
+        let path = self.directory.join(path);
+        let feed = Feed::declare(&path, order, self.symbols, &mut command.warnings).map_err(|reason| {
+            let help = "a feed is a CSV file with a header; its path starts from the script's directory";
+            Diagnostic::at(reason, command.words[2].clone()).with_help(help.to_owned())
+        })?;
+        self.feeds.push((name.into(), Some(feed)));
         Ok(())
     }
 
+    fn note_faulty_feed(&mut self, words: &[BString]) {
+        if let [command, name, ..] = words
+            && (command.eq_ignore_ascii_case(b"feed") || command.eq_ignore_ascii_case(b"next"))
+        {
+            self.feeds.push((name.clone(), None));
+            self.draft.lacks_feed = true;
+        }
+    }
+
+    fn next(&mut self, command: &MetaCommand<'_>) -> Parsed<Option<Op>> {
+        let name = self.text.get(&command.words[1]);
+        let Some((_, feed)) = self.feeds.iter().find(|(known, _)| known == name) else {
+            let known = self
+                .feeds
+                .iter()
+                .filter_map(|(known, _)| known.to_str().ok());
+            let help = match closest(name, known) {
+                Some(known) => format!("did you mean {known}?"),
+                None => format!("declare it above: \\feed {} 'FILE' random", name.as_bstr()),
+            };
+            let mistake = Diagnostic::at("unknown feed", command.words[1].clone());
+            return Err(mistake.naming(name).with_help(help));
+        };
+        let prefix = command
+            .words
+            .get(2)
+            .map_or(&[][..], |word| self.text.get(word));
+        Ok(feed.clone().map(|feed| {
+            let names = feed
+                .columns()
+                .iter()
+                .map(|column| [prefix, column].concat());
+            let slots = names.map(|name| self.symbols.intern(&name)).collect();
+            Op::Next(Next { feed, slots })
+        }))
+    }
+
     fn attach(&mut self, capture: Capture, span: Span) -> Parsed<()> {
-        let misplaced = || Diagnostic::at("\\gset must follow an SQL command", span);
-        match self.program.commands.last_mut() {
+        let help = "put it at the end of the query, in place of the semicolon".to_owned();
+        let misplaced =
+            || Diagnostic::at("\\gset must follow an SQL command", span).with_help(help);
+        match self.draft.program.commands.last_mut() {
             Some(Command {
                 op: Op::Sql(sql), ..
             }) if sql.capture.is_none() => {
@@ -174,61 +301,5 @@ impl Compiler<'_> {
         let line = line + text::line_at(self.text.get(&(from..offset)), offset - from) - 1;
         self.counted = (offset, line);
         line
-    }
-}
-
-/// A misplaced or missing part of an `\if`.
-struct ConditionFault {
-    problem: &'static str,
-    /// The index of the command to show.
-    culprit: usize,
-    /// The index that pgbench names.
-    reported_at: usize,
-}
-
-/// Fills in the jumps of every `\if`, `\elif` and `\else`.
-fn link_conditionals(commands: &mut [Command]) -> Result<(), ConditionFault> {
-    // For each open `\if`, the indexes of its branches so far.
-    let mut open: Vec<Vec<usize>> = Vec::new();
-    for index in 0..commands.len() {
-        let fault = |problem| ConditionFault {
-            problem,
-            culprit: index,
-            reported_at: index,
-        };
-        let (unmatched, after_else) = match commands[index].op {
-            Op::If { .. } => {
-                open.push(vec![index]);
-                continue;
-            }
-            Op::Elif { .. } => ("\\elif without matching \\if", Some("\\elif after \\else")),
-            Op::Else { .. } => ("\\else without matching \\if", Some("\\else after \\else")),
-            Op::EndIf => ("\\endif without matching \\if", None),
-            _ => continue,
-        };
-        let mut branches = open.pop().ok_or_else(|| fault(unmatched))?;
-        match (&mut commands[branches[branches.len() - 1]].op, after_else) {
-            (Op::If { otherwise, .. } | Op::Elif { otherwise, .. }, _) => *otherwise = index,
-            (_, Some(problem)) => return Err(fault(problem)),
-            (_, None) => {}
-        }
-        if matches!(commands[index].op, Op::EndIf) {
-            for branch in branches {
-                if let Op::Elif { end, .. } | Op::Else { end } = &mut commands[branch].op {
-                    *end = index;
-                }
-            }
-        } else {
-            branches.push(index);
-            open.push(branches);
-        }
-    }
-    match open.last() {
-        Some(branches) => Err(ConditionFault {
-            problem: "\\if without matching \\endif",
-            culprit: branches[0],
-            reported_at: commands.len(),
-        }),
-        None => Ok(()),
     }
 }

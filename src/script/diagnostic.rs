@@ -114,7 +114,13 @@ impl Diagnostic {
     }
 
     pub fn with_help(mut self: Box<Self>, help: impl Into<Option<String>>) -> Box<Self> {
-        self.help = help.into();
+        self.help = help.into().or(self.help);
+        self
+    }
+
+    /// Gives help to a mistake that has none.
+    pub fn or_help(mut self: Box<Self>, help: Option<String>) -> Box<Self> {
+        self.help = self.help.or(help);
         self
     }
 }

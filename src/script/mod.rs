@@ -2,15 +2,20 @@
 //!
 //! `parse` runs the grammars, `compile` links commands into a program, and `eval` runs expressions.
 
+mod blocks;
 mod builtin;
 mod compile;
 mod diagnostic;
 mod eval;
+mod feed;
 mod number;
 mod parse;
 mod program;
+mod quoting;
 mod random;
+mod setters;
 mod sql;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -18,8 +23,12 @@ mod variables;
 
 pub use builtin::{BUILTINS, Builtin, find_builtin};
 pub use compile::{Dialect, MAX_SCRIPT_BYTES, Source, compile};
-pub use eval::{EvalError, Evaluator, Expr};
+pub use eval::{EvalError, Evaluator, Expr, Setting};
+pub use feed::Next;
 pub use program::{Command, Op, Program, ShellCommand, Sleep};
+pub use quoting::Quoting;
 pub use random::Random;
+pub use setters::settable;
 pub use sql::{Capture, Sql};
-pub use variables::{Slot, Symbols, Variables, is_variable_name};
+pub use stream::Stream;
+pub use variables::{AUTOMATIC_VARIABLES, Slot, Symbols, Variables, is_variable_name};

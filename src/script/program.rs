@@ -2,28 +2,32 @@
 
 use bstr::BString;
 
-use super::{Expr, Slot, Sql};
+use super::diagnostic::Span;
+use super::{Expr, Next, Slot, Sql};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Program {
     pub name: String,
     /// A command's index is its number in pgbench's messages.
     pub commands: Vec<Command>,
+    /// The index of its `\setup`.
+    pub setup: Option<usize>,
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Command {
     pub op: Op,
     /// The text that `-r` shows.
     pub label: BString,
     /// A meta-command's name and arguments, without its expression, as `--debug` shows them.
     pub words: Vec<BString>,
+    pub(super) span: Span,
 }
 
 /// What a command does. `otherwise` is the index of the next `Elif`, `Else` or `EndIf` of the same
 /// `\if`, and `end` that of its `EndIf`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[repr(u8)] // A plain tag is quicker to dispatch on than one folded into a field.
 pub enum Op {
     Sql(Sql),
@@ -53,9 +57,35 @@ pub enum Op {
     StartPipeline,
     SyncPipeline,
     EndPipeline,
+    For(Box<Loop>),
+    EndFor {
+        start: usize,
+    },
+    Setup {
+        end: usize,
+    },
+    EndSetup,
+    Assert {
+        condition: Expr,
+        message: Option<Expr>,
+    },
+    Rollback,
+    Next(Next),
 }
 
-#[derive(Debug)]
+/// A `\for`. It counts in slots of its own, so its body cannot derail it.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub(super) variable: Slot,
+    pub(super) from: Expr,
+    pub(super) to: Expr,
+    pub(super) current: Slot,
+    pub(super) last: Slot,
+    /// The index of its `EndFor`.
+    pub end: usize,
+}
+
+#[derive(Clone, Debug)]
 pub struct Sleep {
     /// The command's name as written, which messages repeat.
     pub(super) name: BString,
@@ -63,7 +93,7 @@ pub struct Sleep {
     pub(super) unit_micros: i64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ShellCommand {
     /// The first word as written, which messages name.
     pub(super) program: BString,
@@ -71,7 +101,7 @@ pub struct ShellCommand {
 }
 
 /// An argument of a meta-command.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Word {
     Literal(BString),
     Variable(Slot),

@@ -41,6 +41,16 @@ impl Random {
         (self.next_u64() >> 12) as i64 as f64 * f64::EPSILON
     }
 
+    pub(super) fn sample(&mut self, distribution: impl rand_distr::Distribution<f64>) -> f64 {
+        distribution.sample(&mut self.0)
+    }
+
+    pub(super) fn bytes<const N: usize>(&mut self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.0.fill_bytes(&mut bytes);
+        bytes
+    }
+
     /// The time to the next event of a Poisson process, in whole microseconds.
     pub fn poisson_gap(&mut self, mean_us: f64) -> i64 {
         (-self.above_zero().ln() * mean_us + 0.5) as i64

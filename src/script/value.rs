@@ -5,12 +5,16 @@ use bstr::ByteSlice;
 use super::EvalError;
 use super::number::{self, Fixed};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Int,
     Double,
     Boolean,
     Null,
+    /// The bits of these two are a place in the evaluator's `Texts`.
+    Text,
+    /// Text from outside, such as a file's cell, which is a number where one is needed.
+    Untyped,
 }
 
 /// A kind and 64 bits rather than an enum with fields, so that it travels in two registers.
@@ -53,8 +57,8 @@ impl Value {
         bits: 0,
     };
 
-    /// Types the text of the variable `name`, which `-D` or `\gset` has set.
-    pub fn from_text(name: &[u8], text: &[u8]) -> Result<Value, EvalError> {
+    /// The number, boolean or NULL that a text spells, if any.
+    pub fn read(text: &[u8]) -> Option<Value> {
         let abbreviates = |word: &str| {
             let start = word.as_bytes().get(..text.len());
             start.is_some_and(|start| start.eq_ignore_ascii_case(text))
@@ -62,25 +66,43 @@ impl Value {
         let is = |word: &str| text.eq_ignore_ascii_case(word.as_bytes());
 
         if text.is_empty() {
-            Err(EvalError::unexplained())
+            None
         } else if let Some(int) = number::parse_int(text) {
-            Ok(int.into())
+            Some(int.into())
         } else if is("null") {
-            Ok(Value::NULL)
+            Some(Value::NULL)
         } else if abbreviates("true") || abbreviates("yes") || is("on") {
-            Ok(true.into())
+            Some(true.into())
         } else if abbreviates("false") || abbreviates("no") || is("off") || is("of") {
-            Ok(false.into())
-        } else if let Some(digits) = number::digits_of_int(text) {
-            Err(EvalError::join(&match digits {
-                [] => [b"invalid input syntax for type bigint: \"", text, b"\""],
-                _ => [b"value \"", text, b"\" is out of range for type bigint"],
-            }))
+            Some(false.into())
+        } else if number::digits_of_int(text).is_some() {
+            None
         } else {
-            number::parse_double(text).map(Value::from).ok_or_else(|| {
-                EvalError::join(&[b"malformed variable \"", name, b"\" value: \"", text, b"\""])
-            })
+            number::parse_double(text).map(Value::from)
         }
+    }
+
+    /// Types the text of the variable `name`, which `-D` or `\gset` has set.
+    pub fn from_text(name: &[u8], text: &[u8]) -> Result<Value, EvalError> {
+        Value::read(text).ok_or_else(|| match number::digits_of_int(text) {
+            _ if text.is_empty() => EvalError::unexplained(),
+            Some([]) => {
+                EvalError::join(&[b"invalid input syntax for type bigint: \"", text, b"\""])
+            }
+            Some(_) => EvalError::join(&[b"value \"", text, b"\" is out of range for type bigint"]),
+            None => {
+                EvalError::join(&[b"malformed variable \"", name, b"\" value: \"", text, b"\""])
+            }
+        })
+    }
+
+    pub fn is_number(self) -> bool {
+        self.kind <= Kind::Double
+    }
+
+    #[inline]
+    pub fn is_textual(self) -> bool {
+        self.kind > Kind::Null
     }
 
     pub fn is_null(self) -> bool {
@@ -134,6 +156,7 @@ impl Value {
             Kind::Boolean if self.bits != 0 => out.extend_from_slice(b"true"),
             Kind::Boolean => out.extend_from_slice(b"false"),
             Kind::Null => out.extend_from_slice(b"NULL"),
+            Kind::Text | Kind::Untyped => unreachable!("text is written by whoever holds it"),
         }
     }
 
@@ -160,6 +183,7 @@ impl Kind {
             Kind::Double => "double",
             Kind::Boolean => "boolean",
             Kind::Null => "null",
+            Kind::Text | Kind::Untyped => "text",
         }
     }
 }

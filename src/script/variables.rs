@@ -5,17 +5,23 @@ use std::collections::HashMap;
 use bstr::{BStr, BString, ByteSlice};
 
 use super::EvalError;
+use super::eval::Texts;
+use super::feed::Feed;
 use super::value::{Kind, Value};
 
+/// What every client starts with, the scale first.
+pub const AUTOMATIC_VARIABLES: [&str; 4] = ["scale", "client_id", "default_seed", "random_seed"];
+
 /// Where every client keeps one variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot(u32);
 
-/// The names of all the variables of a run.
+/// The names of all the variables of a run, and its data files.
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     names: Vec<BString>,
     slots: HashMap<Vec<u8>, Slot>,
+    pub(super) feeds: Vec<Feed>,
 }
 
 impl Symbols {
@@ -27,6 +33,19 @@ impl Symbols {
             self.slots.insert(name.into(), slot);
             slot
         })
+    }
+
+    /// A slot that no script can name.
+    pub(super) fn nameless(&mut self) -> Slot {
+        self.names.push(BString::default());
+        Slot(self.names.len() as u32 - 1)
+    }
+
+    /// Those that have a name.
+    pub(super) fn slots(&self) -> impl Iterator<Item = Slot> {
+        (0..self.names.len() as u32)
+            .map(Slot)
+            .filter(|slot| !self.name(*slot).is_empty())
     }
 
     pub fn get(&self, name: &[u8]) -> Option<Slot> {
@@ -62,6 +81,9 @@ struct Cell {
     kind: Option<Kind>,
     /// Text goes into SQL as it came, even after an expression has typed it.
     has_text: bool,
+    /// What the text is to an expression. `None` if it came from `-D` or `\gset`: pgbench's own
+    /// expressions then read a number or fail.
+    text_kind: Option<Kind>,
     /// One more than an index into `texts`, or 0.
     buffer: u32,
 }
@@ -87,7 +109,24 @@ impl Variables {
         }
         cell.kind = None;
         cell.has_text = true;
+        cell.text_kind = None;
         text.clone_into(&mut self.texts[cell.buffer as usize - 1]);
+    }
+
+    pub(super) fn set_textual(&mut self, slot: Slot, kind: Kind, text: &[u8]) {
+        self.set_text(slot, text);
+        self.cells[slot.0 as usize].text_kind = Some(kind);
+    }
+
+    /// Whether it holds text that pgbench could not have put there.
+    #[inline]
+    pub(super) fn is_textual(&self, slot: Slot) -> bool {
+        let cell = &self.cells[slot.0 as usize];
+        cell.has_text && cell.text_kind.is_some()
+    }
+
+    pub(super) fn is_null(&self, slot: Slot) -> bool {
+        self.text(slot).is_none() && self.typed(slot) == Some(Value::NULL)
     }
 
     pub fn is_set(&self, slot: Slot) -> bool {
@@ -116,33 +155,61 @@ impl Variables {
 
     /// The value for an expression.
     #[inline]
-    pub(super) fn value(&mut self, slot: Slot, symbols: &Symbols) -> Result<Value, EvalError> {
+    pub(super) fn value(
+        &mut self,
+        slot: Slot,
+        symbols: &Symbols,
+        texts: &mut Texts,
+    ) -> Result<Value, EvalError> {
         if let Some(value) = self.typed(slot) {
             return Ok(value);
         }
-        self.type_text(slot, symbols)?;
-        Ok(self.typed(slot).expect("it has just been typed"))
+        self.type_text(slot, symbols, texts)
+    }
+
+    /// The value for an expression that pgbench lacks, to which any text is text as it came.
+    #[inline(never)]
+    pub(super) fn value_or_text(
+        &mut self,
+        slot: Slot,
+        symbols: &Symbols,
+        texts: &mut Texts,
+    ) -> Result<Value, EvalError> {
+        let kind = self.cells[slot.0 as usize].text_kind;
+        match self.text(slot) {
+            Some(text) => texts.add(kind.unwrap_or(Kind::Untyped), text),
+            None => self.value(slot, symbols, texts),
+        }
     }
 
     #[cold]
-    fn type_text(&mut self, slot: Slot, symbols: &Symbols) -> Result<(), EvalError> {
+    fn type_text(
+        &mut self,
+        slot: Slot,
+        symbols: &Symbols,
+        texts: &mut Texts,
+    ) -> Result<Value, EvalError> {
         let name = symbols.name(slot);
         let Some(text) = self.text(slot) else {
             return Err(EvalError::join(&[b"undefined variable \"", name, b"\""]));
         };
-        self.set(slot, Value::from_text(name, text)?);
+        if let Some(kind) = self.cells[slot.0 as usize].text_kind {
+            return texts.add(kind, text);
+        }
+        let value = Value::from_text(name, text)?;
+        self.set(slot, value);
         self.cells[slot.0 as usize].has_text = true;
-        Ok(())
+        Ok(value)
     }
 
     #[inline]
-    fn typed(&self, slot: Slot) -> Option<Value> {
+    pub(super) fn typed(&self, slot: Slot) -> Option<Value> {
         let Cell { kind, bits, .. } = self.cells[slot.0 as usize];
         Some(Value { kind: kind?, bits })
     }
 
     #[inline]
-    fn text(&self, slot: Slot) -> Option<&[u8]> {
+    pub(super) fn text(&self, slot: Slot) -> Option<&[u8]> {
         let cell = &self.cells[slot.0 as usize];
         cell.has_text
             .then(|| &self.texts[cell.buffer as usize - 1][..])

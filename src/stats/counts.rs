@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 pub enum Verdict {
     Succeeded,
     Failed(FailureCause),
+    /// The script ended it with `\rollback`.
+    RolledBack,
     /// Its slot in the schedule was already older than the latency limit.
     Skipped,
     /// The connection was lost while the server may have been committing.
@@ -42,6 +44,7 @@ impl FailureCause {
 pub struct Counts {
     pub succeeded: u64,
     pub failed: u64,
+    pub rolled_back: u64,
     pub skipped: u64,
     pub unknown: u64,
     /// Successes that took longer than the latency limit.
@@ -69,6 +72,7 @@ impl Counts {
         }
         match verdict {
             Verdict::Succeeded => self.succeeded += 1,
+            Verdict::RolledBack => self.rolled_back += 1,
             Verdict::Skipped => self.skipped += 1,
             Verdict::Unknown => self.unknown += 1,
             Verdict::Failed(cause) => {
@@ -84,14 +88,15 @@ impl Counts {
         }
     }
 
-    /// What percentages are taken of: successes, failures and skips.
+    /// What percentages are taken of: successes, failures, rollbacks and skips.
     pub fn total(&self) -> u64 {
-        self.succeeded + self.failed + self.skipped
+        self.succeeded + self.failed + self.rolled_back + self.skipped
     }
 
     pub fn merge(&mut self, other: &Counts) {
         self.succeeded += other.succeeded;
         self.failed += other.failed;
+        self.rolled_back += other.rolled_back;
         self.skipped += other.skipped;
         self.unknown += other.unknown;
         self.late += other.late;

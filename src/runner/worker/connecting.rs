@@ -8,8 +8,10 @@ use mio::Token;
 use super::Worker;
 use super::slot::{Link, Stage};
 use crate::client::Step;
+use crate::console::Failure;
 use crate::net::{Attempt, ConnectError, Connection, Io, Progress};
 use crate::runner::monitor::Event;
+use crate::script::Quoting;
 use crate::stats::{Micros, NEVER, SECOND, Verdict};
 use crate::wire::frontend::TERMINATE;
 
@@ -103,12 +105,61 @@ impl Worker<'_> {
         self.recording.connected(&connection.phases);
         self.settle_outage(index, true);
         let slot = &mut self.slots[index];
-        slot.client
-            .connected(std::mem::take(&mut connection.session.client_encoding));
+        slot.client.connected(Quoting {
+            client_encoding: std::mem::take(&mut connection.session.client_encoding),
+            standard_conforming_strings: connection.session.standard_conforming_strings,
+        });
         slot.readable = slot.closing || !connection.stream.short_read_drains();
         slot.link = Link::Open(connection);
         slot.failed_attempts = 0;
         (slot.preparing, slot.has_queried) = (false, false);
+        if self.plan.workload.has_setup() {
+            slot.setup_began = Some(self.cx.now);
+            let step = slot.client.set_up(&mut self.cx);
+            return self.drive(index, step);
+        }
+        self.put_to_work(index);
+    }
+
+    /// Moves the start of a transaction that waited for `\setup`, which is in no latency.
+    pub(super) fn finish_setup(&mut self, index: usize) {
+        let now = self.cx.refresh();
+        self.pass_ticks();
+        self.timers.cancel(index);
+        let slot = &mut self.slots[index];
+        let began = slot.setup_began.take().unwrap_or(now);
+        self.recording.setup_time += (now - began.max(self.timeline.start)).max(0);
+        if slot.pending {
+            slot.scheduled += (now - began.max(slot.scheduled)).max(0);
+            slot.began += now - began;
+        }
+        self.put_to_work(index);
+    }
+
+    #[cold]
+    pub(super) fn setup_cut_short(&mut self, index: usize, step: Step) {
+        let has_started = self.has_started();
+        let slot = &mut self.slots[index];
+        slot.setup_began = None;
+        if let Step::Lost(_) = step {
+            slot.link = Link::Closed;
+        }
+        match step {
+            _ if !has_started => {
+                let id = slot.client.id();
+                self.fail(Failure::new(format!(
+                    "client {id} could not complete \\setup"
+                )));
+            }
+            Step::Lost(_) if self.plan.storm.is_some() => self.visitor_failed(index),
+            Step::Lost(_) if self.plan.options.reconnect => self.back_off(index),
+            Step::Finish => self.retire(index),
+            _ => self.abort(index),
+        }
+    }
+
+    fn put_to_work(&mut self, index: usize) {
+        let slot = &self.slots[index];
         let (pending, scheduled) = (slot.pending, slot.scheduled);
         if !self.has_started() {
             self.slots[index].stage = Stage::Unstarted;

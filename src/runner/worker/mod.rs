@@ -305,6 +305,7 @@ impl<'p> Worker<'p> {
         for message in self.cx.messages.drain(..) {
             match message {
                 Message::Error(text) => console::error(text),
+                Message::Warning(text) => console::warning(text),
                 Message::Info(text) => console::info(text),
                 Message::Advice(text) if console::is_terminal() => console::hint(text),
                 Message::Advice(_) => {}

@@ -77,6 +77,8 @@ pub struct Slot {
     pub preparing: bool,
     pub has_queried: bool,
 
+    /// When the `\setup` under way began.
+    pub setup_began: Option<Micros>,
     /// When the connection was lost, until there is a new one.
     pub down_since: Option<Micros>,
     pub failed_attempts: u32,
@@ -104,6 +106,7 @@ impl Slot {
             waiting_since: 0,
             preparing: false,
             has_queried: false,
+            setup_began: None,
             down_since: None,
             failed_attempts: 0,
             in_flight: false,

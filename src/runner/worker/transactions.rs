@@ -33,6 +33,12 @@ impl Worker<'_> {
             next = match step {
                 Step::Send => self.send(index),
                 Step::Receive => self.receive(index, &mut reads),
+                Step::Ready => return self.finish_setup(index),
+                Step::Lost(_) | Step::Finish | Step::Abort
+                    if self.slots[index].setup_began.is_some() =>
+                {
+                    return self.setup_cut_short(index, step);
+                }
                 Step::End(verdict) => self.end_transaction(index, verdict),
                 Step::Lost(verdict) => self.lose_connection(index, verdict),
                 Step::Sleep(until) => return self.wait_until(index, Stage::Sleeping, until),

@@ -128,7 +128,10 @@ impl Worker<'_> {
     /// Keeps a connection's first query, which fills the backend's caches, apart from the rest.
     fn time_query(&mut self, index: usize, step: &Step) {
         let slot = &mut self.slots[index];
-        if slot.preparing || matches!(step, Step::Receive | Step::Lost(_) | Step::Abort) {
+        if slot.preparing
+            || slot.setup_began.is_some()
+            || matches!(step, Step::Receive | Step::Lost(_) | Step::Abort)
+        {
             return;
         }
         let phases = &mut self.recording.phases;

@@ -1,7 +1,8 @@
 //! From an expression's tree to flat code for a stack machine.
 
 use super::EvalError;
-use super::function::Function;
+use super::extension::Extension;
+use super::function::{Callee, Function};
 use super::operator::Operator;
 use crate::script::Slot;
 use crate::script::value::Value;
@@ -9,14 +10,14 @@ use crate::script::value::Value;
 /// More arguments than this are an error, but only once the call is reached.
 const MAX_ARGUMENTS: usize = 16;
 
-/// A compiled expression.
-#[derive(Debug)]
+/// A compiled expression. The default is NULL.
+#[derive(Clone, Debug, Default)]
 pub struct Expr {
     pub(super) code: Box<[Instruction]>,
 }
 
 /// Each takes its operands from the top of the stack, and leaves its result there.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Instruction {
     Constant(Value),
     Variable(Slot),
@@ -34,6 +35,13 @@ pub(super) enum Instruction {
     JumpUnless(usize),
     Jump(usize),
     Fail(EvalError),
+    Text(Box<[u8]>),
+    /// A variable whose text, if it has any, is not read as a number until one is needed.
+    VariableOrText(Slot),
+    /// Compares as text if either variable holds text that pgbench could not have set.
+    CompareVariables(Operator, Slot, Slot),
+    Concatenate,
+    CallExtension(Extension, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -48,13 +56,17 @@ pub enum Node {
     Or(NodeId, NodeId),
     /// A condition, its result, and the result otherwise.
     Case(NodeId, NodeId, NodeId),
-    Call(Function, Vec<NodeId>),
+    Call(Callee, Vec<NodeId>),
+    Text(Vec<u8>),
+    Concatenate(NodeId, NodeId),
 }
 
 /// The nodes of one expression. They sit in a list, so that no depth makes anything recurse.
 #[derive(Default)]
 pub struct Tree {
     nodes: Vec<Node>,
+    /// Whether pgbench would refuse the expression, which frees it to take variables as text.
+    pub is_extended: bool,
 }
 
 enum Step {
@@ -78,6 +90,10 @@ impl Tree {
         {
             node = Node::Constant(result);
         }
+        self.is_extended |= matches!(
+            node,
+            Node::Text(_) | Node::Concatenate(..) | Node::Call(Callee::Extension(_), _)
+        );
         self.nodes.push(node);
         NodeId(self.nodes.len() - 1)
     }
@@ -119,16 +135,28 @@ impl Tree {
         };
         match self.nodes[node.0] {
             Node::Constant(value) => vec![Emit(Instruction::Constant(value))],
+            Node::Text(ref text) => vec![Emit(Instruction::Text(text[..].into()))],
+            Node::Concatenate(left, right) => {
+                vec![Visit(left), Visit(right), Emit(Instruction::Concatenate)]
+            }
+            Node::Variable(slot) if self.is_extended => {
+                vec![Emit(Instruction::VariableOrText(slot))]
+            }
             Node::Variable(slot) => vec![Emit(Instruction::Variable(slot))],
             Node::Binary(operator, left, right) => match self.nodes[right.0] {
                 Node::Constant(value) => vec![
                     Visit(left),
                     Emit(Instruction::ApplyConstant(operator, value)),
                 ],
-                Node::Variable(slot) => vec![
-                    Visit(left),
-                    Emit(Instruction::ApplyVariable(operator, slot)),
-                ],
+                Node::Variable(slot) if !self.is_extended => match self.nodes[left.0] {
+                    Node::Variable(first) if operator.compares() => {
+                        vec![Emit(Instruction::CompareVariables(operator, first, slot))]
+                    }
+                    _ => vec![
+                        Visit(left),
+                        Emit(Instruction::ApplyVariable(operator, slot)),
+                    ],
+                },
                 _ => vec![
                     Visit(left),
                     Visit(right),
@@ -149,7 +177,16 @@ impl Tree {
                     Land,
                 ]
             }
-            Node::Call(function, ref arguments) => {
+            Node::Call(Callee::Extension(function), ref arguments) => {
+                let call = Instruction::CallExtension(function, arguments.len() as u32);
+                arguments
+                    .iter()
+                    .copied()
+                    .map(Visit)
+                    .chain([Emit(call)])
+                    .collect()
+            }
+            Node::Call(Callee::Pgbench(function), ref arguments) => {
                 let call = match arguments.len() {
                     count @ ..=MAX_ARGUMENTS => Instruction::Call(function, count as u8),
                     _ => Instruction::Fail(EvalError::new(format!(

@@ -1,10 +1,10 @@
 //! The functions of expressions.
 
-use std::ops::RangeInclusive;
-
 use super::EvalError;
 use super::cache::Cache;
+use super::extension::Extension;
 use super::operator::Operator;
+use super::texts::Texts;
 use crate::script::number::Fixed;
 use crate::script::random::{self, Exponential, Permutation, Random, Zipfian};
 use crate::script::value::{Kind, Value};
@@ -32,11 +32,17 @@ pub enum Function {
     Sqrt,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    Pgbench(Function),
+    Extension(Extension),
+}
+
 /// How a function is called.
 pub struct Signature {
     pub name: &'static str,
-    pub function: Function,
-    /// As a user would write them. A last one of `[seed]` defaults to `:default_seed`.
+    pub function: Callee,
+    /// As a user would write them. A last one in brackets is optional, and `[seed]` defaults to `:default_seed`.
     pub parameters: &'static [&'static str],
 }
 
@@ -50,7 +56,19 @@ const fn signature(
 ) -> Signature {
     Signature {
         name,
-        function,
+        function: Callee::Pgbench(function),
+        parameters,
+    }
+}
+
+const fn extension(
+    name: &'static str,
+    function: Extension,
+    parameters: &'static [&'static str],
+) -> Signature {
+    Signature {
+        name,
+        function: Callee::Extension(function),
         parameters,
     }
 }
@@ -78,6 +96,25 @@ pub const SIGNATURES: &[Signature] = &[
     signature("random_gaussian", Function::RandomGaussian, &["low", "high", "parameter"]),
     signature("random_zipfian", Function::RandomZipfian, &["low", "high", "parameter"]),
     signature("sqrt", Function::Sqrt, &["number"]),
+
+    extension("choice", Extension::Choice, &["value", MORE]),
+    extension("format", Extension::Format, &["template", MORE]),
+    extension("length", Extension::Length, &["text"]),
+    extension("lpad", Extension::Lpad, &["text", "width", "[fill]"]),
+    extension("nurand", Extension::Nurand, &["a", "low", "high", SEED]),
+    extension("random_gamma", Extension::RandomGamma, &["shape", "scale"]),
+    extension("random_lognormal", Extension::RandomLognormal, &["mu", "sigma"]),
+    extension("random_pareto", Extension::RandomPareto, &["minimum", "shape"]),
+    extension("random_poisson", Extension::RandomPoisson, &["mean"]),
+    extension("random_string", Extension::RandomString, &["shortest", "longest", "[alphabet]"]),
+    extension("random_timestamp", Extension::RandomTimestamp, &["earliest", "latest"]),
+    extension("random_vector", Extension::RandomVector, &["dimensions"]),
+    extension("rpad", Extension::Rpad, &["text", "width", "[fill]"]),
+    extension("sequence", Extension::Sequence, &[]),
+    extension("text", Extension::Text, &["value"]),
+    extension("uuid_v4", Extension::UuidV4, &[]),
+    extension("uuid_v7", Extension::UuidV7, &[]),
+    extension("weighted_choice", Extension::WeightedChoice, &["value", "weight", MORE]),
 ];
 
 impl Signature {
@@ -89,13 +126,13 @@ impl Signature {
         self.parameters.last() == Some(&SEED)
     }
 
-    /// How many arguments may be written.
-    pub fn arity(&self) -> RangeInclusive<usize> {
+    /// Whether so many arguments may be written. All that stands before `...` is repeated.
+    pub fn accepts(&self, count: usize) -> bool {
         let listed = self.parameters.len();
-        if self.is_variadic() {
-            listed - 1..=usize::MAX
-        } else {
-            listed - usize::from(self.takes_seed())..=listed
+        match self.parameters.last() {
+            Some(&MORE) => count > 0 && count.is_multiple_of(listed - 1),
+            Some(last) if last.starts_with('[') => count == listed || count == listed - 1,
+            _ => count == listed,
         }
     }
 }
@@ -113,13 +150,17 @@ impl Function {
     #[inline(always)]
     pub fn call(
         self,
-        arguments: &[Value],
+        arguments: &mut [Value],
+        texts: &Texts,
         random: &mut Random,
         caches: &mut Caches,
     ) -> Result<Value, EvalError> {
-        if arguments.iter().any(|argument| argument.is_null()) {
+        if arguments.iter().any(|argument| argument.kind >= Kind::Null)
+            && self.read_texts(arguments, texts)?
+        {
             return Ok(Value::NULL);
         }
+        let arguments = &*arguments;
         let int = |index: usize| arguments[index].to_int();
         let word = |index: usize| int(index).map(|int| int as u64);
         let double = |index: usize| arguments[index].to_double();
@@ -152,6 +193,22 @@ impl Function {
             })?,
             Function::Sqrt => double(0)?.sqrt().into(),
         })
+    }
+
+    /// Turns textual arguments into numbers. Returns whether any argument is NULL.
+    #[cold]
+    fn read_texts(self, arguments: &mut [Value], texts: &Texts) -> Result<bool, EvalError> {
+        for argument in arguments
+            .iter_mut()
+            .filter(|argument| argument.is_textual())
+        {
+            *argument = match self {
+                Function::Debug => *argument,
+                Function::Int | Function::Double => texts.parse(*argument)?,
+                _ => texts.scalar(*argument)?,
+            };
+        }
+        Ok(arguments.iter().any(|argument| argument.is_null()))
     }
 }
 
@@ -201,7 +258,7 @@ fn permute(value: u64, size: i64, seed: u64, caches: &mut Caches) -> Result<i64,
 
 /// Draws between the first two arguments. `offset` is told how many values that range has.
 #[inline(always)]
-fn draw(
+pub(super) fn draw(
     arguments: &[Value],
     offset: impl FnOnce(i64) -> Result<i64, EvalError>,
 ) -> Result<Value, EvalError> {

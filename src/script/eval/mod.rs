@@ -3,8 +3,11 @@
 mod cache;
 mod code;
 mod error;
+mod extension;
+mod format;
 mod function;
 mod operator;
+mod texts;
 
 use std::sync::Arc;
 
@@ -13,15 +16,25 @@ use code::Instruction;
 pub(super) use code::{Node, NodeId, Tree};
 pub use error::EvalError;
 use function::Caches;
-pub(super) use function::{Function, SIGNATURES, Signature};
+pub(super) use function::{Callee, Function, SIGNATURES, Signature};
 pub(super) use operator::Operator;
+pub(super) use texts::Texts;
 
-use super::program::Word;
-use super::value::Value;
-use super::{Random, ShellCommand, Sleep, Slot, Symbols, Variables, number};
+use super::program::{Loop, Word};
+use super::value::{Kind, Value};
+use super::{ShellCommand, Sleep, Slot, Stream, Symbols, Variables, number};
 
 /// The longest command line that pgbench hands to a shell.
 const MAX_SHELL_BYTES: usize = 254;
+
+/// What generators need to know of the run.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting {
+    /// In all its threads and processes.
+    pub clients: u32,
+    /// Turns the clock that [`Stream::begin`] is given into microseconds since 1970.
+    pub epoch_shift: i64,
+}
 
 /// Scratch space and caches, shared by the clients of one thread.
 pub struct Evaluator {
@@ -30,17 +43,19 @@ pub struct Evaluator {
     symbols: Arc<Symbols>,
     stack: Vec<Value>,
     caches: Box<Caches>,
-    text: Vec<u8>,
+    texts: Texts,
+    setting: Setting,
 }
 
 impl Evaluator {
-    pub fn new(symbols: Arc<Symbols>) -> Self {
+    pub fn new(symbols: Arc<Symbols>, setting: Setting) -> Self {
         Evaluator {
             debug_output: Vec::new(),
             symbols,
             stack: vec![Value::NULL; 64],
             caches: Box::default(),
-            text: Vec::new(),
+            texts: Texts::default(),
+            setting,
         }
     }
 
@@ -51,10 +66,13 @@ impl Evaluator {
         slot: Slot,
         expr: &Expr,
         variables: &mut Variables,
-        random: &mut Random,
+        stream: &mut Stream,
     ) -> Result<(), EvalError> {
-        let value = self.evaluate(expr, variables, random)?;
-        variables.set(slot, value);
+        let value = self.evaluate(expr, variables, stream)?;
+        match value.is_textual() {
+            true => variables.set_textual(slot, value.kind, self.texts.get(value)),
+            false => variables.set(slot, value),
+        }
         Ok(())
     }
 
@@ -64,9 +82,55 @@ impl Evaluator {
         &mut self,
         expr: &Expr,
         variables: &mut Variables,
-        random: &mut Random,
+        stream: &mut Stream,
     ) -> Result<bool, EvalError> {
-        Ok(self.evaluate(expr, variables, random)?.is_truthy())
+        let value = self.evaluate(expr, variables, stream)?;
+        Ok(self.texts.scalar(value)?.is_truthy())
+    }
+
+    /// The message of an `\assert`. It draws from a copy, as it is not shown for every failure.
+    pub fn message(
+        &mut self,
+        expr: &Expr,
+        variables: &mut Variables,
+        stream: &Stream,
+    ) -> Result<&[u8], EvalError> {
+        let value = self.evaluate_apart(expr, variables, &mut stream.clone())?;
+        let text = self.texts.text_of(value)?;
+        Ok(self.texts.get(text))
+    }
+
+    /// Starts a `\for`, and tells whether its body is to run.
+    pub fn enter_loop(
+        &mut self,
+        header: &Loop,
+        variables: &mut Variables,
+        stream: &mut Stream,
+    ) -> Result<bool, EvalError> {
+        let mut bound = |expr| {
+            let value = self.evaluate_apart(expr, variables, stream)?;
+            self.texts.scalar(value)?.to_int()
+        };
+        let (first, last) = (bound(&header.from)?, bound(&header.to)?);
+        variables.set_int(header.variable, first);
+        variables.set_int(header.current, first);
+        variables.set_int(header.last, last);
+        Ok(first <= last)
+    }
+
+    /// How many bytes of text were made since the last call: a measure of the time taken.
+    pub fn take_text_volume(&mut self) -> usize {
+        std::mem::take(&mut self.texts.written)
+    }
+
+    #[inline(never)]
+    fn evaluate_apart(
+        &mut self,
+        expr: &Expr,
+        variables: &mut Variables,
+        stream: &mut Stream,
+    ) -> Result<Value, EvalError> {
+        self.evaluate(expr, variables, stream)
     }
 
     #[inline(always)]
@@ -74,15 +138,17 @@ impl Evaluator {
         &mut self,
         expr: &Expr,
         variables: &mut Variables,
-        random: &mut Random,
+        stream: &mut Stream,
     ) -> Result<Value, EvalError> {
         let Evaluator {
             symbols,
             stack,
             caches,
             debug_output,
-            ..
+            texts,
+            setting,
         } = self;
+        texts.bytes.clear();
         // No instruction pushes more than once, and none runs twice.
         if stack.len() < expr.code.len() {
             stack.resize(expr.code.len(), Value::NULL);
@@ -102,24 +168,33 @@ impl Evaluator {
                 }
                 Instruction::Variable(slot) => {
                     stack.push(top);
-                    top = variables.value(slot, symbols)?;
+                    top = variables.value(slot, symbols, texts)?;
                 }
-                Instruction::Apply(operator) => top = operator.apply(stack.pop(), top)?,
-                Instruction::ApplyConstant(operator, right) => top = operator.apply(top, right)?,
+                Instruction::Apply(operator) => top = texts.apply(operator, stack.pop(), top)?,
+                Instruction::ApplyConstant(operator, right) => {
+                    top = texts.apply(operator, top, right)?
+                }
                 Instruction::ApplyVariable(operator, slot) => {
-                    top = operator.apply(top, variables.value(slot, symbols)?)?;
+                    let right = variables.value(slot, symbols, texts)?;
+                    top = texts.apply(operator, top, right)?;
                 }
                 Instruction::Call(function, count) => {
                     if function == Function::Debug {
-                        debug_output.push(top.describe());
+                        debug_output.push(texts.describe(top));
                     }
                     stack.push(top);
-                    top = function.call(stack.pop_many(count.into()), random, caches)?;
+                    top = function.call(
+                        stack.pop_many(count.into()),
+                        texts,
+                        &mut stream.random,
+                        caches,
+                    )?;
                 }
                 Instruction::Not | Instruction::CheckBoolean if top.is_null() => {}
-                Instruction::Not => top = (!top.to_boolean()?).into(),
-                Instruction::CheckBoolean => top = top.to_boolean()?.into(),
+                Instruction::Not => top = (!texts.scalar(top)?.to_boolean()?).into(),
+                Instruction::CheckBoolean => top = texts.scalar(top)?.to_boolean()?.into(),
                 Instruction::ShortCircuit(deciding, target) => {
+                    top = texts.scalar(top)?;
                     if top.is_null() || top.to_boolean()? == deciding {
                         code = expr.code[target..].iter();
                     } else {
@@ -127,13 +202,36 @@ impl Evaluator {
                     }
                 }
                 Instruction::JumpUnless(target) => {
-                    if !top.is_truthy() {
+                    if !texts.scalar(top)?.is_truthy() {
                         code = expr.code[target..].iter();
                     }
                     top = stack.pop();
                 }
                 Instruction::Jump(target) => code = expr.code[target..].iter(),
                 Instruction::Fail(ref error) => return Err(error.clone()),
+                Instruction::Text(ref text) => {
+                    stack.push(top);
+                    top = texts.add(Kind::Text, text)?;
+                }
+                Instruction::VariableOrText(slot) => {
+                    stack.push(top);
+                    top = variables.value_or_text(slot, symbols, texts)?;
+                }
+                Instruction::CompareVariables(operator, left, right) => {
+                    let as_text = variables.is_textual(left) || variables.is_textual(right);
+                    let mut load = |slot| match as_text {
+                        true => variables.value_or_text(slot, symbols, texts),
+                        false => variables.value(slot, symbols, texts),
+                    };
+                    let (left, right) = (load(left)?, load(right)?);
+                    stack.push(top);
+                    top = texts.apply(operator, left, right)?;
+                }
+                Instruction::Concatenate => top = texts.concatenate(stack.pop(), top)?,
+                Instruction::CallExtension(function, count) => {
+                    stack.push(top);
+                    top = function.call(stack.pop_many(count as usize), texts, stream, *setting)?;
+                }
             }
         }
         Ok(top)
@@ -155,7 +253,7 @@ impl Evaluator {
         slot: Slot,
         variables: &Variables,
     ) -> Result<i64, EvalError> {
-        let (name, text) = (self.symbols.name(slot), &mut self.text);
+        let (name, text) = (self.symbols.name(slot), &mut self.texts.bytes);
         text.clear();
         if !variables.write(slot, text) {
             return Err(EvalError::join(&[
@@ -213,6 +311,20 @@ impl Evaluator {
     }
 }
 
+impl Loop {
+    /// Steps the variable, and tells whether the body is to run again.
+    pub fn advance(&self, variables: &mut Variables) -> bool {
+        let read = |slot| variables.typed(slot).map_or(0, |value| value.bits as i64);
+        let current = read(self.current);
+        let goes_on = current < read(self.last);
+        if goes_on {
+            variables.set_int(self.current, current + 1);
+            variables.set_int(self.variable, current + 1);
+        }
+        goes_on
+    }
+}
+
 /// A stack whose depth can stay in a register, as a `Vec`'s cannot.
 struct Stack<'a> {
     values: &'a mut [Value],
@@ -230,8 +342,8 @@ impl Stack<'_> {
         self.values[self.depth]
     }
 
-    fn pop_many(&mut self, count: usize) -> &[Value] {
+    fn pop_many(&mut self, count: usize) -> &mut [Value] {
         self.depth -= count;
-        &self.values[self.depth..][..count]
+        &mut self.values[self.depth..][..count]
     }
 }

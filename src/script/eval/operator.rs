@@ -33,8 +33,13 @@ impl Operator {
         }
     }
 
+    pub fn compares(self) -> bool {
+        use Operator::{Equal, Less, LessOrEqual, NotEqual};
+        matches!(self, Equal | NotEqual | Less | LessOrEqual)
+    }
+
     #[inline(always)]
-    fn on_ints(self, left: i64, right: i64) -> Result<Value, EvalError> {
+    pub(super) fn on_ints(self, left: i64, right: i64) -> Result<Value, EvalError> {
         let checked = |result: Option<i64>, name| result.ok_or_else(|| out_of_range(name));
         Ok(match self {
             Operator::Add => checked(left.checked_add(right), "add")?.into(),
@@ -57,8 +62,8 @@ impl Operator {
         })
     }
 
-    #[inline(never)]
-    fn on_mixed(self, left: Value, right: Value) -> Result<Value, EvalError> {
+    #[inline]
+    pub(super) fn on_mixed(self, left: Value, right: Value) -> Result<Value, EvalError> {
         if self == Operator::Is {
             return Ok((left == right).into());
         }

@@ -19,6 +19,30 @@ type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
 /// Compiles the expression that fills `span`, which ends where its meta-command does.
 pub fn parse_expression(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> Parsed<Expr> {
+    Ok(parse(Rule::whole_expression, false, text, span, symbols)?.0)
+}
+
+/// The same for a command that pgbench lacks.
+pub fn parse_new_expression(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> Parsed<Expr> {
+    Ok(parse(Rule::whole_expression, true, text, span, symbols)?.0)
+}
+
+/// A condition, and its message.
+pub fn parse_assertion(
+    text: &Text<'_>,
+    span: Span,
+    symbols: &mut Symbols,
+) -> Parsed<(Expr, Option<Expr>)> {
+    parse(Rule::assertion, true, text, span, symbols)
+}
+
+fn parse(
+    rule: Rule,
+    is_extended: bool,
+    text: &Text<'_>,
+    span: Span,
+    symbols: &mut Symbols,
+) -> Parsed<(Expr, Option<Expr>)> {
     check_nesting(text, &span)?;
     let mut builder = Builder {
         text,
@@ -26,10 +50,21 @@ pub fn parse_expression(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> P
         symbols,
         tree: Tree::default(),
     };
-    match builder.whole() {
-        Ok(root) => Ok(builder.tree.compile(root)),
+    builder.tree.is_extended = is_extended;
+    match builder.whole(rule) {
+        Ok((root, message)) => {
+            let compile = |root| builder.tree.compile(root);
+            Ok((compile(root), message.map(compile)))
+        }
         Err(mistake) => Err(last_bad_token(text, &builder.span).unwrap_or(mistake)),
     }
+}
+
+/// What a `'text'` stands for. Like any part of a meta-command, it may go on in the next line.
+pub fn unquoted(literal: &[u8]) -> Vec<u8> {
+    literal[1..literal.len() - 1]
+        .replace("\\\n", "")
+        .replace("''", "'")
 }
 
 /// Loosest first.
@@ -54,6 +89,7 @@ enum Action {
     ApplySwapped(Operator),
     /// A prefix operator that is an infix one with this left operand.
     ApplyTo(i64, Operator),
+    Concatenate,
     And,
     Or,
     Not,
@@ -72,6 +108,7 @@ fn operator(rule: Rule) -> Option<(Precedence, Action)> {
         Rule::less_or_equal => (Precedence::Comparison, Apply(Operator::LessOrEqual)),
         Rule::greater => (Precedence::Comparison, ApplySwapped(Operator::Less)),
         Rule::greater_or_equal => (Precedence::Comparison, ApplySwapped(Operator::LessOrEqual)),
+        Rule::concatenate => (Precedence::Bitwise, Action::Concatenate),
         Rule::bit_and => (Precedence::Bitwise, Apply(Operator::BitAnd)),
         Rule::bit_or => (Precedence::Bitwise, Apply(Operator::BitOr)),
         Rule::bit_xor => (Precedence::Bitwise, Apply(Operator::BitXor)),
@@ -118,6 +155,7 @@ impl Pending {
                 Action::ApplyTo(left, operator) => {
                     Node::Binary(operator, tree.add(Node::Constant(left.into())), right)
                 }
+                Action::Concatenate => Node::Concatenate(self.pop(), right),
                 Action::And => Node::And(self.pop(), right),
                 Action::Or => Node::Or(self.pop(), right),
                 Action::Not => Node::Not(right),
@@ -136,14 +174,25 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn whole(&mut self) -> Parsed<NodeId> {
+    fn whole(&mut self, rule: Rule) -> Parsed<(NodeId, Option<NodeId>)> {
         // The grammar takes any text, so pest gives up only if the thread's stack runs low.
-        let mut parts =
-            ExpressionGrammar::parse(Rule::whole_expression, &self.text.ascii[self.span.clone()])
-                .map_err(|_| Diagnostic::at("memory exhausted", self.span.clone()))?;
+        let mut parts = ExpressionGrammar::parse(rule, &self.text.ascii[self.span.clone()])
+            .map_err(|_| Diagnostic::at("memory exhausted", self.span.clone()))?;
         let root = self.expression(parts.next().expect("an expression comes first"))?;
-        parts.try_for_each(|part| self.check_present(&part))?;
-        Ok(root)
+        let mut message = None;
+        for part in parts {
+            match part.as_rule() {
+                Rule::expression => message = Some(self.expression(part)?),
+                Rule::words => {
+                    let words = match self.text.get(&self.span_of(&part)).trim_ascii() {
+                        [b'"', words @ .., b'"'] | words => words,
+                    };
+                    message = Some(self.tree.add(Node::Text(words.to_vec())));
+                }
+                _ => self.check_present(&part)?,
+            }
+        }
+        Ok((root, message))
     }
 
     fn expression(&mut self, expression: Pair<'_>) -> Parsed<NodeId> {
@@ -203,6 +252,7 @@ impl Builder<'_> {
                 Node::Constant(constant(self.text, rule, span)?)
             }
             Rule::smallest_integer => Node::Constant(i64::MIN.into()),
+            Rule::text => Node::Text(unquoted(self.text.get(&span))),
             Rule::true_word => Node::Constant(true.into()),
             Rule::false_word => Node::Constant(false.into()),
             Rule::null_word => Node::Constant(Value::NULL),
@@ -246,8 +296,8 @@ impl Builder<'_> {
         let mut parts = call.into_inner();
         let signature = self.signature(&parts.next().expect("a name comes first"))?;
         let mut arguments = self.subexpressions(parts)?;
-        if !signature.arity().contains(&arguments.len()) {
-            let message = match signature.is_variadic() {
+        if !signature.accepts(arguments.len()) {
+            let message = match signature.is_variadic() && arguments.is_empty() {
                 true => "at least one argument expected",
                 false => "unexpected number of arguments",
             };
@@ -325,7 +375,7 @@ impl Builder<'_> {
 /// What was due where a `missing_*` rule matched.
 fn expectation(rule: Rule) -> Option<&'static str> {
     Some(match rule {
-        Rule::missing_operand => "a number, a :variable, a function call or \"(\"",
+        Rule::missing_operand => "a number, a 'text', a :variable, a function call or \"(\"",
         Rule::missing_operator => "an operator or the end of the line",
         Rule::missing_open => "\"(\"",
         Rule::missing_close => "an operator or \")\"",

@@ -1,12 +1,15 @@
 //! Meta-commands and their arguments.
 
+use std::path::PathBuf;
+
 use bstr::{BString, ByteSlice};
 
 use super::expression::parse_expression;
 use super::{Rule, Text};
 use crate::script::diagnostic::{Diagnostic, Parsed, Span, closest};
-use crate::script::eval::{Function, Node, NodeId, Tree};
-use crate::script::program::Word;
+use crate::script::eval::{Callee, Function, Node, NodeId, Tree};
+use crate::script::feed::Order;
+use crate::script::program::{Loop, Word};
 use crate::script::value::Value;
 use crate::script::{
     Capture, EvalError, Expr, Op, ShellCommand, Sleep, Symbols, is_variable_name, number,
@@ -20,18 +23,26 @@ const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// Each command, and how it is written.
 const USAGES: &[(&str, &str)] = &[
     ("aset", "[PREFIX]"),
+    ("assert", "EXPRESSION ['MESSAGE']"),
     ("elif", "EXPRESSION"),
     ("else", ""),
+    ("endfor", ""),
     ("endif", ""),
     ("endpipeline", ""),
+    ("endsetup", ""),
+    ("feed", "NAME 'FILE' sequential | random | unique"),
+    ("for", "VARIABLE FROM TO"),
     ("gset", "[PREFIX]"),
     ("if", "EXPRESSION"),
+    ("next", "FEED [PREFIX]"),
+    ("rollback", ""),
     ("set", "VARIABLE EXPRESSION"),
     (
         "setrandom",
         "VARIABLE MIN MAX [uniform | gaussian PARAMETER | exponential PARAMETER]",
     ),
     ("setshell", "VARIABLE COMMAND [ARGUMENT ...]"),
+    ("setup", ""),
     ("shell", "COMMAND [ARGUMENT ...]"),
     ("sleep", "NUMBER [us | ms | s]"),
     ("startpipeline", ""),
@@ -44,14 +55,18 @@ pub enum Directive {
     Run(Op),
     /// An addition to the SQL command before it.
     Capture(Capture),
+    /// `\feed`. Its name is the second word.
+    Feed { path: PathBuf, order: Order },
+    /// `\next`. The feed is the second word, and any prefix the third.
+    Next,
 }
 
 /// One meta-command, while it is read.
 pub struct MetaCommand<'a> {
-    text: &'a Text<'a>,
+    pub(super) text: &'a Text<'a>,
     span: Span,
     /// The words read so far, the name first.
-    words: Vec<Span>,
+    pub words: Vec<Span>,
     /// Whether variable names may start with a digit.
     legacy: bool,
     /// Doubtful things that were accepted.
@@ -92,7 +107,51 @@ impl<'a> MetaCommand<'a> {
             return Err(self.blame(Diagnostic::at(message, self.span.clone()), false));
         }
         let name = self.word(0).to_ascii_lowercase();
-        Ok(Directive::Run(match &name[..] {
+        let added = match &name[..] {
+            b"assert" => self.assertion(symbols),
+            b"feed" => self.feed(),
+            b"for" => self.for_loop(symbols),
+            b"next" => self.next(),
+            _ => return self.parse_as_pgbench(&name, symbols),
+        };
+        added.map_err(|mistake| self.blame(mistake, true))
+    }
+
+    /// What to put in place of a faulty command, so that its mistake causes no others.
+    pub fn stand_in(&self, symbols: &mut Symbols) -> Option<Op> {
+        let (condition, otherwise, end) = (Expr::default(), 0, 0);
+        let slot = match self.words.get(1) {
+            Some(name) => symbols.intern(self.text.get(name).trim_start_with(|c| c == ':')),
+            None => symbols.nameless(),
+        };
+        Some(match &self.word(0).to_ascii_lowercase()[..] {
+            b"set" | b"setrandom" | b"setshell" => Op::Set {
+                slot,
+                expr: condition,
+            },
+            b"if" => Op::If {
+                condition,
+                otherwise,
+            },
+            b"elif" => Op::Elif {
+                condition,
+                otherwise,
+                end,
+            },
+            b"for" => Op::For(Box::new(Loop {
+                variable: slot,
+                from: Expr::default(),
+                to: Expr::default(),
+                current: slot,
+                last: slot,
+                end,
+            })),
+            name => without_arguments(name)?,
+        })
+    }
+
+    fn parse_as_pgbench(&mut self, name: &[u8], symbols: &mut Symbols) -> Parsed<Directive> {
+        Ok(Directive::Run(match name {
             b"set" => self.set(symbols)?,
             b"if" => Op::If {
                 condition: self.expression(symbols)?,
@@ -103,7 +162,7 @@ impl<'a> MetaCommand<'a> {
                 otherwise: 0,
                 end: 0,
             },
-            _ => return self.parse_words(&name, symbols),
+            _ => return self.parse_words(name, symbols),
         }))
     }
 
@@ -122,26 +181,25 @@ impl<'a> MetaCommand<'a> {
     }
 
     fn op(&mut self, name: &[u8], symbols: &mut Symbols) -> Parsed<Op> {
-        let without_arguments = match name {
+        let op = match name {
             b"sleep" => return self.sleep(symbols),
             b"setrandom" => return self.setrandom(symbols),
             b"shell" if self.words.len() < 2 => return Err(self.lacking("missing command")),
             b"shell" => return Ok(self.shell(1, symbols)),
             b"setshell" if self.words.len() < 3 => return Err(self.lacking("missing argument")),
             b"setshell" => return Ok(self.shell(2, symbols)),
-            b"else" => Op::Else { end: 0 },
-            b"endif" => Op::EndIf,
-            b"startpipeline" => Op::StartPipeline,
-            b"syncpipeline" => Op::SyncPipeline,
-            b"endpipeline" => Op::EndPipeline,
-            _ => {
+            _ => without_arguments(name).ok_or_else(|| {
                 let known = closest(name, USAGES.iter().map(|(known, _)| *known));
                 let help = known.map(|known| format!("did you mean \\{known}?"));
-                return Err(self.about_word("invalid command", 0).with_help(help));
-            }
+                let help = help.unwrap_or_else(|| {
+                    let names: Vec<_> = USAGES.iter().map(|(known, _)| *known).collect();
+                    format!("the commands are \\{}", names.join(", \\"))
+                });
+                self.about_word("invalid command", 0).with_help(help)
+            })?,
         };
         match self.words.len() {
-            1 => Ok(without_arguments),
+            1 => Ok(op),
             _ => Err(self.about_word("unexpected argument", 1)),
         }
     }
@@ -277,7 +335,7 @@ impl<'a> MetaCommand<'a> {
             };
             arguments.push(tree.add(node));
         }
-        let call = tree.add(Node::Call(function, arguments));
+        let call = tree.add(Node::Call(Callee::Pgbench(function), arguments));
         Ok(self.assignment(tree.compile(call), symbols))
     }
 
@@ -307,15 +365,15 @@ impl<'a> MetaCommand<'a> {
         })
     }
 
-    fn word(&self, index: usize) -> &'a [u8] {
+    pub(super) fn word(&self, index: usize) -> &'a [u8] {
         self.text.get(&self.words[index])
     }
 
-    fn unread(&self) -> Span {
+    pub(super) fn unread(&self) -> Span {
         self.words[self.words.len() - 1].end..self.span.end
     }
 
-    fn read_word(&mut self) -> bool {
+    pub(super) fn read_word(&mut self) -> bool {
         let word = self.text.scan(Rule::next_word, self.unread());
         word.map(|(_, span)| self.words.push(span)).is_some()
     }
@@ -326,19 +384,19 @@ impl<'a> MetaCommand<'a> {
         self.span.start..self.span.start + last.map_or(0, |last| last + 1)
     }
 
-    fn blame(&self, mistake: Box<Diagnostic>, quote: bool) -> Box<Diagnostic> {
-        mistake.in_command(
+    pub fn blame(&self, mistake: Box<Diagnostic>, quote: bool) -> Box<Diagnostic> {
+        mistake.or_help(self.usage()).in_command(
             self.span.start,
             self.words[0].clone(),
             quote.then(|| self.quoted()),
         )
     }
 
-    fn lacking(&self, message: &str) -> Box<Diagnostic> {
+    pub(super) fn lacking(&self, message: &str) -> Box<Diagnostic> {
         Diagnostic::at(message, self.span.clone()).with_help(self.usage())
     }
 
-    fn about_word(&self, message: &str, index: usize) -> Box<Diagnostic> {
+    pub(super) fn about_word(&self, message: &str, index: usize) -> Box<Diagnostic> {
         Diagnostic::at(message, self.words[index].clone()).with_help(self.usage())
     }
 
@@ -360,4 +418,19 @@ impl<'a> MetaCommand<'a> {
             _ => format!("it is written \\{name} {arguments}"),
         })
     }
+}
+
+fn without_arguments(name: &[u8]) -> Option<Op> {
+    Some(match name {
+        b"else" => Op::Else { end: 0 },
+        b"endif" => Op::EndIf,
+        b"startpipeline" => Op::StartPipeline,
+        b"syncpipeline" => Op::SyncPipeline,
+        b"endpipeline" => Op::EndPipeline,
+        b"endfor" => Op::EndFor { start: 0 },
+        b"setup" => Op::Setup { end: 0 },
+        b"endsetup" => Op::EndSetup,
+        b"rollback" => Op::Rollback,
+        _ => return None,
+    })
 }

@@ -1,8 +1,10 @@
 //! Running the grammars in `grammar/` over a script.
 
+mod control;
 mod expression;
 mod meta;
 mod split;
+mod sql;
 mod tokens;
 
 use pest::Parser;
@@ -10,6 +12,7 @@ use pest::iterators::Pair;
 
 pub use meta::{Directive, MetaCommand};
 pub use split::{Piece, Splitter, is_legacy};
+pub use sql::{SqlToken, sql_tokens};
 
 use super::diagnostic::Span;
 

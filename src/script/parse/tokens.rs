@@ -83,7 +83,8 @@ pub fn last_bad_token(text: &Text<'_>, within: &Span) -> Option<Box<Diagnostic>>
 fn stray(character: &[u8], span: Span) -> Box<Diagnostic> {
     let help = match character {
         b";" => Some("a meta-command ends at the end of its line, without a semicolon"),
-        b"'" | b"\"" => Some("expressions have numbers, booleans and NULL, but no text"),
+        b"'" => Some("close the text with another ', and double any quote inside it"),
+        b"\"" => Some("text is written in single quotes"),
         b"^" => Some("use pow(base, exponent) for a power, and # for exclusive or"),
         b"!" => Some("use NOT to negate, and != or <> to compare"),
         b"$" | b":" => Some("a variable is written :name"),

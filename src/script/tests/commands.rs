@@ -48,7 +48,7 @@ fn substitution_is_blind() {
         panic!("not SQL")
     };
     assert_eq!(sql.parameterized(), b"select '\xE9', $1, $2, $3::int");
-    assert_eq!(sql.parameters()[0], sql.parameters()[2]);
+    assert_eq!(sql.references[0].slot, sql.references[2].slot);
 }
 
 #[test]

@@ -29,9 +29,15 @@ fn run_with(script: impl AsRef<[u8]>, text: &str) -> Result<Vec<String>, ScriptE
     let (default_seed, v) = (symbols.intern(b"default_seed"), symbols.intern(b"v"));
     let mut base = Random::seeded(2024);
     let mut client = Client {
-        random: Random::seeded(base.next_u64()),
+        stream: Stream::new(0, Random::seeded(base.next_u64())),
         variables: Variables::new(&symbols),
-        evaluator: Evaluator::new(Arc::new(symbols)),
+        evaluator: Evaluator::new(
+            Arc::new(symbols),
+            Setting {
+                clients: 1,
+                epoch_shift: 0,
+            },
+        ),
     };
     client
         .variables
@@ -55,7 +61,7 @@ fn run(script: impl AsRef<[u8]>) -> Vec<String> {
 struct Client {
     evaluator: Evaluator,
     variables: Variables,
-    random: Random,
+    stream: Stream,
 }
 
 impl Client {
@@ -63,15 +69,15 @@ impl Client {
         let Client {
             evaluator,
             variables,
-            random,
+            stream,
         } = self;
         let (mut next, mut seeking_branch) = (0, false);
         while let Some(command) = program.commands.get(next) {
             next += 1;
             let mut shown = Vec::new();
             match (&command.op, std::mem::take(&mut seeking_branch)) {
-                (Op::Sql(sql), _) => sql.write_simple(variables, &mut shown),
-                (Op::Set { slot, expr }, _) => evaluator.assign(*slot, expr, variables, random)?,
+                (Op::Sql(sql), _) => sql.write_simple(variables, &Quoting::default(), &mut shown),
+                (Op::Set { slot, expr }, _) => evaluator.assign(*slot, expr, variables, stream)?,
                 (Op::Sleep(sleep), _) => {
                     shown = evaluator.sleep_micros(sleep, variables)?.to_string().into()
                 }
@@ -91,7 +97,7 @@ impl Client {
                     },
                     _,
                 ) => {
-                    seeking_branch = !evaluator.condition(condition, variables, random)?;
+                    seeking_branch = !evaluator.condition(condition, variables, stream)?;
                     next = if seeking_branch { *otherwise } else { next };
                 }
                 _ => {}

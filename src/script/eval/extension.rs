@@ -1,0 +1,251 @@
+//! The functions that pgbench lacks.
+
+use std::io::Write;
+
+use bstr::ByteSlice;
+use jiff::Timestamp;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::Offset;
+use rand_distr::{Gamma, LogNormal, Pareto, Poisson};
+
+use super::texts::{MAX_TEXT_BYTES, Texts, range, too_long};
+use super::{EvalError, Setting, format, function};
+use crate::script::Random;
+use crate::script::stream::{SEQUENCE, Stream};
+use crate::script::value::{Kind, Value};
+
+const ALPHANUMERIC: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+/// pgvector's limit.
+const MAX_DIMENSIONS: i64 = 16_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extension {
+    Choice,
+    Format,
+    Length,
+    Lpad,
+    Nurand,
+    RandomGamma,
+    RandomLognormal,
+    RandomPareto,
+    RandomPoisson,
+    RandomString,
+    RandomTimestamp,
+    RandomVector,
+    Rpad,
+    Sequence,
+    Text,
+    UuidV4,
+    UuidV7,
+    WeightedChoice,
+}
+
+impl Extension {
+    /// The parser has checked the number of arguments.
+    #[inline(never)]
+    pub(super) fn call(
+        self,
+        arguments: &[Value],
+        texts: &mut Texts,
+        stream: &mut Stream,
+        setting: Setting,
+    ) -> Result<Value, EvalError> {
+        let chooses = matches!(self, Extension::Choice | Extension::WeightedChoice);
+        if !chooses && arguments.iter().any(|argument| argument.is_null()) {
+            return Ok(Value::NULL);
+        }
+        let int = |index: usize| texts.scalar(arguments[index])?.to_int();
+        let double = |index: usize| finite(texts.scalar(arguments[index])?.to_double()?);
+        let random = &mut stream.random;
+        match self {
+            Extension::Choice => Ok(arguments[random.up_to(arguments.len() as u64 - 1) as usize]),
+            Extension::Format => format::format(texts, arguments[0], &arguments[1..]),
+            Extension::Length => {
+                let text = texts.text_of(arguments[0])?;
+                Ok((texts.get(text).chars().count() as i64).into())
+            }
+            Extension::Lpad | Extension::Rpad => {
+                let (width, fill) = (int(1)?, arguments.get(2).copied());
+                format::pad(texts, arguments[0], width, fill, self == Extension::Lpad)
+            }
+            Extension::Nurand => nurand(int(0)?, [int(1)?, int(2)?], int(3)?, random),
+            Extension::RandomGamma => Gamma::new(double(0)?, double(1)?)
+                .map(|gamma| random.sample(gamma).into())
+                .map_err(|_| EvalError::new("gamma shape and scale must be greater than zero")),
+            Extension::RandomLognormal => LogNormal::new(double(0)?, double(1)?)
+                .ok()
+                .filter(|_| double(1).is_ok_and(|sigma| sigma >= 0.0))
+                .map(|lognormal| random.sample(lognormal).into())
+                .ok_or_else(|| EvalError::new("lognormal sigma must not be negative")),
+            Extension::RandomPareto => Pareto::new(double(0)?, double(1)?)
+                .map(|pareto| random.sample(pareto).into())
+                .map_err(|_| EvalError::new("pareto minimum and shape must be greater than zero")),
+            Extension::RandomPoisson => {
+                let poisson = Poisson::new(double(0)?)
+                    .map_err(|_| EvalError::new("poisson mean must be above 0 and below 1e19"))?;
+                Ok(Value::from(random.sample(poisson)).to_int()?.into())
+            }
+            Extension::RandomString => {
+                let lengths = [int(0)?, int(1)?];
+                random_string(lengths, arguments.get(2).copied(), texts, random)
+            }
+            Extension::RandomTimestamp => {
+                let bounds = [instant(arguments[0], texts)?, instant(arguments[1], texts)?];
+                random_timestamp(bounds, texts, random)
+            }
+            Extension::RandomVector => random_vector(int(0)?, texts, random),
+            Extension::Sequence => Ok((stream.deal(SEQUENCE, setting.clients) as i64 + 1).into()),
+            Extension::Text => texts.text_of(arguments[0]),
+            Extension::UuidV4 => uuid(uuid::Builder::from_random_bytes(random.bytes()), texts),
+            Extension::UuidV7 => {
+                // The transaction's start rather than the present, so that a retry gets the same.
+                let millis = (stream.began + setting.epoch_shift) as u64 / 1000;
+                let builder = uuid::Builder::from_unix_timestamp_millis(millis, &random.bytes());
+                uuid(builder, texts)
+            }
+            Extension::WeightedChoice => weighted_choice(arguments.as_chunks().0, texts, random),
+        }
+    }
+}
+
+fn finite(parameter: f64) -> Result<f64, EvalError> {
+    match parameter.is_finite() {
+        true => Ok(parameter),
+        false => Err(EvalError::new("a distribution's parameters must be finite")),
+    }
+}
+
+fn uniform([low, high]: [i64; 2], random: &mut Random) -> Result<i64, EvalError> {
+    let offset = |count: i64| Ok(random.up_to(count as u64 - 1) as i64);
+    function::draw(&[low.into(), high.into()], offset)?.to_int()
+}
+
+/// TPC-C's non-uniform random function. Its constant C is the seed, brought into `0..=a`.
+fn nurand(a: i64, bounds: [i64; 2], seed: i64, random: &mut Random) -> Result<Value, EvalError> {
+    let mixed = uniform([0, a], random)? | uniform(bounds, random)?;
+    let shifted = i128::from(mixed) + i128::from(seed.rem_euclid(a + 1));
+    let [low, high] = bounds;
+    Ok((low + shifted.rem_euclid(i128::from(high - low + 1)) as i64).into())
+}
+
+fn weighted_choice(
+    pairs: &[[Value; 2]],
+    texts: &Texts,
+    random: &mut Random,
+) -> Result<Value, EvalError> {
+    let refusal = || EvalError::new("weights must be finite, not negative, and not all zero");
+    let weight = |weight: Value| match texts.scalar(weight)?.to_double()? {
+        weight @ 0.0.. => Ok(weight),
+        _ => Err(refusal()),
+    };
+    let total = pairs.iter().map(|pair| weight(pair[1]));
+    let drawn = total.sum::<Result<f64, _>>()? * random.unit();
+    let mut cumulative = 0.0;
+    for &[value, share] in pairs {
+        cumulative += weight(share)?;
+        if cumulative > drawn {
+            return Ok(value);
+        }
+    }
+    Err(refusal())
+}
+
+fn random_string(
+    lengths: [i64; 2],
+    alphabet: Option<Value>,
+    texts: &mut Texts,
+    random: &mut Random,
+) -> Result<Value, EvalError> {
+    if lengths[0] < 0 {
+        return Err(EvalError::new("random_string length must not be negative"));
+    }
+    if lengths[1] > MAX_TEXT_BYTES as i64 {
+        return Err(too_long());
+    }
+    let length = uniform(lengths, random)?;
+    let alphabet = match alphabet {
+        Some(alphabet) => texts.text_of(alphabet)?,
+        None => texts.add(Kind::Text, ALPHANUMERIC)?,
+    };
+    let letters = range(alphabet);
+    if letters.is_empty() || !texts.get(alphabet).is_utf8() {
+        return Err(EvalError::new(
+            "random_string alphabet must be UTF-8, and not empty",
+        ));
+    }
+    texts.make(|Texts { bytes, .. }| {
+        let mut missing = length;
+        while missing > 0 {
+            // A draw that lands inside a character is dropped, so each is as likely as any other.
+            let start = letters.start + random.up_to(letters.len() as u64 - 1) as usize;
+            match bytes[start].leading_ones() {
+                0 => bytes.push(bytes[start]),
+                1 => continue,
+                width => bytes.extend_from_within(start..start + width as usize),
+            }
+            missing -= 1;
+        }
+        Ok(())
+    })
+}
+
+/// Microseconds since 1970. A time without an offset is in UTC.
+fn instant(value: Value, texts: &mut Texts) -> Result<i64, EvalError> {
+    let value = texts.text_of(value)?;
+    let text = texts.get(value);
+    let parsed = Pieces::parse(text).and_then(|pieces| {
+        let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        pieces
+            .to_numeric_offset()
+            .unwrap_or(Offset::UTC)
+            .to_timestamp(civil)
+    });
+    parsed.map(Timestamp::as_microsecond).map_err(|_| {
+        let advice = b"\"; write it as 2024-01-31 or 2024-01-31 12:00:00+01";
+        EvalError::join(&[b"invalid timestamp \"", text, advice])
+    })
+}
+
+fn random_timestamp(
+    bounds: [i64; 2],
+    texts: &mut Texts,
+    random: &mut Random,
+) -> Result<Value, EvalError> {
+    let drawn = Timestamp::from_microsecond(uniform(bounds, random)?);
+    let civil = Offset::UTC.to_datetime(drawn.expect("it lies between two timestamps"));
+    texts.make(|texts| {
+        // Writing to a Vec cannot fail.
+        let _ = write!(texts.bytes, "{} {:.6}+00", civil.date(), civil.time());
+        Ok(())
+    })
+}
+
+/// Components are uniform between -1 and 1, with the six decimals that a `float4` keeps.
+fn random_vector(
+    dimensions: i64,
+    texts: &mut Texts,
+    random: &mut Random,
+) -> Result<Value, EvalError> {
+    if !(1..=MAX_DIMENSIONS).contains(&dimensions) {
+        return Err(EvalError::new(format!(
+            "a vector has 1 to {MAX_DIMENSIONS} dimensions (not {dimensions})"
+        )));
+    }
+    texts.make(|Texts { bytes, .. }| {
+        for index in 0..dimensions {
+            bytes.push(if index == 0 { b'[' } else { b',' });
+            let millionths = random.up_to(2 * 999_999) as i64 - 999_999;
+            bytes.extend_from_slice(if millionths < 0 { b"-0." } else { b"0." });
+            let mut digits = itoa::Buffer::new();
+            bytes.extend_from_slice(&digits.format(1_000_000 + millionths.abs()).as_bytes()[1..]);
+        }
+        bytes.push(b']');
+        Ok(())
+    })
+}
+
+fn uuid(builder: uuid::Builder, texts: &mut Texts) -> Result<Value, EvalError> {
+    let mut buffer = uuid::Uuid::encode_buffer();
+    let text = builder.into_uuid().hyphenated().encode_lower(&mut buffer);
+    texts.add(Kind::Text, text.as_bytes())
+}

@@ -1,0 +1,59 @@
+//! Values as SQL literals and identifiers.
+
+/// The settings of a connection that decide how the server reads a literal.
+#[derive(Clone, Debug)]
+pub struct Quoting {
+    pub client_encoding: String,
+    pub standard_conforming_strings: bool,
+}
+
+impl Default for Quoting {
+    fn default() -> Self {
+        Quoting {
+            client_encoding: String::new(),
+            standard_conforming_strings: true,
+        }
+    }
+}
+
+impl Quoting {
+    pub(super) fn write_literal(&self, text: &[u8], out: &mut Vec<u8>) {
+        if self.standard_conforming_strings || !text.contains(&b'\\') {
+            return write_quoted(text, b'\'', out);
+        }
+        // The blank keeps the E from joining a word before it.
+        out.extend_from_slice(b" E'");
+        let mut is_second_byte = false;
+        for &byte in text {
+            if byte == b'\'' || byte == b'\\' && !is_second_byte {
+                out.push(byte);
+            }
+            out.push(byte);
+            is_second_byte = !is_second_byte && self.starts_pair(byte);
+        }
+        out.push(b'\'');
+    }
+
+    /// Whether the next byte belongs to the same character, even if it looks like a backslash.
+    /// GB18030's four-byte characters pass as two pairs.
+    fn starts_pair(&self, byte: u8) -> bool {
+        !byte.is_ascii()
+            && match self.client_encoding.as_str() {
+                "SJIS" | "SHIFT_JIS_2004" => !(0xA1..=0xDF).contains(&byte),
+                "BIG5" | "GBK" | "GB18030" | "UHC" | "JOHAB" => true,
+                _ => false,
+            }
+    }
+}
+
+/// No encoding has a quote as part of another character.
+pub(super) fn write_quoted(text: &[u8], quote: u8, out: &mut Vec<u8>) {
+    out.push(quote);
+    let mut copied = 0;
+    for place in memchr::memchr_iter(quote, text) {
+        out.extend_from_slice(&text[copied..=place]);
+        copied = place;
+    }
+    out.extend_from_slice(&text[copied..]);
+    out.push(quote);
+}

@@ -1,0 +1,112 @@
+//! Which variables the scripts of a run can set, and what that settles about their SQL.
+
+use std::collections::HashSet;
+
+use super::parse::{SqlToken, sql_tokens};
+use super::sql::Form;
+use super::{Op, Program, Slot, Sql, Symbols, Variables};
+
+/// Statements whose text does not name their columns.
+const OPAQUE_STATEMENTS: [&str; 7] = [
+    "call", "execute", "explain", "fetch", "show", "table", "values",
+];
+/// What stands before a `*` that means all columns.
+const BEFORE_ALL_COLUMNS: [&str; 6] = ["select", "returning", "distinct", "all", ".", ","];
+
+/// The variables that a command of these programs may set.
+pub fn settable<'a>(
+    programs: impl IntoIterator<Item = &'a Program>,
+    symbols: &Symbols,
+) -> HashSet<Slot> {
+    let mut slots = HashSet::new();
+    for command in programs.into_iter().flat_map(|program| &program.commands) {
+        slots.extend(command.op.targets(symbols));
+    }
+    slots
+}
+
+impl Op {
+    /// The variables that it may set.
+    pub fn targets(&self, symbols: &Symbols) -> Vec<Slot> {
+        match self {
+            Op::Set { slot, .. } => vec![*slot],
+            Op::For(header) => vec![header.variable],
+            Op::Shell { target, .. } => target.iter().copied().collect(),
+            Op::Next(next) => next.slots.clone(),
+            Op::Sql(sql) => captured(sql, symbols),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Only the server knows a result's columns. Any word of the statement is taken to be one.
+fn captured(sql: &Sql, symbols: &Symbols) -> Vec<Slot> {
+    let Some(capture) = &sql.capture else {
+        return Vec::new();
+    };
+    let mut slots = Vec::new();
+    let mut previous = b";".to_vec();
+    for (token, span) in sql_tokens(&sql.text) {
+        let text = match token {
+            SqlToken::Comment => continue,
+            SqlToken::QuotedName => sql.text[span.start + 1..span.end - 1].to_vec(),
+            _ => sql.text[span].to_ascii_lowercase(),
+        };
+        let among = |text: &[u8], words: &[&str]| words.iter().any(|word| word.as_bytes() == text);
+        if previous == b";" && among(&text, &OPAQUE_STATEMENTS)
+            || text == b"*" && among(&previous, &BEFORE_ALL_COLUMNS)
+        {
+            let has_prefix = |slot: &Slot| symbols.name(*slot).starts_with(&capture.prefix);
+            return symbols.slots().filter(has_prefix).collect();
+        }
+        if matches!(token, SqlToken::Word | SqlToken::QuotedName) {
+            slots.extend(symbols.get(&[&capture.prefix[..], &text].concat()));
+        }
+        previous = text;
+    }
+    slots
+}
+
+impl Program {
+    /// Whether [`Program::settled`] has anything to look at.
+    pub fn quotes_variables(&self) -> bool {
+        self.statements()
+            .flat_map(|sql| &sql.references)
+            .any(|reference| reference.form != Form::Plain)
+    }
+
+    /// The program for a run in which only `settable` variables leave their `initial` state.
+    ///
+    /// A `:'name'` that nothing sets is SQL's own, as in `JSON_OBJECT('a':'b')`, and is sent as
+    /// pgbench sends it. A `:"name"` that never changes lets its statement be prepared.
+    pub fn settled(&self, settable: &HashSet<Slot>, initial: &Variables) -> Program {
+        let mut program = self.clone();
+        for command in &mut program.commands {
+            let Op::Sql(sql) = &mut command.op else {
+                continue;
+            };
+            sql.references.retain_mut(|reference| {
+                if reference.form == Form::Plain || settable.contains(&reference.slot) {
+                    return true;
+                }
+                if let (Form::Identifier, Some(name)) =
+                    (&reference.form, initial.text(reference.slot))
+                {
+                    reference.form = Form::FixedIdentifier(name.into());
+                }
+                initial.is_set(reference.slot)
+            });
+            sql.number_parameters();
+        }
+        program
+    }
+
+    pub fn statements(&self) -> impl Iterator<Item = &Sql> {
+        self.commands
+            .iter()
+            .filter_map(|command| match &command.op {
+                Op::Sql(sql) => Some(sql),
+                _ => None,
+            })
+    }
+}

@@ -1,0 +1,59 @@
+//! All that a client's generated values depend on.
+
+use super::Random;
+
+/// The counter of `sequence()`. Those of the feeds follow it.
+pub(super) const SEQUENCE: usize = 0;
+
+/// One client's source of values. Clients share nothing, so the same seed gives the same data
+/// however they are spread over threads and processes.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub(super) random: Random,
+    client: u32,
+    counters: Vec<u64>,
+    /// When the transaction began, on the caller's clock.
+    pub(super) began: i64,
+    /// Where a retry starts again.
+    random_at_start: Random,
+    counters_at_start: Vec<u64>,
+}
+
+impl Stream {
+    pub fn new(client: u32, random: Random) -> Self {
+        Stream {
+            random_at_start: random.clone(),
+            random,
+            client,
+            counters: Vec::new(),
+            began: 0,
+            counters_at_start: Vec::new(),
+        }
+    }
+
+    /// Marks the start of a transaction.
+    #[inline]
+    pub fn begin(&mut self, now: i64) {
+        self.began = now;
+        self.random_at_start = self.random.clone();
+        if !self.counters.is_empty() {
+            self.counters_at_start.clone_from(&self.counters);
+        }
+    }
+
+    /// Goes back to the start of the transaction.
+    pub fn rewind(&mut self) {
+        self.random = self.random_at_start.clone();
+        self.counters.clone_from(&self.counters_at_start);
+    }
+
+    /// This client's next number, when 0, 1, 2... are dealt out to all the clients in turn.
+    pub(super) fn deal(&mut self, counter: usize, clients: u32) -> u64 {
+        if self.counters.len() <= counter {
+            self.counters.resize(counter + 1, 0);
+        }
+        let round = self.counters[counter];
+        self.counters[counter] += 1;
+        round * u64::from(clients) + u64::from(self.client)
+    }
+}
