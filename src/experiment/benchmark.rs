@@ -126,7 +126,7 @@ impl Benchmark {
         provenance: Provenance,
         watcher: &mut dyn Watcher,
     ) -> Result<Finished, Failure> {
-        let observer = self.observe.then(|| Observer::connect(&plan.connector));
+        let observer = self.observe.then(|| Observer::new(&plan.connector));
         let mut watchers = (observer, watcher);
         let mut finished = runner::run(plan, &mut watchers)?;
         let record = &mut finished.record;

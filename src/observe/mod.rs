@@ -34,7 +34,7 @@ pub struct Observer {
 
 impl Observer {
     /// Connects only once the clients have, so as not to take a place that one of them needs.
-    pub fn connect(connector: &Arc<Connector>) -> Observer {
+    pub fn new(connector: &Arc<Connector>) -> Observer {
         let (orders, inbox) = mpsc::channel();
         let findings = Arc::default();
         let sampler = Sampler::new(connector, &findings);

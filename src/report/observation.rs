@@ -55,17 +55,18 @@ pub(super) fn commonest(waits: &Waits, most: usize) -> Vec<(&str, f64)> {
     states
 }
 
-/// Each counter that rose: its name, by how much, and by how much for each transaction.
+/// Each counter that rose: its name, by how much, and by how much a transaction if that shows.
 pub(super) fn counters<'a>(
     record: &Record,
     observation: &'a Observation,
 ) -> Vec<(&'a str, f64, Option<f64>)> {
     let transactions =
         record.measured.transactions.succeeded as f64 + observation.warmup_transactions as f64;
+    // One shard's transactions are only a part of those that the server counted.
+    let is_whole = record.shard.is_none() && transactions > 0.0;
+    let each = |total: f64| Some(total / transactions).filter(|each| is_whole && *each >= 0.001);
     let risen = observation.counters.iter().filter(|(_, n)| **n > 0.0);
-    risen
-        .map(|(name, &n)| (&**name, n, (transactions > 0.0).then(|| n / transactions)))
-        .collect()
+    risen.map(|(name, &n)| (&**name, n, each(n))).collect()
 }
 
 fn waits(heading: &str, waits: &Waits) -> String {

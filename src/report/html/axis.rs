@@ -98,22 +98,28 @@ impl Axis {
     }
 
     fn logarithmic(least: f64, most: f64) -> Axis {
-        let steps: &[f64] = match most / least {
-            ..60.0 => &[1.0, 2.0, 5.0],
-            _ => &[1.0],
+        let multiples = |steps: &'static [f64]| {
+            let decades = (-3..13).map(|power| 10f64.powi(power));
+            decades.flat_map(move |decade| steps.iter().map(move |step| step * decade))
         };
-        let decades = (-3..13).map(|power| 10f64.powi(power));
-        let round = decades.flat_map(|decade| steps.iter().map(move |step| step * decade));
+        let round = multiples(&[1.0, 2.0, 5.0]);
         let below = round.clone().filter(|&at| at <= least);
         let low = below.fold(SMALLEST_LOGGED, f64::max);
-        let high = round.clone().find(|&at| at >= most && at > low);
+        let high = round
+            .clone()
+            .find(|&at| at >= most && at > low)
+            .unwrap_or(most);
+        let marked = if high / low > 200.0 {
+            multiples(&[1.0])
+        } else {
+            round
+        };
+        let marked = marked.filter(|&at| at >= low);
         Axis {
             is_logarithmic: true,
             low,
-            high: high.unwrap_or(most),
-            marks: (round.filter(|&at| at >= low))
-                .map(|at| (at, short(at, at)))
-                .collect(),
+            high,
+            marks: marked.map(|at| (at, short(at, at))).collect(),
         }
     }
 
@@ -191,7 +197,7 @@ mod tests {
         assert_eq!(marks(Scale::FromZero, &[0.3]), "0@0 0.1@33 0.2@67 0.3@100");
         assert_eq!(
             marks(Scale::Logarithmic, &[0.3, 90.0]),
-            "0.1@0 1@33 10@67 100@100"
+            "1@26 10@63 100@100"
         );
         assert_eq!(
             marks(Scale::Seconds, &[0.0, 900.0]),

@@ -10,6 +10,8 @@ use crate::record::study::Estimate;
 
 /// How many colours the style sheet has for series.
 pub const COLOURS: usize = 8;
+/// So few stretches are drawn as stairs, since a slope would suggest values that nobody measured.
+const MOST_STAIRS: usize = 20;
 
 /// A class of the style sheet that sets a colour.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,19 +99,24 @@ impl Chart {
         self.path(name, ink, "area", outline);
     }
 
-    /// A line through the middle of each stretch, broken where one has no value.
+    /// A line that is broken where a stretch has no value.
     pub fn steps(&mut self, name: &str, ink: Ink, steps: impl IntoIterator<Item = Step>) {
         let steps: Vec<Step> = steps.into_iter().collect();
         self.reach.extend(steps.first().map(|step| step.0));
         self.reach.extend(steps.last().map(|step| step.1));
         for unbroken in steps.split(|step| step.2.is_none()) {
-            let (Some(first), Some(last)) = (unbroken.first(), unbroken.last()) else {
-                continue;
-            };
-            let middles = unbroken.iter().map(|&(from, to, y)| ((from + to) / 2.0, y));
-            let all = [(first.0, first.2)].into_iter().chain(middles);
-            let all = all.chain([(last.1, last.2)]);
-            self.line(name, ink, all.filter_map(|(x, y)| Some((x, y?))).collect());
+            let corners = unbroken
+                .iter()
+                .enumerate()
+                .flat_map(|(number, &(from, to, y))| {
+                    let is_end = number == 0 || number + 1 == unbroken.len();
+                    let places = match is_end || steps.len() <= MOST_STAIRS {
+                        true => vec![from, to],
+                        false => vec![(from + to) / 2.0],
+                    };
+                    places.into_iter().filter_map(move |x| Some((x, y?)))
+                });
+            self.line(name, ink, corners.collect());
         }
     }
 

@@ -154,7 +154,7 @@ pub fn search(record: &Record) -> Option<Section> {
         .iter()
         .take(1)
         .flat_map(|step| &step.thresholds);
-    let header = ["step", "a second", "", "result", "connected", "failed"];
+    let header = ["step", "rate", "", "result", "connected", "failed"];
     let mut table = Table::new(header.into_iter().chain(thresholds.map(|t| &*t.threshold)));
     let highest = search
         .steps

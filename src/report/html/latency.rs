@@ -24,20 +24,17 @@ pub fn intervals(series: &Series) -> Vec<Interval> {
 
 pub fn over_time(title: &str, intervals: &[Interval]) -> Chart {
     let mut chart = Chart::new(title, Scale::Seconds, "", Scale::Logarithmic);
-    for (number, (name, percentile)) in [("p50", 50.0), ("p99", 99.0), ("max", 100.0)]
-        .into_iter()
-        .enumerate()
-    {
+    for (name, percentile, ink) in [
+        ("max", 100.0, Ink::Rest),
+        ("p99", 99.0, Ink::Series(1)),
+        ("p50", 50.0, Ink::Series(0)),
+    ] {
         let steps = intervals.iter().map(|interval| {
             let latency = &interval.latency_ms;
             let value = (!latency.is_empty()).then(|| latency.percentile_ms(percentile));
             (interval.start_s, interval.end_s(), value)
         });
-        chart.steps(
-            name,
-            [Ink::Series(0), Ink::Series(1), Ink::Rest][number],
-            steps,
-        );
+        chart.steps(name, ink, steps);
     }
     chart
 }

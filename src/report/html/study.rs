@@ -10,9 +10,11 @@ use super::waits::{self, Palette};
 use super::{format, latency};
 use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Point, Study, Verdict};
 use crate::record::{Observation, Outcome};
+use crate::report::study::{headline, notes};
 
 /// Charts of more cells would make a page too heavy to open. The worst come first.
 const MOST_DETAILED_CELLS: usize = 60;
+const NOTES_AT_THE_TOP: usize = 5;
 
 pub fn page(study: &Study) -> Page {
     let design = &study.design;
@@ -28,20 +30,25 @@ pub fn page(study: &Study) -> Page {
             format::date(study.started_at),
         ],
         title: headline(study),
-        badge: match study.outcome {
-            Outcome::Interrupted => Some(Tone::Doubtful.label("unfinished")),
-            _ => study.verdict.map(badge),
-        },
+        // The headline says in more words what an unfinished or inconclusive study amounts to.
+        badge: (study.verdict)
+            .filter(|&verdict| verdict != Verdict::Inconclusive)
+            .filter(|_| study.outcome != Outcome::Interrupted)
+            .map(badge),
         ..Page::default()
     };
-    let notes = notes(study).into_iter();
+    let mut notes = notes(study).into_iter();
+    let first_notes = notes.by_ref().take(NOTES_AT_THE_TOP);
     page.notices
-        .extend(notes.map(|note| Tone::Plain.label(note)));
+        .extend(first_notes.map(|note| Tone::Plain.label(note)));
+    let mut more_notes = Section::new("More notes", "");
+    notes.for_each(|note| more_notes.note(note));
     page.warn(&study.warnings);
     let curves = study.curves();
     page.sections
         .extend(curves.iter().map(|cells| curve(study, cells)));
     page.sections.extend([
+        more_notes,
         wait_events(study, &curves.concat()),
         differences(study),
         details(study),
@@ -334,13 +341,4 @@ fn provenance(study: &Study) -> Section {
         ("rbench", study.rbench_version.clone()),
     ]));
     section
-}
-
-fn headline(study: &Study) -> String {
-    let names: Vec<&str> = study.targets.iter().map(|t| t.name.as_str()).collect();
-    names.join(" against ")
-}
-
-fn notes(study: &Study) -> Vec<String> {
-    study.anomalies.iter().map(|a| a.message.clone()).collect()
 }

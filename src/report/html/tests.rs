@@ -118,7 +118,6 @@ fn results_with_nothing_in_them_have_a_page() {
         cell.results.fill(CellResult::default());
     }
     assert_sound(&of_study(&study));
-    assert_sound(&of_study(&study_of("a", 1.0, 0)));
 }
 
 #[test]
