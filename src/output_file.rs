@@ -26,6 +26,14 @@ impl OutputFile {
         }
     }
 
+    /// The path, unless what is written there could not be read back.
+    pub fn regular_file(&self) -> Option<&Path> {
+        match self {
+            OutputFile::Path(path) if !is_stream(path) => Some(path),
+            _ => None,
+        }
+    }
+
     /// Fails now if writing could not work later.
     pub fn check(&self) -> Result<(), Failure> {
         let OutputFile::Path(path) = self else {

@@ -8,7 +8,7 @@ use super::options::shard::ShardArguments;
 use super::results::Outputs;
 use super::storm::StormArguments;
 use super::study::StudyArguments;
-use super::{getopt, options};
+use super::{getopt, options, study};
 use crate::conninfo::Target;
 use crate::console::Failure;
 use crate::experiment::{Benchmark, Server, TemporaryServer, shown_value};
@@ -58,11 +58,15 @@ impl Arguments {
             .collect();
         options::load::seed_from_environment(&mut arguments.benchmark)?;
         let mut scanned = getopt::scan(command, rest);
-        // Options act in order, and scripts are read as they are named; these two bear on the others.
-        let first = [options::scripts::DIALECT.long, options::shard::SHARD.long];
+        // Options act in order, and scripts are read as they are named; these bear on the others.
+        let first = [
+            options::scripts::DIALECT,
+            options::shard::SHARD,
+            study::PLAN,
+        ];
         scanned
             .values
-            .sort_by_key(|value| !first.contains(&value.option.long));
+            .sort_by_key(|value| first.map(|option| value.option.long != option.long));
         for value in &scanned.values {
             arguments.modes.push(value.option.mode);
             (value.option.apply)(&mut arguments, value)?;

@@ -8,7 +8,7 @@ use crate::console::Failure;
 use crate::experiment::{Live, Vacuum};
 use crate::init;
 
-const DEFAULT_SCRIPT: &str = "tpcb-like";
+pub const DEFAULT_SCRIPT: &str = "tpcb-like";
 const DEFAULT_TRANSACTIONS: u64 = 10;
 
 pub const COMMAND: Command = Command {
@@ -145,7 +145,7 @@ pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failur
     first.map_or(Ok(()), |(_, message)| Err(Failure::new(message)))
 }
 
-fn check_tables(tables: &init::Options) -> Result<(), Failure> {
+pub fn check_tables(tables: &init::Options) -> Result<(), Failure> {
     let method_alone = tables.partition_method.is_some() && tables.partitions == 0;
     refuse([(
         method_alone,

@@ -4,11 +4,15 @@ use std::ffi::OsStr;
 use std::io::Read;
 
 use super::Arguments;
+use super::benchmark::refuse;
 use super::definition::{Command, Section};
 use super::options::output;
 use super::results::{self, EXIT_FAILURE};
+use super::study::{self, Reports};
 use crate::console::Failure;
 use crate::record::Record;
+use crate::record::study::Study;
+use crate::report::study::Style;
 
 pub const COMMAND: Command = Command {
     name: "report",
@@ -21,6 +25,8 @@ pub const COMMAND: Command = Command {
             output::THRESHOLD,
             output::JSON,
             output::HTML,
+            study::CSV,
+            study::FORMAT,
         ],
     }],
     run,
@@ -32,9 +38,30 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
         return Err(COMMAND.suggest_help(Failure::new("no result file was given")));
     };
     COMMAND.no_more_operands(others)?;
+    let json = read_text(name)?;
+    let unreadable = |reason| unreadable(name, reason);
+    match Study::is_in(&json) {
+        true => show_study(&Study::from_json(&json).map_err(unreadable)?, &arguments),
+        false => show_run(Record::from_json(&json).map_err(unreadable)?, arguments),
+    }
+}
+
+fn show_study(study: &Study, arguments: &Arguments) -> Result<u8, Failure> {
+    let asked = &arguments.benchmark;
+    refuse([(
+        asked.options.percentiles.is_some() || !asked.thresholds.is_empty(),
+        "--percentiles and --threshold are for a single run, not a comparison or a sweep",
+    )])?;
+    let delivered = Reports::asked_in(arguments)?.deliver(study);
+    Ok(if delivered { 0 } else { EXIT_FAILURE })
+}
+
+fn show_run(mut record: Record, arguments: Arguments) -> Result<u8, Failure> {
+    refuse([(
+        arguments.study.csv.is_some() || arguments.study.style == Some(Style::Markdown),
+        "--csv and --format=markdown are for a comparison or a sweep, not a single run",
+    )])?;
     arguments.outputs.check()?;
-    let mut record =
-        Record::from_json(&read_text(name)?).map_err(|reason| unreadable(name, reason))?;
     let asked = arguments.benchmark;
     results::apply_options(&mut record, &asked);
     let delivered = arguments.outputs.deliver(&record, true);

@@ -98,6 +98,11 @@ impl Secret {
     }
 }
 
+/// Whether a connection string could start with this word.
+pub fn is_keyword(word: &str) -> bool {
+    options::keyword(word.as_bytes()).is_some()
+}
+
 fn path_from(bytes: &[u8]) -> PathBuf {
     std::ffi::OsStr::from_bytes(bytes).into()
 }

@@ -197,6 +197,25 @@ impl Settings {
         }
     }
 
+    /// Adds `-c name=value` to `options`, which the server splits at blanks that are not escaped.
+    pub fn set_in_session(&mut self, name: &str, value: &str) {
+        let mut argument = BString::from(" -c ");
+        for byte in format!("{name}={value}").into_bytes() {
+            if byte == b'\\' || super::is_space(byte) {
+                argument.push(b'\\');
+            }
+            argument.push(byte);
+        }
+        match self
+            .parameters
+            .iter_mut()
+            .find(|(key, _)| *key == "options")
+        {
+            Some((_, options)) => options.extend_from_slice(&argument),
+            None => self.parameters.push(("options", argument)),
+        }
+    }
+
     fn look_up_passwords(&mut self, path: PathBuf) {
         match PasswordFile::read(&path) {
             Ok(file) => {

@@ -90,6 +90,18 @@ impl Scripts {
         self.entries.iter().any(|entry| entry.builtin)
     }
 
+    /// These scripts, with the other's `-D` in place of their own.
+    pub fn with_variables_of(&self, other: &Scripts) -> Scripts {
+        Scripts {
+            definitions: other.definitions.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = String> {
+        self.entries.iter().map(|entry| entry.program.name.clone())
+    }
+
     pub(super) fn weighted_texts(&self) -> impl Iterator<Item = (&String, u32)> {
         self.entries.iter().map(|entry| (&entry.text, entry.weight))
     }

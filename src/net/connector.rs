@@ -32,6 +32,8 @@ pub struct ConnectOptions {
     pub no_prompt: bool,
     /// How long an address may take when `connect_timeout` is not set, in place of a minute.
     pub default_timeout: Option<Duration>,
+    /// Server settings that each session starts with, over any in `options`.
+    pub session_settings: Vec<(String, String)>,
 }
 
 pub struct Connector {
@@ -57,9 +59,12 @@ impl Connector {
         environment: &Environment,
         options: ConnectOptions,
     ) -> Result<Arc<Connector>, ConnectError> {
-        let settings = Settings::resolve(target, environment, console::program_name())
+        let mut settings = Settings::resolve(target, environment, console::program_name())
             .map_err(ConnectError::new)?;
         settings.warnings.iter().for_each(console::line);
+        for (name, value) in &options.session_settings {
+            settings.set_in_session(name, value);
+        }
         let hosts = settings.hosts.iter().enumerate();
         let peer = settings.require_peer.as_deref();
         Ok(Arc::new(Connector {

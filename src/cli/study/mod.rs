@@ -1,15 +1,73 @@
 //! `rbench compare` and `rbench sweep`.
 
-use super::definition::Command;
+mod lists;
+mod options;
+mod plan_file;
+mod planning;
+mod reports;
 
-#[derive(Default)]
-pub struct StudyArguments {}
+pub use options::{CSV, FORMAT, PLAN, StudyArguments};
+pub use reports::Reports;
+
+use super::Arguments;
+use super::definition::Command;
+use crate::console::{self, Failure};
+use crate::experiment::study;
+use crate::record::Outcome;
+use crate::record::study::{Kind, Study, Verdict};
+use crate::sys::signals;
+
+/// What `git bisect run` takes for a bad commit, one to skip, and a reason to stop.
+const EXIT_SLOWER: u8 = 1;
+const EXIT_CANNOT_TELL: u8 = 125;
+const EXIT_BROKEN: u8 = 128;
 
 pub const COMPARE: Command = Command {
     name: "compare",
-    ..super::report::COMMAND
+    summary: "tell whether a build or a server is slower than another, and why",
+    operands: "",
+    sections: options::SECTIONS,
+    run: |arguments| run(&COMPARE, Kind::Compare, arguments),
+    failure_code: EXIT_BROKEN,
 };
+
 pub const SWEEP: Command = Command {
     name: "sweep",
-    ..super::report::COMMAND
+    summary: "measure over client counts, workloads, scales and settings",
+    operands: "[DBNAME]",
+    sections: options::SECTIONS,
+    run: |arguments| run(&SWEEP, Kind::Sweep, arguments),
+    failure_code: super::results::EXIT_FAILURE,
 };
+
+fn run(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<u8, Failure> {
+    let reports = Reports::asked_in(&arguments)?;
+    let resume = arguments.study.resume;
+    if kind == Kind::Sweep && arguments.study.targets.is_empty() {
+        arguments.take_database(command)?;
+    }
+    command.no_more_operands(&arguments.operands)?;
+    let plan = planning::plan(command, kind, arguments)?;
+    let (study, journal) = study::run(&plan, reports.json.as_ref(), resume)?;
+    let delivered = reports.deliver(&study);
+    if let (Outcome::Interrupted, Some(signal)) = (study.outcome, signals::received()) {
+        console::error("The study was interrupted; the above results are incomplete.");
+        return Ok(signals::exit_code(signal));
+    }
+    if !delivered {
+        return Ok(command.failure_code);
+    }
+    journal.close();
+    Ok(exit_code(&study))
+}
+
+fn exit_code(study: &Study) -> u8 {
+    match study.kind {
+        Kind::Sweep if study.outcome == Outcome::Completed => 0,
+        Kind::Sweep => super::results::EXIT_ABORTED,
+        Kind::Compare if study.baseline_failed() => EXIT_BROKEN,
+        Kind::Compare if study.verdict == Some(Verdict::Slower) => EXIT_SLOWER,
+        Kind::Compare if study.comparisons().all(|c| c.regression_excluded) => 0,
+        Kind::Compare => EXIT_CANNOT_TELL,
+    }
+}

@@ -1,0 +1,196 @@
+//! From arguments to a plan, refusing what cannot work or would do harm.
+
+use super::lists::{self, MOST_CELLS};
+use super::options::{Location, Named, Scoped, StudyArguments, Variation};
+use crate::cli::Arguments;
+use crate::cli::benchmark::{DEFAULT_SCRIPT, check_tables, refuse};
+use crate::cli::definition::{Command, Mode};
+use crate::cli::options::scripts::builtin_named;
+use crate::conninfo::Target;
+use crate::console::Failure;
+use crate::experiment::study::{Axis, Contender, Load, Place, Plan};
+use crate::net::ConnectOptions;
+use crate::record::study::Kind;
+use crate::script::Dialect;
+
+const DEFAULT_DURATION_S: f64 = 5.0;
+const DEFAULT_TOLERANCE_PERCENT: f64 = 5.0;
+/// A server that hangs must not hold up a study for ever.
+const DEFAULT_GRACE_S: f64 = 60.0;
+
+pub fn plan(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<Plan, Failure> {
+    let contenders = contenders(&arguments.study, &arguments.target, kind)?;
+    let rounds = arguments.study.rounds.unwrap_or(match kind {
+        Kind::Compare => 10,
+        Kind::Sweep => 3,
+    });
+    if kind == Kind::Compare && contenders.len() < 2 {
+        let failure =
+            Failure::new("a comparison needs two or more targets, each a --build or a --server");
+        return Err(command.suggest_help(failure));
+    }
+    refuse([(
+        kind == Kind::Compare && rounds < 2,
+        "a comparison needs two or more rounds",
+    )])?;
+    check_combinations(&arguments, &contenders)?;
+    complete_benchmark(&mut arguments)?;
+
+    let study = arguments.study;
+    let axes = study
+        .variations
+        .iter()
+        .map(|variation| axis(variation, arguments.dialect));
+    let axes: Vec<Axis> = axes.collect::<Result<_, _>>()?;
+    let loads = study.loads.unwrap_or(vec![Load {
+        clients: 1,
+        jobs: None,
+    }]);
+    let cells = axes
+        .iter()
+        .map(|axis| axis.levels.len())
+        .fold(loads.len(), usize::saturating_mul);
+    refuse([(
+        cells > MOST_CELLS,
+        &*format!("{cells} cells are too many; the limit is {MOST_CELLS}"),
+    )])?;
+    Ok(Plan {
+        kind,
+        contenders,
+        benchmark: arguments.benchmark,
+        tables: arguments.tables,
+        initialize: arguments.initialize,
+        loads,
+        axes,
+        rounds,
+        tolerance_percent: study.tolerance_percent.unwrap_or(DEFAULT_TOLERANCE_PERCENT),
+        metric: study.metric,
+        reset: study.reset,
+        // A study runs unattended, and makes its connections anew for each stage.
+        connect: ConnectOptions {
+            no_prompt: true,
+            ..arguments.connect
+        },
+    })
+}
+
+fn complete_benchmark(arguments: &mut Arguments) -> Result<(), Failure> {
+    let (benchmark, study) = (&mut arguments.benchmark, &arguments.study);
+    if benchmark.scripts.is_empty() {
+        benchmark.scripts = study.planned_scripts.with_variables_of(&benchmark.scripts);
+    }
+    if benchmark.scripts.is_empty() {
+        benchmark
+            .scripts
+            .add_builtin(builtin_named(DEFAULT_SCRIPT)?, 1)?;
+    }
+    let options = &mut benchmark.options;
+    let duration_s = *options.duration_s.get_or_insert(DEFAULT_DURATION_S);
+    options.warmup_s = study.warmup_s.unwrap_or((duration_s * 200.0).round() / 1e3);
+    options.grace_s.get_or_insert(DEFAULT_GRACE_S);
+    benchmark.observe = !study.no_observe;
+    Ok(())
+}
+
+fn contenders(
+    study: &StudyArguments,
+    defaults: &Target,
+    kind: Kind,
+) -> Result<Vec<Contender>, Failure> {
+    let place = |target: &Named| match &target.location {
+        Location::Build(bindir) => Place::Build(bindir.clone()),
+        Location::Server(conninfo) => Place::Server(Target {
+            dbname: Some(conninfo.clone()),
+            ..defaults.clone()
+        }),
+    };
+    let mut places: Vec<_> = (study.targets.iter())
+        .map(|target| (&*target.name, place(target)))
+        .collect();
+    if places.is_empty() && kind == Kind::Sweep {
+        places.push(("server", Place::Server(defaults.clone())));
+    }
+    let scopes = study.settings.iter().map(|(scope, _)| scope);
+    let mut scopes = scopes
+        .chain(study.setup.iter().map(|(scope, _)| scope))
+        .flatten();
+    if let Some(unknown) = scopes.find(|&scope| places.iter().all(|(name, _)| name != scope)) {
+        return Err(Failure::new(format!(
+            "--set or --setup is for \"{unknown}\", but no target has that name"
+        )));
+    }
+    let contender = |(name, place): (&str, Place)| Contender {
+        name: name.to_owned(),
+        place,
+        settings: in_scope(&study.settings, name),
+        setup: in_scope(&study.setup, name),
+    };
+    Ok(places.into_iter().map(contender).collect())
+}
+
+/// What is for all targets, and then what is for this one.
+fn in_scope<T: Clone>(items: &[Scoped<T>], target: &str) -> Vec<T> {
+    let of = |wanted| {
+        items
+            .iter()
+            .filter(move |(scope, _)| scope.as_deref() == wanted)
+    };
+    of(None)
+        .chain(of(Some(target)))
+        .map(|(_, item)| item.clone())
+        .collect()
+}
+
+fn axis(variation: &Variation, dialect: Dialect) -> Result<Axis, Failure> {
+    let Variation {
+        key,
+        values,
+        directory,
+    } = variation;
+    let distinct: std::collections::BTreeSet<&str> = values.iter().map(String::as_str).collect();
+    if values.is_empty() || distinct.len() < values.len() || distinct.contains("") {
+        return Err(Failure::new(format!(
+            "cannot vary {key}: a value is missing or repeated"
+        )));
+    }
+    let level = |value: &String| {
+        Ok((
+            value.clone(),
+            lists::change(key, value, directory, dialect)?,
+        ))
+    };
+    Ok(Axis {
+        key: key.clone(),
+        levels: values.iter().map(level).collect::<Result<_, Failure>>()?,
+    })
+}
+
+fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result<(), Failure> {
+    let study = &arguments.study;
+    let varies = |key: &str| {
+        study
+            .variations
+            .iter()
+            .any(|variation| variation.key == key)
+    };
+    if let Some((_, (name, _))) = study.settings.iter().find(|(_, (name, _))| varies(name)) {
+        return Err(Failure::new(format!("\"{name}\" is both set and varied")));
+    }
+    refuse([(
+        varies("workload") && !arguments.benchmark.scripts.is_empty(),
+        "--vary workload cannot be used with -b, -f, -S or -N",
+    )])?;
+    let is_running = |contender: &&Contender| matches!(contender.place, Place::Server(_));
+    let shapes_tables = arguments.modes.contains(&Mode::Initialization)
+        && contenders.iter().all(|contender| is_running(&contender));
+    if let Some(Contender { name, .. }) = contenders.iter().find(is_running)
+        && (varies("scale") || varies("tables") || shapes_tables)
+        && !arguments.initialize
+    {
+        return Err(Failure::new(format!(
+            "this study needs its own tables on the running server \"{name}\""
+        ))
+        .hint("Add -i to let rbench drop and load the pgbench tables there."));
+    }
+    check_tables(&arguments.tables)
+}

@@ -1,0 +1,59 @@
+//! Handing a study to the user.
+
+use crate::cli::Arguments;
+use crate::console::{self, Failure};
+use crate::output_file::OutputFile;
+use crate::record::study::Study;
+use crate::report::study::Style;
+use crate::report::{self, html};
+
+pub struct Reports {
+    pub json: Option<OutputFile>,
+    html: Option<OutputFile>,
+    csv: Option<OutputFile>,
+    style: Style,
+}
+
+impl Reports {
+    /// Fails now for a file that could not be written later.
+    pub fn asked_in(arguments: &Arguments) -> Result<Self, Failure> {
+        let usual = match console::stdout_is_terminal() && console::uses_color() {
+            true => Style::Terminal,
+            false => Style::Plain,
+        };
+        let reports = Reports {
+            json: arguments.outputs.json.clone(),
+            html: arguments.outputs.html.clone(),
+            csv: arguments.study.csv.clone(),
+            style: arguments.study.style.unwrap_or(usual),
+        };
+        let files = reports.files();
+        if (1..files.len()).any(|count| files[..count].contains(&files[count])) {
+            return Err(Failure::new(
+                "--json, --html and --csv must not name the same file",
+            ));
+        }
+        files.into_iter().try_for_each(OutputFile::check)?;
+        Ok(reports)
+    }
+
+    fn files(&self) -> Vec<&OutputFile> {
+        [&self.json, &self.html, &self.csv]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// Writes all that can be written, says what could not, and tells whether all could.
+    pub fn deliver(&self, study: &Study) -> bool {
+        let text = (!self.files().contains(&&OutputFile::Stdout)).then_some(OutputFile::Stdout);
+        let written = [
+            (self.json.as_ref()).map(|file| file.write(&study.to_json())),
+            (self.csv.as_ref()).map(|file| file.write(&report::study::csv(study))),
+            (self.html.as_ref()).map(|file| file.write(html::of_study(study).as_bytes())),
+            text.map(|file| file.write(report::study::text(study, self.style).as_bytes())),
+        ];
+        let failures = written.into_iter().flatten().filter_map(Result::err);
+        failures.inspect(Failure::print).count() == 0
+    }
+}

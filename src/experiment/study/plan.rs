@@ -1,0 +1,188 @@
+//! What a study is to measure, and the cells that this comes to.
+
+use std::path::PathBuf;
+
+use crate::conninfo::Target;
+use crate::experiment::{Benchmark, Scripts, Vacuum, shown_value};
+use crate::init;
+use crate::net::ConnectOptions;
+use crate::record::study::{Factor, Kind, Metric};
+use crate::wire::frontend::Protocol;
+
+/// Under a rate, tps is whatever was asked for. Higher percentiles need longer runs to be steady.
+const SCHEDULED_METRIC: Metric = Metric::Latency(90.0);
+
+/// Server settings. Of two with one name, the later counts.
+pub type Settings = Vec<(String, String)>;
+
+pub struct Plan {
+    pub kind: Kind,
+    /// The first is the baseline.
+    pub contenders: Vec<Contender>,
+    /// What each cell starts from.
+    pub benchmark: Benchmark,
+    pub tables: init::Options,
+    /// Whether the tables of running servers may be replaced.
+    pub initialize: bool,
+    pub loads: Vec<Load>,
+    pub axes: Vec<Axis>,
+    pub rounds: usize,
+    pub tolerance_percent: f64,
+    pub metric: Option<Metric>,
+    /// Run before every run.
+    pub reset: Vec<Sql>,
+    pub connect: ConnectOptions,
+}
+
+pub struct Contender {
+    pub name: String,
+    pub place: Place,
+    pub settings: Settings,
+    /// Run after the tables are loaded.
+    pub setup: Vec<Sql>,
+}
+
+#[derive(Clone)]
+pub enum Place {
+    Build(PathBuf),
+    Server(Target),
+}
+
+#[derive(Clone)]
+pub struct Sql {
+    pub file: String,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    pub clients: usize,
+    /// In place of `-j`.
+    pub jobs: Option<usize>,
+}
+
+/// One `--vary`: its values, each with what it does.
+pub struct Axis {
+    pub key: String,
+    pub levels: Vec<(String, Change)>,
+}
+
+pub enum Change {
+    Workload(Scripts),
+    Protocol(Protocol),
+    Rate(Option<f64>),
+    Scale(u32),
+    Unlogged(bool),
+    /// Of the setting that the axis names.
+    Setting(String),
+}
+
+/// What servers must be reloaded or reconfigured for.
+#[derive(Clone, PartialEq)]
+pub struct Stage {
+    pub tables: init::Options,
+    pub settings: Settings,
+}
+
+#[derive(Clone)]
+pub struct CellPlan {
+    pub factors: Vec<Factor>,
+    pub stage: Stage,
+    pub benchmark: Benchmark,
+    pub metric: Metric,
+}
+
+impl Plan {
+    /// The last axis varies fastest, and the clients faster still.
+    pub(super) fn cells(&self) -> Vec<CellPlan> {
+        let mut cells = vec![CellPlan {
+            factors: Vec::new(),
+            stage: Stage {
+                tables: init::Options {
+                    silent: true,
+                    ..self.tables.clone()
+                },
+                settings: Vec::new(),
+            },
+            benchmark: Benchmark {
+                vacuum: Vacuum::None,
+                inspect: true,
+                exit_on_abort: true,
+                ..self.benchmark.clone()
+            },
+            metric: Metric::Tps,
+        }];
+        for axis in &self.axes {
+            let varied = |cell| {
+                axis.levels
+                    .iter()
+                    .map(move |level| axis.applied(level, cell))
+            };
+            cells = cells.iter().flat_map(varied).collect();
+        }
+        let loaded = |cell| self.loads.iter().map(move |load| self.loaded(cell, load));
+        cells.iter().flat_map(loaded).collect()
+    }
+
+    fn loaded(&self, cell: &CellPlan, load: &Load) -> CellPlan {
+        let mut cell = cell.clone();
+        let options = &mut cell.benchmark.options;
+        options.clients = load.clients;
+        options.jobs = load.jobs.unwrap_or(options.jobs).min(load.clients);
+        let usual = options.rate.map_or(Metric::Tps, |_| SCHEDULED_METRIC);
+        cell.metric = self.metric.unwrap_or(usual);
+        cell
+    }
+
+    /// The most that any run opens at once.
+    pub(super) fn connections(&self) -> usize {
+        let clients = self.loads.iter().map(|load| load.clients).max();
+        clients.unwrap_or(1) + usize::from(self.benchmark.observe)
+    }
+
+    pub(super) fn varied_settings(&self) -> impl Iterator<Item = &String> {
+        let axes = self.axes.iter();
+        axes.filter(|axis| matches!(axis.levels[..], [(_, Change::Setting(_)), ..]))
+            .map(|axis| &axis.key)
+    }
+}
+
+impl Axis {
+    fn applied(&self, (value, change): &(String, Change), cell: &CellPlan) -> CellPlan {
+        let mut cell = cell.clone();
+        let CellPlan {
+            benchmark, stage, ..
+        } = &mut cell;
+        match change {
+            Change::Workload(scripts) => {
+                benchmark.scripts = scripts.with_variables_of(&benchmark.scripts)
+            }
+            Change::Protocol(protocol) => benchmark.options.protocol = *protocol,
+            Change::Rate(rate) => benchmark.options.rate = *rate,
+            Change::Scale(scale) => (stage.tables.scale, benchmark.scale) = (*scale, Some(*scale)),
+            Change::Unlogged(unlogged) => stage.tables.unlogged = *unlogged,
+            Change::Setting(value) => stage.settings.push((self.key.clone(), value.clone())),
+        }
+        cell.factors.push(Factor {
+            key: self.key.clone(),
+            value: shown_value(&self.key, value),
+        });
+        cell
+    }
+}
+
+/// The indexes of the cells of each stage. Stages with the same tables are neighbours, because
+/// loading costs the most.
+pub(super) fn by_stage(cells: &[CellPlan]) -> Vec<Vec<usize>> {
+    let mut stages: Vec<Vec<usize>> = Vec::new();
+    for (index, CellPlan { stage, .. }) in cells.iter().enumerate() {
+        let stage_of = |members: &Vec<usize>| &cells[members[0]].stage;
+        if let Some(members) = stages.iter_mut().find(|members| stage_of(members) == stage) {
+            members.push(index);
+            continue;
+        }
+        let kin = (stages.iter()).rposition(|members| stage_of(members).tables == stage.tables);
+        stages.insert(kin.map_or(stages.len(), |last| last + 1), vec![index]);
+    }
+    stages
+}
