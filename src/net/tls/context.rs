@@ -133,10 +133,21 @@ fn as_text(path: &Path) -> Result<&str, String> {
     text.ok_or_else(|| format!("file name \"{}\" is not valid UTF-8", path.display()))
 }
 
+fn load_system_roots(builder: &mut SslContextBuilder) -> Result<(), ErrorStack> {
+    // An OpenSSL built from source looks in /usr/local/ssl, where no system keeps its roots.
+    #[cfg(feature = "vendored")]
+    if ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(std::env::var_os) == [None, None]
+        && let Some(bundle) = openssl_probe::probe().cert_file
+    {
+        return builder.set_ca_file(bundle);
+    }
+    builder.set_default_verify_paths()
+}
+
 /// With root certificates at hand, the server's chain is verified whatever the `sslmode`.
 fn load_roots(builder: &mut SslContextBuilder, settings: &TlsSettings) -> Result<(), String> {
     match &settings.roots {
-        RootCertificates::System => builder.set_default_verify_paths().map_err(|error| {
+        RootCertificates::System => load_system_roots(builder).map_err(|error| {
             let cause = reason(&error);
             format!("could not load system root certificate paths: {cause}")
         })?,
