@@ -100,6 +100,11 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     record.tps = record.rate_of(record.measured.transactions.succeeded);
     record.started_at = facts.start_at + record.options.warmup_s;
 
+    if let Some(observation) = &mut record.observation {
+        let each = parts.iter().map(|part| part.facts.warmup_transactions);
+        observation.warmup_transactions = each.fold(0, u64::saturating_add);
+    }
+
     let count = facts.shard.count;
     let is_missing = |index: &usize| parts.binary_search_by_key(index, Part::index).is_err();
     let missing: Vec<usize> = (0..count).filter(is_missing).collect();

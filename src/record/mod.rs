@@ -87,6 +87,17 @@ pub struct ClientCpu {
 }
 
 impl Record {
+    /// Whether other shards put load on the server that this record does not count.
+    pub fn is_part(&self) -> bool {
+        self.shard
+            .as_ref()
+            .is_some_and(|facts| facts.shard.count > 1)
+            || self
+                .merged
+                .as_ref()
+                .is_some_and(|merged| !merged.missing.is_empty())
+    }
+
     /// Successes a second, for a part of the run's transactions.
     pub fn rate_of(&self, count: u64) -> f64 {
         crate::stats::ratio(count as f64, self.elapsed_s)

@@ -75,6 +75,8 @@ pub struct ShardFacts {
     #[serde(flatten)]
     pub machine: Machine,
     pub whole: Whole,
+    /// The server's counters, which only shard 0 observes, include every shard's warm-up.
+    pub warmup_transactions: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

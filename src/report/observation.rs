@@ -63,7 +63,7 @@ pub(super) fn counters<'a>(
     let transactions =
         record.measured.transactions.succeeded as f64 + observation.warmup_transactions as f64;
     // One shard's transactions are only a part of those that the server counted.
-    let is_whole = record.shard.is_none() && transactions > 0.0;
+    let is_whole = !record.is_part() && transactions > 0.0;
     let each = |total: f64| Some(total / transactions).filter(|each| is_whole && *each >= 0.001);
     let risen = observation.counters.iter().filter(|(_, n)| **n > 0.0);
     risen.map(|(name, &n)| (&**name, n, each(n))).collect()

@@ -14,7 +14,7 @@ use crate::console::{self, Failure};
 use crate::net::Connector;
 use crate::record::shard::{Machine, Shard, ShardFacts, Whole};
 use crate::record::{Shape, StormOptions};
-use crate::runner::{Finished, Watcher};
+use crate::runner::{Finished, Moment, Watcher};
 use crate::stats::{Micros, SECOND, seconds};
 use crate::sys::{clock, resources, signals};
 use meeting::Meeting;
@@ -81,6 +81,7 @@ impl Sharding {
                 clock_uncertainty_ms: start.clock.uncertainty as f64 / 1e3,
             },
             whole,
+            warmup_transactions: start.warmup_transactions,
         });
         Ok(finished)
     }
@@ -129,7 +130,15 @@ impl Sharding {
                 (Some(meeting), 0, seed)
             }
         };
-        Ok((Start { meeting, at, clock }, seed))
+        Ok((
+            Start {
+                meeting,
+                at,
+                clock,
+                warmup_transactions: 0,
+            },
+            seed,
+        ))
     }
 }
 
@@ -174,6 +183,7 @@ struct Start {
     meeting: Option<Meeting>,
     at: Micros,
     clock: ServerClock,
+    warmup_transactions: u64,
 }
 
 impl Watcher for Start {
@@ -187,6 +197,12 @@ impl Watcher for Start {
             pause(signals::POLL_INTERVAL)?;
         }
         Ok(Some(start))
+    }
+
+    fn tick(&mut self, moment: &Moment) {
+        if moment.tick < 0 {
+            self.warmup_transactions += moment.interval.transactions.succeeded;
+        }
     }
 }
 

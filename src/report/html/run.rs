@@ -28,6 +28,7 @@ pub fn page(record: &Record) -> Page {
     page.badge = match record.outcome {
         Outcome::Aborted => Some(Tone::Bad.label("aborted")),
         Outcome::Interrupted => Some(Tone::Doubtful.label("interrupted")),
+        _ if record.is_part() => Some(Tone::Doubtful.label("part of a run")),
         _ if thresholds.is_empty() => None,
         _ if thresholds.iter().all(|result| result.met) => Some(Tone::Good.label("thresholds met")),
         _ => Some(Tone::Bad.label("threshold missed")),

@@ -185,3 +185,20 @@ fn warnings_are_about_the_whole_run() {
     assert!(!warning_codes(&shards[0].result("-")).contains(&code));
     assert!(warning_codes(&merged(&shards)).contains(&code));
 }
+
+#[test]
+fn shard_0_observes_for_all() {
+    let db = Database::empty();
+    let shards = run_shards(2, |_| {
+        let command = rbench().on(&db).script("\\sleep 5 ms\nSELECT 1;");
+        command.words("-n -c 2 -T 1 --warmup 300ms --observe")
+    });
+    let results = [0, 1].map(|index| shards[index].result("-"));
+    assert!(results[1]["observation"].is_null());
+    let [first, second] = results.map(|result| number_at(&result, "shard.warmup_transactions"));
+    assert!(second > 0.0);
+    assert_eq!(
+        number_at(&merged(&shards), "observation.warmup_transactions"),
+        first + second
+    );
+}
