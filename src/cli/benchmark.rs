@@ -5,11 +5,10 @@ use super::definition::{Command, Mode, Section};
 use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
 use crate::console::Failure;
-use crate::experiment::{Live, Vacuum};
+use crate::experiment::{Benchmark, Live, Vacuum};
 use crate::init;
 
 pub const DEFAULT_SCRIPT: &str = "tpcb-like";
-const DEFAULT_TRANSACTIONS: u64 = 10;
 
 pub const COMMAND: Command = Command {
     name: "",
@@ -174,7 +173,7 @@ fn measure(mut arguments: Arguments) -> Result<u8, Failure> {
         benchmark
             .options
             .transactions
-            .get_or_insert(DEFAULT_TRANSACTIONS);
+            .get_or_insert(Benchmark::DEFAULT_TRANSACTIONS);
     }
     benchmark.vacuum = match (arguments.tables.no_vacuum, arguments.vacuum_all) {
         (true, _) => Vacuum::None,

@@ -13,9 +13,9 @@ const WIDTH: usize = 80;
 
 /// pgbench's help lists these last among its common options.
 const COMMON_SECTION: &str = "Common options";
-const HELP_AND_VERSION: [(&str, &str); 2] = [
-    ("-V, --version", "print the version and exit"),
-    ("-?, --help", "print this text and exit"),
+pub const HELP_AND_VERSION: [(char, &str, &str); 2] = [
+    ('V', "version", "print the version and exit"),
+    ('?', "help", "print the options and exit"),
 ];
 
 pub fn version() -> String {
@@ -48,7 +48,10 @@ pub fn text(command: &Command) -> String {
             text += &entry(&synopsis(option), option.help);
         }
         if section.title == COMMON_SECTION {
-            text.extend(HELP_AND_VERSION.map(|(term, description)| entry(term, description)));
+            text.extend(
+                HELP_AND_VERSION
+                    .map(|(short, long, help)| entry(&format!("-{short}, --{long}"), help)),
+            );
         }
     }
     if lists_commands {

@@ -4,6 +4,7 @@ mod arguments;
 mod benchmark;
 mod check;
 mod definition;
+mod generate;
 mod getopt;
 mod help;
 mod merge;
@@ -43,6 +44,7 @@ pub fn main() -> ExitCode {
     console::set_program_name(&name.to_string_lossy());
     let subcommand = subcommands()
         .iter()
+        .chain((!is_called_as_pgbench()).then_some(&&generate::COMMAND))
         .find(|command| words.get(1).is_some_and(|word| word == command.name));
     let command = subcommand.copied().unwrap_or(&benchmark::COMMAND);
 

@@ -15,6 +15,7 @@ use bstr::ByteSlice;
 use super::account::Account;
 use super::installation::{Installation, configured_directory};
 use crate::console::Failure;
+use crate::sys::LIBRARY_PATH;
 
 /// What a server reads below its share directory, which it may share with much else.
 const SHARED_SUBDIRECTORIES: &[&str] = &[
@@ -24,11 +25,6 @@ const SHARED_SUBDIRECTORIES: &[&str] = &[
     "tsearch_data",
     "zoneinfo",
 ];
-const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {
-    "DYLD_LIBRARY_PATH"
-} else {
-    "LD_LIBRARY_PATH"
-};
 
 /// The programs to run: an installation's own, or their mirror.
 pub struct Programs {

@@ -1,11 +1,14 @@
 //! What rbench says, in the format of PostgreSQL's client programs.
 
+mod capture;
 mod failure;
 
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use capture::Capture;
+pub use capture::{capture, inherited};
 pub use failure::Failure;
 
 static PROGRAM_NAME: OnceLock<String> = OnceLock::new();
@@ -27,7 +30,7 @@ pub fn program_name() -> &'static str {
 /// Whether a person is reading stderr, so that it may carry more than pgbench prints.
 pub fn is_terminal() -> bool {
     static TERMINAL: OnceLock<bool> = OnceLock::new();
-    *TERMINAL.get_or_init(|| std::io::stderr().is_terminal())
+    *TERMINAL.get_or_init(|| std::io::stderr().is_terminal()) && Capture::current().is_none()
 }
 
 /// Whether stderr can erase and redraw a line.
@@ -38,7 +41,7 @@ pub fn can_redraw() -> bool {
 /// Whether stderr gets colours: `PG_COLOR` decides, and `NO_COLOR` overrides all but `always`.
 pub fn uses_color() -> bool {
     match std::env::var("PG_COLOR").as_deref() {
-        Ok("always") => true,
+        Ok("always") => Capture::current().is_none(),
         Ok("never") => false,
         _ => can_redraw() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
     }
@@ -124,6 +127,9 @@ pub fn line(text: impl AsRef<[u8]>) {
 
 /// Prints the bytes as they are, in one write, so that threads do not mix their lines.
 pub fn raw(bytes: impl AsRef<[u8]>) {
+    if let Some(capture) = Capture::current() {
+        return capture.keep(bytes.as_ref());
+    }
     let mut stderr = std::io::stderr().lock();
     // A failure to write to stderr has nowhere to be reported.
     if STATUS_LINE_SHOWN.swap(false, Ordering::Relaxed) {

@@ -49,6 +49,9 @@ pub enum Vacuum {
 }
 
 impl Benchmark {
+    /// For each client, when neither a number nor a duration is given.
+    pub const DEFAULT_TRANSACTIONS: u64 = 10;
+
     /// Fails only if the run cannot start.
     pub fn run(
         &self,

@@ -20,7 +20,7 @@ use std::thread;
 pub use plan::{LogOptions, Plan, Timeline};
 pub use watcher::{Direction, InFlight, Moment, Watcher};
 
-use crate::console::Failure;
+use crate::console::{self, Failure};
 use crate::record::{FORMAT_VERSION, Record, Storm};
 use crate::sys::{clock, resources};
 use log_writer::LogWriter;
@@ -72,7 +72,7 @@ pub fn run(plan: &Plan, watcher: &mut dyn Watcher) -> Result<Finished, Failure> 
         for worker in workers {
             let spawned = thread::Builder::new()
                 .name("worker".into())
-                .spawn_scoped(scope, || worker.run());
+                .spawn_scoped(scope, console::inherited(|| worker.run()));
             spawned
                 .map_err(|error| monitor.give_up(Failure::io("could not create thread", &error)))?;
         }

@@ -16,6 +16,13 @@ pub use linux::*;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
 pub use portable::*;
 
+/// The variable that tells the dynamic linker where else to look.
+pub const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {
+    "DYLD_LIBRARY_PATH"
+} else {
+    "LD_LIBRARY_PATH"
+};
+
 #[cfg(test)]
 mod tests {
     use mio::{Events, Poll, Token};

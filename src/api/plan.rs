@@ -1,0 +1,190 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::{Error, Report, Script};
+use crate::conninfo::Target;
+use crate::console;
+use crate::experiment::{Benchmark, Server, Vacuum};
+use crate::net::ConnectOptions;
+use crate::record::{Options, Record};
+use crate::wire::frontend;
+
+/// How statements are sent, as with `-M`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// As text, with the values of variables written into it.
+    Simple,
+    /// Parsed at each use, with variables as parameters.
+    Extended,
+    /// Parsed once a connection, with variables as parameters.
+    Prepared,
+}
+
+/// What to run, with how many clients, how fast and for how long.
+///
+/// By default one client runs ten transactions in the simple protocol. Nothing is vacuumed or
+/// emptied beforehand.
+#[derive(Clone)]
+#[must_use]
+pub struct Plan {
+    scripts: Vec<(Script, u32)>,
+    variables: Vec<(String, String)>,
+    options: Options,
+    seed: Option<u64>,
+}
+
+impl Plan {
+    /// A plan that runs `script`, with a weight of 1.
+    pub fn new(script: Script) -> Plan {
+        let plan = Plan {
+            scripts: vec![(script, 1)],
+            variables: Vec::new(),
+            options: Options::default(),
+            seed: None,
+        };
+        plan.transactions(Benchmark::DEFAULT_TRANSACTIONS)
+    }
+
+    /// Adds a script. Each transaction draws one, in proportion to the weights.
+    pub fn script(mut self, script: Script, weight: u32) -> Plan {
+        self.scripts.push((script, weight));
+        self
+    }
+
+    /// Gives every client a variable, as `-D` does.
+    pub fn define(mut self, name: &str, value: impl ToString) -> Plan {
+        self.variables.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    /// How many clients run at once, as `-c`.
+    pub fn clients(mut self, clients: usize) -> Plan {
+        self.options.clients = clients;
+        self
+    }
+
+    /// How many threads share the clients, as `-j`.
+    pub fn jobs(mut self, jobs: usize) -> Plan {
+        self.options.jobs = jobs;
+        self
+    }
+
+    /// How statements are sent, as `-M`.
+    pub fn protocol(mut self, protocol: Protocol) -> Plan {
+        self.options.protocol = match protocol {
+            Protocol::Simple => frontend::Protocol::Simple,
+            Protocol::Extended => frontend::Protocol::Extended,
+            Protocol::Prepared => frontend::Protocol::Prepared,
+        };
+        self
+    }
+
+    /// Ends the run after this many transactions a client, as `-t`, in place of a duration.
+    pub fn transactions(mut self, each: u64) -> Plan {
+        (self.options.transactions, self.options.duration_s) = (Some(each), None);
+        self
+    }
+
+    /// Ends the run after this long, as `-T`, in place of a number of transactions.
+    pub fn duration(mut self, duration: Duration) -> Plan {
+        (self.options.transactions, self.options.duration_s) = (None, Some(duration.as_secs_f64()));
+        self
+    }
+
+    /// Runs this long first, uncounted, as `--warmup`.
+    pub fn warmup(mut self, warmup: Duration) -> Plan {
+        self.options.warmup_s = warmup.as_secs_f64();
+        self
+    }
+
+    /// Starts this many transactions a second, as `-R`. Latency then counts from the schedule.
+    pub fn rate(mut self, per_second: f64) -> Plan {
+        self.options.rate = Some(per_second);
+        self
+    }
+
+    /// Fixes the random numbers, as `--random-seed`.
+    pub fn seed(mut self, seed: u64) -> Plan {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Runs against a database, given as a connection string, a URI or a name, and returns when
+    /// the run is over. libpq's environment variables and files fill in the rest.
+    ///
+    /// It fails only if the run cannot start; see [`Report::is_complete`] for what happens later.
+    /// It raises the process's soft limit on open files if the clients need that.
+    pub fn run(&self, database: &str) -> Result<Report, Error> {
+        let (record, messages) = console::capture(|| self.record(database));
+        Ok(Report::new(record?, messages))
+    }
+
+    fn record(&self, database: &str) -> Result<Record, Error> {
+        self.check()?;
+        let mut benchmark = Benchmark {
+            options: self.options.clone(),
+            seed: self.seed.unwrap_or_else(rand::random),
+            vacuum: Vacuum::None,
+            inspect: true,
+            ..Benchmark::default()
+        };
+        for (script, weight) in &self.scripts {
+            script.add_to(&mut benchmark.scripts, *weight)?;
+        }
+        for (name, value) in &self.variables {
+            (benchmark.scripts.define(name.as_bytes(), value.as_bytes())).map_err(Error)?;
+        }
+        let target = Target {
+            dbname: Some(database.to_owned()),
+            ..Target::default()
+        };
+        let options = ConnectOptions {
+            no_prompt: true,
+            ..ConnectOptions::default()
+        };
+        let server = Server::existing(&target, options).map_err(Error)?;
+        let finished = benchmark.run(&server.connector, &mut ()).map_err(Error)?;
+        Ok(finished.record)
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        let options = &self.options;
+        let most = f64::from(i32::MAX);
+        let amounts = [
+            ("number of clients", Some(options.clients as f64)),
+            ("number of jobs", Some(options.jobs as f64)),
+            (
+                "number of transactions",
+                options.transactions.map(|each| each as f64),
+            ),
+            ("duration in seconds", options.duration_s),
+            (
+                "warm-up in seconds",
+                Some(options.warmup_s).filter(|&warmup| warmup > 0.0),
+            ),
+            ("rate", options.rate),
+        ];
+        let is_valid = |amount: f64| amount > 0.0 && amount <= most;
+        match amounts
+            .iter()
+            .find(|(_, amount)| !amount.is_none_or(is_valid))
+        {
+            Some((what, _)) => Err(Error::new(format!(
+                "the {what} must be above 0 and at most {most}"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Without the variables, which may hold passwords.
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("scripts", &self.scripts)
+            .field("options", &self.options)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}
