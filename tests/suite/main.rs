@@ -6,6 +6,7 @@ mod connect;
 mod init;
 mod language;
 mod observe;
+mod release;
 mod run;
 mod shards;
 mod storm;

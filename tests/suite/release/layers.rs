@@ -1,0 +1,143 @@
+//! The rules of docs/architecture.md, checked against the source.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+use super::repository;
+
+const LEVELS: [&str; 7] = [
+    "sys text console",
+    "script wire conninfo stats output_file",
+    "client net record",
+    "admin runner report",
+    "init cluster observe",
+    "experiment",
+    "cli api",
+];
+/// Connection settings name protocol versions and SCRAM keys.
+const WITHIN_A_LEVEL: (&str, &str) = ("conninfo", "wire");
+const WITHOUT_IO: &str = "script wire stats client record report";
+
+struct SourceFile {
+    /// Below `src`.
+    path: PathBuf,
+    module: String,
+    /// Without comments and tests.
+    code: String,
+}
+
+fn sources() -> Vec<SourceFile> {
+    fn walk(path: &Path) -> Vec<PathBuf> {
+        match fs::read_dir(path) {
+            Ok(entries) => entries
+                .flat_map(|entry| walk(&entry.unwrap().path()))
+                .collect(),
+            Err(_) => vec![path.to_owned()],
+        }
+    }
+    let root = repository().join("src");
+    let left_out = Regex::new(r"(?m)^\s*//.*|(?s:^#\[cfg\(test\)\]\nmod \w+ \{.*)").unwrap();
+    let read = |file: PathBuf| {
+        let path = file.strip_prefix(&root).unwrap().to_owned();
+        let name = path.to_str()?.strip_suffix(".rs")?;
+        let module = name.split('/').next()?.to_owned();
+        let is_code =
+            !["lib", "main"].contains(&name) && !name.split('/').any(|part| part == "tests");
+        let code = left_out
+            .replace_all(&fs::read_to_string(&file).unwrap(), "")
+            .into_owned();
+        is_code.then_some(SourceFile { path, module, code })
+    };
+    let sources: Vec<SourceFile> = walk(&root).into_iter().filter_map(read).collect();
+    assert!(sources.len() > 100, "the source was not found");
+    sources
+}
+
+fn level(module: &str) -> usize {
+    let has = |names: &&str| names.split(' ').any(|name| name == module);
+    let found = LEVELS.iter().position(has);
+    found.unwrap_or_else(|| panic!("the module {module} has no level"))
+}
+
+/// The places where the chosen files match.
+fn findings(pattern: &str, chosen: impl Fn(&SourceFile) -> bool) -> Vec<String> {
+    let pattern = Regex::new(pattern).unwrap();
+    let finding = |file: SourceFile| {
+        let found = pattern.find(&file.code)?.as_str();
+        Some(format!("{}: {found}", file.path.display()))
+    };
+    sources()
+        .into_iter()
+        .filter(chosen)
+        .filter_map(finding)
+        .collect()
+}
+
+#[test]
+fn imports_go_only_to_lower_levels() {
+    let import = Regex::new(r"\bcrate::(\w+|\{[^;]*)|((?:super::)+)").unwrap();
+    let in_group = Regex::new(r"(\w+)(?:::\{[^}]*\}|::\w+)*").unwrap();
+    let mut wrong = Vec::new();
+    for SourceFile { path, module, code } in sources() {
+        let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
+        for found in import.captures_iter(&code) {
+            let is_wrong = match (found.get(1), found.get(2)) {
+                (Some(names), _) => in_group
+                    .captures_iter(names.as_str())
+                    .filter(|name| name[1] != module && (&*module, &name[1]) != WITHIN_A_LEVEL)
+                    .any(|name| level(&name[1]) >= level(&module)),
+                // `super` must not be a way round to the crate's root.
+                (_, supers) => supers.unwrap().len() / "super::".len() >= depth,
+            };
+            if is_wrong {
+                wrong.push(format!("{}: {}", path.display(), &found[0]));
+            }
+        }
+    }
+    assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+fn the_core_knows_no_socket_clock_or_environment() {
+    let outside =
+        r"\b(sys|mio|socket2|nix|net|env)::|\b(Instant|SystemTime|Timestamp::now|Zoned::now)\b";
+    let is_core = |file: &SourceFile| WITHOUT_IO.split(' ').any(|name| name == file.module);
+    assert_eq!(findings(outside, is_core), [""; 0]);
+}
+
+#[test]
+fn only_sys_knows_which_system_it_is_on() {
+    let linux = r"target_os|/proc/|timerfd|epoll|eventfd|prctl|sched_[gs]etaffinity|libc::SYS_";
+    assert_eq!(findings(linux, |file| file.module != "sys"), [""; 0]);
+}
+
+#[test]
+fn the_public_items_are_these() {
+    let root = fs::read_to_string(repository().join("src/lib.rs")).unwrap();
+    let exports: Vec<&str> = root
+        .lines()
+        .filter(|line| line.starts_with("pub"))
+        .collect();
+    let expected = [
+        "pub use api::{Error, Plan, Protocol, Report, Script};",
+        "pub use cli::main as cli_main;",
+    ];
+    assert_eq!(exports, expected);
+
+    let method = Regex::new(r"pub fn (\w+)").unwrap();
+    let api = sources().into_iter().filter(|file| file.module == "api");
+    let code: String = api.map(|file| file.code).collect();
+    let mut methods: Vec<&str> = method
+        .captures_iter(&code)
+        .map(|found| found.extract::<1>().1[0])
+        .collect();
+    methods.sort();
+    assert_eq!(
+        methods.join(" "),
+        "builtin clients define duration elapsed failed is_complete jobs latency_percentile \
+         mean_latency messages new parse protocol rate run script seed succeeded to_json tps \
+         transactions warmup warnings"
+    );
+}

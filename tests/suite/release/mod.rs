@@ -1,0 +1,23 @@
+//! What is shipped beside the program, the library, and the shape of the source.
+
+mod install;
+mod layers;
+mod library;
+mod manuals;
+
+use std::path::Path;
+
+use crate::support::{Cmd, find_program, program, skip};
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A program of the system, or `None` after announcing the skip.
+fn tool(name: &str) -> Option<Cmd> {
+    let path = find_program(name);
+    if path.is_none() {
+        skip(name);
+    }
+    path.map(program)
+}
