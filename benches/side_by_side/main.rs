@@ -92,7 +92,8 @@ fn measure(options: &Options) -> ExitCode {
     println!("{}", table::HEADER);
     let mut missed = 0;
     for case in cases::all() {
-        if options.cases.is_empty() || options.cases.iter().any(|name| name == case.name) {
+        let is_named = options.cases.iter().any(|name| name == case.name);
+        if is_named || options.cases.is_empty() && case.runs_by_default {
             for row in (case.run)(&bench) {
                 missed += usize::from(row.is_missed());
                 println!("{row}");

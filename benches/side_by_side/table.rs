@@ -11,6 +11,7 @@ pub enum Unit {
     Bytes,
     PerSecond,
     Factor,
+    Percent,
 }
 
 impl Unit {
@@ -22,6 +23,7 @@ impl Unit {
             Self::Bytes => (value / 1e3, " kB"),
             Self::PerSecond => (value, "/s"),
             Self::Factor => (value, "x"),
+            Self::Percent => return format!("{value:.0}%"),
         };
         let decimals = [100.0, 10.0, 1.0]
             .iter()
@@ -34,7 +36,7 @@ impl Unit {
 pub struct Row {
     case: String,
     unit: Unit,
-    pgbench: f64,
+    pgbench: Option<f64>,
     rbench: f64,
     floor: Option<f64>,
     results: Vec<String>,
@@ -45,9 +47,17 @@ pub struct Row {
 impl Row {
     pub fn new(case: impl Into<String>, unit: Unit, [pgbench, rbench]: [f64; 2]) -> Self {
         Self {
+            pgbench: Some(pgbench),
+            ..Self::alone(case, unit, rbench)
+        }
+    }
+
+    /// For what pgbench cannot do.
+    pub fn alone(case: impl Into<String>, unit: Unit, rbench: f64) -> Self {
+        Self {
             case: case.into(),
             unit,
-            pgbench,
+            pgbench: None,
             rbench,
             floor: None,
             results: Vec::new(),
@@ -64,9 +74,10 @@ impl Row {
 
     /// Shows how many times better than pgbench rbench does, and holds that to a target if given.
     pub fn advantage(self, target: impl Into<Option<f64>>) -> Self {
+        let pgbench = self.pgbench.expect("the row has pgbench's figure");
         let ratio = match self.unit {
-            Unit::PerSecond => self.rbench / self.pgbench,
-            _ => self.pgbench / self.rbench,
+            Unit::PerSecond => self.rbench / pgbench,
+            _ => pgbench / self.rbench,
         };
         let row = self.result(format!("{ratio:.2}x"));
         match target.into() {
@@ -113,13 +124,12 @@ impl fmt::Display for Row {
         let verdict = |(text, met): &(String, bool)| {
             format!("{text}: {}", if *met { "met" } else { "**missed**" })
         };
+        let show = |value: Option<f64>| value.map(|it| self.unit.show(it)).unwrap_or_default();
         let cells = [
             self.case.clone(),
-            self.unit.show(self.pgbench),
+            show(self.pgbench),
             self.unit.show(self.rbench),
-            self.floor
-                .map(|floor| self.unit.show(floor))
-                .unwrap_or_default(),
+            show(self.floor),
             self.results.join("; "),
             self.targets
                 .iter()

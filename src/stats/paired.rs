@@ -8,6 +8,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// More rounds than anyone would run.
 const MOST_ROUNDS: usize = 1000;
+/// A factor of a million says "unknown" well enough, and JSON has no infinity.
+const WIDEST_MARGIN: f64 = 13.8;
 
 /// The mean and the variance of some logarithms.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +42,7 @@ impl LogSample {
     pub fn interval(&self, risk: f64) -> Option<[f64; 2]> {
         (self.count > 1).then(|| {
             let error = (self.variance / self.count as f64).sqrt();
-            let margin = critical_t(self.count - 1, risk) * error;
+            let margin = (critical_t(self.count - 1, risk) * error).min(WIDEST_MARGIN);
             [(self.mean - margin).exp(), (self.mean + margin).exp()]
         })
     }
@@ -104,6 +106,8 @@ mod tests {
         let factor = (4.3027 * 2f64.ln() / 3f64.sqrt()).exp();
         assert!((high / 2.0 - factor).abs() < 1e-3 && (2.0 / low - factor).abs() < 1e-3);
         assert_eq!(LogSample::of([3.0]).unwrap().interval(0.05), None);
+        let wild = LogSample::of([1.0, 9.0]).unwrap().interval(1e-6).unwrap();
+        assert!(wild[1].is_finite() && wild[1] > 1e6, "{wild:?}");
         assert_eq!(LogSample::of([]), None);
         assert_eq!(LogSample::of([1.0, 0.0]), None);
     }

@@ -3,6 +3,7 @@
 mod client_alone;
 mod loading;
 mod real_server;
+mod verdicts;
 
 use crate::harness::Bench;
 use crate::table::Row;
@@ -11,14 +12,34 @@ pub struct Case {
     pub name: &'static str,
     pub about: &'static str,
     pub run: fn(&Bench) -> Vec<Row>,
+    pub runs_by_default: bool,
+}
+
+impl Case {
+    const fn only_when_named(self) -> Case {
+        Case {
+            runs_by_default: false,
+            ..self
+        }
+    }
 }
 
 const fn case(name: &'static str, about: &'static str, run: fn(&Bench) -> Vec<Row>) -> Case {
-    Case { name, about, run }
+    Case {
+        name,
+        about,
+        run,
+        runs_by_default: true,
+    }
 }
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
-    [client_alone::CASES, real_server::CASES, loading::CASES]
-        .into_iter()
-        .flatten()
+    [
+        client_alone::CASES,
+        real_server::CASES,
+        loading::CASES,
+        verdicts::CASES,
+    ]
+    .into_iter()
+    .flatten()
 }

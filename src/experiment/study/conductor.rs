@@ -109,20 +109,13 @@ impl Conductor<'_> {
         let seed = self.study.design.seed;
         let mut records = Vec::new();
         // Far apart, so that no two cells share an order.
-        let order = turns(
-            self.hosts.len(),
-            round,
-            seed.wrapping_add((cell as u64) << 32),
-        );
-        let is_due = |study: &Study, target: usize| {
-            let cell = &study.cells[cell];
-            active_targets(study.kind, cell).contains(&target)
-                && cell.results[target].runs.len() == round
-        };
+        let own_seed = seed.wrapping_add((cell as u64) << 32);
+        // A round is finished whoever fails in it, or a broken baseline could go unnoticed.
+        let active = active_targets(self.study.kind, &self.study.cells[cell]);
+        let mut order = turns(self.hosts.len(), round, own_seed);
+        let results = &self.study.cells[cell].results;
+        order.retain(|&target| active.contains(&target) && results[target].runs.len() == round);
         for &target in &order {
-            if !is_due(self.study, target) {
-                continue;
-            }
             // All targets of a round draw the same keys, which takes some noise out of their ratio.
             let measured = self.measure(cell, target, seed.wrapping_add(round as u64));
             let mut outcome = match measured {
@@ -141,7 +134,7 @@ impl Conductor<'_> {
                 self.hosts[target].recover();
             }
             // Only whole rounds are pooled, since a resumed study repeats any other.
-            if !order.iter().any(|&target| is_due(self.study, target)) {
+            if order.last() == Some(&target) {
                 for (target, record) in records.drain(..) {
                     self.study.cells[cell].results[target].pool(&record);
                 }

@@ -7,7 +7,7 @@ mod tables;
 
 pub use self::csv::csv;
 pub use document::Style;
-pub use sentences::{difference, headline, notes};
+pub use sentences::{headline, notes};
 
 use crate::record::study::Study;
 use document::Document;

@@ -4,6 +4,7 @@ use crate::record::study::{Cell, CellResult, Comparison, Kind, Study, Verdict};
 use crate::record::{Outcome, Warning};
 
 const WAITS_NAMED: usize = 3;
+const WIDEST_SHOWN_PERCENT: f64 = 10_000.0;
 
 /// With at least three significant digits.
 pub fn figure(value: f64) -> String {
@@ -13,11 +14,14 @@ pub fn figure(value: f64) -> String {
 }
 
 pub fn interval([low, high]: [f64; 2]) -> String {
-    format!("{low:+.1}% to {high:+.1}%")
+    match high < WIDEST_SHOWN_PERCENT {
+        true => format!("{low:+.1}% to {high:+.1}%"),
+        false => format!("{low:+.1}% or more"),
+    }
 }
 
 /// Such as `-17.2% (-19.0% to -15.3%)`; empty if nothing was compared.
-pub fn difference(comparison: &Comparison) -> String {
+fn difference(comparison: &Comparison) -> String {
     let Some(change) = comparison.difference_percent else {
         return String::new();
     };
@@ -60,7 +64,7 @@ pub fn headline(study: &Study) -> String {
     }
     let candidates = study.targets.iter().enumerate().skip(1);
     let summaries: Vec<String> = candidates
-        .map(|(index, target)| format!("{} is {}", target.name, standing(study, index)))
+        .map(|(index, target)| format!("{} {}", target.name, standing(study, index)))
         .collect();
     let excluded = study.comparisons().all(|c| c.regression_excluded);
     let overall = match verdict {
@@ -74,16 +78,19 @@ pub fn headline(study: &Study) -> String {
     )
 }
 
-/// Such as `slower in 2 cells, equivalent in 1`.
+/// Such as `is slower in 2, equivalent in 1 of 3 cells`.
 fn standing(study: &Study, target: usize) -> String {
+    if (study.cells.iter()).all(|cell| cell.results[target].error.is_some()) {
+        return "failed".to_owned();
+    }
     let comparisons =
         (study.cells.iter()).filter_map(|cell| cell.results[target].comparison.as_ref());
     let comparisons: Vec<&Comparison> = comparisons.collect();
     if let [only] = comparisons[..] {
         let verdict = only.verdict.unwrap_or(Verdict::Inconclusive).name();
         return match difference(only).as_str() {
-            "" => verdict.to_owned(),
-            change => format!("{verdict}: {} {change}", study.cells[0].metric),
+            "" => format!("is {verdict}"),
+            change => format!("is {verdict}: {} {change}", study.cells[0].metric),
         };
     }
     use Verdict::{Equivalent, Faster, Inconclusive, Slower};
@@ -94,7 +101,7 @@ fn standing(study: &Study, target: usize) -> String {
         (count > 0).then(|| format!("{} in {count}", verdict.name()))
     });
     let tallies: Vec<String> = tallies.into_iter().flatten().collect();
-    format!("{} of {} cells", tallies.join(", "), comparisons.len())
+    format!("is {} of {} cells", tallies.join(", "), comparisons.len())
 }
 
 /// Failures, the waits that grew, what would settle a cell, and odd curves.

@@ -1,0 +1,68 @@
+//! Servers that a study makes for itself.
+
+use super::*;
+use crate::support::{Installation, Version};
+
+pub fn build(name: &str, installation: &Installation) -> String {
+    format!("--build={name}={}", installation.bindir().display())
+}
+
+#[test]
+fn a_build_is_restarted_and_reloaded_only_when_a_cell_needs_it() {
+    let script = "SELECT 1 / (current_setting('fsync') = 'off')::int, 1 / (current_setting('work_mem') <> '4MB')::int, \
+        1 / (current_setting('max_prepared_transactions') <> '0')::int;";
+    let sweep = quick("sweep")
+        .arg(build("pg", Installation::any()))
+        .script(script);
+    let temporary = sweep.dir().join("tmp");
+    std::fs::create_dir(&temporary).unwrap();
+    let out = sweep
+        .env("TMPDIR", &temporary)
+        .as_ordinary_user()
+        .words("--rounds 1 -I dt --set fsync=off --vary max_prepared_transactions=1,2")
+        .words("--vary work_mem=1MB,2MB --vary tables=logged,unlogged")
+        .run();
+    assert_eq!(run_counts(&saved(out.succeeds())), [[1]; 8]);
+    let times = |words| out.stderr.matches(words).count();
+    assert_eq!(
+        [
+            times(": starting"),
+            times(": restarting"),
+            times(": loading")
+        ],
+        [1, 3, 2]
+    );
+    assert_eq!(std::fs::read_dir(temporary).unwrap().count(), 0);
+}
+
+#[test]
+fn a_build_that_crashes_in_one_cell_is_replaced_for_the_next() {
+    let crash = "COPY (SELECT 1) TO PROGRAM 'kill -KILL $PPID';";
+    let out = quick("sweep")
+        .arg(build("pg", Installation::any()))
+        .file("crash.sql", crash)
+        .words("--rounds 2 --unlogged-tables --set fsync=off --vary workload=crash.sql,select-only")
+        .run();
+    let study = saved(out.exits(2));
+    assert_eq!(run_counts(&study), [[0], [2]]);
+    assert_eq!(
+        study["cells"][1]["results"][0]["warnings"],
+        serde_json::json!([])
+    );
+}
+
+#[test]
+fn a_candidate_that_will_not_start_exits_with_125() {
+    let Some(old) = Installation::of(Version::Pg95) else {
+        return;
+    };
+    let db = crate::support::Server::builder().start();
+    let out = quick("compare")
+        .args([server("a", &db), build("b", old)])
+        .script("SELECT 1;")
+        .words("--set b:wal_level=replica")
+        .run();
+    out.exits(125)
+        .stdout_has("Target b failed: could not start")
+        .stderr_has("wal_level");
+}

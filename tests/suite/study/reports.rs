@@ -1,0 +1,99 @@
+//! The forms of a study's result.
+
+use super::*;
+use crate::support::Server;
+
+const PASSWORD: &str = "hunter2";
+
+#[test]
+fn every_format_keeps_names_as_text_and_passwords_out_and_report_repeats_it() {
+    let db = Server::builder()
+        .hba("host all all 127.0.0.1/32 md5")
+        .start();
+    db.query(&format!("ALTER ROLE postgres PASSWORD '{PASSWORD}'"));
+    let uri = |port| format!("postgres://postgres:{PASSWORD}@127.0.0.1:{port}/postgres");
+    let out = quick("sweep")
+        .arg(format!(
+            "--server=@SUM(A1),\"x\"={} password={PASSWORD}",
+            db.tcp().conninfo()
+        ))
+        .args(["--server", &format!("<script>|*b*={}", uri(db.port()))])
+        .args(["--server", &format!("lost={}_not", uri(db.port()))])
+        .script("SELECT '</td>';")
+        .words(format!(
+            "--set lost:app.password={PASSWORD} -D secret={PASSWORD}"
+        ))
+        .words("-c 1,2 -r -C --rounds 2 --format markdown --csv out.csv --html out.html")
+        .run();
+    out.exits(2)
+        .lacks(PASSWORD)
+        .stdout_has(r"| \<script\>\|\*b\* ")
+        .stdout_has("(connecting)");
+    for (name, contents) in out.files("") {
+        assert!(!contents.contains(PASSWORD), "{name}");
+    }
+    assert!(!out.file("out.html").contains("<script>|"));
+
+    let (study, csv) = (saved(&out), out.file("out.csv"));
+    let rows = csv::Reader::from_reader(csv.as_bytes()).into_deserialize();
+    let rows: Vec<std::collections::HashMap<String, String>> = rows.map(Result::unwrap).collect();
+    assert_eq!(rows.len(), 6);
+    assert_eq!(
+        (&*rows[3]["clients"], &*rows[3]["target"]),
+        ("2", "'@SUM(A1),\"x\"")
+    );
+    let change = comparison(&study)["difference_percent"]["value"]
+        .as_f64()
+        .unwrap();
+    assert_eq!(rows[1]["difference_percent"], format!("{change:.3}"));
+    assert!(rows[2]["error"].contains("does not exist") && rows[2]["tps"].is_empty());
+
+    let report = |options| {
+        rbench()
+            .file("s", out.file("study.json"))
+            .words("report s")
+            .words(options)
+            .run()
+    };
+    assert_eq!(report("--format markdown").succeeds().stdout, out.stdout);
+    assert_eq!(report("--csv -").succeeds().stdout, csv);
+    assert_eq!(report("--json -").succeeds().stdout, out.file("study.json"));
+    assert_eq!(report("--html -").succeeds().stdout, out.file("out.html"));
+    report("")
+        .succeeds()
+        .stdout_has("<script>|*b*")
+        .lacks("\x1b");
+    report("--threshold tps>1")
+        .exits(1)
+        .stderr_has("for a single run");
+    let coloured = rbench()
+        .file("s", out.file("study.json"))
+        .words("report s")
+        .on_terminal()
+        .run();
+    coloured.stdout_has("\x1b[1;31mfailed");
+
+    let mut damaged = study;
+    damaged["cells"][0]["results"].as_array_mut().unwrap().pop();
+    let refused = rbench()
+        .file("s", damaged.to_string())
+        .words("report s")
+        .run();
+    refused
+        .exits(1)
+        .stderr_has("its cells do not match its targets");
+}
+
+#[test]
+fn a_connection_string_without_a_name_is_refused_and_not_shown() {
+    for conninfo in [
+        "password=hunter2 host=nowhere",
+        "postgres://u:hunter2@nowhere/db",
+        "postgres://u:hunter2@nowhere/db?sslmode=require",
+    ] {
+        let out = rbench().args(["compare", "--server", conninfo]).run();
+        out.exits(128)
+            .stderr_has("a target has no name")
+            .lacks(PASSWORD);
+    }
+}
