@@ -1,6 +1,7 @@
 //! The least that a client can do: an epoll loop that receives an answer and sends a fixed query.
 //! It runs as a process of its own, so that it is measured just as the others are.
 
+use std::collections::VecDeque;
 use std::env;
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -14,26 +15,39 @@ use mio::{Events, Interest, Poll, Token};
 use crate::null_server::simple_answer;
 use crate::support::{Cmd, program, wire};
 
+// rbench's own clock and timer, so that the floor sleeps no more finely and no more dearly.
+#[allow(dead_code, reason = "the floor uses a part")]
+#[path = "../../src/sys/clock.rs"]
+mod clock;
+#[allow(dead_code, reason = "the floor uses a part")]
+#[path = "../../src/sys/linux.rs"]
+mod system;
+
 pub const SUBCOMMAND: &str = "--be-the-floor";
 
-pub fn command(clients: u64, seconds: u32) -> Cmd {
-    program(env::current_exe().unwrap()).words(format!("{SUBCOMMAND} {clients} {seconds}"))
+/// A rate of 0 is as fast as it can.
+pub fn command(clients: u64, seconds: u32, rate: u64) -> Cmd {
+    program(env::current_exe().unwrap()).words(format!("{SUBCOMMAND} {clients} {seconds} {rate}"))
 }
 
 pub fn run(args: &[String]) {
-    let [clients, seconds] = [0, 1].map(|index| args[index].parse::<usize>().unwrap());
+    let [clients, seconds, rate] = [0, 1, 2].map(|index| args[index].parse::<usize>().unwrap());
     let deadline = Instant::now() + Duration::from_secs(seconds as u64);
     let [host, port] = ["PGHOST", "PGPORT"].map(|name| env::var(name).unwrap());
     let transactions = if host.starts_with('/') {
         let connect = || UnixStream::connect(format!("{host}/.s.PGSQL.{port}")).unwrap();
-        drive((0..clients).map(|_| log_in(connect())).collect(), deadline)
+        drive(
+            (0..clients).map(|_| log_in(connect())).collect(),
+            deadline,
+            rate,
+        )
     } else {
         let connect = || TcpStream::connect(format!("{host}:{port}")).unwrap();
         let streams: Vec<_> = (0..clients).map(|_| log_in(connect())).collect();
         streams
             .iter()
             .for_each(|stream| stream.set_nodelay(true).unwrap());
-        drive(streams, deadline)
+        drive(streams, deadline, rate)
     };
     println!("number of transactions actually processed: {transactions}");
 }
@@ -45,21 +59,28 @@ fn log_in<S: Read + Write>(mut stream: S) -> S {
     stream
 }
 
-fn drive<S: Read + Write + AsRawFd>(mut streams: Vec<S>, deadline: Instant) -> u64 {
-    let query = wire::message(
-        b'Q',
-        b"SELECT abalance FROM pgbench_accounts WHERE aid = 54321;\0",
-    );
-    // Each answer is sent in one piece, so one receive takes all of it.
-    let mut answer = simple_answer();
-    let mut poll = Poll::new().unwrap();
-    for (index, stream) in streams.iter_mut().enumerate() {
+const QUERY: &[u8] = b"SELECT abalance FROM pgbench_accounts WHERE aid = 54321;\0";
+
+fn drive<S: Read + Write + AsRawFd>(streams: Vec<S>, deadline: Instant, rate: usize) -> u64 {
+    let poll = Poll::new().unwrap();
+    for (index, stream) in streams.iter().enumerate() {
         let source = &mut SourceFd(&stream.as_raw_fd());
         poll.registry()
             .register(source, Token(index), Interest::READABLE)
             .unwrap();
-        stream.write_all(&query).unwrap();
     }
+    match rate {
+        0 => flat_out(poll, streams, deadline),
+        _ => paced(poll, streams, deadline, rate),
+    }
+}
+
+fn flat_out(mut poll: Poll, mut streams: Vec<impl Read + Write>, deadline: Instant) -> u64 {
+    // Each answer is sent in one piece, so one receive takes all of it.
+    let (query, mut answer) = (wire::message(b'Q', QUERY), simple_answer());
+    streams
+        .iter_mut()
+        .for_each(|stream| stream.write_all(&query).unwrap());
     let mut events = Events::with_capacity(1024);
     let (mut transactions, mut in_flight) = (0, streams.len());
     while in_flight > 0 {
@@ -74,6 +95,44 @@ fn drive<S: Read + Write + AsRawFd>(mut streams: Vec<S>, deadline: Instant) -> u
             } else {
                 in_flight -= 1;
             }
+        }
+    }
+    transactions
+}
+
+/// Sends at Poisson times, on each connection in turn, and sleeps in between.
+fn paced(
+    mut poll: Poll,
+    mut streams: Vec<impl Read + Write>,
+    deadline: Instant,
+    rate: usize,
+) -> u64 {
+    const ALARM: Token = Token(usize::MAX);
+    let (query, mut answer) = (wire::message(b'Q', QUERY), simple_answer());
+    let mut alarm = system::Alarm::new(poll.registry(), ALARM).unwrap();
+    let mut events = Events::with_capacity(1024);
+    let mut idle: VecDeque<usize> = (0..streams.len()).collect();
+    let mut due = clock::now();
+    let end = due
+        + deadline
+            .saturating_duration_since(Instant::now())
+            .as_micros() as i64;
+    let mut transactions = 0;
+    while due < end || idle.len() < streams.len() {
+        let may_send = due < end && !idle.is_empty();
+        if may_send && due <= clock::now() {
+            streams[idle.pop_front().unwrap()]
+                .write_all(&query)
+                .unwrap();
+            due += (-(1.0 - rand::random::<f64>()).ln() * 1e6 / rate as f64).round() as i64;
+            continue;
+        }
+        let timeout = may_send.then(|| alarm.set(due).unwrap()).flatten();
+        poll.poll(&mut events, timeout).unwrap();
+        for event in events.iter().filter(|event| event.token() != ALARM) {
+            streams[event.token().0].read_exact(&mut answer).unwrap();
+            idle.push_back(event.token().0);
+            transactions += 1;
         }
     }
     transactions

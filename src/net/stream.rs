@@ -1,16 +1,18 @@
 //! A connected socket, with or without TLS.
 
 use std::collections::VecDeque;
+use std::ffi::{c_int, c_void};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 
+use foreign_types::ForeignTypeRef;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 use openssl::ssl::{self, ShutdownState, SslStream};
 use socket2::Socket;
 
 use super::tls;
-use crate::console;
+use crate::{console, sys};
 
 const CLOSED: &str = "server closed the connection unexpectedly\n\
     \tThis probably means the server terminated abnormally\n\
@@ -28,7 +30,16 @@ pub struct Stream {
 }
 
 /// The socket of the `Stream` that holds this.
-pub struct Descriptor(RawFd);
+pub struct Descriptor {
+    socket: RawFd,
+    /// Whether the last read took all that the socket had.
+    drained: bool,
+}
+
+unsafe extern "C" {
+    /// Whether OpenSSL holds bytes that it has read ahead. The crate does not wrap it.
+    fn SSL_has_pending(ssl: *const c_void) -> c_int;
+}
 
 fn transferred(count: isize) -> io::Result<usize> {
     usize::try_from(count).map_err(|_| io::Error::last_os_error())
@@ -37,17 +48,15 @@ fn transferred(count: isize) -> io::Result<usize> {
 impl Read for Descriptor {
     #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // SAFETY: the pointer and the length are those of one slice.
-        transferred(unsafe { libc::recv(self.0, buffer.as_mut_ptr().cast(), buffer.len(), 0) })
+        transferred(sys::receive(self.socket, buffer))
+            .inspect(|&count| self.drained = count < buffer.len())
     }
 }
 
 impl Write for Descriptor {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let (start, length) = (bytes.as_ptr().cast(), bytes.len());
-        // SAFETY: the pointer and the length are those of one slice.
-        transferred(unsafe { libc::send(self.0, start, length, libc::MSG_NOSIGNAL) })
+        transferred(sys::send(self.socket, bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -69,14 +78,25 @@ impl Stream {
 
     #[inline]
     pub(super) fn descriptor(&self) -> Descriptor {
-        Descriptor(self.socket.as_raw_fd())
+        Descriptor {
+            socket: self.socket.as_raw_fd(),
+            drained: false,
+        }
     }
 
-    /// Whether a read that did not fill its buffer has taken all there is. If not, read on until
-    /// `WouldBlock`.
+    /// Whether the last read, if it did not fill its buffer, took all there was. If not, read on
+    /// until `WouldBlock`.
     #[inline]
     pub fn short_read_drains(&self) -> bool {
-        self.tls.is_none() && self.unread.capacity() == 0
+        // SAFETY: the pointer is to a live session, which the call only reads.
+        let holds_nothing = |tls: &SslStream<Descriptor>| unsafe {
+            SSL_has_pending(tls.ssl().as_ptr().cast()) == 0
+        };
+        self.unread.capacity() == 0
+            && self
+                .tls
+                .as_deref()
+                .is_none_or(|tls| tls.get_ref().drained && holds_nothing(tls))
     }
 
     /// Asks for events when the socket is writable too, or no longer. Free if nothing changes.
@@ -91,6 +111,15 @@ impl Stream {
             Some(before) if before != interest => registry.reregister(source, token, interest),
             Some(_) => Ok(()),
         }
+    }
+
+    /// Takes the socket out of the poll, until the next `want_write`.
+    pub fn mute(&mut self, registry: &Registry) -> io::Result<()> {
+        if self.interest.is_some() {
+            registry.deregister(&mut SourceFd(&self.socket.as_raw_fd()))?;
+            self.interest = None;
+        }
+        Ok(())
     }
 
     /// libpq's words, with a final newline, for the end of input or a failed read or write.
@@ -122,10 +151,13 @@ impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match &mut self.tls {
             _ if !self.unread.is_empty() => self.unread.read(buffer),
-            Some(tls) => tls.read(buffer).inspect(|&count| {
-                self.got_close_notify =
-                    count == 0 && tls.get_shutdown().contains(ShutdownState::RECEIVED);
-            }),
+            Some(tls) => {
+                tls.get_mut().drained = false;
+                tls.read(buffer).inspect(|&count| {
+                    self.got_close_notify =
+                        count == 0 && tls.get_shutdown().contains(ShutdownState::RECEIVED);
+                })
+            }
             None => self.descriptor().read(buffer),
         }
     }

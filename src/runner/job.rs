@@ -7,7 +7,7 @@ use super::log::TransactionLog;
 use super::worker::Visitors;
 use crate::client::Client;
 use crate::script::Random;
-use crate::stats::Micros;
+use crate::stats::{Micros, NEVER};
 
 const STREAMS_PER_JOB: usize = 3;
 
@@ -106,7 +106,7 @@ pub(super) fn cast(plan: &Plan) -> Vec<Job> {
             schedule: options.rate.map(|rate| Schedule {
                 random: throttle,
                 mean_gap: 1e6 / rate * options.jobs as f64,
-                latest: 0,
+                latest: NEVER,
             }),
             log: None,
             last_retired: 0,

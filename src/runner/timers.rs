@@ -1,35 +1,42 @@
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
 use crate::stats::{Micros, NEVER};
 
 const RESTATED_SLACK: Micros = 100;
 
 /// At most one wake-up time for each slot, earliest first.
-#[derive(Default)]
+///
+/// Both queues also hold times that were since replaced; `due` tells them apart.
 pub(super) struct Timers {
-    /// Also holds times that were since replaced; `due` tells them apart.
-    heap: BinaryHeap<Reverse<(Micros, u32)>>,
+    /// Times that were set in order, as a schedule's are. They need no sorting.
+    in_order: VecDeque<(Micros, u32)>,
+    others: BinaryHeap<Reverse<(Micros, u32)>>,
     due: Vec<Micros>,
 }
 
 impl Timers {
-    pub fn set(&mut self, slot: usize, time: Micros) {
-        if self.due.len() <= slot {
-            self.due.resize(slot + 1, NEVER);
+    pub fn new(slots: usize) -> Self {
+        Timers {
+            in_order: VecDeque::new(),
+            others: BinaryHeap::new(),
+            due: vec![NEVER; slots],
         }
-        if std::mem::replace(&mut self.due[slot], time) != time && time < NEVER {
-            self.heap.push(Reverse((time, slot as u32)));
+    }
+
+    pub fn set(&mut self, slot: usize, time: Micros) {
+        if std::mem::replace(&mut self.due[slot], time) == time || time >= NEVER {
+            return;
+        }
+        match self.in_order.back().is_none_or(|&(last, _)| last <= time) {
+            true => self.in_order.push_back((time, slot as u32)),
+            false => self.others.push(Reverse((time, slot as u32))),
         }
     }
 
     /// Like `set`, but keeps a time that is about as early: for limits that are restated often.
     pub fn set_no_later(&mut self, slot: usize, time: Micros) {
-        if self
-            .due
-            .get(slot)
-            .is_none_or(|&due| due > time.saturating_add(RESTATED_SLACK))
-        {
+        if self.due[slot] > time.saturating_add(RESTATED_SLACK) {
             self.set(slot, time);
         }
     }
@@ -40,24 +47,34 @@ impl Timers {
 
     #[inline]
     pub fn earliest(&mut self) -> Micros {
-        while let Some(&Reverse((time, slot))) = self.heap.peek() {
-            if self.due[slot as usize] == time {
-                return time;
-            }
-            self.heap.pop();
-        }
-        NEVER
+        self.first().map_or(NEVER, |(time, _)| time)
     }
 
     /// Takes a slot whose time has come.
     #[inline]
     pub fn pop(&mut self, now: Micros) -> Option<usize> {
-        if self.earliest() > now {
-            return None;
-        }
-        let Reverse((_, slot)) = self.heap.pop()?;
-        self.due[slot as usize] = NEVER;
+        let (_, slot) = self.first().filter(|&(time, _)| time <= now)?;
+        self.cancel(slot as usize);
         Some(slot as usize)
+    }
+
+    /// The earliest entry, after dropping the replaced ones before it.
+    #[inline]
+    fn first(&mut self) -> Option<(Micros, u32)> {
+        let is_replaced = |&(time, slot): &(Micros, u32)| self.due[slot as usize] != time;
+        while self.in_order.front().is_some_and(is_replaced) {
+            self.in_order.pop_front();
+        }
+        while self.others.peek().is_some_and(|top| is_replaced(&top.0)) {
+            self.others.pop();
+        }
+        let other = self.others.peek().map(|top| top.0);
+        self.in_order
+            .front()
+            .copied()
+            .into_iter()
+            .chain(other)
+            .min()
     }
 }
 
@@ -67,7 +84,7 @@ mod tests {
 
     #[test]
     fn only_the_latest_setting_of_a_slot_fires() {
-        let mut timers = Timers::default();
+        let mut timers = Timers::new(3);
         timers.set(0, 10);
         timers.set(1, 20);
         timers.set(2, 5);

@@ -1,7 +1,7 @@
 //! What only Linux offers.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::time::Duration;
 
 use mio::unix::SourceFd;
@@ -34,5 +34,39 @@ impl Alarm {
             self.timer.set(Expiration::OneShot(time), absolute)?;
         }
         Ok(None)
+    }
+}
+
+/// `recv`, without the two atomic operations that make glibc's a cancellation point.
+#[inline]
+pub fn receive(socket: RawFd, buffer: &mut [u8]) -> isize {
+    // SAFETY: the pointer and the length are those of one slice, and no address is asked for.
+    unsafe {
+        libc::syscall(
+            libc::SYS_recvfrom,
+            socket,
+            buffer.as_mut_ptr(),
+            buffer.len(),
+            0,
+            0usize,
+            0usize,
+        ) as isize
+    }
+}
+
+/// `send`, likewise.
+#[inline]
+pub fn send(socket: RawFd, bytes: &[u8]) -> isize {
+    // SAFETY: the pointer and the length are those of one slice, and no address is given.
+    unsafe {
+        libc::syscall(
+            libc::SYS_sendto,
+            socket,
+            bytes.as_ptr(),
+            bytes.len(),
+            libc::MSG_NOSIGNAL,
+            0usize,
+            0usize,
+        ) as isize
     }
 }

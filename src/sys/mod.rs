@@ -25,27 +25,40 @@ pub const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {
 
 #[cfg(test)]
 mod tests {
-    use mio::{Events, Poll, Token};
+    macro_rules! conformance {
+        ($name:ident, $implementation:path) => {
+            mod $name {
+                use std::os::fd::AsRawFd;
 
-    use super::clock;
+                use mio::{Events, Poll, Token};
+                use $implementation as system;
 
-    macro_rules! alarm_wakes_a_poll_and_never_early {
-        ($name:ident, $alarm:ty) => {
-            #[test]
-            fn $name() {
-                let mut poll = Poll::new().unwrap();
-                let mut events = Events::with_capacity(4);
-                let mut alarm = <$alarm>::new(poll.registry(), Token(0)).unwrap();
-                for delay in [300, 2_500, -10] {
-                    let due = clock::now() + delay;
-                    let timeout = alarm.set(due).unwrap();
-                    poll.poll(&mut events, timeout).unwrap();
-                    assert!(clock::now() >= due);
+                use crate::sys::clock;
+
+                #[test]
+                fn an_alarm_wakes_a_poll_and_never_early() {
+                    let mut poll = Poll::new().unwrap();
+                    let mut events = Events::with_capacity(4);
+                    let mut alarm = system::Alarm::new(poll.registry(), Token(0)).unwrap();
+                    for delay in [300, 2_500, -10] {
+                        let due = clock::now() + delay;
+                        poll.poll(&mut events, alarm.set(due).unwrap()).unwrap();
+                        assert!(clock::now() >= due);
+                    }
+                }
+
+                #[test]
+                fn what_is_sent_is_received() {
+                    let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+                    let mut buffer = [0; 8];
+                    assert_eq!(system::send(near.as_raw_fd(), b"ping"), 4);
+                    assert_eq!(system::receive(far.as_raw_fd(), &mut buffer), 4);
+                    assert_eq!(&buffer[..4], b"ping");
                 }
             }
         };
     }
 
-    alarm_wakes_a_poll_and_never_early!(native_alarm, super::Alarm);
-    alarm_wakes_a_poll_and_never_early!(portable_alarm, super::portable::Alarm);
+    conformance!(native, crate::sys);
+    conformance!(fallback, crate::sys::portable);
 }

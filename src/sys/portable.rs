@@ -1,6 +1,7 @@
 //! What `linux` offers, for any POSIX system.
 
 use std::io;
+use std::os::fd::RawFd;
 use std::time::Duration;
 
 use mio::{Registry, Token};
@@ -17,5 +18,22 @@ impl Alarm {
     pub fn set(&mut self, due: i64) -> io::Result<Option<Duration>> {
         let left = (due - super::clock::now()).max(0);
         Ok(Some(Duration::from_micros(left as u64)))
+    }
+}
+
+pub fn receive(socket: RawFd, buffer: &mut [u8]) -> isize {
+    // SAFETY: the pointer and the length are those of one slice.
+    unsafe { libc::recv(socket, buffer.as_mut_ptr().cast(), buffer.len(), 0) }
+}
+
+pub fn send(socket: RawFd, bytes: &[u8]) -> isize {
+    // SAFETY: the pointer and the length are those of one slice.
+    unsafe {
+        libc::send(
+            socket,
+            bytes.as_ptr().cast(),
+            bytes.len(),
+            libc::MSG_NOSIGNAL,
+        )
     }
 }

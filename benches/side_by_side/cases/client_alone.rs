@@ -89,7 +89,11 @@ impl<'a> Load<'a> {
 
     /// pgbench, rbench and the floor.
     fn compare_with_floor(self, bench: &Bench) -> [Samples<Steady>; 3] {
-        let floor = |seconds| floor::command(self.shape.clients, seconds);
+        let rate = self
+            .options
+            .strip_prefix("-R ")
+            .map_or(0, |rate| rate.parse().unwrap());
+        let floor = |seconds| floor::command(self.shape.clients, seconds, rate);
         bench.alternate([Some(Pgbench), Some(Rbench), None], |driver| match driver {
             Some(driver) => self.run(bench, driver),
             None => window::measure(bench, self.shape, floor),
@@ -150,10 +154,15 @@ fn threads(bench: &Bench) -> Vec<Row> {
 
 /// The runs, and their rows for cost and schedule lag.
 fn paced(bench: &Bench, clients: u64, rate: u64, target: f64) -> ([Samples<Steady>; 2], Vec<Row>) {
-    let runs = Load::new(clients, &format!("-R {rate}")).compare(bench);
+    let with_floor = Load::new(clients, &format!("-R {rate}")).compare_with_floor(bench);
+    let costs = costs(&with_floor);
+    let [pgbench, rbench, _] = with_floor;
+    let runs = [pgbench, rbench];
     let name = format!("`-c {clients} -R {rate}`");
     let rows = vec![
-        cost_row(&format!("{name}, CPU a transaction"), &runs).advantage(target),
+        floor_row(&format!("{name}, CPU a transaction"), Unit::Seconds, costs)
+            .advantage(target)
+            .over_floor(None),
         Row::new(
             format!("{name}, schedule lag"),
             Unit::Seconds,

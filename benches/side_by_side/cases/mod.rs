@@ -3,6 +3,7 @@
 mod client_alone;
 mod loading;
 mod real_server;
+mod storms;
 mod verdicts;
 
 use crate::harness::Bench;
@@ -38,6 +39,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         client_alone::CASES,
         real_server::CASES,
         loading::CASES,
+        storms::CASES,
         verdicts::CASES,
     ]
     .into_iter()

@@ -263,5 +263,6 @@ impl Worker<'_> {
             Link::Open(_) | Link::Closed => {}
         }
         (slot.readable, slot.closing, slot.blocked_at) = (false, false, None);
+        slot.flow = Default::default();
     }
 }

@@ -3,6 +3,7 @@
 mod connecting;
 mod slot;
 mod storm;
+mod streaming;
 mod ticks;
 mod transactions;
 mod transport;
@@ -28,6 +29,7 @@ use crate::stats::{Micros, NEVER, micros, ratio};
 use crate::sys::{Alarm, clock};
 use slot::{Link, Slot, Stage};
 pub(super) use storm::Visitors;
+use transport::Traffic;
 
 /// Any other token is the index of a slot.
 const ALARM: Token = Token(usize::MAX);
@@ -36,7 +38,6 @@ const MAIL: Token = Token(usize::MAX - 1);
 const EVENTS_PER_POLL: usize = 256;
 /// How many timers, and how many clients with work at hand, get a turn between polls.
 const TURNS_PER_POLL: usize = 64;
-const RECEIVE_BUFFER_BYTES: usize = 128 << 10;
 const CANCEL_LIMIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Worker<'p> {
@@ -53,8 +54,7 @@ pub(super) struct Worker<'p> {
     timers: Timers,
     /// Slots that can go on without waiting for anything.
     ready: VecDeque<usize>,
-    /// One for all clients, since each reply is consumed as it is read.
-    buffer: Box<[u8]>,
+    traffic: Traffic,
 
     /// All of it lies in the far future until the run starts.
     timeline: Timeline,
@@ -104,9 +104,9 @@ impl<'p> Worker<'p> {
             mailbox: Mailbox::new(poll.registry(), MAIL)?,
             poll,
             events,
-            timers: Timers::default(),
+            timers: Timers::new(slots.len()),
             ready: VecDeque::with_capacity(slots.len()),
-            buffer: vec![0; RECEIVE_BUFFER_BYTES].into(),
+            traffic: Traffic::new(slots.len()),
             timeline: plan.timeline(NEVER, NEVER, 0),
             alive: slots.len(),
             unstarted: slots.len(),
@@ -157,7 +157,7 @@ impl<'p> Worker<'p> {
             .min(self.tick_end)
             .min(self.timeline.cutoff);
         let began = self.cx.now;
-        let has_work_at_hand = !self.ready.is_empty() || due <= began;
+        let has_work_at_hand = !self.ready.is_empty() || self.traffic.has_unread() || due <= began;
         let timeout = if has_work_at_hand {
             Some(Duration::ZERO)
         } else {
@@ -174,6 +174,8 @@ impl<'p> Worker<'p> {
                 Token(index) => self.socket_event(index, event),
             }
         }
+        self.receive_queued();
+        self.send_queued();
         self.cx.refresh();
         self.pass_ticks();
         for _ in 0..TURNS_PER_POLL {
@@ -181,6 +183,7 @@ impl<'p> Worker<'p> {
                 break;
             };
             self.timer_rang(index);
+            self.send_queued();
             self.cx.refresh();
         }
         for _ in 0..TURNS_PER_POLL {
@@ -188,6 +191,11 @@ impl<'p> Worker<'p> {
                 break;
             };
             self.take_turn(index);
+            self.send_queued();
+        }
+        if self.traffic.has_unread() {
+            self.receive_queued();
+            self.send_queued();
         }
         if storming {
             self.admit_arrivals();
@@ -231,12 +239,11 @@ impl<'p> Worker<'p> {
         }
         let options = &self.plan.options;
         let ramp = micros(options.ramp_s) as f64 / options.clients as f64;
-        // Backwards, so that each job's schedule begins with its first client.
-        for (index, slot) in self.slots.iter().enumerate().rev() {
+        for (index, slot) in self.slots.iter().enumerate() {
             let starts = timeline.launch + (ramp * f64::from(slot.client.id())) as Micros;
             self.timers.set(index, starts.min(timeline.deadline));
             if let Some(schedule) = &mut self.jobs[slot.job].schedule {
-                schedule.latest = starts;
+                schedule.latest = schedule.latest.min(starts);
             }
         }
         self.jobs
@@ -267,8 +274,8 @@ impl<'p> Worker<'p> {
             Stage::BackingOff if self.plan.storm.is_some() => return self.visitor_retries(index),
             Stage::BackingOff => return self.connect_again(index),
             Stage::Holding => return self.leave(index),
-            // Only a storm limits the wait for a reply.
-            Stage::Exchanging => return self.visitor_failed(index),
+            Stage::Exchanging if self.plan.storm.is_some() => return self.visitor_failed(index),
+            Stage::Exchanging => return self.look_in(index),
             Stage::Connecting => return self.advance_connection(index),
             _ => None,
         };
@@ -282,7 +289,6 @@ impl<'p> Worker<'p> {
             Stage::Skipping => self.take_slot_of_schedule(index),
             Stage::Connected => self.begin_transaction(index),
             Stage::Yielded => Some(self.slots[index].client.resume(&mut self.cx)),
-            Stage::Exchanging => Some(Step::Receive),
             _ => None,
         };
         self.drive_if_any(index, step);

@@ -1,5 +1,6 @@
 use std::task::Waker;
 
+use super::streaming::Flow;
 use crate::client::Client;
 use crate::net::{Attempt, Connection};
 use crate::runner::shell::Shell;
@@ -69,6 +70,8 @@ pub struct Slot {
     /// Polling is edge-triggered: whether the socket may hold bytes, and whether it has an end.
     pub readable: bool,
     pub closing: bool,
+    pub read_queued: bool,
+    pub flow: Flow,
     /// How much of the client's outgoing bytes is sent, when the socket would not take them all.
     pub blocked_at: Option<usize>,
     /// When the query or connection attempt under way began.
@@ -102,6 +105,8 @@ impl Slot {
             has_waited: false,
             readable: false,
             closing: false,
+            read_queued: false,
+            flow: Flow::default(),
             blocked_at: None,
             waiting_since: 0,
             preparing: false,

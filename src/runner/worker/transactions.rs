@@ -25,14 +25,13 @@ impl Worker<'_> {
     /// Takes a client's steps until it has to wait.
     pub(super) fn drive(&mut self, index: usize, first: Step) {
         let mut next = Some(first);
-        let mut reads = 0;
         while let Some(step) = next {
             if !self.cx.messages.is_empty() {
                 self.print_messages();
             }
             next = match step {
-                Step::Send => self.send(index),
-                Step::Receive => self.receive(index, &mut reads),
+                Step::Send => return self.send(index),
+                Step::Receive => return self.receive(index),
                 Step::Ready => return self.finish_setup(index),
                 Step::Lost(_) | Step::Finish | Step::Abort
                     if self.slots[index].setup_began.is_some() =>
