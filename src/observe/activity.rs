@@ -7,14 +7,18 @@ use super::probe::{Answer, NONSENSE, Probe, number, one_line};
 pub struct Sample {
     pub clients: Vec<(String, f64)>,
     pub background: Vec<(String, f64)>,
+    pub locks_only: bool,
     /// What this sample cannot show, and why.
     pub blind_spots: Vec<(&'static str, &'static str)>,
 }
 
 pub fn sample(probe: &mut Probe) -> Answer<Sample> {
     let version = probe.version()?;
-    let mut sample = Sample::default();
-    if version < 100_000 {
+    let mut sample = Sample {
+        locks_only: version < 100_000,
+        ..Sample::default()
+    };
+    if sample.locks_only {
         sample.blind_spots.push((
             "waits other than for locks",
             "before PostgreSQL 10 they count as CPU",

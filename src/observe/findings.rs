@@ -20,6 +20,7 @@ pub struct Findings {
     pub counters: BTreeMap<String, f64>,
     clients: Tally,
     background: Tally,
+    locks_only: bool,
     /// By number. Each is a second long, doubled `doublings` times.
     intervals: BTreeMap<i64, Tally>,
     doublings: u32,
@@ -74,6 +75,7 @@ impl Findings {
                 return;
             }
         };
+        self.locks_only |= sample.locks_only;
         for (what, reason) in sample.blind_spots {
             self.lacks(what, reason);
         }
@@ -119,6 +121,7 @@ impl Findings {
             samples: self.clients.samples,
             waits: self.clients.averages(),
             background_waits: self.background.averages(),
+            locks_only: self.locks_only,
             wait_series: intervals.collect(),
             checkpoints: self.checkpoints.clone(),
             counters: self.counters.clone(),

@@ -21,6 +21,8 @@ pub struct Observation {
     pub waits: Waits,
     /// Of all other processes, with the kind of process first: `checkpointer IO:DataFileSync`.
     pub background_waits: Waits,
+    /// Whether the server is too old to show waits other than for locks.
+    pub locks_only: bool,
     pub wait_series: Vec<WaitInterval>,
     pub checkpoints: Vec<CheckpointSpan>,
     /// How far the server's counters rose. The warm-up is included, because backends report too
@@ -63,6 +65,15 @@ pub fn ranked(waits: &Waits) -> Vec<(&str, f64)> {
     ranked
 }
 
+/// The same for a wait's spellings in different releases, such as `IO:WALSync` and `IO:WalSync`,
+/// or `LWLock:WALWriteLock` and `LWLock:WALWrite`.
+pub fn wait_identity(state: &str) -> String {
+    let name = state
+        .strip_suffix("Lock")
+        .filter(|_| state.starts_with("LWLock:"));
+    name.unwrap_or(state).to_lowercase().replace('_', "")
+}
+
 impl Observation {
     /// The average number of sessions that were not idle.
     pub fn busy_sessions(&self) -> f64 {
@@ -88,6 +99,7 @@ impl Observation {
                     *sum.entry(event.clone()).or_default() += sessions * weight;
                 }
             }
+            average.locks_only |= run.locks_only;
             for gap in &run.unavailable {
                 if !average.unavailable.contains(gap) {
                     average.unavailable.push(gap.clone());
@@ -103,12 +115,29 @@ impl Observation {
         if self.samples == 0 || baseline.samples == 0 {
             return Vec::new();
         }
-        let changes = self.waits.iter().map(|(event, &after)| WaitGrowth {
-            event: event.clone(),
-            before: baseline.waits.get(event).copied().unwrap_or(0.0),
-            after,
-        });
+        let locks_only = self.locks_only || baseline.locks_only;
+        let mut changes = BTreeMap::new();
+        for (waits, is_baseline) in [(&self.waits, false), (&baseline.waits, true)] {
+            for (state, sessions) in waits {
+                // What an old server cannot show has not grown on a new one.
+                let event = match state.split_once(':') {
+                    Some(("Lock", _)) if locks_only => "Lock",
+                    Some(_) if locks_only => "CPU",
+                    _ => state,
+                };
+                let change = changes.entry(wait_identity(event)).or_insert(WaitGrowth {
+                    event: event.to_owned(),
+                    before: 0.0,
+                    after: 0.0,
+                });
+                match is_baseline {
+                    true => change.before += sessions,
+                    false => change.after += sessions,
+                }
+            }
+        }
         let mut grown: Vec<WaitGrowth> = changes
+            .into_values()
             .filter(|&WaitGrowth { before, after, .. }| {
                 let variance = before / baseline.samples as f64 + after / self.samples as f64;
                 after - before > (2.0 * variance.sqrt()).max(NOTABLE_GROWTH * self.busy_sessions())
@@ -154,5 +183,32 @@ mod tests {
         assert_eq!(grown(1000), ["c", "b"]);
         assert_eq!(grown(5), ["c"]);
         assert!(grown(0).is_empty());
+    }
+
+    #[test]
+    fn a_wait_has_not_grown_for_being_renamed_or_newly_visible() {
+        let new = [
+            ("IO:WalSync", 2.0),
+            ("LWLock:WALWrite", 2.0),
+            ("Lock:tuple", 2.0),
+        ];
+        let new = observed(1000, &new);
+        let renamed = [
+            ("IO:WALSync", 2.0),
+            ("LWLock:WALWriteLock", 2.0),
+            ("Lock:tuple", 2.0),
+        ];
+        assert_eq!(new.grown_since(&observed(1000, &renamed)), []);
+
+        let blind = Observation {
+            locks_only: true,
+            ..observed(1000, &[("CPU", 5.0), ("Lock", 1.0)])
+        };
+        let locks = WaitGrowth {
+            event: "Lock".into(),
+            before: 1.0,
+            after: 2.0,
+        };
+        assert_eq!(new.grown_since(&Observation::average([&blind])), [locks]);
     }
 }

@@ -6,7 +6,7 @@ use super::page::{Section, Tone};
 use super::table::{Entry, Table};
 use super::{format, latency, run};
 
-use crate::record::{ConnectFailure, Interval, Record, Shape, Storm};
+use crate::record::{Interval, Record, Shape, Storm};
 use crate::stats::ratio;
 
 pub fn are_the_subject(record: &Record) -> bool {
@@ -86,19 +86,13 @@ pub fn section(record: &Record) -> Option<Section> {
     for (&cause, &count) in connections.failures.iter().filter(|(_, n)| **n > 0) {
         let example = connections.failure_examples.get(&cause).cloned();
         table.row([
-            Entry::text(name_of(cause)),
+            Entry::text(cause.name().replace('_', " ")),
             Entry::count(count),
             Entry::Code(example.unwrap_or_default()),
         ]);
     }
     section.table(table);
     Some(section)
-}
-
-/// Its key in the JSON, in words.
-fn name_of(cause: ConnectFailure) -> String {
-    let key = serde_json::json!(cause);
-    key.as_str().unwrap_or_default().replace('_', " ")
 }
 
 pub fn bystanders(record: &Record) -> Option<Section> {

@@ -15,7 +15,8 @@ pub struct Page {
     pub title: String,
     pub badge: Option<Label>,
     pub figures: Vec<Figure>,
-    pub notices: Vec<Label>,
+    pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
     pub sections: Vec<Section>,
 }
 
@@ -77,10 +78,9 @@ impl Page {
         self.figures.push(Figure { name, value, unit });
     }
 
-    pub fn warn<'a>(&mut self, warnings: impl IntoIterator<Item = &'a Warning>) {
-        let messages = warnings.into_iter().map(|warning| &warning.message);
-        let notices = messages.map(|message| Tone::Doubtful.label(message));
-        self.notices.extend(notices);
+    pub fn warn(&mut self, warnings: &[Warning]) {
+        let messages = warnings.iter().map(|warning| warning.message.clone());
+        self.warnings.extend(messages);
     }
 
     pub fn render(self) -> String {

@@ -202,6 +202,7 @@ fn failures(record: &Record) -> Section {
         ("failed assertions", failures.assertion),
         ("other failures", failures.other),
         ("outcome unknown", counts.unknown),
+        ("rolled back by the script", counts.rolled_back),
         ("retried", counts.retried),
         ("over the latency limit", counts.late),
         ("skipped", counts.skipped),
@@ -218,7 +219,7 @@ fn failures(record: &Record) -> Section {
     for (name, count) in all.chain(errors).filter(|(_, count)| *count > 0) {
         table.row([Entry::Text(name), Entry::count(count)]);
     }
-    let mut section = Section::new("What went wrong", "");
+    let mut section = Section::new("Failures and other outcomes", "");
     section.table(table);
     section
 }

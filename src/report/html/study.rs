@@ -14,7 +14,7 @@ use crate::report::study::{headline, notes};
 
 /// Charts of more cells would make a page too heavy to open. The worst come first.
 const MOST_DETAILED_CELLS: usize = 60;
-const NOTES_AT_THE_TOP: usize = 5;
+const NOTES_AT_THE_TOP: usize = 8;
 
 pub fn page(study: &Study) -> Page {
     let design = &study.design;
@@ -38,9 +38,7 @@ pub fn page(study: &Study) -> Page {
         ..Page::default()
     };
     let mut notes = notes(study).into_iter();
-    let first_notes = notes.by_ref().take(NOTES_AT_THE_TOP);
-    page.notices
-        .extend(first_notes.map(|note| Tone::Plain.label(note)));
+    page.remarks = notes.by_ref().take(NOTES_AT_THE_TOP).collect();
     let mut more_notes = Section::new("More notes", "");
     notes.for_each(|note| more_notes.note(note));
     page.warn(&study.warnings);

@@ -5,33 +5,48 @@ use super::chart::{COLOURS, Chart, Ink, Key};
 use super::format;
 use super::page::Section;
 use super::table::{Entry, Segment, Table};
-use crate::record::{Observation, Record, Waits, ranked};
+use crate::record::{Observation, Record, Waits, ranked, wait_identity};
 use crate::report::observation::{commonest, counters};
 use crate::stats::ratio;
 
 const STATES_LISTED: usize = 12;
 
-/// The commonest states, which get colours of their own.
-pub struct Palette(Vec<String>);
+/// The commonest states, which get colours of their own: each one's identity and name.
+pub struct Palette(Vec<(String, String)>);
 
 impl Palette {
     pub fn of(waits: &Waits) -> Palette {
-        let states = ranked(waits).into_iter().take(COLOURS);
-        Palette(states.map(|(state, _)| state.to_owned()).collect())
+        let mut palette = Palette(Vec::new());
+        for (state, _) in ranked(waits) {
+            if palette.0.len() < COLOURS && palette.number_of(state).is_none() {
+                palette.0.push((wait_identity(state), state.to_owned()));
+            }
+        }
+        palette
+    }
+
+    fn number_of(&self, state: &str) -> Option<usize> {
+        let identity = wait_identity(state);
+        self.0.iter().position(|(known, _)| *known == identity)
     }
 
     fn ink(&self, state: &str) -> Ink {
-        let number = self.0.iter().position(|known| known == state);
-        number.map_or(Ink::Rest, Ink::Series)
+        // The first two colours are those of a comparison's targets, so they come last.
+        self.number_of(state)
+            .map_or(Ink::Rest, |number| Ink::Series(number + 2))
     }
 
     /// The sessions in each colour, in the same order for any `waits`.
     fn split(&self, waits: &Waits) -> Vec<(&str, f64)> {
-        let own = |state: &String| waits.get(state).copied().unwrap_or(0.0);
-        let rest = waits.iter().filter(|(state, _)| !self.0.contains(state));
-        let rest = ("all others", rest.map(|(_, sessions)| sessions).sum());
-        let coloured = self.0.iter().map(|state| (state.as_str(), own(state)));
-        coloured.chain([rest]).collect()
+        let names = self.0.iter().map(|(_, name)| name.as_str());
+        let mut split: Vec<_> = names
+            .chain(["all others"])
+            .map(|name| (name, 0.0))
+            .collect();
+        for (state, sessions) in waits {
+            split[self.number_of(state).unwrap_or(self.0.len())].1 += sessions;
+        }
+        split
     }
 
     pub fn legend(&self, waits: &Waits) -> Vec<Key> {

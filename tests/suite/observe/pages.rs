@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use super::observed;
-use crate::support::{Database, Mock, Reply, rbench};
+use crate::support::{Database, Mock, Reply, Target, rbench};
 
 /// The page as a reader sees it.
 fn text_of(page: &str) -> String {
@@ -98,6 +98,31 @@ fn a_storms_page_has_its_phases_failures_and_bystanders() {
             "<img> full",
             "1 long-lived client ran beside the storm",
             " during ",
+        ],
+    );
+}
+
+#[test]
+fn a_comparisons_page_shows_its_targets_and_how_they_differ() {
+    let db = Database::empty();
+    let targets = ["old", "<img>"].map(|name| format!("--server={name}={}", db.conninfo()));
+    let compare = rbench()
+        .arg("compare")
+        .args(targets)
+        .script("SELECT pg_sleep(0.02);");
+    let options = "--set <img>:search_path=\"</td><img>\" -n -c 1,2 --rounds 2 -T 0.2 --warmup 0";
+    let output = compare.words(options).arg("--html=page.html").run();
+    let page = output.file("page.html");
+    assert!(!page.contains("<img"));
+    assert_shows(
+        &page,
+        &[
+            "Transactions a second, with 95% intervals old <img>",
+            "2 <img> ",
+            "Timeout:PgSleep",
+            "Settings and data that differ",
+            "\"</td><img>\"",
+            "Latency by percentile",
         ],
     );
 }

@@ -27,6 +27,7 @@ fn finds_a_lock_and_counts_exactly(version: Version, lock: &str, gaps: &[&str]) 
     let transactions = output.processed() as f64 + number_at(&seen, "warmup_transactions");
     assert_eq!(transactions, rows);
     assert!(number_at(&seen, "counters.wal_bytes") > 50.0 * rows);
+    assert_eq!(seen["locks_only"], version == Version::Pg95);
     assert_eq!(seen["checkpoints"], serde_json::json!([]));
     assert_eq!(seen["unavailable"], serde_json::json!(gaps));
     assert!(!server.log().contains("ERROR"), "{}", server.log());
