@@ -11,7 +11,7 @@ use super::study::StudyArguments;
 use super::{getopt, options, study};
 use crate::conninfo::Target;
 use crate::console::Failure;
-use crate::experiment::{Benchmark, Server, TemporaryServer, shown_value};
+use crate::experiment::{Benchmark, Server, TemporaryServer, load_tables, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;
 use crate::runner::LogOptions;
@@ -125,7 +125,7 @@ impl Arguments {
         }
     }
 
-    /// Loads the standard tables into a temporary server.
+    /// Loads the tables that the scripts need into a temporary server.
     pub fn load_tables(&self, server: &Server) -> Result<(), Failure> {
         // Several connections pay only for partitions; for one table they would give up FREEZE.
         let jobs = match self.tables.partitions {
@@ -138,13 +138,14 @@ impl Arguments {
         };
         // There is nothing to drop on a new server, which would only say so four times.
         let steps = self.tables.steps.clone().or(Some("tgvp".to_owned()));
-        init::run(
+        load_tables(
             &server.connector,
             &init::Options {
                 jobs,
                 steps,
                 ..self.tables.clone()
             },
+            &[&self.benchmark.scripts, &self.storm.bystander_scripts],
         )
     }
 }

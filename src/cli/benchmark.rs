@@ -5,7 +5,7 @@ use super::definition::{Command, Mode, Section};
 use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
 use crate::console::Failure;
-use crate::experiment::{Benchmark, Live, Vacuum};
+use crate::experiment::{Benchmark, Live, Vacuum, load_tables};
 use crate::init;
 
 pub const DEFAULT_SCRIPT: &str = "tpcb-like";
@@ -18,7 +18,9 @@ pub const COMMAND: Command = Command {
         Section {
             title: "Initialization options",
             options: &[
-                tables::INITIALIZE,
+                tables::INITIALIZE.described(
+                    "create and fill the standard tables, or those of the workload that -b names",
+                ),
                 tables::INIT_STEPS,
                 tables::FILLFACTOR,
                 tables::NO_VACUUM,
@@ -152,6 +154,22 @@ pub fn check_tables(tables: &init::Options) -> Result<(), Failure> {
     )])
 }
 
+/// Most options of `-i` shape pgbench's tables, and would do nothing for a workload's own.
+fn check_own_tables(arguments: &Arguments) -> Result<(), Failure> {
+    let (scripts, tables) = (&arguments.benchmark.scripts, &arguments.tables);
+    let heeded = init::Options {
+        scale: tables.scale,
+        no_vacuum: tables.no_vacuum,
+        quiet: tables.quiet,
+        unlogged: tables.unlogged,
+        ..init::Options::default()
+    };
+    refuse([(
+        scripts.has_builtin() && !scripts.has_standard_builtin() && *tables != heeded,
+        "of the initialization options, only -s, -n, -q and --unlogged-tables apply to this workload's tables",
+    )])
+}
+
 fn initialize(mut arguments: Arguments) -> Result<u8, Failure> {
     let misplaced = arguments.modes.contains(&Mode::Benchmarking);
     refuse([(
@@ -159,9 +177,14 @@ fn initialize(mut arguments: Arguments) -> Result<u8, Failure> {
         "some of the specified options cannot be used in initialization (-i) mode",
     )])?;
     check_tables(&arguments.tables)?;
+    check_own_tables(&arguments)?;
     arguments.tables.jobs = arguments.benchmark.options.jobs;
     let server = arguments.server(arguments.tables.jobs, "initialization")?;
-    init::run(&server.connector, &arguments.tables)?;
+    load_tables(
+        &server.connector,
+        &arguments.tables,
+        &[&arguments.benchmark.scripts],
+    )?;
     Ok(0)
 }
 
@@ -273,5 +296,6 @@ fn check_combinations(arguments: &Arguments) -> Result<(), Failure> {
             "--ramp must not be longer than the run",
         ),
     ])?;
+    check_own_tables(arguments)?;
     check_tables(&arguments.tables)
 }

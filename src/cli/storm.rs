@@ -30,7 +30,7 @@ pub struct StormArguments {
     options: StormOptions,
     find_limit: bool,
     bystanders: usize,
-    bystander_scripts: Scripts,
+    pub(super) bystander_scripts: Scripts,
     bystander_rate: Option<f64>,
     settle_s: f64,
 }

@@ -146,8 +146,8 @@ impl Client {
         self.command_began = cx.now;
     }
 
-    #[inline]
-    fn execute(&mut self, command: &Command, cx: &mut Context) -> Flow {
+    #[inline(always)]
+    pub(super) fn execute(&mut self, command: &Command, cx: &mut Context) -> Flow {
         let next = self.position as usize + 1;
         if cx.rules.debug {
             self.trace_meta_command(command, cx);

@@ -9,7 +9,7 @@ use crate::script::{Evaluator, Setting};
 use crate::stats::{Micros, NEVER, Precision, Recorder};
 
 /// How clients treat errors, and what they tell.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
     /// 0 is unlimited.
     pub max_tries: u32,

@@ -8,6 +8,7 @@ mod commands;
 mod context;
 mod control;
 mod failure;
+mod rehearsal;
 mod reply;
 mod sql;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod workload;
 
 pub use commands::ShellResult;
 pub use context::{CommandTally, Context, Message, Rules};
+pub use rehearsal::Sample;
 pub use workload::{Script, Workload};
 
 use bstr::BString;

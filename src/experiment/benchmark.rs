@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::datasets;
 use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Scripts, Sharding, tables};
 use crate::admin::Control;
 use crate::console::{self, Failure};
@@ -80,18 +81,29 @@ impl Benchmark {
         control.set_quiet(!self.narrate);
         self.greet(control.session())?;
         let mut provenance = self.provenance(control.session());
-        if self.scripts.has_builtin() {
-            let scale = tables::detect_scale(&mut control)?;
-            if self.scale.is_some() && self.narrate {
+        let is_standard = self.scripts.has_standard_builtin();
+        if let Some(scale) = tables::loaded_scale(&self.scripts, &mut control)? {
+            if self.scale.is_some() && self.narrate && is_standard {
                 console::warning(format!(
                     "scale option ignored, using count from pgbench_branches table ({scale})"
                 ));
+            } else if self.scale.is_some_and(|asked| asked != scale) && self.narrate {
+                console::warning(format!(
+                    "scale option ignored, using the scale of the tables ({scale})"
+                ));
             }
             (provenance.scale, provenance.server.loaded_scale) = (scale, Some(scale));
+        }
+        if is_standard {
             provenance.partitioning = tables::detect_partitioning(&mut control)?;
         }
-        if self.vacuum != Vacuum::None {
+        if self.vacuum != Vacuum::None && (is_standard || !self.scripts.has_builtin()) {
             tables::vacuum(&mut control, self.vacuum == Vacuum::All, !self.narrate)?;
+        }
+        if self.vacuum == Vacuum::All {
+            for dataset in self.scripts.datasets() {
+                datasets::vacuum(dataset, &mut control)?;
+            }
         }
         if self.inspect {
             tables::inspect(&mut control, &mut provenance.server);

@@ -2,6 +2,8 @@
 
 mod benchmark;
 mod bystanders;
+mod check;
+mod datasets;
 mod live;
 mod scripts;
 mod server;
@@ -12,6 +14,7 @@ mod tables;
 
 pub use benchmark::{Benchmark, Vacuum, shown_value};
 pub use bystanders::BystanderPlan;
+pub use datasets::load_tables;
 pub use live::Live;
 pub use scripts::Scripts;
 pub use server::{Server, TemporaryServer};

@@ -8,7 +8,7 @@ use bstr::BString;
 use crate::client::Workload;
 use crate::console::{self, Failure};
 use crate::script::{
-    self, AUTOMATIC_VARIABLES, Builtin, Dialect, Program, Source, Symbols, Variables,
+    self, AUTOMATIC_VARIABLES, Builtin, Dataset, Dialect, Program, Source, Symbols, Variables,
 };
 use crate::wire::frontend::Protocol;
 
@@ -26,24 +26,28 @@ struct Entry {
     program: Arc<Program>,
     weight: u32,
     text: String,
-    builtin: bool,
+    builtin: Option<&'static Builtin>,
+    /// Its share of the weight, which is all of it unless it is one script of a mix.
+    percent: u32,
 }
 
 impl Scripts {
-    pub fn add_builtin(&mut self, builtin: &Builtin, weight: u32) -> Result<(), Failure> {
-        self.compile(&builtin.source(), weight, Dialect::Modern, true)
+    pub fn add_builtin(&mut self, builtin: &'static Builtin, weight: u32) -> Result<(), Failure> {
+        builtin.sources().try_for_each(|(source, percent)| {
+            self.compile(&source, (weight, percent), Dialect::Modern, Some(builtin))
+        })
     }
 
     pub fn add(&mut self, source: &Source, weight: u32, dialect: Dialect) -> Result<(), Failure> {
-        self.compile(source, weight, dialect, false)
+        self.compile(source, (weight, 100), dialect, None)
     }
 
     fn compile(
         &mut self,
         source: &Source,
-        weight: u32,
+        (weight, percent): (u32, u32),
         dialect: Dialect,
-        builtin: bool,
+        builtin: Option<&'static Builtin>,
     ) -> Result<(), Failure> {
         let program = script::compile(source, dialect, &mut self.symbols)
             .map_err(|error| error.to_failure(console::is_terminal(), console::uses_color()))?;
@@ -59,6 +63,7 @@ impl Scripts {
             weight,
             text: String::from_utf8_lossy(&text).into_owned(),
             builtin,
+            percent,
         });
         Ok(())
     }
@@ -81,13 +86,57 @@ impl Scripts {
         }
     }
 
+    /// The same variables, with programs that are already compiled.
+    pub(super) fn with_programs(self, symbols: Symbols, programs: Vec<Program>) -> Scripts {
+        let entries = programs.into_iter().map(|program| Entry {
+            program: Arc::new(program),
+            weight: 1,
+            text: String::new(),
+            builtin: None,
+            percent: 100,
+        });
+        Scripts {
+            symbols,
+            entries: entries.collect(),
+            ..self
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
 
     /// Built-in scripts take their scale from the tables.
     pub fn has_builtin(&self) -> bool {
-        self.entries.iter().any(|entry| entry.builtin)
+        self.builtins().next().is_some()
+    }
+
+    /// Whether a built-in script runs on pgbench's tables.
+    pub fn has_standard_builtin(&self) -> bool {
+        self.builtins().any(|builtin| builtin.dataset.is_none())
+    }
+
+    /// The tables that the other built-ins run on.
+    pub(super) fn datasets(&self) -> Vec<&'static Dataset> {
+        let mut datasets: Vec<_> = self
+            .builtins()
+            .filter_map(|builtin| builtin.dataset)
+            .collect();
+        datasets.sort_by_key(|dataset| dataset.name);
+        datasets.dedup_by_key(|dataset| dataset.name);
+        datasets
+    }
+
+    fn builtins(&self) -> impl Iterator<Item = &'static Builtin> {
+        self.entries.iter().filter_map(|entry| entry.builtin)
+    }
+
+    /// Beside a mix, weights count in hundredths, so that the whole mix has the weight given to it.
+    fn weight_of(&self, entry: &Entry) -> Option<u32> {
+        match self.entries.iter().any(|entry| entry.percent < 100) {
+            true => entry.weight.checked_mul(entry.percent),
+            false => Some(entry.weight),
+        }
     }
 
     /// These scripts, with the other's `-D` in place of their own.
@@ -121,6 +170,16 @@ impl Scripts {
                 sql.check_parameters()?;
             }
         }
+        if self
+            .entries
+            .iter()
+            .any(|entry| self.weight_of(entry).is_none())
+        {
+            let most = u32::MAX / 100;
+            return Err(Failure::new(format!(
+                "beside a built-in mix, a weight must be at most {most}"
+            )));
+        }
         match self.entries.iter().any(|entry| entry.weight > 0) {
             true => Ok(()),
             false => Err(Failure::new("total script weight must not be zero")),
@@ -153,7 +212,7 @@ impl Scripts {
                 true => Arc::new(entry.program.settled(&settable, &variables)),
                 false => entry.program.clone(),
             };
-            (program, entry.weight)
+            (program, self.weight_of(entry).unwrap_or(u32::MAX))
         });
         let programs = programs.collect();
         (Workload::new(programs, symbols, protocol), variables)

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::{Scripts, datasets};
 use crate::admin::{Control, QueryError};
 use crate::console::{self, Failure};
 use crate::record::{Partitioning, ServerFacts, TableFacts};
 
-const UNDEFINED_TABLE: &str = "42P01";
+pub(super) const UNDEFINED_TABLE: &str = "42P01";
 /// How long a question that only informs the result may hold up the run.
 const INSPECTION_LIMIT: Duration = Duration::from_secs(3);
 
@@ -60,7 +61,27 @@ fn not_initialized(failure: Failure, control: &Control) -> Failure {
         ))
 }
 
-pub fn detect_scale(control: &mut Control) -> Result<u32, Failure> {
+/// The scale that the built-in scripts find in their tables, if there are any.
+pub fn loaded_scale(scripts: &Scripts, control: &mut Control) -> Result<Option<u32>, Failure> {
+    let mut scales = Vec::new();
+    if scripts.has_standard_builtin() {
+        scales.push(("pgbench", detect_scale(control)?));
+    }
+    for dataset in scripts.datasets() {
+        scales.push((dataset.name, datasets::detect_scale(dataset, control)?));
+    }
+    if let Some([(one, its), (other, others)]) =
+        scales.windows(2).find(|pair| pair[0].1 != pair[1].1)
+    {
+        return Err(Failure::new(format!(
+            "the {one} tables have scale {its} and the {other} tables {others}, but a run has one :scale"
+        ))
+        .hint("Load them with the same -s."));
+    }
+    Ok(scales.first().map(|(_, scale)| *scale))
+}
+
+fn detect_scale(control: &mut Control) -> Result<u32, Failure> {
     let rows = control.query(COUNT_BRANCHES).map_err(|error| {
         let failure = Failure::new(
             [

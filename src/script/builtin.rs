@@ -2,47 +2,157 @@
 
 use super::Source;
 
-/// A script that `-b` can name.
+/// What `-b` can name: a script, or a mix of several.
 #[derive(Debug)]
 pub struct Builtin {
     pub name: &'static str,
-    /// What reports call it.
-    pub description: &'static str,
-    listing: &'static str,
+    title: &'static str,
+    parts: &'static [Part],
+    /// `None` for pgbench's tables.
+    pub dataset: Option<&'static Dataset>,
 }
 
-macro_rules! builtin {
-    ($name:literal, $description:literal) => {
+#[derive(Debug)]
+struct Part {
+    /// Empty for a script that stands alone.
+    name: &'static str,
+    percent: u32,
+    text: &'static str,
+}
+
+/// Tables of a workload's own.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Dataset {
+    pub name: &'static str,
+    /// SQL commands that create and fill them, given `:scale` and `:unlogged`.
+    pub load: &'static str,
+    pub scale_query: &'static str,
+    pub tables: &'static [&'static str],
+}
+
+macro_rules! script {
+    ($($path:expr),+) => {
+        include_str!(concat!("../../scripts/", $($path),+, ".sql"))
+    };
+}
+
+macro_rules! single {
+    ($name:literal, $title:literal) => {
         Builtin {
             name: $name,
-            description: concat!("<builtin: ", $description, ">"),
-            listing: concat!(include_str!(concat!("../../scripts/", $name, ".sql")), "\n"),
+            title: $title,
+            parts: &[Part {
+                name: "",
+                percent: 100,
+                text: script!($name),
+            }],
+            dataset: None,
         }
     };
 }
 
+macro_rules! mix {
+    ($name:literal, $title:literal, $dataset:ident in $directory:literal: $($part:literal $percent:literal),+) => {
+        Builtin {
+            name: $name,
+            title: $title,
+            parts: &[$(Part { name: $part, percent: $percent, text: script!($directory, "/", $part) }),+],
+            dataset: Some(&$dataset),
+        }
+    };
+}
+
+const TPCC: Dataset = Dataset {
+    name: "tpcc",
+    load: script!("tpcc/load"),
+    scale_query: "select count(*) from tpcc_warehouse",
+    tables: &[
+        "tpcc_warehouse",
+        "tpcc_district",
+        "tpcc_customer",
+        "tpcc_history",
+        "tpcc_order",
+        "tpcc_new_order",
+        "tpcc_order_line",
+        "tpcc_item",
+        "tpcc_stock",
+    ],
+};
+
+const YCSB: Dataset = Dataset {
+    name: "ycsb",
+    load: script!("ycsb/load"),
+    scale_query: "select scale from ycsb_scale",
+    tables: &["ycsb_record"],
+};
+
+const QUEUE: Dataset = Dataset {
+    name: "queue",
+    load: script!("queue/load"),
+    scale_query: "select scale from queue_scale",
+    tables: &["queue_job", "queue_done"],
+};
+
 /// pgbench's own come first.
+#[rustfmt::skip]
 pub const BUILTINS: &[Builtin] = &[
-    builtin!("tpcb-like", "TPC-B (sort of)"),
-    builtin!("simple-update", "simple update"),
-    builtin!("select-only", "select only"),
-    builtin!("dilip", "commit-log contention"),
+    single!("tpcb-like", "TPC-B (sort of)"),
+    single!("simple-update", "simple update"),
+    single!("select-only", "select only"),
+    single!("dilip", "commit-log contention"),
+    mix!("tpcc", "TPC-C-like", TPCC in "tpcc":
+        "new-order" 45, "payment" 43, "order-status" 4, "delivery" 4, "stock-level" 4),
+    mix!("ycsb-a", "YCSB-like A, update heavy", YCSB in "ycsb": "read" 50, "update" 50),
+    mix!("ycsb-b", "YCSB-like B, read mostly", YCSB in "ycsb": "read" 95, "update" 5),
+    mix!("ycsb-c", "YCSB-like C, read only", YCSB in "ycsb": "read" 100),
+    mix!("ycsb-d", "YCSB-like D, read latest", YCSB in "ycsb": "read-latest" 95, "insert" 5),
+    mix!("ycsb-e", "YCSB-like E, short ranges", YCSB in "ycsb": "scan" 95, "insert" 5),
+    mix!("ycsb-f", "YCSB-like F, read-modify-write", YCSB in "ycsb": "read" 50, "read-modify-write" 50),
+    mix!("queue", "job queue", QUEUE in "queue": "enqueue" 50, "dequeue" 50),
 ];
 
 const PGBENCH_BUILTINS: usize = 3;
 
 impl Builtin {
-    pub fn source(&self) -> Source {
-        Source {
-            name: self.description.to_owned(),
-            text: self.listing.into(),
-            directory: None,
-        }
+    /// What reports call it.
+    pub fn description(&self) -> String {
+        format!("<builtin: {}>", self.title)
+    }
+
+    /// Its scripts, each with its share of the transactions in percent.
+    pub fn sources(&self) -> impl Iterator<Item = (Source, u32)> {
+        self.parts.iter().map(|part| {
+            let name = match self.parts {
+                [_] => self.description(),
+                _ => format!("<builtin: {} {}>", self.name, part.name),
+            };
+            (
+                Source {
+                    name,
+                    text: part.text.into(),
+                    directory: None,
+                },
+                part.percent,
+            )
+        })
     }
 
     /// What `--show-script` prints, final newlines included.
-    pub fn listing(&self) -> &'static str {
-        self.listing
+    pub fn listing(&self) -> String {
+        let listed = self.parts.iter().map(
+            |Part {
+                 name,
+                 percent,
+                 text,
+             }| match *name {
+                "" => format!("{text}\n"),
+                _ => format!(
+                    "-- {}: {name}, {percent}% of the transactions\n{text}\n",
+                    self.name
+                ),
+            },
+        );
+        listed.collect()
     }
 }
 
@@ -70,12 +180,16 @@ fn find_among(builtins: &'static [Builtin], prefix: &str) -> Result<&'static Bui
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::script::{Dialect, Symbols, compile};
+    use crate::script::{Dialect, Review};
 
     #[test]
     fn abbreviations_resolve_as_in_pgbench() {
         let name = |prefix| find_builtin(prefix).map(|builtin| builtin.name);
         assert_eq!(name("t"), Ok("tpcb-like"));
+        assert_eq!(name("tp"), Ok("tpcb-like"));
+        assert_eq!(name("tpc"), Ok("tpcb-like"));
+        assert_eq!(name("tpcc"), Ok("tpcc"));
+        assert_eq!(name("ycsb"), Err(6));
         assert_eq!(name("se"), Ok("select-only"));
         assert_eq!(name("si"), Ok("simple-update"));
         assert_eq!(name("d"), Ok("dilip"));
@@ -85,11 +199,19 @@ mod tests {
     }
 
     #[test]
-    fn each_compiles_and_is_headed_by_its_name() {
+    fn none_has_a_mistake_or_a_trap() {
         for builtin in BUILTINS {
-            compile(&builtin.source(), Dialect::Auto, &mut Symbols::default()).unwrap();
-            let head = format!("-- {}: {}\n", builtin.name, builtin.description);
-            assert!(builtin.listing().starts_with(&head), "{head}");
+            let (sources, percents): (Vec<_>, Vec<_>) = builtin.sources().unzip();
+            assert_eq!(percents.iter().sum::<u32>(), 100);
+            let findings =
+                Review::new(&sources, Dialect::Modern, std::iter::empty()).findings(false);
+            let headlines: Vec<_> = findings.iter().map(|finding| &finding.headline).collect();
+            assert!(headlines.is_empty(), "{headlines:?}");
+            assert!(
+                builtin
+                    .listing()
+                    .starts_with(&format!("-- {}: ", builtin.name))
+            );
         }
     }
 }

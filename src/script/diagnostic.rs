@@ -13,6 +13,8 @@ pub type Span = Range<usize>;
 
 /// How much of a long line an excerpt shows on either side of the mistake.
 const EXCERPT_MARGIN: usize = 120;
+/// A message may quote a word of any length.
+const LONGEST_MESSAGE: usize = 500;
 
 /// One mistake, and where it is.
 #[derive(Debug)]
@@ -130,7 +132,7 @@ pub fn closest<'a>(typed: &[u8], known: impl IntoIterator<Item = &'a str>) -> Op
     let typed = typed[..typed.len().min(64)].to_str_lossy().to_lowercase();
     let distances = known
         .into_iter()
-        .map(|word| (strsim::osa_distance(&typed, word), word));
+        .map(|word| (strsim::osa_distance(&typed, &word.to_lowercase()), word));
     let (distance, word) = distances.min()?;
     (distance <= word.len().div_ceil(3)).then_some(word)
 }
@@ -155,7 +157,10 @@ impl ScriptError {
     /// pgbench's exact lines, or for a terminal the place, an excerpt and a suggestion.
     pub fn to_failure(&self, terminal: bool, color: bool) -> Failure {
         match (&self.diagnostic.span, &self.diagnostic.help) {
-            (Some(span), _) if terminal => self.annotated(span, color),
+            (Some(_), _) if terminal => {
+                let (headline, excerpt) = self.diagnostic.annotate(&self.script, &self.text, color);
+                Failure::new(headline).verbatim(excerpt)
+            }
             (None, Some(help)) if terminal => self.as_pgbench().hint(help.as_str()),
             _ => self.as_pgbench(),
         }
@@ -191,22 +196,42 @@ impl ScriptError {
             None => failure,
         }
     }
+}
 
-    fn annotated(&self, span: &Span, color: bool) -> Failure {
+impl Diagnostic {
+    pub(super) fn start(&self) -> Option<usize> {
+        self.span.as_ref().map(|span| span.start)
+    }
+
+    /// A line with the place and the message, and the lines of an excerpt with a suggestion.
+    pub(super) fn annotate(&self, script: &str, text: &[u8], color: bool) -> (String, String) {
         let Diagnostic {
             message,
             label,
             help,
             ..
-        } = &*self.diagnostic;
-        let line = line_at(&self.text, span.start);
-        let line_start = self.text[..span.start]
+        } = self;
+        let span = match (&self.span, &self.layout) {
+            (Some(span), _) => span,
+            (
+                None,
+                Layout::Located {
+                    line: Line::Number(line),
+                    ..
+                },
+            ) => {
+                return (format!("{script}:{line}: {message}"), String::new());
+            }
+            (None, _) => return (message.to_string(), String::new()),
+        };
+        let line = line_at(text, span.start);
+        let line_start = text[..span.start]
             .rfind_byte(b'\n')
             .map_or(0, |newline| newline + 1);
-        let from_span = self.text[span.start..].lines().next().unwrap_or_default();
+        let from_span = text[span.start..].lines().next().unwrap_or_default();
         let (marked, after) = from_span.split_at(span.len().min(from_span.len()));
         // Each part is made UTF-8 by itself, so that the span keeps its place in any encoding.
-        let before = self.text[line_start..span.start].to_str_lossy();
+        let before = text[line_start..span.start].to_str_lossy();
         let column = before.chars().count() + 1;
         let before: String = before
             .chars()
@@ -226,11 +251,10 @@ impl ScriptError {
         } else {
             Renderer::plain()
         };
-        Failure::new(format!(
-            "{}:{line}:{column}: {}",
-            self.script,
-            clip(message)
-        ))
-        .verbatim(renderer.render(&[group]))
+        let message: String = message.chars().take(LONGEST_MESSAGE).collect();
+        (
+            format!("{script}:{line}:{column}: {message}"),
+            renderer.render(&[group]) + "\n",
+        )
     }
 }

@@ -39,13 +39,14 @@ impl Op {
     }
 }
 
-/// Only the server knows a result's columns. Any word of the statement is taken to be one.
+/// Only the server knows a result's columns. Any word before FROM or WHERE is taken to be one.
 fn captured(sql: &Sql, symbols: &Symbols) -> Vec<Slot> {
     let Some(capture) = &sql.capture else {
         return Vec::new();
     };
     let mut slots = Vec::new();
     let mut previous = b";".to_vec();
+    let (mut depth, mut names_columns) = (0, true);
     for (token, span) in sql_tokens(&sql.text) {
         let text = match token {
             SqlToken::Comment => continue,
@@ -55,11 +56,24 @@ fn captured(sql: &Sql, symbols: &Symbols) -> Vec<Slot> {
         let among = |text: &[u8], words: &[&str]| words.iter().any(|word| word.as_bytes() == text);
         if previous == b";" && among(&text, &OPAQUE_STATEMENTS)
             || text == b"*" && among(&previous, &BEFORE_ALL_COLUMNS)
+            || text == b"from" && previous == b"*"
         {
             let has_prefix = |slot: &Slot| symbols.name(*slot).starts_with(&capture.prefix);
             return symbols.slots().filter(has_prefix).collect();
         }
-        if matches!(token, SqlToken::Word | SqlToken::QuotedName) {
+        match &text[..] {
+            _ if token == SqlToken::QuotedName => {}
+            b"(" => depth += 1,
+            b")" => depth -= 1,
+            b"select" | b"returning" if depth == 0 => names_columns = true,
+            b"from" | b"where" | b"into" | b"set"
+                if depth == 0 && !among(&previous, &["distinct", "as"]) =>
+            {
+                names_columns = false
+            }
+            _ => {}
+        }
+        if names_columns && matches!(token, SqlToken::Word | SqlToken::QuotedName) {
             slots.extend(symbols.get(&[&capture.prefix[..], &text].concat()));
         }
         previous = text;

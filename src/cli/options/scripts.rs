@@ -24,11 +24,15 @@ pub const BUILTIN: Opt = Opt::valued(
             return Err(Stop::Answered);
         }
         let (name, weight) = weighted(v.bytes())?;
-        add_builtin(a, &name.to_str_lossy(), weight)
+        let builtin = builtin_named(&name.to_str_lossy())?;
+        // With -i, a workload that has tables of its own names those to load.
+        if builtin.dataset.is_none() {
+            a.modes.push(Benchmarking);
+        }
+        Ok(a.benchmark.scripts.add_builtin(builtin, weight)?)
     },
 )
-.short('b')
-.only_in(Benchmarking);
+.short('b');
 
 pub const FILE: Opt = Opt::valued(
     "file",
@@ -114,7 +118,7 @@ pub fn builtin_named(prefix: &str) -> Result<&'static Builtin, Failure> {
 fn builtin_list() -> String {
     let lines = BUILTINS
         .iter()
-        .map(|builtin| format!("  {:>13}: {}\n", builtin.name, builtin.description));
+        .map(|builtin| format!("  {:>13}: {}\n", builtin.name, builtin.description()));
     format!(
         "Available builtin scripts:\n{}\n",
         lines.collect::<String>()

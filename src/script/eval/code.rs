@@ -213,6 +213,10 @@ fn land(code: &mut [Instruction], open_jumps: &mut Vec<usize>) {
 }
 
 impl Expr {
+    pub(in crate::script) fn ends_in_bad_name(&self) -> bool {
+        matches!(self.code.last(), Some(Instruction::Fail(error)) if error.in_assignment())
+    }
+
     /// The same expression, which fails once it has been evaluated.
     pub(in crate::script) fn then_fail(self, error: EvalError) -> Expr {
         let mut code = self.code.into_vec();

@@ -28,7 +28,7 @@ use super::{ShellCommand, Sleep, Slot, Stream, Symbols, Variables, number};
 const MAX_SHELL_BYTES: usize = 254;
 
 /// What generators need to know of the run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Setting {
     /// In all its threads and processes.
     pub clients: u32,

@@ -10,9 +10,11 @@ mod tokens;
 use pest::Parser;
 use pest::iterators::Pair;
 
+pub use control::bad_name;
 pub use meta::{Directive, MetaCommand};
 pub use split::{Piece, Splitter, is_legacy};
 pub use sql::{SqlToken, sql_tokens};
+pub use tokens::variables_in;
 
 use super::diagnostic::Span;
 

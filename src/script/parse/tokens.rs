@@ -23,6 +23,12 @@ pub fn tokens<'a>(
         .map(move |pair| (pair.as_rule(), span_of(&pair, base)))
 }
 
+/// Each `:name` outside of quotes.
+pub fn variables_in(text: &Text<'_>, within: &Span) -> Vec<Span> {
+    let variables = tokens(text, within).filter(|(rule, _)| *rule == Rule::variable);
+    variables.map(|(_, span)| span).collect()
+}
+
 /// pgbench points at the last byte that it has read.
 pub fn mistake_in(message: &str, token: Span) -> Box<Diagnostic> {
     let last_byte = token.end - 1;

@@ -1,0 +1,140 @@
+//! Checking scripts without a server: reading them, and then trying them out.
+
+use std::collections::HashSet;
+
+use super::Benchmark;
+use crate::client::{Client, Context, Rules, Sample, Workload};
+use crate::console::{self, Failure};
+use crate::script::{Dialect, Random, Review, Setting, Severity, Source, Variables};
+use crate::sys::{clock, signals};
+
+/// The seed of the trial that every check makes, so that its verdict is always the same.
+const TRIAL_SEED: u64 = 0;
+
+impl Benchmark {
+    /// Reviews scripts under this benchmark's variables, and prints `shown` transactions of them.
+    pub fn check(
+        &self,
+        sources: &[Source],
+        dialect: Dialect,
+        shown: u64,
+    ) -> Result<Review, Failure> {
+        let defined = self
+            .scripts
+            .definitions()
+            .iter()
+            .map(|(name, _)| name.as_slice());
+        let mut review = Review::new(sources, dialect, defined);
+        let Some((symbols, programs)) = review.programs() else {
+            return Ok(review);
+        };
+        let scripts = self.scripts.clone().with_programs(symbols, programs);
+        let (workload, variables) =
+            scripts.workload(self.options.protocol, self.scale.unwrap_or(1));
+        let mut trial = Trial {
+            workload: &workload,
+            variables,
+            review: &mut review,
+            reported: HashSet::new(),
+        };
+        trial.run(TRIAL_SEED, sources.len() as u64, |_, _| Ok(()))?;
+        if shown > 0 {
+            trial.run(self.seed, shown, |heading, sample| {
+                console::stdout(
+                    [format!("-- {heading}\n").as_bytes(), &sample.text, b"\n"].concat(),
+                )
+            })?;
+        }
+        Ok(review)
+    }
+}
+
+struct Trial<'a> {
+    workload: &'a Workload,
+    variables: Variables,
+    review: &'a mut Review,
+    /// The commands that have failed.
+    reported: HashSet<(usize, usize)>,
+}
+
+impl Trial<'_> {
+    /// Plays the only client of a run, which takes the scripts in turn.
+    fn run(
+        &mut self,
+        seed: u64,
+        transactions: u64,
+        show: impl Fn(&str, &Sample) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let workload = self.workload;
+        let setting = Setting {
+            clients: 1,
+            epoch_shift: 0,
+        };
+        let mut cx = Context::new(
+            workload,
+            Rules {
+                setting,
+                ..Rules::default()
+            },
+            clock::epoch,
+        );
+        let mut client = self.lone_client(seed);
+        let mut has_assumed = false;
+        for number in u64::from(!workload.has_setup())..=transactions {
+            let script = number
+                .checked_sub(1)
+                .map(|turn| turn as usize % workload.scripts.len());
+            let sample = client.rehearse(script, &mut cx);
+            if signals::received().is_some() {
+                return Err(Failure::new("interrupted"));
+            }
+            if sample.is_out_of_rows {
+                return show("no unique rows are left", &Sample::default());
+            }
+            let heading = script.map_or("setup".to_owned(), |script| {
+                format!(
+                    "transaction {number} ({})",
+                    workload.scripts[script].program.name.escape_debug()
+                )
+            });
+            show(&heading, &sample)?;
+            has_assumed |= sample.has_assumed;
+            if let Some((place, reason)) = sample.failure {
+                let (severity, help) = match has_assumed {
+                    true => (
+                        Severity::Warning,
+                        "a trial run stopped here, perhaps only because it took each result to be 1",
+                    ),
+                    false => (
+                        Severity::Error,
+                        "a trial run stopped here, as a client would; check the values that reach it",
+                    ),
+                };
+                if self.reported.insert(place) {
+                    self.review.add(severity, place, reason, help);
+                }
+                // What this transaction has left unset would fail the next ones too.
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn lone_client(&self, seed: u64) -> Client {
+        let mut seeds = Random::seeded(seed);
+        let random = Random::seeded(seeds.next_u64());
+        let mut variables = self.variables.clone();
+        for (name, value) in [
+            ("default_seed", seeds.next_u64()),
+            ("random_seed", seed),
+            ("client_id", 0),
+        ] {
+            if let Some(slot) = self.workload.symbols.get(name.as_bytes())
+                && !variables.is_set(slot)
+            {
+                variables.set_int(slot, value as i64);
+            }
+        }
+        Client::new(0, variables, random)
+    }
+}

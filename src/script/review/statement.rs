@@ -1,0 +1,184 @@
+//! The traps within one SQL command.
+
+use bstr::ByteSlice;
+
+use super::KnownVariables;
+use crate::script::Sql;
+use crate::script::diagnostic::{Diagnostic, Span};
+use crate::script::parse::{SqlToken, Text, sql_tokens};
+
+/// Words that start a statement, and seldom a line within one.
+const STARTERS: &str = "abort analyze begin call checkpoint commit create delete end insert lock \
+    merge prepare rollback savepoint select start truncate update vacuum";
+/// Statements that may hold any other.
+const CONTAINERS: &str = "alter create declare explain grant merge prepare revoke";
+/// After these, a statement cannot be over.
+const JOINERS: &str =
+    ", . ( = all and as by distinct do except for from intersect key on or then union where";
+
+pub(super) fn is_among(word: &[u8], words: &str) -> bool {
+    words
+        .split(' ')
+        .any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+}
+
+pub(super) struct Statement<'a> {
+    sql: &'a [u8],
+    /// Where `sql` is in the script.
+    start: usize,
+    tokens: Vec<(SqlToken, Span)>,
+}
+
+impl<'a> Statement<'a> {
+    pub fn new(text: &Text<'a>, span: Span) -> Self {
+        let sql = text.get(&span);
+        Statement {
+            sql,
+            start: span.start,
+            tokens: sql_tokens(sql),
+        }
+    }
+
+    fn at(&self, message: impl Into<bstr::BString>, span: &Span, help: String) -> Diagnostic {
+        *Diagnostic::at(message, self.in_script(span)).with_help(help)
+    }
+
+    fn in_script(&self, span: &Span) -> Span {
+        self.start + span.start..self.start + span.end
+    }
+
+    /// The tokens that the server heeds.
+    pub fn words(&self) -> impl Iterator<Item = (&'a [u8], &Span)> {
+        let heeded = self
+            .tokens
+            .iter()
+            .filter(|(token, _)| *token != SqlToken::Comment);
+        heeded.map(|(_, span)| (&self.sql[span.clone()], span))
+    }
+
+    /// A quote, a comment or a parenthesis that swallows what follows it.
+    pub fn unclosed(&self) -> Option<Diagnostic> {
+        if let Some((SqlToken::Unclosed, span)) = self.tokens.last() {
+            let help = "close it; a quote inside quotes is written twice".to_owned();
+            return Some(self.at("this quote or comment is never closed", span, help));
+        }
+        let mut open = Vec::new();
+        for (word, span) in self.words() {
+            match word {
+                b"(" => open.push(span),
+                b")" if open.pop().is_none() => {
+                    return Some(self.at(
+                        "this parenthesis closes nothing",
+                        span,
+                        "remove it, or add the \"(\"".into(),
+                    ));
+                }
+                _ => {}
+            }
+        }
+        let help = "add the \")\"; until then, no semicolon ends the command".to_owned();
+        Some(self.at("this parenthesis is never closed", open.pop()?, help))
+    }
+
+    pub fn traps(&self, variables: &KnownVariables<'_>) -> Vec<Diagnostic> {
+        let mut traps = self.missing_semicolons();
+        let sql = Sql::new(self.sql.to_vec(), |name| variables.symbols.get(name));
+        for reference in &sql.references {
+            let span = &reference.range;
+            let name = variables.symbols.name(reference.slot);
+            let holder = self
+                .tokens
+                .partition_point(|(_, token)| token.end <= span.start);
+            let (place, remedy) = match self.tokens.get(holder).map(|(token, _)| token) {
+                Some(SqlToken::Constant) => {
+                    ("a string", format!("write :'{name}' outside the quotes"))
+                }
+                Some(SqlToken::QuotedName) => {
+                    ("a quoted name", format!("write :\"{name}\" instead"))
+                }
+                Some(SqlToken::Comment) => ("a comment", "drop the colon".to_owned()),
+                _ if variables.lacks(name) => {
+                    traps.push(*variables.complain(name, self.in_script(span)));
+                    continue;
+                }
+                _ => continue,
+            };
+            let help = match variables.lacks(name) {
+                true => "-M extended and -M prepared turn it into a parameter; \\set the text, and use :'name'".to_owned(),
+                false => format!("-M simple pastes the value unescaped, and the other modes fail; {remedy}"),
+            };
+            traps.push(self.at(
+                format!(":{name} inside {place} is taken for a variable"),
+                span,
+                help,
+            ));
+        }
+        traps
+    }
+
+    /// Lines that start a statement while the one before them has not ended.
+    fn missing_semicolons(&self) -> Vec<Diagnostic> {
+        let mut found = Vec::new();
+        let mut progress = Progress::default();
+        let mut previous: Option<(&[u8], &Span)> = None;
+        for (word, span) in self.words() {
+            if let Some((last, last_span)) = previous
+                && self.sql[last_span.end..span.start].contains_str("\n")
+                && progress.is_interrupted_by(word, last)
+            {
+                let help = "end the statement with \";\"; for a script with one command a line, \
+                    pass --dialect=legacy";
+                let message = format!("a semicolon seems to be missing before {}", word.as_bstr());
+                found.push(self.at(message, last_span, help.to_owned()));
+                progress = Progress::default();
+            }
+            progress.note(word);
+            previous = Some((word, span));
+        }
+        found
+    }
+}
+
+/// How far a statement has come.
+#[derive(Default)]
+struct Progress<'a> {
+    first_word: Option<&'a [u8]>,
+    parentheses: usize,
+    cases: usize,
+    /// After WITH or INSERT, until the query that belongs to it.
+    awaits_query: bool,
+}
+
+impl<'a> Progress<'a> {
+    fn is_interrupted_by(&self, word: &[u8], previous: &[u8]) -> bool {
+        self.first_word
+            .is_some_and(|first| !is_among(first, CONTAINERS))
+            && self.parentheses + self.cases == 0
+            && !self.awaits_query
+            && is_among(word, STARTERS)
+            && !is_among(previous, JOINERS)
+    }
+
+    fn note(&mut self, word: &'a [u8]) {
+        let is_first = self.first_word.is_none();
+        self.first_word.get_or_insert(word);
+        match &word.to_ascii_lowercase()[..] {
+            b"(" => self.parentheses += 1,
+            b")" => self.parentheses = self.parentheses.saturating_sub(1),
+            _ if self.parentheses > 0 => {}
+            b";" if !self
+                .first_word
+                .is_some_and(|first| is_among(first, "create")) =>
+            {
+                *self = Progress::default()
+            }
+            b"case" => self.cases += 1,
+            b"end" => self.cases = self.cases.saturating_sub(1),
+            b"with" if is_first => self.awaits_query = true,
+            b"merge" if self.awaits_query => self.first_word = Some(word),
+            b"insert" => self.awaits_query = true,
+            b"select" | b"values" | b"update" | b"delete" => self.awaits_query = false,
+            _ => {}
+        }
+    }
+}
