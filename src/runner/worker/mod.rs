@@ -22,7 +22,7 @@ use super::outages::Outages;
 use super::recording::Recording;
 use super::timers::Timers;
 use super::{Plan, Timeline};
-use crate::client::{Context, Message, Step};
+use crate::client::{Context, Message};
 use crate::console::{self, Failure};
 use crate::net;
 use crate::stats::{Micros, NEVER, micros, ratio};
