@@ -1,5 +1,6 @@
 //! The rules of docs/architecture.md, checked against the source.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,15 +8,6 @@ use regex::Regex;
 
 use super::repository;
 
-const LEVELS: [&str; 7] = [
-    "sys text console",
-    "script wire conninfo stats output_file",
-    "client net record",
-    "admin runner report",
-    "init cluster observe",
-    "experiment",
-    "cli api",
-];
 /// Connection settings name protocol versions and SCRAM keys.
 const WITHIN_A_LEVEL: (&str, &str) = ("conninfo", "wire");
 const WITHOUT_IO: &str = "script wire stats client record report";
@@ -55,10 +47,13 @@ fn sources() -> Vec<SourceFile> {
     sources
 }
 
-fn level(module: &str) -> usize {
-    let has = |names: &&str| names.split(' ').any(|name| name == module);
-    let found = LEVELS.iter().position(has);
-    found.unwrap_or_else(|| panic!("the module {module} has no level"))
+/// Each module's level, from the table on the page.
+fn levels() -> BTreeMap<String, usize> {
+    let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
+    let row = Regex::new(r"(?m)^\| (\d+) \| `(\w+)` \|").unwrap();
+    let rows = row.captures_iter(&page);
+    rows.map(|row| (row[2].to_owned(), row[1].parse().unwrap()))
+        .collect()
 }
 
 /// The places where the chosen files match.
@@ -76,7 +71,14 @@ fn findings(pattern: &str, chosen: impl Fn(&SourceFile) -> bool) -> Vec<String> 
 }
 
 #[test]
+fn the_page_lists_the_modules_that_there_are() {
+    let modules: BTreeSet<String> = sources().into_iter().map(|file| file.module).collect();
+    assert_eq!(modules, levels().into_keys().collect());
+}
+
+#[test]
 fn imports_go_only_to_lower_levels() {
+    let levels = levels();
     let import = Regex::new(r"\bcrate::(\w+|\{[^;]*)|((?:super::)+)").unwrap();
     let in_group = Regex::new(r"(\w+)(?:::\{[^}]*\}|::\w+)*").unwrap();
     let mut wrong = Vec::new();
@@ -87,7 +89,7 @@ fn imports_go_only_to_lower_levels() {
                 (Some(names), _) => in_group
                     .captures_iter(names.as_str())
                     .filter(|name| name[1] != module && (&*module, &name[1]) != WITHIN_A_LEVEL)
-                    .any(|name| level(&name[1]) >= level(&module)),
+                    .any(|name| levels[&name[1]] >= levels[&module]),
                 // `super` must not be a way round to the crate's root.
                 (_, supers) => supers.unwrap().len() / "super::".len() >= depth,
             };
