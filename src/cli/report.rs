@@ -42,7 +42,7 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
     let unreadable = |reason| unreadable(name, reason);
     match Study::is_in(&json) {
         true => show_study(&Study::from_json(&json).map_err(unreadable)?, &arguments),
-        false => show_run(Record::from_json(&json).map_err(unreadable)?, arguments),
+        false => show_run(Record::only_one_in(&json).map_err(unreadable)?, arguments),
     }
 }
 
@@ -74,10 +74,10 @@ fn show_run(mut record: Record, arguments: Arguments) -> Result<u8, Failure> {
 }
 
 pub fn unreadable(name: &OsStr, reason: impl std::fmt::Display) -> Failure {
-    Failure::new(format!(
-        "could not read file \"{}\": {reason}",
-        name.display()
-    ))
+    Failure::new(match name.to_str() {
+        Some("-") => format!("could not read standard input: {reason}"),
+        _ => format!("could not read file \"{}\": {reason}", name.display()),
+    })
 }
 
 /// A file's text, however an editor or a shell saved it. `-` is stdin.

@@ -155,6 +155,10 @@ impl Scripts {
         self.entries.iter().map(|entry| (&entry.text, entry.weight))
     }
 
+    pub(super) fn digest_of_feeds(&self) -> Option<String> {
+        self.symbols.digest_of_feeds()
+    }
+
     pub(super) fn definitions(&self) -> &[(BString, BString)] {
         &self.definitions
     }

@@ -40,6 +40,19 @@ impl Record {
         serde_json::from_slice(json).map_err(not_a_result)
     }
 
+    /// The one record in a text, which may be a job's log.
+    pub fn only_one_in(text: &[u8]) -> Result<Record, String> {
+        let found = Record::all_in(text).into_iter().map(|(_, record)| record);
+        let mut found: Vec<Record> = found.collect::<Result<_, _>>()?;
+        match found.len() {
+            0 => Record::from_json(text),
+            1 => Ok(found.remove(0)),
+            count => Err(format!(
+                "it holds {count} results; those of a run's shards are for rbench merge"
+            )),
+        }
+    }
+
     /// The records in a text that may hold anything else too, each with the line that it starts on.
     pub fn all_in(text: &[u8]) -> Vec<(usize, Result<Record, String>)> {
         let (mut found, mut rest, mut line) = (Vec::new(), text, 1);
@@ -53,9 +66,14 @@ impl Record {
                     length = values.byte_offset();
                     found.push((line, Record::from_json(&rest[..length])));
                 }
-                Some(Err(_)) if rest[1..].trim_ascii_start().starts_with(FIRST_KEY) => {
-                    let reason = "the result is cut short, or mixed with other output";
-                    found.push((line, Err(reason.to_owned())));
+                Some(Err(error)) if rest[1..].trim_ascii_start().starts_with(FIRST_KEY) => {
+                    let fault = match error.is_data() {
+                        true => not_a_result(error),
+                        false => format!(
+                            "the result is cut short, damaged or mixed with other output ({error} of it)"
+                        ),
+                    };
+                    found.push((line, Err(fault)));
                 }
                 _ => {}
             }

@@ -94,6 +94,10 @@ pub struct Whole {
     pub clients: Option<usize>,
     pub rate: Option<f64>,
     pub storm: Option<StormOptions>,
+    /// Each shard's. Only in a storm, where the number of client ids depends on it.
+    pub jobs: Option<usize>,
+    /// A digest of the values in the scripts' data files, of which each machine has a copy.
+    pub feeds: Option<String>,
     /// No part can judge these, so `rbench merge` does.
     pub thresholds: Vec<String>,
 }

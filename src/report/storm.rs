@@ -51,6 +51,8 @@ pub fn report(record: &Record, storm: &Storm) -> String {
 
 pub fn describe(shape: Shape, duration_s: Option<f64>) -> String {
     let duration = duration_s.unwrap_or(0.0);
+    // A shard's part of a rate is seldom a round number.
+    let rate = |rate: f64| (rate * 1e4).round() / 1e4;
     match shape {
         Shape::Burst {
             size,
@@ -61,9 +63,10 @@ pub fn describe(shape: Shape, duration_s: Option<f64>) -> String {
             every_s: Some(every),
         } => format!("a burst of {size} connections every {every} s for {duration} s"),
         Shape::Rate { from, to } if from == to => {
-            format!("{from} connections a second for {duration} s")
+            format!("{} connections a second for {duration} s", rate(from))
         }
         Shape::Rate { from, to } => {
+            let (from, to) = (rate(from), rate(to));
             format!("from {from} to {to} connections a second over {duration} s")
         }
     }
@@ -93,9 +96,13 @@ fn counts(record: &Record) -> String {
             .map_or("", |message| gist(message));
         let _ = writeln!(text, " - {}: {count} ({example})", cause.name());
     }
-    let all =
-        arrivals.total() + arrivals.unknown + record.measured.backlog + record.measured.cancelled;
+    let measured = &record.measured;
+    let rowless = measured.clients_out_of_rows;
+    let all = arrivals.total() + arrivals.unknown + measured.backlog + measured.cancelled + rowless;
     let _ = writeln!(text, "arrivals served: {} of {all}", arrivals.succeeded);
+    if rowless > 0 {
+        let _ = writeln!(text, "arrivals that found no unique row: {rowless}");
+    }
     text
 }
 

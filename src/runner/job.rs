@@ -6,6 +6,7 @@ use super::arrivals::Arrivals;
 use super::log::TransactionLog;
 use super::worker::Visitors;
 use crate::client::Client;
+use crate::record::shard::Shard;
 use crate::script::Random;
 use crate::stats::{Micros, NEVER};
 
@@ -70,7 +71,7 @@ pub(super) fn cast(plan: &Plan) -> Vec<Job> {
         variables.set_int(slot, plan.seed as i64);
     }
     let client_id = unset(b"client_id");
-    let mut clients = plan.clients.clone().map(|id| {
+    let mut clients = client_ids(plan).into_iter().map(|id| {
         let mut variables = variables.clone();
         if let Some(slot) = client_id {
             variables.set_int(slot, id as i64);
@@ -113,4 +114,19 @@ pub(super) fn cast(plan: &Plan) -> Vec<Job> {
         }
     };
     (0..options.jobs).map(job).collect()
+}
+
+/// This process's clients, the first job's first.
+///
+/// A storm may use only the first few of each job's places. Their ids are dealt out in turn, so
+/// that those few have the lowest, and with them the first rows of a `unique` feed.
+fn client_ids(plan: &Plan) -> Vec<usize> {
+    if plan.storm.is_none() {
+        return plan.clients.clone().collect();
+    }
+    let (shard, jobs) = (plan.shard.unwrap_or(Shard::WHOLE), plan.options.jobs);
+    let places = (0..jobs).flat_map(|job| (job..plan.clients.len()).step_by(jobs));
+    places
+        .map(|place| place * shard.count + shard.index)
+        .collect()
 }

@@ -15,7 +15,7 @@ pub struct Plan {
     /// Of the whole run, over all its shards; only the jobs are this process's own.
     pub options: Options,
     pub shard: Option<Shard>,
-    /// The ids of the clients that this process runs.
+    /// This process's part of the clients. Outside a storm, these are their ids.
     pub clients: Range<usize>,
     pub workload: Workload,
     /// What every client starts with. `client_id` and the seeds are added unless set here.

@@ -25,7 +25,7 @@ const TOPIC_BITS: u32 = 4;
 
 #[derive(Clone, Copy)]
 enum Topic {
-    /// A digest of the options and scripts.
+    /// A digest of the options, scripts and data files.
     Terms,
     /// The index of a shard that has come, has seen all the others, or has connected its clients.
     Present,
@@ -228,7 +228,7 @@ impl Meeting {
             return Ok(());
         }
         Err(
-            Failure::new("shards with other options, scripts or rbench versions are meeting in this database")
+            Failure::new("shards with other options, scripts, data files or rbench versions are meeting in this database")
                 .hint("Give all shards one command line, and runs that start at the same time their own --shard-run."),
         )
     }

@@ -51,6 +51,8 @@ impl Sharding {
             clients: storm.is_none().then_some(benchmark.options.clients),
             rate: benchmark.options.rate,
             storm: storm.cloned(),
+            jobs: storm.map(|_| benchmark.options.jobs),
+            feeds: benchmark.scripts.digest_of_feeds(),
             thresholds: (benchmark.thresholds.iter().map(ToString::to_string)).collect(),
         };
         self.check_enough_for_all(&whole)?;
@@ -148,12 +150,10 @@ fn terms(count: usize, benchmark: &Benchmark, whole: &Whole, seed: Option<u64>) 
     let variables: Vec<_> = (benchmark.scripts.definitions().iter())
         .map(|(name, value)| (name, shown_value(&name.to_string(), &value.to_string())))
         .collect();
-    // The number of a storm's client ids depends on its jobs.
-    let jobs = whole.storm.as_ref().map(|_| benchmark.options.jobs);
     let options = benchmark.options.common_to_shards();
     let (version, scale) = (env!("CARGO_PKG_VERSION"), benchmark.scale);
     let all = (
-        version, count, whole, options, jobs, scale, seed, scripts, variables,
+        version, count, whole, options, scale, seed, scripts, variables,
     );
     digest(&format!("{all:?}"))
 }

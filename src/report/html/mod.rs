@@ -10,6 +10,7 @@ mod format;
 mod latency;
 mod page;
 mod run;
+mod shards;
 mod study;
 mod table;
 #[cfg(test)]

@@ -4,7 +4,7 @@ use super::axis::Scale;
 use super::chart::{Chart, Ink};
 use super::page::{Page, Section, Tone};
 use super::table::{Entry, Table};
-use super::{connections, format, latency, waits};
+use super::{connections, format, latency, shards, waits};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
 use crate::stats::ratio;
 
@@ -46,6 +46,8 @@ pub fn page(record: &Record) -> Page {
         .extend([distribution(record), failures(record)]);
     page.sections
         .extend(observed.map(|seen| waits::section(record, seen)));
+    page.sections
+        .extend(record.merged.as_ref().map(shards::section));
     page.sections.extend([scripts(record), provenance(record)]);
     page
 }
@@ -209,6 +211,7 @@ fn failures(record: &Record) -> Section {
         ("due but never started", measured.backlog),
         ("cancelled at the end", measured.cancelled),
         ("clients lost", measured.clients_lost),
+        ("clients out of unique rows", measured.clients_out_of_rows),
     ];
     let errors = measured.errors.iter();
     let errors = errors.map(|(state, &count)| (format!("errors with SQLSTATE {state}"), count));

@@ -7,6 +7,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 use super::stream::{SEQUENCE, Stream};
 use super::value::Kind;
 use super::{Slot, Symbols, Variables};
@@ -74,6 +76,16 @@ impl Feed {
 
     pub fn rows(&self) -> usize {
         self.table.rows()
+    }
+}
+
+impl Symbols {
+    /// Tells one set of data files from another; `None` if the scripts have none.
+    pub fn digest_of_feeds(&self) -> Option<String> {
+        let mut digest = Sha256::new();
+        (self.feeds.iter()).for_each(|feed| feed.table.add_to(&mut digest));
+        let hex = |byte: &u8| format!("{byte:02x}");
+        (!self.feeds.is_empty()).then(|| digest.finalize()[..8].iter().map(hex).collect())
     }
 }
 

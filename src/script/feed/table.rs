@@ -4,6 +4,7 @@ use std::io::Read;
 
 use bstr::ByteSlice;
 use csv::ByteRecord;
+use sha2::Digest;
 
 use crate::script::is_variable_name;
 use crate::script::variables::is_name_byte;
@@ -106,6 +107,16 @@ impl Table {
 
     pub fn rows(&self) -> usize {
         (self.bounds.len() - 1) / self.columns.len()
+    }
+
+    /// Adds the values, and nothing of how the file was saved.
+    pub fn add_to(&self, digest: &mut impl Digest) {
+        for cell in (0..self.rows()).flat_map(|index| self.row(index)) {
+            // A cell holds no NUL.
+            digest.update(cell);
+            digest.update([0]);
+        }
+        digest.update(format!("{:?}", self.columns));
     }
 
     pub fn row(&self, index: usize) -> impl Iterator<Item = &[u8]> {

@@ -123,6 +123,23 @@ fn strangers_are_refused_and_a_named_run_is_kept_apart() {
 }
 
 #[test]
+fn shards_must_have_the_same_values_in_their_data_files() {
+    let db = Database::empty();
+    let shard = |index: usize, file: &str| {
+        let command = rbench().on(&db).file("k.csv", file);
+        (command.script("\\feed k k.csv unique\n\\next k\nSELECT :a;"))
+            .words(format!("-n -c 2 -t 1 --shard {index}/2 --json=-"))
+    };
+    let first = shard(1, "a,b\n1,2\n3,4\n").spawn();
+    wait_until("the shard is waiting", || notes(&db) == 2);
+    let stale = shard(0, "a,b\n3,4\n1,2\n").run();
+    stale.exits(1).stderr_has("data files");
+    let saved_otherwise = shard(0, "a;b\r\n1;2\r\n3;4").run();
+    let shards = [saved_otherwise, first.wait()];
+    assert_eq!(merged(&shards)["transactions"]["succeeded"], 2);
+}
+
+#[test]
 fn a_signal_ends_the_wait() {
     let db = Database::empty();
     let shard = waiting_shard(&db, "--shard 1/2");

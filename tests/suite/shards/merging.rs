@@ -88,7 +88,8 @@ fn the_whole_is_judged_and_reported_like_any_run() {
         .stdout_has("statement latencies")
         .stdout_has("shards merged: 3 of 3\n")
         .stdout_has("threshold failures<1: met");
-    output.file("all.html");
+    let page = output.file("all.html");
+    assert!(page.contains("All 3 are merged.") && page.contains("clock offset ms"));
     let again = rbench()
         .words("report -")
         .stdin(output.file("all.json"))
@@ -109,6 +110,14 @@ fn results_are_found_in_files_and_in_logs() {
     assert_eq!(rbench().arg("merge").stdin(log).run().stdout, expected);
     let files = rbench().file("a", a).file("bc", [b, c].concat());
     assert_eq!(files.words("merge bc a").run().stdout, expected);
+
+    let report = |log: String| rbench().words("report -").stdin(log).run();
+    report(format!("starting\n[pod] {b}done"))
+        .succeeds()
+        .stdout_has("shard: 1/3");
+    report([a, b].concat())
+        .exits(1)
+        .stderr_has("standard input: it holds 2 results");
 }
 
 #[test]
@@ -120,6 +129,7 @@ fn missing_doubled_and_foreign_shards_are_refused() {
     let whole = merge(&other_run).arg("--json=-").run().stdout;
     let other_script = c.replace("SELECT 1;", "SELECT 2;");
     let other_options = c.replace("\"simple\"", "\"prepared\"");
+    let other_data = c.replace("\"feeds\":null", "\"feeds\":\"0123\"");
     let impossible = c.replace("\"index\":2", "\"index\":7");
     for (results, message) in [
         (vec![a], "no result was given for shards 1, 2 of 3"),
@@ -133,6 +143,7 @@ fn missing_doubled_and_foreign_shards_are_refused() {
         ),
         (vec![a, b, &other_script], "their scripts differ"),
         (vec![a, b, &other_options], "their options differ"),
+        (vec![a, b, &other_data], "their data files differ"),
         (vec![a, b, &impossible], "there is no shard 7"),
         (
             vec![a, b, &c[..999]],

@@ -3,7 +3,7 @@
 use nix::sys::resource::Resource;
 
 use super::{merge, merged, run_shards, trivial};
-use crate::support::{Database, Target, number_at, rbench};
+use crate::support::{Cmd, Database, Target, number_at, rbench};
 
 const INSERT: &str = "\\set r random(1, 1000000000)
 INSERT INTO made VALUES (:client_id, :r, :default_seed, :random_seed);";
@@ -35,6 +35,29 @@ fn shards_agree_on_a_seed_and_insert_the_rows_of_one_process() {
     report
         .stdout_has("number of clients: 7\nnumber of threads: 5\n")
         .stdout_has("actually processed: 35/35\n");
+}
+
+/// Notes the client, a row of `keys.csv`, which has the keys from 1 to `rows`, and a number.
+fn with_unique_keys(command: Cmd, rows: usize) -> Cmd {
+    let keys: String = (1..=rows).map(|key| format!("{key}\n")).collect();
+    command.file("keys.csv", format!("key\n{keys}")).script(
+        "\\feed keys keys.csv unique\n\\next keys\n\\set number sequence()
+         INSERT INTO made VALUES (:client_id, :key, :number);",
+    )
+}
+
+#[test]
+fn each_unique_row_and_each_number_of_a_sequence_is_used_once() {
+    let db = database_for_rows();
+    let command = |_| with_unique_keys(rbench().on(&db), 23).words("-n -c 5 -t 10");
+    let result = merged(&run_shards(3, command));
+    assert_eq!(result["transactions"]["succeeded"], 23);
+    assert_eq!(result["clients_out_of_rows"], 5);
+    let expected = (1..=23).map(|key| format!("{} {key} {key}", (key - 1) % 5));
+    assert_eq!(
+        db.query("SELECT concat_ws(' ', client, r, default_seed) FROM made ORDER BY r"),
+        expected.collect::<Vec<_>>().join("\n")
+    );
 }
 
 #[test]
@@ -90,28 +113,32 @@ fn only_shard_0_vacuums_and_before_anyone_starts() {
 #[test]
 fn a_storm_is_shared_and_merged() {
     let db = database_for_rows();
-    let storm = |shape: &str| {
-        run_shards(2, |_| {
-            rbench()
-                .on(&db)
-                .words(format!("storm {shape}"))
-                .script(INSERT)
-        })
+    let storm = |shape: &str, rows| {
+        let command = || rbench().on(&db).words(format!("storm {shape}"));
+        run_shards(2, |_| with_unique_keys(command(), rows))
     };
-    let burst = storm("--burst 7");
-    assert_eq!(db.query("SELECT count(DISTINCT client) FROM made"), "7");
+    let burst = storm("--burst 7", 6);
+    assert_eq!(
+        db.query("SELECT array_agg(r ORDER BY client) FROM made; TRUNCATE made"),
+        "{1,2,3,4,5,6}"
+    );
     assert_eq!(burst[1].result("-")["storm"]["shape"]["size"], 3);
     let report = merge(&burst).run();
     report
         .succeeds()
         .stdout_has("a burst of 7 connections")
-        .stdout_has("arrivals served: 7 of 7");
+        .stdout_has("arrivals served: 6 of 7\narrivals that found no unique row: 1\n");
     let partial = merge(&burst[..1]).arg("--partial").run();
     partial.stdout_has("a burst of 4 connections");
 
-    let steady = storm("--connect-rate 30 -T 300ms");
+    // There are rows enough for the arrivals, though not for every place in the pools.
+    let steady = storm("--connect-rate 30 -T 500ms -j 2 --random-seed=1", 50);
     assert_eq!(steady[0].result("-")["storm"]["shape"]["to"], 15.0);
-    assert_eq!(merged(&steady)["storm"]["shape"]["to"], 30.0);
+    let whole = merged(&steady);
+    assert_eq!(whole["storm"]["shape"]["to"], 30.0);
+    assert_eq!(whole["clients_out_of_rows"], 0);
+    let keys = db.count("SELECT count(DISTINCT r) FROM made");
+    assert!(keys > 4 && whole["transactions"]["succeeded"] == keys);
 }
 
 #[test]
