@@ -8,6 +8,7 @@ use super::options::{load, scripts, tables};
 use super::results::EXIT_FAILURE;
 use crate::console::{self, Failure};
 use crate::script::Severity;
+use crate::text::counted;
 
 #[derive(Default)]
 pub struct CheckArguments {
@@ -81,8 +82,4 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
         counted(warnings, "warning")
     ));
     Ok(if errors == 0 { 0 } else { EXIT_FAILURE })
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -9,8 +9,8 @@ use crate::stats::ratio;
 /// The average number of sessions in each state: a wait event such as `Lock:tuple`, or `CPU`.
 pub type Waits = BTreeMap<String, f64>;
 
-/// A wait has grown only if it gained this share of all busy sessions.
-const NOTABLE_GROWTH: f64 = 0.05;
+/// A wait is named only if it has this share of all that the waits gained.
+const NOTABLE_SHARE: f64 = 0.1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,12 +50,12 @@ pub struct CheckpointSpan {
     pub end_s: f64,
 }
 
-/// The average sessions in a state, in two observations.
+/// The time that the mean transaction spent in a state, in two observations.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WaitGrowth {
     pub event: String,
-    pub before: f64,
-    pub after: f64,
+    pub before_ms: f64,
+    pub after_ms: f64,
 }
 
 /// The commonest state first.
@@ -109,9 +109,10 @@ impl Observation {
         average
     }
 
-    /// The states that hold more sessions than in `baseline`, beyond what sampling explains. The
-    /// largest gain comes first.
-    pub fn grown_since(&self, baseline: &Observation) -> Vec<WaitGrowth> {
+    /// The states in which a transaction spends longer than in `baseline`, beyond what sampling
+    /// explains. The largest gain comes first. `ms_per_session` is 1000 / tps, there and here.
+    pub fn grown_since(&self, baseline: &Observation, ms_per_session: [f64; 2]) -> Vec<WaitGrowth> {
+        let [earlier, later] = ms_per_session;
         if self.samples == 0 || baseline.samples == 0 {
             return Vec::new();
         }
@@ -127,23 +128,25 @@ impl Observation {
                 };
                 let change = changes.entry(wait_identity(event)).or_insert(WaitGrowth {
                     event: event.to_owned(),
-                    before: 0.0,
-                    after: 0.0,
+                    before_ms: 0.0,
+                    after_ms: 0.0,
                 });
                 match is_baseline {
-                    true => change.before += sessions,
-                    false => change.after += sessions,
+                    true => change.before_ms += sessions * earlier,
+                    false => change.after_ms += sessions * later,
                 }
             }
         }
-        let mut grown: Vec<WaitGrowth> = changes
-            .into_values()
-            .filter(|&WaitGrowth { before, after, .. }| {
-                let variance = before / baseline.samples as f64 + after / self.samples as f64;
-                after - before > (2.0 * variance.sqrt()).max(NOTABLE_GROWTH * self.busy_sessions())
-            })
-            .collect();
-        grown.sort_by(|a, b| (b.after - b.before).total_cmp(&(a.after - a.before)));
+        let gain = |wait: &WaitGrowth| (wait.after_ms - wait.before_ms).max(0.0);
+        let notable = NOTABLE_SHARE * changes.values().map(gain).sum::<f64>();
+        let mut grown: Vec<WaitGrowth> = changes.into_values().collect();
+        grown.retain(|wait| {
+            // As if the sessions that a sample finds in a state were a Poisson count.
+            let variance = wait.before_ms * earlier / baseline.samples as f64
+                + wait.after_ms * later / self.samples as f64;
+            gain(wait) > notable.max(2.0 * variance.sqrt())
+        });
+        grown.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
         grown
     }
 }
@@ -177,7 +180,7 @@ mod tests {
         let grown = |samples| -> Vec<String> {
             let before = observed(samples, &[("CPU", 6.0), ("a", 1.0), ("b", 1.0)]);
             let after = observed(samples, &[("CPU", 1.0), ("a", 1.2), ("b", 2.0), ("c", 3.8)]);
-            let grown = after.grown_since(&before);
+            let grown = after.grown_since(&before, [1.0; 2]);
             grown.into_iter().map(|growth| growth.event).collect()
         };
         assert_eq!(grown(1000), ["c", "b"]);
@@ -198,7 +201,7 @@ mod tests {
             ("LWLock:WALWriteLock", 2.0),
             ("Lock:tuple", 2.0),
         ];
-        assert_eq!(new.grown_since(&observed(1000, &renamed)), []);
+        assert_eq!(new.grown_since(&observed(1000, &renamed), [1.0; 2]), []);
 
         let blind = Observation {
             locks_only: true,
@@ -206,9 +209,12 @@ mod tests {
         };
         let locks = WaitGrowth {
             event: "Lock".into(),
-            before: 1.0,
-            after: 2.0,
+            before_ms: 1.0,
+            after_ms: 2.0,
         };
-        assert_eq!(new.grown_since(&Observation::average([&blind])), [locks]);
+        assert_eq!(
+            new.grown_since(&Observation::average([&blind]), [1.0; 2]),
+            [locks]
+        );
     }
 }

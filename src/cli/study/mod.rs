@@ -6,6 +6,8 @@ mod plan_file;
 mod planning;
 mod reports;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 pub use options::{CSV, FORMAT, PLAN, StudyArguments};
 pub use reports::Reports;
 
@@ -27,7 +29,11 @@ pub const COMPARE: Command = Command {
     summary: "tell whether a build or a server is slower than another, and why",
     operands: "",
     sections: options::SECTIONS,
-    run: |arguments| run(&COMPARE, Kind::Compare, arguments),
+    run: |arguments| {
+        // A panic's own exit code would make `git bisect run` call the commit bad.
+        let compare = AssertUnwindSafe(|| run(&COMPARE, Kind::Compare, arguments));
+        catch_unwind(compare).unwrap_or(Ok(EXIT_BROKEN))
+    },
     failure_code: EXIT_BROKEN,
 };
 
@@ -57,8 +63,26 @@ fn run(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<u8, Fa
     if !delivered {
         return Ok(command.failure_code);
     }
+    let code = exit_code(&study);
+    if code == EXIT_CANNOT_TELL {
+        suggest_more_rounds(&study, journal.is_kept());
+    }
     journal.close();
-    Ok(exit_code(&study))
+    Ok(code)
+}
+
+fn suggest_more_rounds(study: &Study, can_resume: bool) {
+    let open = study.comparisons().filter(|c| !c.regression_excluded);
+    let Some(more) = open.filter_map(|c| c.more_rounds).max() else {
+        return;
+    };
+    let rounds = study.design.rounds + more;
+    console::hint(match can_resume {
+        true => format!("To go on, repeat the command with --resume --rounds={rounds}."),
+        false => format!(
+            "Try --rounds={rounds}. With --json, --resume can add rounds to a finished study."
+        ),
+    });
 }
 
 fn exit_code(study: &Study) -> u8 {

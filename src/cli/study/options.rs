@@ -400,7 +400,7 @@ pub const SECTIONS: &[Section] = &[
             SERVER,
             SET,
             tables::INITIALIZE
-                .described("drop and load the standard tables on running servers too"),
+                .described("drop and load the workloads' tables on running servers too"),
             PLAN,
         ],
     },

@@ -190,7 +190,7 @@ fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result
         return Err(Failure::new(format!(
             "this study needs its own tables on the running server \"{name}\""
         ))
-        .hint("Add -i to let rbench drop and load the pgbench tables there."));
+        .hint("Add -i to let rbench drop and load the workloads' tables there."));
     }
     check_tables(&arguments.tables)
 }

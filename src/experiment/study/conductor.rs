@@ -3,7 +3,7 @@
 use super::facts::{self, Facts};
 use super::host::Host;
 use super::journal::Journal;
-use super::plan::{CellPlan, by_stage};
+use super::plan::{CellPlan, Place, by_stage};
 use super::progress::Progress;
 use super::{active_targets, connect, one_line};
 use crate::console::{self, Failure};
@@ -21,10 +21,21 @@ pub struct Conductor<'a> {
     pub cells: &'a [CellPlan],
     pub hosts: Vec<Host<'a>>,
     pub progress: Progress,
+    /// Where the runs' random numbers come from.
+    pub key_seed: u64,
 }
 
 fn heed_signals() -> Result<(), Interrupted> {
     signals::received().map_or(Ok(()), |_| Err(Interrupted))
+}
+
+/// The report must say why a cell failed: by the end of a long study, stderr has scrolled away.
+fn first_error(said: &str) -> Option<&str> {
+    let (_, line) = said.lines().find_map(|line| line.split_once("error: "))?;
+    let of_server = ["ERROR:", "FATAL:", "PANIC:"]
+        .into_iter()
+        .find_map(|level| line.find(level));
+    Some(&line[of_server.unwrap_or(0)..])
 }
 
 impl Conductor<'_> {
@@ -116,8 +127,7 @@ impl Conductor<'_> {
         let results = &self.study.cells[cell].results;
         order.retain(|&target| active.contains(&target) && results[target].runs.len() == round);
         for &target in &order {
-            // All targets of a round draw the same keys, which takes some noise out of their ratio.
-            let measured = self.measure(cell, target, seed.wrapping_add(round as u64));
+            let measured = self.measure(cell, target, self.seed_of_run(cell, round, target));
             let mut outcome = match measured {
                 Ok(record) => {
                     let run = Run::of(&record, self.cells[cell].metric);
@@ -145,6 +155,17 @@ impl Conductor<'_> {
         Ok(())
     }
 
+    /// No run draws the keys of an earlier one on the same data: it would find their pages cached,
+    /// or their rows inserted. Builds, which share nothing, draw alike for a steadier ratio.
+    fn seed_of_run(&self, cell: usize, round: usize, target: usize) -> u64 {
+        let sharer = match self.hosts[target].contender.place {
+            Place::Build(_) => 0,
+            Place::Server(_) => target,
+        };
+        let run = (cell as u64) << 40 | (sharer as u64) << 20 | round as u64;
+        self.key_seed.wrapping_add(run)
+    }
+
     fn measure(&mut self, cell: usize, target: usize, seed: u64) -> Result<Record, Failure> {
         let plan = &self.cells[cell];
         let benchmark = Benchmark {
@@ -152,7 +173,11 @@ impl Conductor<'_> {
             ..plan.benchmark.clone()
         };
         let connector = self.hosts[target].ready(&plan.stage)?;
-        let record = benchmark.run(&connector, &mut ())?.record;
+        let (finished, said) = console::capture(|| benchmark.run(&connector, &mut ()));
+        if !said.is_empty() {
+            console::raw(&said);
+        }
+        let record = finished?.record;
         let measured = &record.measured;
         let codes: Vec<&str> = measured.errors.keys().map(String::as_str).collect();
         let codes = match codes[..] {
@@ -164,7 +189,10 @@ impl Conductor<'_> {
             Outcome::Completed => Err(Failure::new(format!(
                 "no transaction succeeded in a run{codes}"
             ))),
-            Outcome::Aborted => Err(Failure::new(format!("a client aborted{codes}"))),
+            Outcome::Aborted => Err(Failure::new(match first_error(&said) {
+                Some(error) => format!("a client aborted: {error}"),
+                None => format!("a client aborted{codes}"),
+            })),
             Outcome::Interrupted => Err(Failure::new("the run was interrupted")),
         }
     }

@@ -8,7 +8,7 @@ use super::preflight::{self, Readiness};
 use super::{answer, connect};
 use crate::cluster::{Cluster, Installation};
 use crate::console::{self, Failure};
-use crate::experiment::Server;
+use crate::experiment::{Scripts, Server, load_tables};
 use crate::init;
 use crate::net::{ConnectOptions, Connector};
 use crate::record::Warning;
@@ -81,15 +81,18 @@ impl<'a> Host<'a> {
     /// After a failed run, so that it does not take other cells with it.
     pub fn recover(&mut self) {
         // A crash empties unlogged tables, and only a cluster of our own may be replaced.
-        let scale = self.loaded.as_ref().map(|tables| tables.scale.to_string());
+        let unlogged = self.loaded.as_ref().filter(|tables| tables.unlogged);
+        let scale = unlogged.map(|tables| tables.scale.to_string());
+        let count_branches = |connector| {
+            answer(
+                &mut connect(connector).ok()?,
+                "select count(*) from pgbench_branches",
+            )
+            .ok()
+        };
         let is_intact = self.settle().is_ok()
-            && self.connector.as_ref().is_some_and(|connector| {
-                let count = "select count(*) from pgbench_branches";
-                connect(connector)
-                    .and_then(|mut control| answer(&mut control, count))
-                    .ok()
-                    == scale
-            });
+            && (self.connector.as_ref())
+                .is_some_and(|connector| scale.is_none() || count_branches(connector) == scale);
         if !is_intact && self.cluster.is_some() {
             self.discard_cluster();
         }
@@ -170,7 +173,12 @@ impl<'a> Host<'a> {
                 "logged"
             };
             self.say(&format!("loading {kind} tables at scale {}", tables.scale));
-            init::run(connector, tables)?;
+            // Apart, because a script of the user's own may well expect the standard tables.
+            let (standard, special): (Vec<&Scripts>, _) = (self.plan.workloads().into_iter())
+                .partition(|scripts| scripts.datasets().into_iter().next().is_none());
+            for workloads in [standard, special].iter().filter(|list| !list.is_empty()) {
+                load_tables(connector, tables, workloads)?;
+            }
         }
         let mut control = connect(connector)?;
         (self.contender.setup.iter())

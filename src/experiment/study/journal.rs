@@ -8,11 +8,15 @@ use sha2::{Digest, Sha256};
 
 use super::host::Host;
 use super::plan::{CellPlan, Plan, Settings, Sql};
+use super::progress::roughly;
 use crate::console::{self, Failure};
 use crate::experiment::shown_value;
 use crate::output_file::OutputFile;
 use crate::record::Outcome;
 use crate::record::study::Study;
+
+/// A forgotten `--resume` must not cost more than this.
+const DISPENSABLE_S: f64 = 300.0;
 
 pub struct Journal {
     path: PathBuf,
@@ -53,6 +57,30 @@ impl Journal {
         }
     }
 
+    /// Whether a finished study stays where `--resume` finds it.
+    pub fn is_kept(&self) -> bool {
+        !self.is_temporary
+    }
+
+    /// Fails if starting anew would overwrite a long study that was stopped.
+    pub fn spare_unfinished_work(&self) -> Result<(), Failure> {
+        let saved = fs::read(&self.path).ok();
+        let saved = saved.and_then(|json| Study::from_json(&json).ok());
+        let unfinished = saved.filter(|study| study.outcome == Outcome::Interrupted);
+        let cells = unfinished.iter().flat_map(|study| &study.cells);
+        let runs = cells.flat_map(|cell| &cell.results).flat_map(|r| &r.runs);
+        let measured_s: f64 = runs.map(|run| run.elapsed_s).sum();
+        if measured_s < DISPENSABLE_S {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "\"{}\" holds an unfinished study with {} of runs",
+            self.path.display(),
+            roughly(measured_s)
+        ))
+        .hint("Add --resume to go on with it, or remove the file to start anew."))
+    }
+
     /// The saved study, ready to go on as `planned`.
     pub fn resume(&self, planned: &Study) -> Result<Study, Failure> {
         let refusal = |reason: &dyn std::fmt::Display| {
@@ -68,6 +96,11 @@ impl Journal {
         let text = crate::text::decode(&bytes).map_err(|error| refusal(&error))?;
         let mut saved = Study::from_json(&text).map_err(|reason| refusal(&reason))?;
 
+        // Runs that two releases of the client made are not comparable.
+        if saved.rbench_version != planned.rbench_version {
+            let reason = format!("rbench {} began it", saved.rbench_version);
+            return Err(refusal(&reason).hint("Finish it with that release, or start anew."));
+        }
         let parts = planned.design.digests.iter();
         let mut changed: Vec<&str> = parts
             .filter(|&(part, digest)| saved.design.digests.get(part) != Some(digest))
@@ -86,8 +119,10 @@ impl Journal {
             changed.push("rounds");
         }
         if !changed.is_empty() {
-            return Err(refusal(&format!("the plan has changed ({})", changed.join(", ")))
-                .hint("Only --rounds may change, and only upwards. Without --resume, the study starts anew."));
+            return Err(
+                refusal(&format!("the plan has changed ({})", changed.join(", ")))
+                    .hint("Only --rounds may change, and only upwards."),
+            );
         }
 
         if planned.design.rounds > saved.design.rounds {

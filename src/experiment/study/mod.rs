@@ -50,8 +50,13 @@ pub fn run(
     }
     let mut study = unmeasured(plan, &hosts, &cells);
     let mut journal = Journal::new(json, &study);
+    let mut key_seed = study.design.seed;
     if resume {
         study = journal.resume(&study)?;
+        // A round that is repeated must not repeat its keys.
+        key_seed ^= clock::epoch() as u64;
+    } else {
+        journal.spare_unfinished_work()?;
     }
     let conductor = Conductor {
         progress: Progress::start(&study),
@@ -59,6 +64,7 @@ pub fn run(
         journal: &mut journal,
         cells: &cells,
         hosts,
+        key_seed,
     };
     conductor.run();
     Ok((study, journal))

@@ -140,6 +140,19 @@ impl Plan {
         clients.unwrap_or(1) + usize::from(self.benchmark.observe)
     }
 
+    /// All that some cell runs.
+    pub(super) fn workloads(&self) -> Vec<&Scripts> {
+        let levels = self.axes.iter().flat_map(|axis| &axis.levels);
+        let varied = levels.filter_map(|(_, change)| match change {
+            Change::Workload(scripts) => Some(scripts),
+            _ => None,
+        });
+        match varied.collect::<Vec<_>>() {
+            none if none.is_empty() => vec![&self.benchmark.scripts],
+            varied => varied,
+        }
+    }
+
     pub(super) fn varied_settings(&self) -> impl Iterator<Item = &String> {
         let axes = self.axes.iter();
         axes.filter(|axis| matches!(axis.levels[..], [(_, Change::Setting(_)), ..]))

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use crate::console;
 use crate::record::study::{Cell, Study};
+use crate::text::counted;
 
 pub struct Progress {
     /// Loading is left out of the pace, since most stages need none.
@@ -13,7 +14,7 @@ pub struct Progress {
 }
 
 /// Such as `40 s`, `12 min` or `3.5 h`.
-fn roughly(seconds: f64) -> String {
+pub fn roughly(seconds: f64) -> String {
     match seconds {
         ..120.0 => format!("{} s", seconds.ceil()),
         ..7200.0 => format!("{:.0} min", seconds / 60.0),
@@ -41,10 +42,11 @@ impl Progress {
     pub fn start(study: &Study) -> Self {
         let (design, runs) = (&study.design, runs_left(study));
         console::line(format!(
-            "{} cell(s) x {} target(s) x {} round(s): {runs} runs to go, about {} plus loading and resetting",
-            study.cells.len(),
-            study.targets.len(),
-            design.rounds,
+            "{} x {} x {}: {} to go, about {} plus loading and resetting",
+            counted(study.cells.len(), "cell"),
+            counted(study.targets.len(), "target"),
+            counted(design.rounds, "round"),
+            counted(runs, "run"),
             roughly(runs as f64 * (design.warmup_s + design.duration_s))
         ));
         Progress {

@@ -50,6 +50,16 @@ pub struct Comparison {
     pub caveat: Option<String>,
     /// Where a slower target spent the time, the largest first.
     pub grown_waits: Vec<WaitGrowth>,
+    /// What else its transactions took more of.
+    pub grown_counters: Vec<CounterGrowth>,
+}
+
+/// A server counter's rise for one transaction, on the baseline and on a slower target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CounterGrowth {
+    pub counter: String,
+    pub before: f64,
+    pub after: f64,
 }
 
 /// Something in which the targets are not alike.

@@ -1,7 +1,6 @@
 //! From runs to estimates and verdicts.
 
 use super::{CellResult, Comparison, Design, Estimate, Kind, Metric, Run, Study, Verdict, shapes};
-use crate::record::Observation;
 use crate::stats::paired::LogSample;
 use crate::stats::ratio;
 
@@ -79,6 +78,7 @@ impl Pair<'_> {
             more_rounds: None,
             caveat: None,
             grown_waits: Vec::new(),
+            grown_counters: Vec::new(),
         };
         let by_interval = interval.map_or(Verdict::Inconclusive, |bounds| self.verdict(bounds));
         comparison.caveat = self.caveat(by_interval, comparison.rounds);
@@ -94,10 +94,8 @@ impl Pair<'_> {
             interval.is_some_and(|bounds| self.gains(bounds)[0] >= -self.tolerance());
         match by_interval {
             Verdict::Slower => {
-                let [before, after] = [self.baseline, self.candidate].map(|result| {
-                    Observation::average(result.runs.iter().flat_map(|run| &run.observation))
-                });
-                comparison.grown_waits = after.grown_since(&before);
+                comparison.grown_waits = self.candidate.waits_grown_since(self.baseline);
+                comparison.grown_counters = self.candidate.counters_grown_since(self.baseline);
             }
             Verdict::Inconclusive => {
                 let settles = |bounds| self.verdict(bounds) != Verdict::Inconclusive;

@@ -2,6 +2,7 @@
 //!
 //! `schema/study.schema.json` describes the format, which is versioned as a run's is.
 
+mod causes;
 mod findings;
 mod json;
 mod judge;
@@ -15,12 +16,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use findings::{
-    Anomaly, AnomalyKind, Comparison, Difference, DifferenceKind, Estimate, Verdict,
+    Anomaly, AnomalyKind, Comparison, CounterGrowth, Difference, DifferenceKind, Estimate, Verdict,
 };
 pub use run::{Metric, Point, Run, Statement};
 
 use super::{Outcome, Record, Warning};
 use crate::stats::Distribution;
+use crate::text::counted;
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -154,12 +156,18 @@ impl Cell {
         named.join(", ")
     }
 
+    /// Whether one `-j` does not account for these cells' jobs.
+    pub fn jobs_differ(cells: &[&Cell]) -> bool {
+        let most = cells.iter().map(|cell| cell.jobs).max().unwrap_or(1);
+        cells.iter().any(|cell| cell.jobs != most.min(cell.clients))
+    }
+
     /// Such as `scale=10, 8 clients`.
     pub fn name(&self) -> String {
-        let plural = if self.clients == 1 { "" } else { "s" };
+        let clients = counted(self.clients, "client");
         match self.curve_name().as_str() {
-            "" => format!("{} client{plural}", self.clients),
-            curve => format!("{curve}, {} client{plural}", self.clients),
+            "" => clients,
+            curve => format!("{curve}, {clients}"),
         }
     }
 }

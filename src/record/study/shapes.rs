@@ -39,13 +39,15 @@ pub fn anomalies(study: &Study) -> Vec<Anomaly> {
                     "" => String::new(),
                     name => format!(" with {name}"),
                 };
+                let clients: Vec<usize> = points.map(|(clients, _)| clients).collect();
+                let cause = cause(cells, index, clients[0], clients[1]).unwrap_or_default();
                 anomalies.push(Anomaly {
                     kind,
                     target: target.name.clone(),
                     factors: cells[0].factors.clone(),
-                    clients: points.map(|(clients, _)| clients).collect(),
+                    clients,
                     message: format!(
-                        "The tps of {}{place} {verb} beyond its noise: {}.",
+                        "The tps of {}{place} {verb} beyond its noise: {}.{cause}",
                         target.name,
                         stations.join(", then ")
                     ),
@@ -54,6 +56,16 @@ pub fn anomalies(study: &Study) -> Vec<Anomaly> {
         }
     }
     anomalies
+}
+
+/// A sentence on where the time went between a peak and a trough, if that was observed.
+fn cause(cells: &[&Cell], target: usize, peak: usize, trough: usize) -> Option<String> {
+    let at = |clients| Some(&cells.iter().find(|cell| cell.clients == clients)?.results[target]);
+    let grown = at(trough)?.waits_grown_since(at(peak)?);
+    let event = &grown.first()?.event;
+    Some(format!(
+        " At -c {trough}, the wait that grew most is {event}."
+    ))
 }
 
 impl Curve {

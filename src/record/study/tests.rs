@@ -5,6 +5,7 @@ use rand_distr::{Distribution, StandardNormal};
 use rand_xoshiro::Xoroshiro128StarStar;
 
 use super::*;
+use crate::record::{Observation, WaitGrowth};
 use crate::stats::paired::turns;
 
 fn result(values: &[f64]) -> CellResult {
@@ -95,6 +96,73 @@ fn more_cells_and_more_looks_widen_the_interval() {
     extended.design.extensions = 1;
     assert_eq!(low(doubled.clone()), low(extended));
     assert!(low(doubled) < low(alone) - 2.0);
+}
+
+/// Four runs of a second, in each of which the sessions and the counters were the same.
+fn observed(tps: f64, waits: &[(&str, f64)], counters: &[(&str, f64)]) -> CellResult {
+    let named = |values: &[(&str, f64)]| values.iter().map(|&(k, v)| (k.into(), v)).collect();
+    let mut result = result(&[tps; 4]);
+    for run in &mut result.runs {
+        (run.elapsed_s, run.succeeded) = (1.0, tps as u64);
+        run.observation = Some(Observation {
+            samples: 100,
+            waits: named(waits),
+            counters: named(counters),
+            ..Observation::default()
+        });
+    }
+    result
+}
+
+#[test]
+fn a_slower_verdict_names_what_each_transaction_took_more_of() {
+    let before = observed(
+        1000.0,
+        &[("CPU", 1.0), ("IO:WalSync", 7.0)],
+        &[
+            ("blocks_hit", 900.0),
+            ("wal_bytes", 400e3),
+            ("wal_records", 1000.0),
+        ],
+    );
+    // No more sessions wait than before, and the hits are a cost of the run, not of its transactions.
+    let after = observed(
+        500.0,
+        &[("CPU", 0.5), ("IO:WalSync", 7.0)],
+        &[
+            ("blocks_hit", 900.0),
+            ("wal_bytes", 4e6),
+            ("wal_records", 500.0),
+        ],
+    );
+    let comparison = judged(study(vec![vec![before, after]]));
+    let wait = WaitGrowth {
+        event: "IO:WalSync".into(),
+        before_ms: 7.0,
+        after_ms: 14.0,
+    };
+    let counter = CounterGrowth {
+        counter: "wal_bytes".into(),
+        before: 400.0,
+        after: 8000.0,
+    };
+    assert_eq!(
+        (comparison.grown_waits, comparison.grown_counters),
+        (vec![wait], vec![counter])
+    );
+}
+
+#[test]
+fn a_collapse_names_its_wait() {
+    let peak = observed(1000.0, &[("CPU", 1.0)], &[]);
+    let trough = observed(400.0, &[("CPU", 0.5), ("Lock:tuple", 1.5)], &[]);
+    let mut study = study(vec![vec![peak], vec![trough]]);
+    study.judge();
+    let message = &study.anomalies[0].message;
+    assert!(
+        message.ends_with("At -c 2, the wait that grew most is Lock:tuple."),
+        "{message}"
+    );
 }
 
 fn shapes(curve: &[f64], noise: f64) -> Vec<(AnomalyKind, Vec<usize>)> {

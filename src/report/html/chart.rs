@@ -12,6 +12,8 @@ use crate::record::study::Estimate;
 pub const COLOURS: usize = 8;
 /// So few stretches are drawn as stairs, since a slope would suggest values that nobody measured.
 const MOST_STAIRS: usize = 20;
+/// Pixels between the dots of two series, so that one's interval does not hide another's.
+const NUDGE: f64 = 4.0;
 
 /// A class of the style sheet that sets a colour.
 #[derive(Clone, Copy, PartialEq)]
@@ -170,16 +172,20 @@ impl Chart {
             }
             (key, text)
         });
+        let series = self.legend.len() as f64;
+        let place_of = |key: &Key| self.legend.iter().position(|known| known == key);
         let dots = self
             .estimates
             .into_iter()
             .map(|(key, along, estimate)| Dot {
                 x: x.place(along),
+                nudge: NUDGE * (place_of(&key).unwrap_or(0) as f64 - (series - 1.0) / 2.0),
                 y: y.place(estimate.value),
                 whisker: estimate.interval.map(|ends| ends.map(|end| y.place(end))),
                 tip: format!("{}: {}", key.name, format::number(estimate.value)),
                 ink: key.ink,
             });
+        let dots = dots.collect();
         let spans = self.spans.into_iter().map(|(key, from, to)| Span {
             from: x.place(from),
             to: x.place(to),
@@ -194,7 +200,7 @@ impl Chart {
             x_name: self.x_name,
             legend: self.legend,
             paths: paths.collect(),
-            dots: dots.collect(),
+            dots,
             spans: spans.collect(),
             x_marks: x.marks(),
             y_marks: y.marks(),
@@ -218,6 +224,7 @@ pub struct Drawing {
 #[derive(Serialize)]
 struct Dot {
     x: f64,
+    nudge: f64,
     y: f64,
     whisker: Option<[f64; 2]>,
     tip: String,

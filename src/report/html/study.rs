@@ -1,6 +1,7 @@
 //! The page of a comparison or a sweep.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::axis::Scale;
 use super::chart::{Chart, Ink};
@@ -10,7 +11,7 @@ use super::waits::{self, Palette};
 use super::{format, latency};
 use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Point, Study, Verdict};
 use crate::record::{Observation, Outcome};
-use crate::report::study::{headline, notes};
+use crate::report::study::{headline, notes, warnings};
 
 /// Charts of more cells would make a page too heavy to open. The worst come first.
 const MOST_DETAILED_CELLS: usize = 60;
@@ -41,7 +42,7 @@ pub fn page(study: &Study) -> Page {
     page.remarks = notes.by_ref().take(NOTES_AT_THE_TOP).collect();
     let mut more_notes = Section::new("More notes", "");
     notes.for_each(|note| more_notes.note(note));
-    page.warn(&study.warnings);
+    page.warnings = warnings(study);
     let curves = study.curves();
     page.sections
         .extend(curves.iter().map(|cells| curve(study, cells)));
@@ -141,9 +142,14 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
         Entry::Number(text.unwrap_or(format::NONE.into()))
     };
     let value = |result: &CellResult| Entry::number(result.metric.map(|metric| metric.value));
+    let jobs_differ = Cell::jobs_differ(cells);
     for cell in cells {
+        let mut load = format::count(cell.clients as u64);
+        if jobs_differ {
+            load += &format!(" in {}", format::counted(cell.jobs, "job"));
+        }
         for (ink, name, result) in results(study, cell).skip(usize::from(!is_alone)) {
-            let clients = Entry::text(format::count(cell.clients as u64));
+            let clients = Entry::Text(std::mem::take(&mut load));
             if is_alone {
                 let latency = &result.latency_ms;
                 let at = |p| Entry::number((!latency.is_empty()).then(|| latency.percentile_ms(p)));
@@ -157,7 +163,10 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
             table.row([
                 clients,
                 Entry::Named(ink, name.to_owned()),
-                verdict.map_or(Entry::text(""), |verdict| Entry::Badge(badge(verdict))),
+                match result.error {
+                    Some(_) => Entry::Badge(Tone::Bad.label("failed")),
+                    None => verdict.map_or(Entry::text(""), |verdict| Entry::Badge(badge(verdict))),
+                },
                 Entry::Number(change.map_or(format::NONE.into(), |c| format::change(c.value))),
                 between(change.and_then(|change| change.interval), format::change),
                 change.map_or(Entry::Bar(Vec::new()), |change| {
@@ -171,33 +180,29 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
     table
 }
 
-fn observations(result: &CellResult) -> impl Iterator<Item = &Observation> {
-    result
-        .runs
-        .iter()
-        .filter_map(|run| run.observation.as_ref())
-}
-
 fn wait_events(study: &Study, cells: &[&Cell]) -> Section {
-    let note = "What the busy sessions were doing. Bars are to scale within a cell.";
+    let note =
+        "Where the mean transaction spent its time in the server. Bars are to scale within a cell.";
     let mut section = Section::new("Wait events", note);
-    let all_results = cells.iter().flat_map(|cell| &cell.results);
-    let overall = Observation::average(all_results.flat_map(observations));
+    let all_runs = cells
+        .iter()
+        .flat_map(|cell| &cell.results)
+        .flat_map(|result| &result.runs);
+    let overall = Observation::average(all_runs.flat_map(|run| &run.observation));
     let palette = Palette::of(&overall.waits);
-    let mut table = Table::new(["cell", "target", "", "sessions"]);
+    let mut table = Table::new(["cell", "target", "", "ms"]);
     for cell in cells {
-        let averages = results(study, cell)
-            .map(|(_, name, result)| (name, Observation::average(observations(result))));
-        let averages: Vec<_> = averages.filter(|(_, seen)| seen.samples > 0).collect();
-        let totals = averages.iter().map(|(_, seen)| seen.busy_sessions());
+        let times = results(study, cell).map(|(_, name, result)| (name, result.waits_ms()));
+        let times: Vec<_> = times.filter(|(_, waits)| !waits.is_empty()).collect();
+        let totals = times.iter().map(|(_, waits)| waits.values().sum());
         let full = totals.fold(0.0, f64::max);
         let mut cell_name = cell.name();
-        for (name, seen) in averages {
+        for (name, waits) in times {
             table.row([
                 Entry::Text(std::mem::take(&mut cell_name)),
                 Entry::text(name),
-                palette.bar(&seen.waits, full),
-                Entry::Number(format::fixed(seen.busy_sessions(), 2)),
+                palette.bar(&waits, full),
+                Entry::number(waits.values().sum::<f64>()),
             ]);
         }
     }
@@ -216,8 +221,13 @@ fn by_target(study: &Study, first_column: &str) -> Table {
 fn differences(study: &Study) -> Section {
     let mut table = by_target(study, "");
     for difference in study.differences() {
-        let values = difference.values.iter();
-        let values = values.map(|value| Entry::Code(value.clone().unwrap_or(format::NONE.into())));
+        let values = difference.values.iter().map(|value| {
+            Entry::Code(match value.as_deref() {
+                None => format::NONE.to_owned(),
+                Some("") => "''".to_owned(),
+                Some(value) => value.to_owned(),
+            })
+        });
         table.row([Entry::text(&difference.name)].into_iter().chain(values));
     }
     let mut section = Section::new("Settings and data that differ", "");
@@ -261,6 +271,7 @@ fn details(study: &Study) -> Section {
         }
         fold.table(table);
         fold.table(statements(study, cell));
+        fold.table(counters(study, cell));
         for (_, name, result) in results(study, cell) {
             for warning in &result.warnings {
                 fold.note(format!("{name}: {}", warning.message));
@@ -315,6 +326,25 @@ fn statements(study: &Study, cell: &Cell) -> Table {
                 .into_iter()
                 .chain(means),
         );
+    }
+    table
+}
+
+fn counters(study: &Study, cell: &Cell) -> Table {
+    /// Less would be shown as 0.
+    const LEAST: f64 = 0.001;
+    let mut table = by_target(study, "server counter, per transaction");
+    let targets: Vec<_> = (cell
+        .results
+        .iter()
+        .map(CellResult::counters_per_transaction))
+    .collect();
+    let risen = targets.iter().flatten().filter(|(_, each)| **each >= LEAST);
+    for name in risen.map(|(&name, _)| name).collect::<BTreeSet<_>>() {
+        let values = targets
+            .iter()
+            .map(|own| Entry::number(own.get(name).copied()));
+        table.row([Entry::Code(name.to_owned())].into_iter().chain(values));
     }
     table
 }

@@ -22,6 +22,7 @@ fn observation(text: &str, value: f64) -> Observation {
     Observation {
         samples: 10,
         waits: [(text.to_owned(), value)].into(),
+        counters: [(text.to_owned(), value)].into(),
         checkpoints: vec![CheckpointSpan {
             start_s: 0.0,
             end_s: value,
@@ -39,6 +40,7 @@ fn study_of(text: &str, value: f64, cells: usize) -> Study {
     });
     let run = Run {
         elapsed_s: value,
+        succeeded: 1,
         series: vec![Point {
             duration_s: value as f32,
             tps: value as f32,
@@ -71,6 +73,7 @@ fn study_of(text: &str, value: f64, cells: usize) -> Study {
             more_rounds: None,
             caveat: Some(text.into()),
             grown_waits: Vec::new(),
+            grown_counters: Vec::new(),
         }),
         ..result.clone()
     };

@@ -59,12 +59,12 @@ impl Palette {
         keys.collect()
     }
 
-    /// A bar that would fill its cell at `full` sessions.
+    /// A bar of milliseconds, which would fill its cell at `full`.
     pub fn bar(&self, waits: &Waits, full: f64) -> Entry {
         let seen = self.split(waits).into_iter().filter(|(_, n)| *n > 0.0);
-        let segments = seen.map(|(state, sessions)| {
-            let tip = format!("{state}: {}", format::fixed(sessions, 2));
-            Segment::new(self.ink(state), ratio(sessions, full), tip)
+        let segments = seen.map(|(state, ms)| {
+            let tip = format!("{state}: {} ms", format::number(ms));
+            Segment::new(self.ink(state), ratio(ms, full), tip)
         });
         Entry::Bar(segments.collect())
     }
@@ -79,10 +79,9 @@ pub fn over_time(observation: &Observation, elapsed_s: f64) -> Chart {
         Scale::FromZero,
     );
     let palette = Palette::of(&observation.waits);
-    let series = observation
-        .wait_series
-        .iter()
-        .filter(|i| i.start_s < elapsed_s);
+    // A last sliver would show only the clients leaving.
+    let series = (observation.wait_series.iter())
+        .filter(|i| i.start_s == 0.0 || i.start_s + i.duration_s / 5.0 < elapsed_s);
     let columns: Vec<_> = series.map(|i| (i, palette.split(&i.waits))).collect();
     for (layer, (state, sessions)) in palette.split(&observation.waits).into_iter().enumerate() {
         if sessions <= 0.0 {

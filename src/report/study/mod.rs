@@ -7,7 +7,7 @@ mod tables;
 
 pub use self::csv::csv;
 pub use document::Style;
-pub use sentences::{headline, notes};
+pub use sentences::{headline, notes, warnings};
 
 use crate::record::study::Study;
 use document::Document;

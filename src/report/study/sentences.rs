@@ -2,14 +2,15 @@
 
 use crate::record::study::{Cell, CellResult, Comparison, Kind, Study, Verdict};
 use crate::record::{Outcome, Warning};
+use crate::text::counted;
 
-const WAITS_NAMED: usize = 3;
+const CAUSES_NAMED: usize = 3;
 const WIDEST_SHOWN_PERCENT: f64 = 10_000.0;
 
 /// With at least three significant digits.
 pub fn figure(value: f64) -> String {
     let steps = [100.0, 10.0, 1.0].into_iter();
-    let decimals = steps.filter(|&step| value < step).count();
+    let decimals = steps.filter(|&step| value < step && value != 0.0).count();
     format!("{value:.decimals$}")
 }
 
@@ -32,8 +33,10 @@ fn difference(comparison: &Comparison) -> String {
 pub fn method(study: &Study) -> String {
     let design = &study.design;
     let mut text = format!(
-        "Rounds: {}, of {} s a target after a warm-up of {} s.",
-        design.rounds, design.duration_s, design.warmup_s
+        "Each target ran {} of {} s, each after a warm-up of {} s.",
+        counted(design.rounds, "round"),
+        design.duration_s,
+        design.warmup_s
     );
     if study.targets.len() > 1 {
         text += &format!(
@@ -56,7 +59,11 @@ pub fn headline(study: &Study) -> String {
         return "Unfinished: the same command with --resume goes on from here.".to_owned();
     }
     let Some(verdict) = study.verdict else {
-        return format!("Measured {} of {cells} cell(s) in full.", cells - failed);
+        return format!(
+            "Measured {} of {} in full.",
+            cells - failed,
+            counted(cells, "cell")
+        );
     };
     if study.baseline_failed() {
         let baseline = &study.targets[0].name;
@@ -78,7 +85,7 @@ pub fn headline(study: &Study) -> String {
     )
 }
 
-/// Such as `is slower in 2, equivalent in 1 of 3 cells`.
+/// Such as `is slower in 2 and equivalent in 1 of 3 cells`.
 fn standing(study: &Study, target: usize) -> String {
     if (study.cells.iter()).all(|cell| cell.results[target].error.is_some()) {
         return "failed".to_owned();
@@ -100,13 +107,21 @@ fn standing(study: &Study, target: usize) -> String {
             .count();
         (count > 0).then(|| format!("{} in {count}", verdict.name()))
     });
-    let tallies: Vec<String> = tallies.into_iter().flatten().collect();
-    format!("is {} of {} cells", tallies.join(", "), comparisons.len())
+    let tallies = listed(tallies.into_iter().flatten());
+    format!("is {tallies} of {} cells", comparisons.len())
 }
 
-/// Failures, the waits that grew, what would settle a cell, and odd curves.
+/// Such as `a, b and c`.
+fn listed(items: impl Iterator<Item = String>) -> String {
+    match &items.collect::<Vec<_>>()[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        few => few.concat(),
+    }
+}
+
+/// Failures, the waits that grew, odd curves, and last what would settle a cell.
 pub fn notes(study: &Study) -> Vec<String> {
-    let mut notes = Vec::new();
+    let (mut notes, mut doubts) = (Vec::new(), Vec::new());
     for (index, target) in study.targets.iter().enumerate() {
         let error_in = |cell: &Cell| cell.results[index].error.clone();
         let everywhere = error_in(&study.cells[0]).filter(|first| {
@@ -120,11 +135,16 @@ pub fn notes(study: &Study) -> Vec<String> {
             continue;
         }
         for cell in &study.cells {
-            let remark = remark(study, cell, &cell.results[index]);
-            notes.extend(remark.map(|text| format!("At {}, {} {text}", cell.name(), target.name)));
+            let result = &cell.results[index];
+            let is_doubt = (result.comparison.as_ref())
+                .is_some_and(|c| c.verdict == Some(Verdict::Inconclusive) && c.caveat.is_none());
+            let list = if is_doubt { &mut doubts } else { &mut notes };
+            let remark = remark(study, cell, result);
+            list.extend(remark.map(|text| format!("At {}, {} {text}", cell.name(), target.name)));
         }
     }
     notes.extend(study.anomalies.iter().map(|found| found.message.clone()));
+    notes.extend(doubts);
     notes
 }
 
@@ -141,23 +161,17 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
         return Some(format!("cannot be judged: {caveat}."));
     }
     match comparison.verdict? {
-        Verdict::Slower if !comparison.grown_waits.is_empty() => {
-            let waits = comparison.grown_waits.iter().take(WAITS_NAMED);
-            let waits: Vec<String> = waits
-                .map(|wait| format!("{} ({:.2} to {:.2})", wait.event, wait.before, wait.after))
-                .collect();
-            Some(format!(
-                "is slower, with more sessions in {}.",
-                waits.join(", ")
-            ))
-        }
+        Verdict::Slower => Some(format!("is slower: {}.", causes(comparison)?)),
         Verdict::Inconclusive => {
             let known = match comparison.regression_excluded {
                 true => "is not slower, and may be faster",
                 false => "may be slower",
             };
             Some(match comparison.more_rounds {
-                Some(more) => format!("{known}; about {more} more round(s) would settle it."),
+                Some(more) => format!(
+                    "{known}; about {} would settle it.",
+                    counted(more, "more round")
+                ),
                 None => format!(
                     "{known}; more rounds are unlikely to settle it. Try a longer -T or another --tolerance."
                 ),
@@ -165,6 +179,35 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
         }
         _ => None,
     }
+}
+
+/// `None` if nothing was seen to grow.
+fn causes(comparison: &Comparison) -> Option<String> {
+    let waits = comparison
+        .grown_waits
+        .iter()
+        .take(CAUSES_NAMED)
+        .map(|wait| {
+            let [before, after] = [wait.before_ms, wait.after_ms].map(figure);
+            format!("{} ({before} to {after} ms)", wait.event)
+        });
+    let counters = comparison
+        .grown_counters
+        .iter()
+        .take(CAUSES_NAMED)
+        .map(|rise| {
+            let [before, after] = [rise.before, rise.after].map(figure);
+            format!("{} ({before} to {after})", rise.counter)
+        });
+    let clauses = [
+        ("spends longer in", listed(waits)),
+        ("takes more", listed(counters)),
+    ];
+    let clauses = clauses.into_iter().filter(|(_, items)| !items.is_empty());
+    let clauses: Vec<String> = clauses
+        .map(|(verb, items)| format!("{verb} {items}"))
+        .collect();
+    (!clauses.is_empty()).then(|| format!("a transaction {}", clauses.join(", and ")))
 }
 
 /// The study's own, and the first of each kind that its runs gave.

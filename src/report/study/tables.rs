@@ -80,7 +80,7 @@ pub fn differences(study: &Study) -> Option<Grid> {
 }
 
 pub fn results(study: &Study, curve: &[&Cell]) -> Grid {
-    let jobs_differ = curve.iter().any(|cell| cell.jobs != curve[0].jobs);
+    let jobs_differ = Cell::jobs_differ(curve);
     let only_if = |shown: bool, text: String| if shown { text } else { String::new() };
     let mut rows = Vec::new();
     for cell in curve {

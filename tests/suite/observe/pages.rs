@@ -119,6 +119,7 @@ fn a_comparisons_page_shows_its_targets_and_how_they_differ() {
         &[
             "Transactions a second, with 95% intervals old <img>",
             "2 <img> ",
+            "server counter, per transaction old <img>",
             "Timeout:PgSleep",
             "Settings and data that differ",
             "\"</td><img>\"",

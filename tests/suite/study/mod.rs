@@ -2,6 +2,7 @@
 
 mod bisect;
 mod builds;
+mod formats;
 mod plans;
 mod reports;
 mod resuming;

@@ -45,6 +45,18 @@ fn a_signal_saves_and_reports_and_resuming_keeps_the_whole_rounds() {
         .exits(128)
         .stderr_has("cannot resume from \"study.json\"");
 
+    let mut edited = before.clone();
+    edited["cells"][0]["results"][0]["runs"][0]["elapsed_s"] = 9000.into();
+    let forgetful = compare().file("study.json", edited.to_string()).run();
+    forgetful
+        .exits(128)
+        .stderr_has("holds an unfinished study with 2.5 h of runs");
+    assert_eq!(forgetful.file("study.json"), edited.to_string());
+    edited["rbench_version"] = "0.0.1".into();
+    resume("", &edited.to_string())
+        .exits(128)
+        .stderr_has("rbench 0.0.1 began it");
+
     let finished = resume("", &state);
     let after = saved(finished.exits(1));
     assert_eq!(run_counts(&after), [[4, 4]]);

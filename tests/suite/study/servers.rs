@@ -77,6 +77,18 @@ fn a_run_that_wrote_is_followed_by_vacuum_and_a_checkpoint() {
 }
 
 #[test]
+fn no_run_draws_the_keys_of_another_on_the_same_data() {
+    let db = Server::builder().start();
+    db.query("CREATE TABLE drawn (key bigint PRIMARY KEY)");
+    let out = quick("sweep")
+        .args([server("a", &db), server("b", &db)])
+        .script("\\set key random(1, 4000000000000000000)\nINSERT INTO drawn VALUES (:key);")
+        .words("-c 1,2 --rounds 2 -T 10ms -n --no-observe")
+        .run();
+    assert_eq!(run_counts(&saved(out.succeeds())), [[2, 2]; 2]);
+}
+
+#[test]
 fn limits_are_checked_before_any_run_and_missing_privileges_only_warn() {
     let db = Server::builder().start();
     db.query("CREATE ROLE plain LOGIN");
@@ -128,7 +140,7 @@ fn one_failed_cell_loses_no_other_and_settings_arrive_as_typed() {
         .args(["--set", r"t.text= a\b -c "])
         .words("-D n=7 --vary work_mem=1MB,lots,2MB --vary protocol=simple,prepared --rounds 1")
         .run();
-    out.exits(2).stdout_has("Measured 4 of 6 cell(s) in full.");
+    out.exits(2).stdout_has("Measured 4 of 6 cells in full.");
     let study = saved(&out);
     assert_eq!(run_counts(&study), [[1], [1], [0], [0], [1], [1]]);
     let error = study["cells"][2]["results"][0]["error"].as_str().unwrap();

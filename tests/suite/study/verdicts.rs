@@ -15,9 +15,9 @@ fn a_slower_target_exits_with_1_and_the_lock_is_named() {
         .words("-c 5 -T 250ms --set t.lock=off --set b:t.lock=on")
         .run();
     out.exits(1)
-        .stderr_has("1 cell(s) x 2 target(s) x 4 round(s): 8 runs to go, about 2 s")
+        .stderr_has("1 cell x 2 targets x 4 rounds: 8 runs to go, about 2 s")
         .stderr_has("run 8 of 8")
-        .stdout_has("b is slower, with more sessions in Lock:advisory")
+        .stdout_has("b is slower: a transaction spends longer in Lock:advisory")
         .stdout_has("Verdict: slower.");
     let study = saved(&out);
     assert_eq!(
@@ -45,6 +45,28 @@ fn a_slower_target_exits_with_1_and_the_lock_is_named() {
             start(0, round).min(start(1, round)) > start(0, round - 1).max(start(1, round - 1))
         );
     }
+}
+
+#[test]
+fn a_wal_bottleneck_that_got_worse_is_named_though_as_many_sessions_wait() {
+    let db = Server::builder()
+        .set("fsync", "on")
+        .set("commit_siblings", 0)
+        .start();
+    db.query("CREATE TABLE t (n int)");
+    let out = compare_in(&db)
+        .script("INSERT INTO t SELECT generate_series(1, current_setting('t.rows')::int);")
+        .words("-c 6 -T 250ms -n --set commit_delay=4000 --set b:commit_delay=100000")
+        .words("--set t.rows=1 --set b:t.rows=300")
+        .run();
+    out.exits(1)
+        .stdout_has("spends longer in LWLock:WALWrite (");
+    let study = saved(&out);
+    let rows = &comparison(&study)["grown_counters"][0];
+    assert_eq!(
+        rows,
+        &json!({"counter": "rows_inserted", "before": 1.0, "after": 300.0})
+    );
 }
 
 #[test]
