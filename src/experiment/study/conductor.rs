@@ -1,5 +1,7 @@
 //! The order of a study's runs, and what becomes of each.
 
+use std::sync::Arc;
+
 use super::facts::{self, Facts};
 use super::host::Host;
 use super::journal::Journal;
@@ -8,10 +10,13 @@ use super::progress::Progress;
 use super::{active_targets, connect, one_line};
 use crate::console::{self, Failure};
 use crate::experiment::Benchmark;
-use crate::record::study::{CellResult, Kind, Run, Study};
+use crate::net::Connector;
+use crate::record::study::{CellResult, Kind, Metric, Run, Study};
 use crate::record::{Outcome, Record};
 use crate::stats::paired::{shuffled, turns};
 use crate::sys::signals;
+
+const EMPTY_RUNS_REPEATED: usize = 3;
 
 struct Interrupted;
 
@@ -27,6 +32,27 @@ pub struct Conductor<'a> {
 
 fn heed_signals() -> Result<(), Interrupted> {
     signals::received().map_or(Ok(()), |_| Err(Interrupted))
+}
+
+/// Also returns what the run said on stderr.
+fn run_and_listen(
+    benchmark: &Benchmark,
+    connector: &Arc<Connector>,
+) -> Result<(Record, String), Failure> {
+    let (finished, said) = console::capture(|| benchmark.run(connector, &mut ()));
+    if !said.is_empty() {
+        console::raw(&said);
+    }
+    Ok((finished?.record, said))
+}
+
+/// A short run can be over before a busy machine lets its clients begin, which says nothing about
+/// the server. After a warm-up, though, it may be the server that held them.
+fn sent_nothing(record: &Record) -> bool {
+    let run = Run::of(record, Metric::Tps);
+    record.outcome == Outcome::Completed
+        && record.options.warmup_s == 0.0
+        && run.succeeded + run.unserved == 0
 }
 
 /// The report must say why a cell failed: by the end of a long study, stderr has scrolled away.
@@ -173,11 +199,12 @@ impl Conductor<'_> {
             ..plan.benchmark.clone()
         };
         let connector = self.hosts[target].ready(&plan.stage)?;
-        let (finished, said) = console::capture(|| benchmark.run(&connector, &mut ()));
-        if !said.is_empty() {
-            console::raw(&said);
+        let (mut record, mut said) = run_and_listen(&benchmark, &connector)?;
+        for _ in 0..EMPTY_RUNS_REPEATED {
+            if sent_nothing(&record) {
+                (record, said) = run_and_listen(&benchmark, &connector)?;
+            }
         }
-        let record = finished?.record;
         let measured = &record.measured;
         let codes: Vec<&str> = measured.errors.keys().map(String::as_str).collect();
         let codes = match codes[..] {

@@ -175,7 +175,7 @@ impl<'a> Host<'a> {
             self.say(&format!("loading {kind} tables at scale {}", tables.scale));
             // Apart, because a script of the user's own may well expect the standard tables.
             let (standard, special): (Vec<&Scripts>, _) = (self.plan.workloads().into_iter())
-                .partition(|scripts| scripts.datasets().into_iter().next().is_none());
+                .partition(|scripts| scripts.datasets().is_empty());
             for workloads in [standard, special].iter().filter(|list| !list.is_empty()) {
                 load_tables(connector, tables, workloads)?;
             }

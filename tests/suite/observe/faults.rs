@@ -17,7 +17,12 @@ fn answering_the_observer(reply: impl Fn() -> Reply + Send + Sync + 'static) -> 
 const SHORT_RUN: &str = "SELECT 1;\n\\sleep 400 ms";
 
 #[test]
-fn nonsense_is_not_reported_as_numbers() {
+fn neither_nonsense_nor_silence_is_reported_as_numbers_or_takes_from_the_run() {
+    // It is waited for twice, so the others run meanwhile.
+    let silent = answering_the_observer(Reply::silence);
+    let patient = observed(&silent, "SELECT 1;\n\\sleep 50 ms", "-T 1");
+    let patient = patient.time_limit(Duration::from_secs(30)).spawn();
+
     let replies: [fn() -> Reply; 6] = [
         Reply::ok,
         Reply::hang_up,
@@ -39,6 +44,10 @@ fn nonsense_is_not_reported_as_numbers() {
         assert_eq!(seen["samples"], 0, "{seen:#}");
         assert_eq!(seen["counters"], serde_json::json!({}));
     }
+
+    let output = patient.wait();
+    output.succeeds().stdout_has("not observed: ");
+    assert!(number_at(&output.result("result.json"), "elapsed_s") > 0.9);
 }
 
 #[test]
@@ -48,15 +57,6 @@ fn the_last_free_connection_goes_to_a_client() {
     let output = observed(&mock, SHORT_RUN, "-c 2 -t 1").run();
     output.succeeds().stdout_has("too many clients");
     assert_eq!(output.processed(), 2);
-}
-
-#[test]
-fn a_server_that_never_answers_the_observer_takes_nothing_from_the_run() {
-    let mock = answering_the_observer(Reply::silence);
-    let run = observed(&mock, "SELECT 1;\n\\sleep 50 ms", "-T 1");
-    let output = run.time_limit(Duration::from_secs(30)).run();
-    output.succeeds().stdout_has("not observed: ");
-    assert!(number_at(&output.result("result.json"), "elapsed_s") > 0.9);
 }
 
 fn wait_for_observer(server: &Server) {

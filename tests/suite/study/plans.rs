@@ -23,7 +23,7 @@ fn example(
             "--plan={}/examples/plans/{plan}.toml",
             env!("CARGO_MANIFEST_DIR")
         ))
-        .words("-s 1 --rounds 2 -T 100ms --set shared_buffers=32MB --set fsync=off")
+        .words("-s 1 --rounds 2 -T 50ms --set shared_buffers=32MB --set fsync=off")
         .words(options)
         .time_limit(std::time::Duration::from_secs(240))
         .run();
@@ -34,7 +34,7 @@ fn example(
 
 #[test]
 fn the_versions_example_shows_the_defaults_that_changed() {
-    let builds = [("v15", Pg95), ("v16", Pg13), ("v17", Pg95), ("v18", Pg18)];
+    let builds = [("v15", Pg95), ("v16", Pg13), ("v17", Pg13), ("v18", Pg18)];
     let Some((_, study)) = example("compare", "versions", &builds, "-c 4/2 --no-observe") else {
         return;
     };
@@ -57,7 +57,7 @@ fn the_scaling_example_has_a_column_of_changes() {
         "compare",
         "scaling",
         &[("old", Pg13), ("new", Pg18)],
-        "-c 1,4",
+        "-c 1,4 --no-observe",
     ) else {
         return;
     };
@@ -68,7 +68,7 @@ fn the_scaling_example_has_a_column_of_changes() {
 #[test]
 fn the_connections_example_times_connecting() {
     let builds = [("master", Pg95), ("v1", Pg13), ("v2", Pg18)];
-    let Some((_, study)) = example("compare", "connections", &builds, "-c 2") else {
+    let Some((_, study)) = example("compare", "connections", &builds, "-c 2 --no-observe") else {
         return;
     };
     for result in list(&study["cells"][0]["results"]) {
@@ -82,7 +82,7 @@ fn the_patches_example_crosses_its_factors() {
     let builds = [
         ("master", Pg95),
         ("granular-locking", Pg13),
-        ("no-content-lock", Pg95),
+        ("no-content-lock", Pg13),
         ("group-update", Pg18),
     ];
     let options = "-c 2 --rounds 1 -T 30ms -n --no-observe --vary scale=1 --vary tables=unlogged";

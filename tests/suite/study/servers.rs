@@ -49,6 +49,17 @@ fn tables_are_replaced_only_when_asked_and_differences_in_data_are_shown() {
 }
 
 #[test]
+fn each_workload_gets_the_tables_that_it_needs() {
+    let db = Server::builder().start();
+    let out = quick("sweep")
+        .on(&db)
+        .file("own.sql", "SELECT FROM pgbench_branches;")
+        .words("-i -I dt --rounds 1 --no-observe --vary workload=queue,own.sql")
+        .run();
+    assert_eq!(run_counts(&saved(out.succeeds())), [[1], [1]]);
+}
+
+#[test]
 fn a_run_that_wrote_is_followed_by_vacuum_and_a_checkpoint() {
     let db = Server::builder().set("log_statement", "all").start();
     db.query("CREATE TABLE pgbench_history (n int); CREATE TABLE own AS SELECT 0 AS n; CREATE TABLE idle ()");
@@ -83,7 +94,7 @@ fn no_run_draws_the_keys_of_another_on_the_same_data() {
     let out = quick("sweep")
         .args([server("a", &db), server("b", &db)])
         .script("\\set key random(1, 4000000000000000000)\nINSERT INTO drawn VALUES (:key);")
-        .words("-c 1,2 --rounds 2 -T 10ms -n --no-observe")
+        .words("-c 1,2 --rounds 2 -T 30ms -n --no-observe")
         .run();
     assert_eq!(run_counts(&saved(out.succeeds())), [[2, 2]; 2]);
 }

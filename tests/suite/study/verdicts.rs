@@ -56,12 +56,14 @@ fn a_wal_bottleneck_that_got_worse_is_named_though_as_many_sessions_wait() {
     db.query("CREATE TABLE t (n int)");
     let out = compare_in(&db)
         .script("INSERT INTO t SELECT generate_series(1, current_setting('t.rows')::int);")
-        .words("-c 6 -T 250ms -n --set commit_delay=4000 --set b:commit_delay=100000")
-        .words("--set t.rows=1 --set b:t.rows=300")
+        .words("-c 6 -T 250ms -n --set commit_delay=2000 --set b:commit_delay=100000")
+        .words("--tolerance 0 --set t.rows=1 --set b:t.rows=300")
         .run();
-    out.exits(1)
-        .stdout_has("spends longer in LWLock:WALWrite (");
-    let study = saved(&out);
+    let study = saved(out.exits(1).stdout_has("spends longer in"));
+    assert_eq!(
+        comparison(&study)["grown_waits"][0]["event"],
+        "LWLock:WALWrite"
+    );
     let rows = &comparison(&study)["grown_counters"][0];
     assert_eq!(
         rows,
@@ -130,7 +132,7 @@ fn a_target_that_fails_transactions_or_loses_clients_is_never_faster() {
 
     run("-T 150ms")
         .exits(125)
-        .stdout_has("Target b failed: a client aborted");
+        .stdout_has("Target b failed: a client aborted: ERROR: division by zero");
 }
 
 #[test]
