@@ -12,7 +12,7 @@ GENERATED = man:man/man1/rbench.1 bash:bash-completion/completions/rbench \
 	zsh:zsh/site-functions/_rbench fish:fish/vendor_completions.d/rbench.fish
 
 .PHONY: demo build install uninstall test bench lint
-.PHONY: check-portable check-install check-mpi check-kubernetes
+.PHONY: check-portable check-install check-mpi check-slurm check-kubernetes
 
 # A short benchmark on a temporary server.
 demo:
@@ -75,10 +75,10 @@ check-install:
 	@tools/setup install
 	tools/check-install
 
-check-mpi:
-	@tools/setup mpi
+check-mpi check-slurm: check-%:
+	@tools/setup $*
 	cargo build --locked
-	tools/check-mpi "$(or $(CARGO_TARGET_DIR),target)/debug/rbench"
+	tools/$@ "$(or $(CARGO_TARGET_DIR),target)/debug/rbench"
 
 check-kubernetes:
 	@tools/setup kubernetes

@@ -18,7 +18,7 @@ fn not_a_result(error: serde_json::Error) -> String {
 }
 
 impl Record {
-    /// A shard's record is one line, which a job's log cannot mix with other lines.
+    /// A shard's record is one line, so that a log that is collected by lines keeps it whole.
     pub fn to_json(&self) -> Vec<u8> {
         let json = match self.shard {
             Some(_) => serde_json::to_vec(self),

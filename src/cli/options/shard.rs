@@ -23,6 +23,8 @@ struct Launcher {
     rank: &'static str,
     count: &'static str,
     job: &'static [&'static str],
+    /// Whether it passes on all shards' output as one stream, in pieces shorter than a result.
+    mixes_output: bool,
 }
 
 /// Innermost first: `mpirun` may run in a Slurm job or a pod, and pass their variables on.
@@ -31,30 +33,40 @@ const LAUNCHERS: [Launcher; 4] = [
         rank: "OMPI_COMM_WORLD_RANK",
         count: "OMPI_COMM_WORLD_SIZE",
         job: &["PMIX_NAMESPACE"],
+        mixes_output: true,
     },
     Launcher {
         rank: "PMI_RANK",
         count: "PMI_SIZE",
         job: &[],
+        mixes_output: true,
     },
     // A batch script has SLURM_PROCID too, but only srun's tasks have the count of a step.
     Launcher {
         rank: "SLURM_PROCID",
         count: "SLURM_STEP_NUM_TASKS",
         job: &["SLURM_JOB_ID", "SLURM_STEP_ID"],
+        mixes_output: true,
     },
     Launcher {
         rank: "JOB_COMPLETION_INDEX",
         count: "RBENCH_SHARDS",
         job: &[],
+        mixes_output: false,
     },
 ];
+
+/// What `--shard auto` learns besides the shard.
+struct Launch {
+    /// The launcher's name for the job, which may be empty.
+    job: String,
+    mixes_output: bool,
+}
 
 #[derive(Default)]
 pub struct ShardArguments {
     pub shard: Option<Shard>,
-    /// With `--shard auto`: the launcher's name for the job, which may be empty.
-    job: Option<String>,
+    launch: Option<Launch>,
     run: Option<String>,
     start_at: Option<Micros>,
     patience_s: Option<f64>,
@@ -65,13 +77,13 @@ pub const SHARD: Opt = Opt::valued(
     "I/N",
     "run part I (from 0) of N of the whole load; \"auto\" asks Kubernetes, Slurm or MPI",
     |a, v| {
-        let (shard, job) = match v.text().as_str() {
+        let (shard, launch) = match v.text().as_str() {
             "auto" => from_launcher(|name| std::env::var(name).ok())
-                .map(|(shard, job)| (shard, Some(job))),
+                .map(|(shard, launch)| (shard, Some(launch))),
             text => parse(text).map(|shard| (shard, None)),
         }
         .map_err(|reason| v.invalid(reason))?;
-        a.shard.job = job;
+        a.shard.launch = launch;
         set(&mut a.shard.shard, Some(shard))
     },
 )
@@ -125,11 +137,19 @@ fn parse(text: &str) -> Result<Shard, String> {
     Shard::new(index, count)
 }
 
-fn from_launcher(variable: impl Fn(&str) -> Option<String>) -> Result<(Shard, String), String> {
+fn from_launcher(variable: impl Fn(&str) -> Option<String>) -> Result<(Shard, Launch), String> {
     let found = LAUNCHERS
         .iter()
         .find_map(|launcher| Some((launcher, variable(launcher.rank)?)));
-    let (Launcher { rank, count, job }, index) = found.ok_or_else(|| {
+    let (
+        Launcher {
+            rank,
+            count,
+            job,
+            mixes_output,
+        },
+        index,
+    ) = found.ok_or_else(|| {
         let ranks = LAUNCHERS.map(|launcher| launcher.rank).join(", ");
         format!("no launcher has set one of {ranks}")
     })?;
@@ -138,14 +158,20 @@ fn from_launcher(variable: impl Fn(&str) -> Option<String>) -> Result<(Shard, St
     let shard = parse(&format!("{index}/{total}"))
         .map_err(|_| format!("{rank}={index} and {count}={total} do not name a shard"))?;
     let job: Vec<String> = job.iter().filter_map(|name| variable(name)).collect();
-    Ok((shard, job.join(".")))
+    Ok((
+        shard,
+        Launch {
+            job: job.join("."),
+            mixes_output: *mixes_output,
+        },
+    ))
 }
 
 /// Makes the benchmark a shard's, once all options are read.
 pub fn settle(arguments: &mut Arguments) -> Result<(), Failure> {
     let ShardArguments {
         shard,
-        job,
+        launch,
         run,
         start_at,
         patience_s,
@@ -160,13 +186,20 @@ pub fn settle(arguments: &mut Arguments) -> Result<(), Failure> {
         arguments.use_temporary_server,
         "--shard cannot be used with --temp-server, since each shard would have its own",
     )])?;
+    let among_others = launch.as_ref().filter(|_| shard.count > 1);
     let outputs = &mut arguments.outputs;
     for file in outputs.json.iter_mut().chain(&mut outputs.html) {
         let OutputFile::Path(path) = file else {
+            if among_others.is_some_and(|launch| launch.mixes_output) {
+                console::warning(format!(
+                    "the launcher may mix the shards' results on stdout beyond repair; \
+                     write them to files, as with --json=result{PLACEHOLDER}.json"
+                ));
+            }
             continue;
         };
         let name = path.as_os_str().as_bytes();
-        if job.is_some() && shard.count > 1 && !name.contains_str(PLACEHOLDER) {
+        if among_others.is_some() && !name.contains_str(PLACEHOLDER) {
             console::warning(format!(
                 "shards that share a disk will overwrite \"{}\"; put {PLACEHOLDER} in its name",
                 path.display()
@@ -177,7 +210,7 @@ pub fn settle(arguments: &mut Arguments) -> Result<(), Failure> {
     }
     arguments.benchmark.sharding = Some(Sharding {
         shard,
-        run: run.or(job).unwrap_or_default(),
+        run: run.or(launch.map(|launch| launch.job)).unwrap_or_default(),
         start_at,
         patience: Duration::from_secs_f64(patience_s.unwrap_or(DEFAULT_PATIENCE_S)),
     });
@@ -197,8 +230,10 @@ mod tests {
                 .find(|pair| pair.0 == name)
                 .map(|pair| pair.1.to_owned())
         };
-        from_launcher(variable)
-            .map_or_else(|reason| reason, |(shard, job)| format!("{shard} {job}"))
+        from_launcher(variable).map_or_else(
+            |reason| reason,
+            |(shard, launch)| format!("{shard} {}", launch.job),
+        )
     }
 
     #[test]

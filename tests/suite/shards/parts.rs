@@ -170,6 +170,24 @@ fn a_launcher_gives_the_rank_and_files_are_named_by_it() {
 }
 
 #[test]
+fn results_that_would_be_lost_are_warned_of_before_the_run() {
+    let under = |[rank, count]: [&str; 2], file: &str| {
+        let command = rbench().env(rank, "0").env(count, "2");
+        let output = command.words("--shard auto --json").arg(file).run();
+        output.exits(1).stderr_has("-c 1 is too few");
+        output
+    };
+    let (mpi, pod) = (
+        ["PMI_RANK", "PMI_SIZE"],
+        ["JOB_COMPLETION_INDEX", "RBENCH_SHARDS"],
+    );
+    under(mpi, "-").stderr_has("may mix the shards' results");
+    under(mpi, "r.json").stderr_has("will overwrite");
+    under(mpi, "r{shard}.json").lacks("warning");
+    under(pod, "-").lacks("warning");
+}
+
+#[test]
 fn what_cannot_be_shared_is_refused() {
     for (words, message) in [
         (
