@@ -110,9 +110,8 @@ impl Worker<'_> {
         let index = obstacle.is_none().then(|| visitors.vacant.pop_front())??;
         visitors.arrivals.advance();
         visitors.in_flight += 1;
-        if let (obstacle, cleared) = visitors.cleared
-            && scheduled <= cleared
-        {
+        let (obstacle, cleared) = visitors.cleared;
+        if scheduled <= cleared {
             self.count_held_back(obstacle, 1);
         }
         let slot = &mut self.slots[index];
