@@ -62,8 +62,9 @@ pub(super) fn counters<'a>(
 ) -> Vec<(&'a str, f64, Option<f64>)> {
     let transactions =
         record.measured.transactions.succeeded as f64 + observation.warmup_transactions as f64;
-    // One shard's transactions are only a part of those that the server counted.
-    let is_whole = !record.is_part() && transactions > 0.0;
+    // Beside other shards or bystanders, they are only a part of those that the server counted.
+    let has_bystanders = (record.storm.as_ref()).is_some_and(|storm| storm.bystanders.is_some());
+    let is_whole = !record.is_part() && !has_bystanders && transactions > 0.0;
     let each = |total: f64| Some(total / transactions).filter(|each| is_whole && *each >= 0.001);
     let risen = observation.counters.iter().filter(|(_, n)| **n > 0.0);
     risen.map(|(name, &n)| (&**name, n, each(n))).collect()

@@ -62,8 +62,12 @@ pub struct Variation {
 }
 
 impl StudyArguments {
+    /// No shell expands a `~` in a plan, and not all do after `NAME=`.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.plan_directory.clone().unwrap_or_default().join(name)
+        match (name.as_ref().strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.plan_directory.clone().unwrap_or_default().join(name),
+        }
     }
 
     pub fn add_target(&mut self, name: String, location: Location) -> Result<(), Failure> {
@@ -152,10 +156,11 @@ fn scoped(text: &str) -> Scoped<&str> {
 fn add_target(
     arguments: &mut Arguments,
     value: &Value,
-    location: fn(String) -> Location,
+    location: fn(&StudyArguments, String) -> Location,
 ) -> Result<(), Stop> {
     let (name, place) = value.assignment().unwrap_or_default();
-    Ok(arguments.study.add_target(name, location(place))?)
+    let location = location(&arguments.study, place);
+    Ok(arguments.study.add_target(name, location)?)
 }
 
 pub const PLAN: Opt = Opt::valued(
@@ -169,14 +174,14 @@ const BUILD: Opt = Opt::valued(
     "build",
     "NAME=BINDIR",
     "a target whose server rbench creates, loads and removes; the first target is the baseline",
-    |a, v| add_target(a, v, |bindir| Location::Build(bindir.into())),
+    |a, v| add_target(a, v, |study, bindir| Location::Build(study.path(bindir))),
 );
 
 const SERVER: Opt = Opt::valued(
     "server",
     "NAME=CONNINFO",
     "a target that is running",
-    |a, v| add_target(a, v, Location::Server),
+    |a, v| add_target(a, v, |_, conninfo| Location::Server(conninfo)),
 );
 
 const SET: Opt = Opt::valued(

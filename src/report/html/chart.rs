@@ -135,6 +135,11 @@ impl Chart {
         }
     }
 
+    /// Makes the x axis go at least this far.
+    pub fn reach(&mut self, x: f64) {
+        self.reach.push(x);
+    }
+
     /// Shades a stretch of x.
     pub fn band(&mut self, name: &str, ink: Ink, from: f64, to: f64) {
         let key = self.key(name, ink, "band");

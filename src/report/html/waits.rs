@@ -78,6 +78,7 @@ pub fn over_time(observation: &Observation, elapsed_s: f64) -> Chart {
         "",
         Scale::FromZero,
     );
+    chart.reach(elapsed_s);
     let palette = Palette::of(&observation.waits);
     // A last sliver would show only the clients leaving.
     let series = (observation.wait_series.iter())

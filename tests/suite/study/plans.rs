@@ -180,3 +180,20 @@ fn a_bad_plan_is_refused_with_its_line_and_without_its_passwords() {
         out.stderr_has(&format!("In plan \"p.toml\", line {line}."));
     }
 }
+
+#[test]
+fn a_tilde_is_the_home_directory() {
+    let out = quick("sweep")
+        .env("HOME", "/nonexistent/home")
+        .file(
+            "p.toml",
+            "format_version = 1\n[[target]]\nname = 'a'\nbuild = '~/old'",
+        )
+        .words("--plan p.toml --build b=~/new")
+        .run();
+    let targets = &saved(out.exits(2))["targets"];
+    assert_eq!(
+        [0, 1].map(|target| &targets[target]["build"]),
+        ["/nonexistent/home/old", "/nonexistent/home/new"]
+    );
+}
