@@ -169,3 +169,22 @@ pub fn check_peer(connector: &Connector, stream: &Stream) -> Result<(), Fault> {
         _ => format!("local user with ID {uid} does not exist"),
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_free_port_is_not_blamed_on_the_server() {
+        let server = Endpoint {
+            host: 0,
+            name: "127.0.0.1".into(),
+            port: 1,
+            address: SocketAddr::from(([127, 0, 0, 1], 1)).into(),
+            error_prefix: String::new(),
+        };
+        let kind = |code| unreachable(&server, &io::Error::from_raw_os_error(code)).kind;
+        assert_eq!(kind(libc::EADDRNOTAVAIL), FailureKind::PortsExhausted);
+        assert_eq!(kind(libc::ECONNREFUSED), FailureKind::Refused);
+    }
+}
