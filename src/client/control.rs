@@ -7,7 +7,7 @@ use crate::script::{Command, Expr, Next, Op};
 use crate::stats::{FailureCause, Verdict};
 
 /// How much text a loop generates before it gives the others a turn.
-const TEXT_PER_TURN: usize = 64 << 10;
+const TEXT_PER_TURN: usize = 16 << 10;
 
 impl Client {
     /// Runs the `\setup` of every script, and ends in [`Step::Ready`].
@@ -66,6 +66,10 @@ impl Client {
                     false => Err(self.fail_assertion(message.as_ref(), command, cx)),
                 }
             }
+            // Nothing of the pipeline has been sent, so its work would be counted without being done.
+            Op::Rollback if self.in_pipeline => {
+                Err(self.abort_in("rollback", "\\rollback is not allowed in pipeline mode", cx))
+            }
             Op::Rollback => Err(self.abandon(Verdict::RolledBack, cx)),
             Op::Next(row) => {
                 let clients = cx.rules.setting.clients;
@@ -85,7 +89,8 @@ impl Client {
         if !header.advance(&mut self.variables) {
             return Ok(self.position as usize + 1);
         }
-        if cx.evaluator.take_text_volume() > TEXT_PER_TURN {
+        if cx.evaluator.text_volume() > TEXT_PER_TURN {
+            cx.evaluator.take_text_volume();
             self.position = start as u32 + 1;
             return Err(Step::Yield);
         }

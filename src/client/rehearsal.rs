@@ -78,9 +78,15 @@ impl Client {
                 let text = self.simple_text(sql);
                 let text = text.trim_ascii_end();
                 sample.text.push_str(text);
-                sample
-                    .text
-                    .push_str(if text.ends_with(b";") { "\n" } else { ";\n" });
+                let may_end_in_comment = text
+                    .lines()
+                    .last()
+                    .is_some_and(|line| line.contains_str("--"));
+                sample.text.push_str(match text.ends_with(b";") {
+                    true => "\n",
+                    false if may_end_in_comment => "\n;\n",
+                    false => ";\n",
+                });
             }
             Op::Rollback => {
                 sample.text.push_str("ROLLBACK;\n");

@@ -91,7 +91,7 @@ impl Program {
 
     /// The program for a run in which only `settable` variables leave their `initial` state.
     ///
-    /// A `:'name'` that nothing sets is SQL's own, as in `JSON_OBJECT('a':'b')`, and is sent as
+    /// A `:'name'` that nothing sets is SQL's own, as in `list[1:'3']`, and is sent as
     /// pgbench sends it. A `:"name"` that never changes lets its statement be prepared.
     pub fn settled(&self, settable: &HashSet<Slot>, initial: &Variables) -> Program {
         let mut program = self.clone();

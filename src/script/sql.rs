@@ -84,7 +84,8 @@ impl Sql {
         }
         if text.contains_str(":'") || text.contains_str(":\"") {
             for (token, range) in sql_tokens(&text) {
-                if token == SqlToken::QuotedVariable {
+                // In `JSON_OBJECT('key':'value')`, the colon is SQL's own.
+                if token == SqlToken::QuotedVariable && !text[..range.start].ends_with(b"'") {
                     let form = match text[range.start + 1] {
                         b'"' => Form::Identifier,
                         _ => Form::Literal,

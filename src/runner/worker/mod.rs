@@ -192,6 +192,10 @@ impl<'p> Worker<'p> {
             };
             self.take_turn(index);
             self.send_queued();
+            // A turn that ends in a yield was a long one, and replies have been waiting.
+            if self.slots[index].stage == Stage::Yielded {
+                break;
+            }
         }
         if self.traffic.has_unread() {
             self.receive_queued();

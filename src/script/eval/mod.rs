@@ -118,7 +118,11 @@ impl Evaluator {
         Ok(first <= last)
     }
 
-    /// How many bytes of text were made since the last call: a measure of the time taken.
+    /// How many bytes of text were made since that was last taken: a measure of the time spent.
+    pub fn text_volume(&self) -> usize {
+        self.texts.written
+    }
+
     pub fn take_text_volume(&mut self) -> usize {
         std::mem::take(&mut self.texts.written)
     }

@@ -51,8 +51,9 @@ impl Table {
             cells: Vec::new(),
             bounds: vec![0],
         };
+        let mut last = None;
         for row in rows {
-            table.add(&row?, &header, &names)?;
+            table.add(last.insert(row?), &header, &names)?;
         }
         if table.rows() == 0 {
             return Err(format!(
@@ -63,6 +64,18 @@ impl Table {
         if layout.titles > usize::from(declared_delimiter(&text).is_some()) {
             table.doubts.push(format!(
                 "line {} is taken for the header, and what is above it for a title",
+                header.line
+            ));
+        }
+        if let Some(last) = last.filter(Row::looks_like_total) {
+            table.doubts.push(format!(
+                "line {} looks like a row of totals, but is used like any other",
+                last.line
+            ));
+        }
+        if header.is_spaced_out() {
+            table.doubts.push(format!(
+                "line {} has a blank after each delimiter; in the rows, such blanks are part of the values",
                 header.line
             ));
         }
@@ -218,6 +231,21 @@ struct Row {
 impl Row {
     fn filled(&self) -> impl Iterator<Item = &[u8]> {
         self.cells.iter().filter(|cell| is_filled(cell))
+    }
+
+    fn looks_like_total(&self) -> bool {
+        let label = self
+            .filled()
+            .next()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        let label = label.trim_ascii();
+        let label = label.strip_suffix(b":").unwrap_or(label);
+        self.cells.len() > 1 && matches!(label, b"total" | b"totals" | b"grand total" | b"sum")
+    }
+
+    fn is_spaced_out(&self) -> bool {
+        self.filled().count() > 1 && self.filled().skip(1).all(|cell| cell.starts_with(b" "))
     }
 
     /// The variable that each cell of a header names: `Unit price` gives `Unit_price`.

@@ -112,6 +112,11 @@ pub fn pipeline_mistakes(program: &Program) -> Vec<Diagnostic> {
     let (mut tracker, mut mistakes) = (Tracker::default(), Vec::new());
     let mut may_be_open = false;
     for Command { op, span, .. } in &program.commands {
+        if matches!(op, Op::Rollback) && tracker.is_surely_open() {
+            let message = "\\rollback is not allowed in pipeline mode";
+            mistakes.push(mistake(message, span, "move it below \\endpipeline"));
+            continue;
+        }
         tracker.follow(op);
         match op {
             Op::StartPipeline if tracker.is_surely_open() => {
