@@ -151,6 +151,15 @@ fn a_long_script_gives_the_others_a_turn() {
     assert_eq!(client.resume(&mut cx), Step::End(Verdict::Succeeded));
 }
 
+#[test]
+fn a_loop_that_makes_text_gives_the_others_a_turn_sooner() {
+    let script = "\\for i 1 20\n\\set s random_string(1000, 1000)\n\\endfor";
+    let workload = workload(script, Protocol::Simple);
+    let (mut client, mut cx, step) = start(&workload, RULES);
+    assert_eq!(step, Step::Yield);
+    assert_eq!(client.resume(&mut cx), Step::End(Verdict::Succeeded));
+}
+
 fn result_with_rows() -> Vec<u8> {
     let description = [b"\0\x01n\0".as_slice(), &[0; 18]].concat();
     let notice = b"SNOTICE\0C00000\0Mhello\0\0";

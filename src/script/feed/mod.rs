@@ -1,6 +1,8 @@
 //! Data files, which `\feed` declares and `\next` reads.
 
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::io::Read;

@@ -1,7 +1,9 @@
 //! Tests through the module's interface. The binary is compared with pgbench in `tests/suite`.
 
 mod commands;
+mod distributions;
 mod expressions;
+mod extensions;
 mod properties;
 
 use std::sync::Arc;
@@ -24,25 +26,7 @@ fn compiled(text: impl AsRef<[u8]>) -> Result<Program, ScriptError> {
 /// What a run of a script's commands has shown: `debug()` output, SQL, and a final error.
 /// It runs as client 0 under `--random-seed=2024`, with `:v` holding `text`.
 fn run_with(script: impl AsRef<[u8]>, text: &str) -> Result<Vec<String>, ScriptError> {
-    let mut symbols = Symbols::default();
-    let program = compile(&source(script), Dialect::Auto, &mut symbols)?;
-    let (default_seed, v) = (symbols.intern(b"default_seed"), symbols.intern(b"v"));
-    let mut base = Random::seeded(2024);
-    let mut client = Client {
-        stream: Stream::new(0, Random::seeded(base.next_u64())),
-        variables: Variables::new(&symbols),
-        evaluator: Evaluator::new(
-            Arc::new(symbols),
-            Setting {
-                clients: 1,
-                epoch_shift: 0,
-            },
-        ),
-    };
-    client
-        .variables
-        .set_int(default_seed, base.next_u64() as i64);
-    client.variables.set_text(v, text.as_bytes());
+    let (mut client, program) = Client::for_script(script, text)?;
     let error = client.run(&program).err();
     let mut shown = client.evaluator.debug_output;
     shown.extend(
@@ -65,6 +49,29 @@ struct Client {
 }
 
 impl Client {
+    fn for_script(script: impl AsRef<[u8]>, text: &str) -> Result<(Client, Program), ScriptError> {
+        let mut symbols = Symbols::default();
+        let program = compile(&source(script), Dialect::Auto, &mut symbols)?;
+        let (default_seed, v) = (symbols.intern(b"default_seed"), symbols.intern(b"v"));
+        let mut base = Random::seeded(2024);
+        let mut client = Client {
+            stream: Stream::new(0, Random::seeded(base.next_u64())),
+            variables: Variables::new(&symbols),
+            evaluator: Evaluator::new(
+                Arc::new(symbols),
+                Setting {
+                    clients: 1,
+                    epoch_shift: 0,
+                },
+            ),
+        };
+        client
+            .variables
+            .set_int(default_seed, base.next_u64() as i64);
+        client.variables.set_text(v, text.as_bytes());
+        Ok((client, program))
+    }
+
     fn run(&mut self, program: &Program) -> Result<(), EvalError> {
         let Client {
             evaluator,

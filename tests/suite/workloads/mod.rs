@@ -1,1 +1,17 @@
-//! Tests: workloads.
+//! What scripts can do beyond pgbench's, `rbench check`, and the workloads that are built on both.
+
+mod builtins;
+mod check;
+mod control;
+mod data;
+mod quoting;
+mod setup;
+mod tutorial;
+
+use crate::support::{Cmd, Target, rbench};
+
+const MODES: [&str; 3] = ["simple", "extended", "prepared"];
+
+fn running(target: &impl Target, script: impl AsRef<[u8]>, options: &str) -> Cmd {
+    rbench().on(target).script(script).arg("-n").words(options)
+}

@@ -1,0 +1,84 @@
+use bstr::ByteSlice;
+
+use super::Table;
+
+/// The header and the rows, with `|` between cells and `/` between rows.
+fn contents(table: &Table) -> String {
+    let rows = (0..table.rows()).map(|index| bstr::join("|", table.row(index)));
+    let all = [bstr::join("|", &table.columns)].into_iter().chain(rows);
+    bstr::join("/", all).to_str_lossy().into_owned()
+}
+
+#[test]
+fn saved_forms_give_the_rows_of_the_clean_file() {
+    let clean = "id,full_name\n007,\"Zoë, \"\"Z\"\"\"\n1.50,a;b\n";
+    let utf16 = format!("\u{FEFF}{clean}");
+    let utf16: Vec<u8> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files = [
+        clean,
+        clean.trim_end(),
+        &format!("\u{FEFF}{}", clean.replace('\n', "\r\n")),
+        &clean.replace('\n', "\r"),
+        &clean.replace('\n', ",,\n,,,\n\n"),
+        &format!("sep=,\n{clean}"),
+        &format!("Customers\n\n{clean}"),
+        &format!("Customers,\n,\n{clean}"),
+        "id;full name\n007;\"Zoë, \"\"Z\"\"\"\n1.50;\"a;b\"\n",
+        "\"id\"\t\"full name\"\n007\tZoë, \"Z\"\n1.50\ta;b\n",
+    ];
+    for file in files.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+        let table = Table::parse(file).unwrap();
+        let expected = "id|full_name/007|Zoë, \"Z\"/1.50|a;b";
+        assert_eq!(contents(&table), expected, "{:?}", file.as_bstr());
+    }
+}
+
+#[test]
+fn cells_stay_as_typed() {
+    for (file, expected) in [
+        ("a;b\n1,5;2,5\n", "a|b/1,5|2,5"),
+        ("a,b\n x ,\n\"1\n2\",NULL\n", "a|b/ x |/1\n2|NULL"),
+        ("word\nx;y\nz\n", "word/x;y/z"),
+    ] {
+        assert_eq!(contents(&Table::parse(file.as_bytes()).unwrap()), expected);
+    }
+}
+
+#[test]
+fn what_is_assumed_is_told() {
+    for (file, doubt) in [
+        (&b"Title\na,b\n1,2\n"[..], "line 2 is taken for the header"),
+        (b"a,b\nx,2\nTotal,2\n", "line 3 looks like a row of totals"),
+        (b"a, b\n1, 2\n", "line 1 has a blank after each delimiter"),
+        (b"a,b\n1,\xE9\n", "line 2 is not UTF-8"),
+    ] {
+        let doubts = Table::parse(file).unwrap().doubts;
+        assert!(
+            matches!(&doubts[..], [only] if only.contains(doubt)),
+            "{doubts:?}"
+        );
+    }
+}
+
+#[test]
+fn a_refusal_names_the_cause() {
+    for (file, cause) in [
+        ("", "it is empty"),
+        ("a,b\n", "no rows below the header"),
+        ("PK\x03\x04", "it is a workbook"),
+        ("1,2\n3,4\n", "the first row must be a header"),
+        ("a,a\n1,2\n", "two columns called \"a\""),
+        ("a,b\n1,2\n\n3\n", "line 4 has 1 cell(s)"),
+        ("a,b\n1,2\n3,4,5\n", "line 3 has a value in column 3"),
+        ("a,b\n1,\"2\n3,4\n", "line 2 opens a quote"),
+        ("a,b\n1,2\na,b\n", "line 3 repeats the header"),
+        ("a,b\n1,\0\n", "line 2: the file contains a NUL"),
+        (
+            "My words\nword\nx\n",
+            "line 1 (\"My words\") may be a title",
+        ),
+    ] {
+        let message = Table::parse(file.as_bytes()).unwrap_err();
+        assert!(message.contains(cause), "{file:?}: {message}");
+    }
+}
