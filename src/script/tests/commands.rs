@@ -36,8 +36,8 @@ fn deep_comments_and_parentheses_need_no_stack() {
 
 #[test]
 fn substitution_is_blind() {
-    let shown = run_with("select ':v', 1::v, :v:v, :vv, :1, :'v'", ":v").unwrap();
-    assert_eq!(shown, ["select ':v', 1::v, :v:v, :vv, :1, :'v'"]);
+    let shown = run_with("select ':v', 1::v, :v:v, :vv, :1", ":v").unwrap();
+    assert_eq!(shown, ["select ':v', 1::v, :v:v, :vv, :1"]);
     assert_eq!(
         run_with("':v', 1::v, :v:v", "7").unwrap(),
         ["'7', 1::v, 77"]

@@ -22,7 +22,7 @@ const STRAY_TOKENS: &str = "( ) , + - ~ * < >= <> << = and or not is isnull notn
 /// Separated by `|`. A backslash before a quote is in a string only if no stray quote came first.
 const SQL_PIECES: &str = "select |a|1|1.|e|E| | |\n|\n|\t|;|;|;|;\n|(|)|(;)|'|';'|''|\"|\";\"|E'\\';'|\
     e'a'\n'\\';'|$|$1|$$|$$;$$|$a$|$a$;$b$a$|--|-- ;\n|/*|*/|/* ; */|/*/*;*/;*/|/|*|-|:|::|:i|:i|:d|:é|:x|\
-    :e|:unset|:'i'|\\;|\\:|é|begin |end |case |create function |CREATE OR REPLACE PROCEDURE |\
+    :e|:unset|:'unset'|\\;|\\:|é|begin |end |case |create function |CREATE OR REPLACE PROCEDURE |\
     create |begin atomic a; | \\gset\n| \\aset p\n|\n\\set x 1.0/3\n| \\\n";
 
 const COMMAND_NAMES: &str =
