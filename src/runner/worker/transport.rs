@@ -17,6 +17,8 @@ use crate::console::Failure;
 use crate::stats::{Micros, micros};
 
 const RECEIVE_BUFFER_BYTES: usize = 256 << 10;
+/// On some AMD processors, the kernel copies several times slower to an unaligned address.
+const READ_ALIGNMENT: usize = 64;
 
 /// The batch under way.
 pub struct Traffic {
@@ -179,6 +181,9 @@ impl Worker<'_> {
             return;
         };
         let (stream, traffic) = (&mut connection.stream, &mut self.traffic);
+        traffic.filled += traffic.buffer[traffic.filled..]
+            .as_ptr()
+            .align_offset(READ_ALIGNMENT);
         let room = &mut traffic.buffer[traffic.filled..];
         let read = stream.read(room);
         let at = self.cx.refresh();
