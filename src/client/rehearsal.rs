@@ -80,7 +80,7 @@ impl Client {
                 sample.text.push_str(text);
                 let may_end_in_comment = text
                     .lines()
-                    .last()
+                    .next_back()
                     .is_some_and(|line| line.contains_str("--"));
                 sample.text.push_str(match text.ends_with(b";") {
                     true => "\n",

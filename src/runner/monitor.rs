@@ -12,6 +12,7 @@ use crate::stats::{Micros, ratio, seconds};
 use crate::sys::{clock, resources, signals};
 
 /// What workers tell the monitor.
+#[expect(clippy::large_enum_variant, reason = "nearly all events are ticks")]
 pub(super) enum Event {
     Connected,
     CannotStart(Failure),

@@ -153,7 +153,12 @@ fn threads(bench: &Bench) -> Vec<Row> {
 }
 
 /// The runs, and their rows for cost and schedule lag.
-fn paced(bench: &Bench, clients: u64, rate: u64, target: f64) -> ([Samples<Steady>; 2], Vec<Row>) {
+fn paced(
+    bench: &Bench,
+    clients: u64,
+    rate: u64,
+    target: impl Into<Option<f64>>,
+) -> ([Samples<Steady>; 2], Vec<Row>) {
     let with_floor = Load::new(clients, &format!("-R {rate}")).compare_with_floor(bench);
     let costs = costs(&with_floor);
     let [pgbench, rbench, _] = with_floor;
@@ -195,7 +200,7 @@ fn rate_10000(bench: &Bench) -> Vec<Row> {
 fn lag(bench: &Bench) -> Vec<Row> {
     [(1, 1000), (32, RATE)]
         .into_iter()
-        .flat_map(|(clients, rate)| paced(bench, clients, rate, 1.0).1)
+        .flat_map(|(clients, rate)| paced(bench, clients, rate, None).1)
         .collect()
 }
 

@@ -3,7 +3,7 @@
 use super::{Case, case};
 use crate::harness::Driver::{Pgbench, Rbench};
 use crate::harness::{BOTH, Bench, Driver, Samples, cost_between};
-use crate::support::{Certificate, Cmd, Server, Target, find_program, program, skip};
+use crate::support::{Certificate, Cmd, Output, Server, Target, find_program, program, skip};
 use crate::table::{Row, Unit};
 
 pub const CASES: &[Case] = &[
@@ -14,10 +14,11 @@ pub const CASES: &[Case] = &[
 ];
 
 const PASSWORD: &str = "benchmark";
+const SHARED_BUFFERS: &str = "128MB";
 
 fn start_server(bench: &Bench) -> Server {
     let builder = Server::builder()
-        .set("shared_buffers", "128MB")
+        .set("shared_buffers", SHARED_BUFFERS)
         .tls(&Certificate::self_signed())
         .hba("host all all 127.0.0.1/32 scram-sha-256");
     let server = bench.machine.beside_client(|| builder.start());
@@ -59,24 +60,25 @@ fn rows(bench: &Bench) -> Vec<Row> {
 }
 
 fn tps(bench: &Bench) -> Vec<Row> {
-    let server = start_server(bench);
-    let row = |builtin| {
+    let unpinned = Server::builder().set("shared_buffers", SHARED_BUFFERS);
+    let shared = tps_rows(bench, &unpinned.start(), "shared cores", Cmd::run);
+    let apart = tps_rows(bench, &start_server(bench), "separate cores", |client| {
+        bench.run(client)
+    });
+    shared.into_iter().chain(apart).collect()
+}
+
+fn tps_rows(bench: &Bench, server: &Server, cores: &str, run: impl Fn(Cmd) -> Output) -> [Row; 2] {
+    ["select-only", "tpcb-like"].map(|builtin| {
         let runs = bench.alternate(BOTH, |driver| {
-            server.create_tables(&server);
+            server.create_tables(server);
             let options = format!("-n -T {} -c 8 -M prepared -b {builtin}", bench.seconds);
-            bench
-                .run(driver.command().on(&server).words(options))
-                .number("tps =")
+            let output = run(driver.command().on(server).words(options));
+            output.succeeds().number("tps =")
         });
-        let tps = runs.map(Samples::middle);
-        Row::new(
-            format!("`-b {builtin} -c 8 -M prepared`, transactions"),
-            Unit::PerSecond,
-            tps,
-        )
-        .advantage(1.0)
-    };
-    vec![row("select-only"), row("tpcb-like")]
+        let case = format!("`-b {builtin} -c 8 -M prepared` on {cores}, transactions");
+        Row::new(case, Unit::PerSecond, runs.map(Samples::middle)).advantage(1.0)
+    })
 }
 
 /// sysbench prepares its statements and runs a thread a connection, so the others are told to.

@@ -43,6 +43,10 @@ impl Stage {
     }
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "every round trip would follow the pointer"
+)]
 pub enum Link {
     Closed,
     Opening(Box<(Attempt, Waker)>),

@@ -84,10 +84,12 @@ pub fn open_transaction(program: &Program, text: &Text<'_>) -> Option<Diagnostic
                 // A routine's body has a BEGIN and an END of its own.
                 [first, ..] if is_among(first, "create") && has("atomic") => break,
                 [first, ..] if is_among(first, "begin start") => tracker.open(span),
-                [first, ..] if is_among(first, "commit end rollback abort") => {
-                    if !has("to") && (!has("chain") || has("no")) {
-                        tracker.close();
-                    }
+                [first, ..]
+                    if is_among(first, "commit end rollback abort")
+                        && !has("to")
+                        && (!has("chain") || has("no")) =>
+                {
+                    tracker.close()
                 }
                 [first, second, ..]
                     if is_among(first, "prepare") && is_among(second, "transaction") =>
