@@ -1,9 +1,11 @@
 //! What is shipped beside the program, the library, and the shape of the source.
 
+mod formats;
 mod install;
 mod layers;
 mod library;
 mod manuals;
+mod pages;
 
 use std::path::Path;
 

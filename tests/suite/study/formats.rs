@@ -1,31 +1,9 @@
-//! Files of earlier releases. Add fixtures for a new format; never change these.
+//! Studies and plans of earlier releases.
 
 use serde_json::json;
 
 use super::*;
-use crate::support::Server;
-
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
-
-/// Later releases may add fields, but lose or alter none.
-#[track_caller]
-fn assert_kept(old: &Value, new: &Value, path: &str) {
-    match (old, new) {
-        (Value::Object(old), Value::Object(new)) => {
-            for (key, old) in old {
-                let path = format!("{path}.{key}");
-                let new = new.get(key).unwrap_or_else(|| panic!("{path} is lost"));
-                assert_kept(old, new, &path);
-            }
-        }
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                assert_kept(old, new, &format!("{path}.{index}"));
-            }
-        }
-        _ => assert_eq!(old, new, "{path}"),
-    }
-}
+use crate::support::{FIXTURES, Server, assert_kept};
 
 #[test]
 fn studies_of_format_1_open_whole() {

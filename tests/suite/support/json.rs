@@ -64,3 +64,26 @@ pub fn warning_codes(json: &Value) -> Vec<&str> {
         .map(|warning| warning["code"].as_str().unwrap())
         .collect()
 }
+
+/// Files of earlier releases. Add fixtures for a new format; never change these.
+pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+
+/// Later releases may add fields, but lose or alter none.
+#[track_caller]
+pub fn assert_kept(old: &Value, new: &Value, path: &str) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            for (key, old) in old {
+                let path = format!("{path}.{key}");
+                let new = new.get(key).unwrap_or_else(|| panic!("{path} is lost"));
+                assert_kept(old, new, &path);
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            for (index, (old, new)) in old.iter().zip(new).enumerate() {
+                assert_kept(old, new, &format!("{path}.{index}"));
+            }
+        }
+        _ => assert_eq!(old, new, "{path}"),
+    }
+}

@@ -43,7 +43,7 @@ pub use daemon::free_port;
 pub use database::Database;
 pub use endpoint::{Endpoint, Target};
 pub use installation::{Installation, Version, find_program, skip};
-pub use json::{check_schema, number_at, warning_codes};
+pub use json::{FIXTURES, assert_kept, check_schema, number_at, warning_codes};
 pub use mock::{Mock, MockBuilder, Phase, Query, Reply};
 pub use nix::sys::signal::Signal;
 pub use output::{Output, mask_timings};
