@@ -104,7 +104,11 @@ fn is_stream(path: &Path) -> bool {
 
 /// Where a symbolic link leads, so that the link stays.
 fn resolved(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+    // The link may lead to a file that is yet to be made.
+    let dangling = || Some(path.parent()?.join(fs::read_link(path).ok()?));
+    (fs::canonicalize(path).ok())
+        .or_else(dangling)
+        .unwrap_or_else(|| path.to_owned())
 }
 
 fn sibling(path: &Path) -> io::Result<NamedTempFile> {

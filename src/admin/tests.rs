@@ -49,7 +49,7 @@ fn with_peer<T: Send>(serve: impl FnOnce(Peer) -> T + Send, client: impl FnOnce(
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let target = Target {
-        dbname: Some(format!("postgres://u@127.0.0.1:{port}?sslmode=disable")),
+        dbname: Some(format!("postgres://u@127.0.0.1:{port}?sslmode=disable").into()),
         ..Target::default()
     };
     let connector = Connector::new(&target, &Environment::default(), ConnectOptions::default());

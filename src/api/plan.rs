@@ -136,7 +136,7 @@ impl Plan {
             (benchmark.scripts.define(name.as_bytes(), value.as_bytes())).map_err(Error)?;
         }
         let target = Target {
-            dbname: Some(database.to_owned()),
+            dbname: Some(database.into()),
             ..Target::default()
         };
         let options = ConnectOptions {

@@ -83,7 +83,7 @@ impl Arguments {
     /// Takes the operand that names the database, and refuses any other.
     pub fn take_database(&mut self, command: &Command) -> Result<(), Failure> {
         if self.target.dbname.is_none() && !self.operands.is_empty() {
-            self.target.dbname = Some(self.operands.remove(0).to_string_lossy().into_owned());
+            self.target.dbname = Some(self.operands.remove(0).into_encoded_bytes().into());
         }
         command.no_more_operands(&self.operands)
     }

@@ -40,7 +40,7 @@ pub struct CommandTally {
     pub latency: Recorder,
     pub failures: u64,
     pub retries: u64,
-    /// Results of SELECT, UPDATE and DELETE, and how many of them had no row.
+    /// Results of SELECT, UPDATE, DELETE and MERGE, and how many of them had no row.
     pub searches: u64,
     pub empty_searches: u64,
 }

@@ -26,6 +26,8 @@ const POOLER_SHARES_STATEMENTS: &str = "a connection pooler in transaction mode 
     max_prepared_statements";
 const LEGACY_DIALECT: &str = "this command spans several lines; if the script has one command \
     a line without semicolons, pass --dialect=legacy";
+const MODERN_DIALECT: &str = "because of its \\setrandom, this script was read a command a line; \
+    if its commands span lines, pass --dialect=modern";
 
 impl Client {
     /// Takes the news that the connection is gone, in libpq's words.
@@ -218,6 +220,7 @@ impl Client {
         let multiline = matches!(&self.command(cx.workload).op, Op::Sql(sql) if sql.is_multiline());
         let advice = match sqlstate {
             SYNTAX_ERROR if multiline => LEGACY_DIALECT,
+            SYNTAX_ERROR if self.script(cx.workload).program.is_guessed_legacy => MODERN_DIALECT,
             UNDEFINED_PREPARED_STATEMENT if cx.errors.len() == 1 => POOLER_SHARES_STATEMENTS,
             _ => return,
         };

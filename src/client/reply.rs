@@ -181,11 +181,11 @@ impl Client {
     #[inline]
     fn result_complete(&mut self, tag: &[u8], cx: &mut Context) -> Result<(), Step> {
         if let Some(position) = self.answering()
-            && let Some(b"SELECT " | b"UPDATE " | b"DELETE ") = tag.first_chunk()
+            && let Some(b"SELECT" | b"UPDATE" | b"DELETE" | b"MERGE ") = tag.first_chunk()
         {
             let tally = &mut cx.commands[self.command_index(position, cx.workload)];
             tally.searches += 1;
-            tally.empty_searches += u64::from(&tag[7..] == b"0\0");
+            tally.empty_searches += u64::from(tag.ends_with(b" 0\0"));
         }
         if self.reply.capturing {
             self.capture_result(cx)?;

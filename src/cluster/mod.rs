@@ -109,8 +109,8 @@ impl Cluster {
         let target = Target {
             host: Some(self.workspace.sockets().display().to_string()),
             port: Some(PORT.to_string()),
-            user: Some(POSTGRES.to_owned()),
-            dbname: Some(POSTGRES.to_owned()),
+            user: Some(POSTGRES.into()),
+            dbname: Some(POSTGRES.into()),
         };
         Connector::new(&target, &Environment::default(), options)
             .map_err(|error| error.to_failure())

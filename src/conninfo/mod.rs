@@ -21,6 +21,8 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
+use bstr::BString;
+
 pub use hosts::{Host, Location, SOCKET_DIRECTORIES};
 pub use redact::redact;
 pub use require_auth::{AuthMethod, RequireAuth};
@@ -32,8 +34,9 @@ pub use tls::{RootCertificates, SslMode, TlsSettings, TlsVersion};
 pub struct Target {
     pub host: Option<String>,
     pub port: Option<String>,
-    pub user: Option<String>,
-    pub dbname: Option<String>,
+    /// Names are bytes, in whatever encoding the cluster was given them.
+    pub user: Option<BString>,
+    pub dbname: Option<BString>,
 }
 
 impl fmt::Debug for Target {
@@ -42,7 +45,13 @@ impl fmt::Debug for Target {
             .field("host", &self.host)
             .field("port", &self.port)
             .field("user", &self.user)
-            .field("dbname", &self.dbname.as_deref().map(redact))
+            .field(
+                "dbname",
+                &self
+                    .dbname
+                    .as_ref()
+                    .map(|name| redact(&name.to_string()).to_string()),
+            )
             .finish()
     }
 }

@@ -103,13 +103,13 @@ impl Options {
             options.fill("dbname", dbname);
         }
         let flags = [
-            ("host", &target.host),
-            ("port", &target.port),
-            ("user", &target.user),
+            ("host", target.host.as_ref().map(String::as_bytes)),
+            ("port", target.port.as_ref().map(String::as_bytes)),
+            ("user", target.user.as_ref().map(|user| user.as_slice())),
         ];
         for (keyword, value) in flags {
-            if let Some(value) = value.as_ref().filter(|value| !value.is_empty()) {
-                options.fill(keyword, value.as_bytes());
+            if let Some(value) = value.filter(|value| !value.is_empty()) {
+                options.fill(keyword, value);
             }
         }
         if let Some(service) = options.raw("service").or(environment.get("PGSERVICE")) {

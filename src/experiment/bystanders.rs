@@ -85,6 +85,9 @@ impl BystanderPlan {
                 .iter()
                 .map(|outage| outage.connections_lost)
                 .sum(),
+            cancelled: record.measured.cancelled,
+            backlog: record.measured.backlog,
+            errors: record.measured.errors,
             series: record.measured.series,
             ..witness
         };
@@ -173,13 +176,11 @@ impl<'a> Witness<'a> {
     fn into_testimony(self) -> Bystanders {
         let [before, during, after] = self.periods.map(Option::unwrap_or_default);
         Bystanders {
-            clients: 0,
             before,
             during,
             after,
             recovery_s: self.recovery.map(seconds),
-            connections_lost: 0,
-            series: Default::default(),
+            ..Bystanders::default()
         }
     }
 }

@@ -71,6 +71,7 @@ impl StormRun {
         if let Some(storm) = &mut finished.record.storm {
             storm.bystanders = Some(seen);
         }
+        finished.record.warnings = warnings::find(&finished.record);
         if signals::received().is_some() {
             finished.record.outcome = Outcome::Interrupted;
         }

@@ -20,7 +20,7 @@ const DELAY: Duration = Duration::from_millis(400);
 
 fn connector(settings: String, options: ConnectOptions) -> Arc<Connector> {
     let target = Target {
-        dbname: Some(format!("user=u password=p sslmode=disable {settings}")),
+        dbname: Some(format!("user=u password=p sslmode=disable {settings}").into()),
         ..Target::default()
     };
     Connector::new(&target, &Environment::default(), options).unwrap()

@@ -49,6 +49,11 @@ pub struct Connections {
     pub retries: u64,
     pub held_back_by_cap: u64,
     pub held_back_by_descriptors: u64,
+    /// Of a storm: the arrivals that connected, and then got no reply in time or lost the connection.
+    #[serde(default)]
+    pub replies_timed_out: u64,
+    #[serde(default)]
+    pub lost: u64,
     /// The first message seen for each cause.
     pub failure_examples: BTreeMap<ConnectFailure, String>,
     /// From the start of an attempt until the server is ready for a query.
@@ -66,6 +71,8 @@ impl Default for Connections {
             retries: 0,
             held_back_by_cap: 0,
             held_back_by_descriptors: 0,
+            replies_timed_out: 0,
+            lost: 0,
             failure_examples: BTreeMap::new(),
             time_ms: Distribution::default(),
             phases_ms: Phases::default(),
@@ -85,6 +92,8 @@ impl Connections {
         self.established += other.established;
         self.failed += other.failed;
         self.retries += other.retries;
+        self.replies_timed_out += other.replies_timed_out;
+        self.lost += other.lost;
         self.held_back_by_cap += other.held_back_by_cap;
         self.held_back_by_descriptors += other.held_back_by_descriptors;
         add_counts(&mut self.failures, &other.failures);

@@ -3,6 +3,8 @@
 //! In a storm's record a transaction is an arrival: its latency runs from the scheduled arrival
 //! to the end of the script, and its lag is how late rbench began to connect.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Interval, Series, ThresholdResult};
@@ -47,7 +49,7 @@ pub enum Shape {
 }
 
 /// Long-lived clients that ran beside the storm.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bystanders {
     pub clients: usize,
     /// All times count from the start of the storm.
@@ -57,6 +59,14 @@ pub struct Bystanders {
     /// From the end of the storm until latency was back to normal; `None` if it did not get there.
     pub recovery_s: Option<f64>,
     pub connections_lost: u64,
+    /// Their transactions that were still unanswered at the end, and those never started.
+    #[serde(default)]
+    pub cancelled: u64,
+    #[serde(default)]
+    pub backlog: u64,
+    /// By SQLSTATE.
+    #[serde(default)]
+    pub errors: BTreeMap<String, u64>,
     #[serde(flatten)]
     pub series: Series,
 }

@@ -4,8 +4,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Record;
-use crate::stats::{parse_duration, percent};
+use super::warnings::RATE_NOT_REACHED;
+use super::{Outcome, Record};
+use crate::stats::{parse_duration, percent, ratio};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Threshold {
@@ -28,7 +29,7 @@ enum Metric {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ThresholdResult {
     pub threshold: String,
-    /// `None` when nothing was measured, which misses the threshold.
+    /// `None` when too few transactions ended to tell, which misses the threshold.
     pub value: Option<f64>,
     pub unit: String,
     pub met: bool,
@@ -102,14 +103,23 @@ impl Threshold {
 
     pub fn check(&self, record: &Record) -> ThresholdResult {
         let (counts, latency) = (&record.measured.transactions, &record.measured.latency_ms);
-        let timed = |value: f64| (!latency.is_empty()).then_some(value);
+        let (cancelled, unserved) = left_undone(record);
         // What may not have committed is not known to have succeeded.
-        let failures = counts.failed + counts.unknown;
-        let total = counts.total() + counts.unknown;
+        let dropped = counts.unknown + cancelled + unserved * u64::from(record.storm.is_some());
+        let (failures, total) = (counts.failed + dropped, counts.total() + dropped);
+        // What never ended counts as slower than all that did.
+        let unended = cancelled.saturating_add(unserved) as f64;
+        let among_ended = |percentile: f64| {
+            let raised = percentile * (1.0 + ratio(unended, counts.succeeded as f64));
+            (!latency.is_empty() && raised <= 100.0).then_some(raised)
+        };
         let (value, unit) = match self.metric {
             Metric::Tps => (Some(record.tps), "tps"),
-            Metric::Mean => (timed(latency.mean_ms()), "ms"),
-            Metric::Percentile(percentile) => (timed(latency.percentile_ms(percentile)), "ms"),
+            Metric::Mean => (among_ended(100.0).map(|_| latency.mean_ms()), "ms"),
+            Metric::Percentile(percentile) => (
+                among_ended(percentile).map(|raised| latency.percentile_ms(raised)),
+                "ms",
+            ),
             Metric::Failures => (Some(failures as f64), "transactions"),
             Metric::FailurePercentage => ((total > 0).then(|| percent(failures, total)), "%"),
         };
@@ -124,6 +134,16 @@ impl Threshold {
             met: value.is_some_and(meets),
         }
     }
+}
+
+/// Transactions that the grace period cut off, and a backlog that is more than a run's last moment.
+fn left_undone(record: &Record) -> (u64, u64) {
+    let measured = &record.measured;
+    let fell_behind = (record.warnings.iter()).any(|warning| warning.code == RATE_NOT_REACHED);
+    (
+        measured.cancelled * u64::from(record.outcome == Outcome::Completed),
+        measured.backlog * u64::from(fell_behind),
+    )
 }
 
 #[cfg(test)]
@@ -170,6 +190,25 @@ mod tests {
     #[test]
     fn a_latency_that_was_never_measured_is_a_miss() {
         assert!(!met("p99<5ms", &Record::default()));
+    }
+
+    #[test]
+    fn work_that_never_ended_is_slower_than_any_that_did() {
+        let mut record = Record::default();
+        record.measured.latency_ms = (1..=100).map(|n| n * 10).collect();
+        record.measured.transactions.succeeded = 100;
+        record.measured.backlog = 100;
+        assert!(met("max<2ms", &record));
+
+        record.warnings = vec![crate::record::Warning::new(RATE_NOT_REACHED, String::new())];
+        assert!(met("p25<=500us", &record) && met("p25>490us", &record));
+        assert!(!met("p51<1s", &record) && met("failures<1", &record));
+
+        (record.measured.backlog, record.measured.cancelled) = (0, 1);
+        assert!(met("p99<2ms", &record));
+        for text in ["max<1s", "mean<1s", "failures<1"] {
+            assert!(!met(text, &record), "{text}");
+        }
     }
 
     #[test]

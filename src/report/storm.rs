@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::latency::percentile_table;
 use super::{Table, measured_value};
-use crate::record::{Bystanders, Outcome, Record, Search, Shape, Storm};
+use crate::record::{Bystanders, Outcome, Record, Search, SearchStep, Shape, Storm};
 use crate::stats::percent;
 
 pub fn report(record: &Record, storm: &Storm) -> String {
@@ -100,8 +100,15 @@ fn counts(record: &Record) -> String {
     let rowless = measured.clients_out_of_rows;
     let all = arrivals.total() + arrivals.unknown + measured.backlog + measured.cancelled + rowless;
     let _ = writeln!(text, "arrivals served: {} of {all}", arrivals.succeeded);
-    if rowless > 0 {
-        let _ = writeln!(text, "arrivals that found no unique row: {rowless}");
+    for (count, fate) in [
+        (connections.replies_timed_out, "got no reply in time"),
+        (connections.lost, "lost their connection"),
+        (measured.backlog, "never began"),
+        (rowless, "found no unique row"),
+    ] {
+        if count > 0 {
+            let _ = writeln!(text, "arrivals that {fate}: {count}");
+        }
     }
     text
 }
@@ -186,8 +193,9 @@ fn search(search: &Search) -> String {
                 .chain([result.into()]),
         );
     }
+    let is_open = |step: &SearchStep| step.passed || step.limited_by_client;
     let conclusion = match search.limit {
-        Some(limit) if search.steps.iter().all(|step| step.passed) => {
+        Some(limit) if search.steps.iter().all(is_open) => {
             format!("at least {limit} connections a second")
         }
         Some(limit) => format!("{limit} connections a second"),

@@ -29,6 +29,9 @@ pub(super) struct Job {
 pub(super) struct Schedule {
     random: Random,
     mean_gap: f64,
+    /// The gap if one client had only its own share of the job's rate, and how many have started.
+    gap_of_one: f64,
+    ramped_up: u32,
     /// The latest slot that was handed out.
     pub latest: Micros,
 }
@@ -40,6 +43,12 @@ impl Schedule {
             .latest
             .saturating_add(self.random.poisson_gap(self.mean_gap));
         self.latest
+    }
+
+    /// In a ramp, each client brings its share of the rate with it.
+    pub fn ramp_up(&mut self) {
+        self.ramped_up += 1;
+        self.mean_gap = self.gap_of_one / f64::from(self.ramped_up);
     }
 
     /// How many slots up to `end` nobody has taken, on average: there may be too many to draw.
@@ -83,6 +92,7 @@ pub(super) fn cast(plan: &Plan) -> Vec<Job> {
     for _ in 0..plan.clients.start * STREAMS_PER_JOB {
         seeds.next_u64();
     }
+    let mean_gap = options.rate.map(|rate| 1e6 / rate * options.jobs as f64);
     let job = |number: usize| {
         let [script_choice, throttle, sampling] =
             [(); STREAMS_PER_JOB].map(|()| Random::seeded(seeds.next_u64()));
@@ -104,9 +114,11 @@ pub(super) fn cast(plan: &Plan) -> Vec<Job> {
                     (storm.max_in_flight + options.jobs - 1 - number) / options.jobs,
                 )
             }),
-            schedule: options.rate.map(|rate| Schedule {
+            schedule: mean_gap.map(|mean_gap| Schedule {
                 random: throttle,
-                mean_gap: 1e6 / rate * options.jobs as f64,
+                mean_gap,
+                gap_of_one: mean_gap * share as f64,
+                ramped_up: 0,
                 latest: NEVER,
             }),
             log: None,

@@ -82,6 +82,7 @@ pub(super) fn draft(
             name: source.name.clone(),
             commands: Vec::new(),
             setup: None,
+            is_guessed_legacy: false,
             warnings: Vec::new(),
         },
         text: Vec::new(),
@@ -92,10 +93,11 @@ pub(super) fn draft(
     match decode(source) {
         Ok(bytes) => {
             let text = Text::new(&bytes);
+            draft.program.is_guessed_legacy = dialect == Dialect::Auto && is_legacy(&text);
             let compiler = Compiler {
                 text: &text,
                 directory: source.directory.as_deref().unwrap_or(Path::new("")),
-                legacy: dialect == Dialect::Legacy || dialect == Dialect::Auto && is_legacy(&text),
+                legacy: dialect == Dialect::Legacy || draft.program.is_guessed_legacy,
                 symbols,
                 draft: &mut draft,
                 feeds: Vec::new(),

@@ -4,6 +4,7 @@
 
 mod blocks;
 mod builtin;
+mod colons;
 mod compile;
 mod diagnostic;
 mod eval;

@@ -12,6 +12,8 @@ pub struct Program {
     pub commands: Vec<Command>,
     /// The index of its `\setup`.
     pub setup: Option<usize>,
+    /// Whether it was read a command a line without the user's having said so.
+    pub is_guessed_legacy: bool,
     pub warnings: Vec<String>,
 }
 

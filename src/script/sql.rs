@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
 
-use super::parse::{SqlToken, sql_tokens};
+use super::colons::quoted_variables;
 use super::quoting::{Quoting, write_quoted};
 use super::variables::is_name_byte;
 use super::{Slot, Variables};
@@ -83,15 +83,12 @@ impl Sql {
             }
         }
         if text.contains_str(":'") || text.contains_str(":\"") {
-            for (token, range) in sql_tokens(&text) {
-                // In `JSON_OBJECT('key':'value')`, the colon is SQL's own.
-                if token == SqlToken::QuotedVariable && !text[..range.start].ends_with(b"'") {
-                    let form = match text[range.start + 1] {
-                        b'"' => Form::Identifier,
-                        _ => Form::Literal,
-                    };
-                    add(range.clone(), &text[range.start + 2..range.end - 1], form);
-                }
+            for range in quoted_variables(&text) {
+                let form = match text[range.start + 1] {
+                    b'"' => Form::Identifier,
+                    _ => Form::Literal,
+                };
+                add(range.clone(), &text[range.start + 2..range.end - 1], form);
             }
             references.sort_by_key(|reference| reference.range.start);
         }

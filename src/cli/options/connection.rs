@@ -6,7 +6,7 @@ pub const DBNAME: Opt = Opt::valued(
     "dbname",
     "DBNAME",
     "database to use, or a connection string or URI",
-    |a, v| set(&mut a.target.dbname, Some(v.text())),
+    |a, v| set(&mut a.target.dbname, Some(v.bytes().into())),
 )
 .short('d');
 
@@ -24,7 +24,7 @@ pub const PORT: Opt = Opt::valued("port", "PORT", "the server's port", |a, v| {
 .short('p');
 
 pub const USERNAME: Opt = Opt::valued("username", "USERNAME", "role to log in as", |a, v| {
-    set(&mut a.target.user, Some(v.text()))
+    set(&mut a.target.user, Some(v.bytes().into()))
 })
 .short('U');
 

@@ -100,7 +100,7 @@ fn contenders(
     let place = |target: &Named| match &target.location {
         Location::Build(bindir) => Place::Build(bindir.clone()),
         Location::Server(conninfo) => Place::Server(Target {
-            dbname: Some(conninfo.clone()),
+            dbname: Some(conninfo.as_str().into()),
             ..defaults.clone()
         }),
     };

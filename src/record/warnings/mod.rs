@@ -52,7 +52,7 @@ const CHECKS: [(&str, Check); 10] = [
     (TRANSACTIONS_CANCELLED, transactions_cancelled),
 ];
 
-const STORM_CHECKS: [(&str, Check); 7] = [
+const STORM_CHECKS: [(&str, Check); 9] = [
     ("no-rows-matched", no_rows_matched),
     ("script-errors", storm::script_errors),
     (RATE_NOT_REACHED, storm::rate_not_reached),
@@ -60,6 +60,8 @@ const STORM_CHECKS: [(&str, Check); 7] = [
     (CAP_REACHED, storm::cap_reached),
     (DESCRIPTORS_EXHAUSTED, storm::descriptors_exhausted),
     (PORTS_EXHAUSTED, storm::ports_exhausted),
+    ("bystanders-stuck", storm::bystanders_stuck),
+    ("bystander-errors", storm::bystander_errors),
 ];
 
 /// A worker thread above this share of a core keeps replies waiting.

@@ -1,7 +1,7 @@
 //! Signs that a storm was not the one that was asked for.
 
 use super::TOLERATED_SHORTFALL;
-use crate::record::{ConnectFailure, Record};
+use crate::record::{ConnectFailure, Outcome, Record};
 
 pub fn script_errors(record: &Record) -> Option<String> {
     let failures = &record.measured.transactions.failures;
@@ -58,6 +58,36 @@ pub fn ports_exhausted(record: &Record) -> Option<String> {
         format!(
             "{failed} attempt(s) found no free local port. This is not the server's doing: add addresses \
              with --source-address, or widen net.ipv4.ip_local_port_range."
+        )
+    })
+}
+
+pub fn bystanders_stuck(record: &Record) -> Option<String> {
+    let seen = record.storm.as_ref()?.bystanders.as_ref()?;
+    let (cancelled, backlog) = (seen.cancelled, seen.backlog);
+    let periods = [&seen.before, &seen.during, &seen.after];
+    let served: u64 = periods
+        .iter()
+        .map(|period| period.transactions.total())
+        .sum();
+    let tolerated = (served as f64 * TOLERATED_SHORTFALL).max(seen.clients as f64 + 2.0);
+    let is_stuck = cancelled > 0 || backlog as f64 > tolerated;
+    (is_stuck && record.outcome == Outcome::Completed).then(|| {
+        format!(
+            "at the end, {cancelled} bystander(s) still had no answer and {backlog} of their transactions had \
+             not started, so their latency lacks its longest waits. A longer --settle waits for them."
+        )
+    })
+}
+
+pub fn bystander_errors(record: &Record) -> Option<String> {
+    let errors = &record.storm.as_ref()?.bystanders.as_ref()?.errors;
+    let codes: Vec<&str> = errors.keys().map(String::as_str).collect();
+    (!codes.is_empty()).then(|| {
+        format!(
+            "the bystanders met {} error(s), with SQLSTATE {}. --verbose-errors shows the messages.",
+            errors.values().sum::<u64>(),
+            codes.join(", ")
         )
     })
 }

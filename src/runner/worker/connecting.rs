@@ -151,7 +151,10 @@ impl Worker<'_> {
                     "client {id} could not complete \\setup"
                 )));
             }
-            Step::Lost(_) if self.plan.storm.is_some() => self.visitor_failed(index),
+            Step::Lost(_) if self.plan.storm.is_some() => {
+                self.recording.connections.lost += 1;
+                self.visitor_failed(index)
+            }
             Step::Lost(_) if self.plan.options.reconnect => self.back_off(index),
             Step::Finish => self.retire(index),
             _ => self.abort(index),
@@ -214,7 +217,10 @@ impl Worker<'_> {
         }
         self.count_transaction(index, verdict);
         match self.plan.storm {
-            Some(_) => self.leave(index),
+            Some(_) => {
+                self.recording.connections.lost += 1;
+                self.leave(index)
+            }
             None => self.back_off(index),
         }
         None

@@ -278,7 +278,7 @@ impl<'p> Worker<'p> {
             Stage::BackingOff if self.plan.storm.is_some() => return self.visitor_retries(index),
             Stage::BackingOff => return self.connect_again(index),
             Stage::Holding => return self.leave(index),
-            Stage::Exchanging if self.plan.storm.is_some() => return self.visitor_failed(index),
+            Stage::Exchanging if self.plan.storm.is_some() => return self.visitor_timed_out(index),
             Stage::Exchanging => return self.look_in(index),
             Stage::Connecting => return self.advance_connection(index),
             _ => None,
@@ -344,11 +344,12 @@ impl<'p> Worker<'p> {
     fn wind_up(mut self, cpu: Micros) {
         let ended = self.cx.refresh();
         self.pass_ticks();
-        let cancelled = self
-            .slots
-            .iter()
-            .filter(|slot| slot.stage.is_in_transaction() || slot.in_flight)
-            .count();
+        let mut cancelled = 0;
+        for slot in self.slots.iter_mut().filter(|slot| slot.is_under_way()) {
+            // It is no part of the backlog, too.
+            slot.pending = false;
+            cancelled += 1;
+        }
         let running = self
             .slots
             .iter()
@@ -387,7 +388,7 @@ impl<'p> Worker<'p> {
         }
         let mut measured = self.recording.finish(&mut self.cx);
         measured.backlog = backlog;
-        measured.cancelled = cancelled as u64;
+        measured.cancelled = cancelled;
         measured.clients_lost = self.clients_lost;
         measured.outages = self.outages.into_list();
         let busy = ratio(

@@ -123,6 +123,13 @@ impl Slot {
         }
     }
 
+    /// Whether ending the run now would cut a transaction off, or the connection that is its start.
+    pub fn is_under_way(&self) -> bool {
+        self.stage.is_in_transaction()
+            || self.in_flight
+            || self.stage == Stage::Connecting && self.pending
+    }
+
     pub fn is_connected(&self) -> bool {
         matches!(self.link, Link::Open(_))
     }

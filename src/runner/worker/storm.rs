@@ -178,6 +178,11 @@ impl Worker<'_> {
         self.leave(index);
     }
 
+    pub(super) fn visitor_timed_out(&mut self, index: usize) {
+        self.recording.connections.replies_timed_out += 1;
+        self.visitor_failed(index);
+    }
+
     /// Lets a visitor whose script is over stay for its time.
     pub(super) fn hold(&mut self, index: usize, storm: &StormOptions) {
         self.land(index);

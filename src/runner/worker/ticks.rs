@@ -43,6 +43,22 @@ impl Worker<'_> {
         self.tick_clients = self.alive - self.unstarted;
         if self.tick == 0 {
             self.recording.restart(&mut self.cx);
+            self.forget_warm_up_backlog();
+        }
+    }
+
+    /// What the warm-up left undone would be counted on top of the rate, and with its waits.
+    fn forget_warm_up_backlog(&mut self) {
+        if self.plan.options.rate.is_none() {
+            return;
+        }
+        let start = self.timeline.start;
+        for schedule in self.jobs.iter_mut().flat_map(|job| &mut job.schedule) {
+            schedule.latest = schedule.latest.max(start);
+        }
+        for slot in &mut self.slots {
+            let began = if slot.pending { start } else { slot.began };
+            slot.scheduled = slot.scheduled.max(began.min(start));
         }
     }
 

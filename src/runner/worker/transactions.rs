@@ -59,7 +59,13 @@ impl Worker<'_> {
 
     pub(super) fn start_client(&mut self, index: usize) -> Option<Step> {
         self.unstarted -= 1;
-        self.slots[index].stage = Stage::Between;
+        let slot = &mut self.slots[index];
+        slot.stage = Stage::Between;
+        if let Some(schedule) = &mut self.jobs[slot.job].schedule
+            && self.plan.options.ramp_s > 0.0
+        {
+            schedule.ramp_up();
+        }
         self.next_transaction(index)
     }
 

@@ -13,7 +13,7 @@ use pest::iterators::Pair;
 pub use control::bad_name;
 pub use meta::{Directive, MetaCommand};
 pub use split::{Piece, Splitter, is_legacy};
-pub use sql::{SqlToken, sql_tokens};
+pub use sql::{SqlToken, is_among, sql_tokens};
 pub use tokens::variables_in;
 
 use super::diagnostic::Span;

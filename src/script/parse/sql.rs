@@ -38,3 +38,10 @@ pub fn sql_tokens(sql: &[u8]) -> Vec<(SqlToken, Span)> {
     });
     tokens.collect()
 }
+
+/// Whether `word` is one of the blank-separated `words`, in any case.
+pub fn is_among(word: &[u8], words: &str) -> bool {
+    words
+        .split(' ')
+        .any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+}

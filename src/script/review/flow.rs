@@ -1,8 +1,9 @@
 //! What a script leaves open: transaction blocks and pipelines.
 
-use super::statement::{Statement, is_among};
+use super::statement::Statement;
 use crate::script::diagnostic::{Diagnostic, Span};
 use crate::script::parse::Text;
+use crate::script::parse::is_among;
 use crate::script::{Command, Op, Program};
 
 /// Something that may be open.

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::KnownVariables;
 use crate::script::Sql;
 use crate::script::diagnostic::{Diagnostic, Span};
-use crate::script::parse::{SqlToken, Text, sql_tokens};
+use crate::script::parse::{SqlToken, Text, is_among, sql_tokens};
 
 /// Words that start a statement, and seldom a line within one.
 const STARTERS: &str = "abort analyze begin call checkpoint commit create delete end insert lock \
@@ -15,12 +15,6 @@ const CONTAINERS: &str = "alter create declare explain grant merge prepare revok
 /// After these, a statement cannot be over.
 const JOINERS: &str =
     ", . ( = all and as by distinct do except for from intersect key on or then union where";
-
-pub(super) fn is_among(word: &[u8], words: &str) -> bool {
-    words
-        .split(' ')
-        .any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
-}
 
 pub(super) struct Statement<'a> {
     sql: &'a [u8],

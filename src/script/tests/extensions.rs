@@ -106,7 +106,20 @@ fn quoted_variables_are_replaced_outside_quotes_and_comments() {
     for sql in [
         r#"SELECT ':"v"', ":'v'", $$:'v'$$ /* :'v' */ -- :'v'"#,
         r#"SELECT JSON_OBJECT('a':'v', 'b':"v"), 1::"v", :'unset'"#,
+        r#"SELECT json_object('a' :'v', k:"v", f(1) /* c */ :'v'), json_objectagg("k" :"v")"#,
+        r#"SELECT a[1:"v"], a[:"v"], a[low :"v"], (ARRAY[1])[f(2):"v"], ARRAY[a[1:"v"]]"#,
     ] {
         assert_eq!(run_with(sql, "x").unwrap(), [sql]);
+    }
+}
+
+#[test]
+fn quoted_variables_are_replaced_wherever_sql_has_no_colon_of_its_own() {
+    for sql in [
+        r#"ARRAY[[:"v"], [:'v']], j[:'v'], a[1 + :"v"], a[1 : :"v"]"#,
+        r#"JSON_OBJECT(:'v' : :'v', 'k' VALUE :'v', 'l' : f(date :'v')), count(*) :"v""#,
+    ] {
+        let expected = sql.replace(":'v'", "'x'").replace(":\"v\"", "\"x\"");
+        assert_eq!(run_with(sql, "x").unwrap(), [expected]);
     }
 }

@@ -166,3 +166,16 @@ fn a_uri_or_a_service_says_where_to_go() {
         },
     );
 }
+
+#[test]
+fn names_that_are_not_utf8_reach_the_server() {
+    use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
+    let server = Server::builder().start();
+    server.query("CREATE DATABASE raw TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'");
+    let create = b"CREATE ROLE \"r\xE9\" LOGIN;\nCREATE DATABASE \"caf\xE9\";";
+    let creating = rbench().on(&server).script(create).words("-n -t 1 raw");
+    creating.run().succeeds();
+    let names = [&b"-Ur\xE9"[..], b"caf\xE9"].map(OsStr::from_bytes);
+    like_pgbench("SELECT 1;", |command| command.on(&server).args(names)).succeeds();
+}

@@ -146,3 +146,16 @@ fn builtins_are_shown_as_by_pgbench() {
         assert_eq!(ours, theirs);
     }
 }
+
+#[test]
+fn a_terminal_is_told_when_the_other_dialect_may_be_meant() {
+    let db = crate::support::Database::empty();
+    for (script, advice) in [
+        ("\\setrandom a 1 1\ninsert into t\nselect :a;", "modern"),
+        ("begin\nselect 1\nend", "legacy"),
+    ] {
+        let command = rbench().on(&db).script(script).words("-n -t 1");
+        let output = command.on_terminal().run();
+        output.exits(2).stdout_has(&format!("--dialect={advice}"));
+    }
+}

@@ -254,3 +254,35 @@ fn contradictions_are_refused() {
             .stderr_has(error);
     }
 }
+
+#[test]
+fn arrivals_that_fail_after_connecting_have_a_cause() {
+    let mock = Mock::answering(|query| match query.connection {
+        1 => Reply::silence(),
+        2 | 3 => Reply::hang_up(),
+        _ => Reply::ok(),
+    });
+    let output = storm(&mock, "--burst 4 --timeout 1s").run();
+    output
+        .succeeds()
+        .stdout_has("arrivals served: 1 of 4")
+        .stdout_has("arrivals that got no reply in time: 1")
+        .stdout_has("arrivals that lost their connection: 2");
+    assert_eq!(attempts(&output.result("result.json")), [4, 4, 0]);
+}
+
+#[test]
+fn bystanders_that_fail_or_get_stuck_are_not_forgotten() {
+    let mock = Mock::answering(|query| match (query.sql, query.number_on_connection) {
+        ("SELECT 'steady';", 0..30) => Reply::error("22012", "division by zero").after(ms(10)),
+        ("SELECT 'steady';", _) => Reply::silence(),
+        _ => Reply::ok(),
+    });
+    let options = "--burst 1 --bystanders 1 --bystander-file steady.sql --settle 150ms";
+    let result = result_of(storm(&mock, options).file("steady.sql", "SELECT 'steady';"));
+    assert_eq!(result["storm"]["bystanders"]["cancelled"], 1);
+    assert_eq!(
+        warning_codes(&result),
+        ["bystanders-stuck", "bystander-errors"]
+    );
+}

@@ -151,3 +151,30 @@ fn a_ramp_starts_clients_one_by_one() {
     // pgbench's formula would share the whole ramp among the transactions: 900 ms.
     assert!(output.number("latency average = ") < 300.0);
 }
+
+#[test]
+fn a_backlog_from_the_warm_up_is_not_measured() {
+    let mock = Mock::answering(|query| match (query.sql, query.number_on_connection) {
+        (WORK, 0) => Reply::ok().after(ms(1400)),
+        (WORK, _) => Reply::ok().after(ms(4)),
+        _ => Reply::ok(),
+    });
+    let options = "-R 50 --warmup=1450ms -T 1 --random-seed=1";
+    let output = recorded(&mock, WORK, options).run();
+    let result = output.succeeds().result("result.json");
+    assert!(output.processed() < 75, "{output}");
+    assert!(number_at(&result, "latency_ms.p90") < 500.0, "{output}");
+}
+
+#[test]
+fn a_rate_ramps_up_with_the_clients_on_any_number_of_jobs() {
+    for jobs in [1, 4] {
+        let mock = Mock::builder().start();
+        let options = format!("-R 800 -c 4 -j {jobs} --ramp=1s -T 1 --random-seed=1");
+        let output = recorded(&mock, WORK, &options).run();
+        let result = output.succeeds().result("result.json");
+        // A quarter of the time each at 200, 400, 600 and 800.
+        let due = output.processed() as f64 + number_at(&result, "backlog");
+        assert!((400.0..600.0).contains(&due), "{output}");
+    }
+}

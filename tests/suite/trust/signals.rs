@@ -77,8 +77,31 @@ fn a_second_signal_does_not_wait_for_the_report() {
     wait_until("there is load", || mock.queries_with("work") > 0);
     running.signal(Signal::SIGINT);
     wait_until("the query is cancelled", || mock.cancels() == 1);
+    std::thread::sleep(ms(60));
     running.signal(Signal::SIGINT);
     running.wait().exits(130).lacks("transaction type");
+}
+
+#[test]
+fn a_signal_and_its_echo_are_one() {
+    let mock = Mock::builder().start();
+    let running = recorded(&mock, "SELECT 'work';", "-T 600").spawn();
+    wait_until("there is load", || mock.queries_with("work") > 0);
+    for _ in 0..20 {
+        running.signal(Signal::SIGINT);
+    }
+    let result = running.wait().exits(130).result("result.json");
+    assert_eq!(result["outcome"], "interrupted");
+}
+
+#[test]
+fn grace_counts_clients_that_are_stuck_connecting() {
+    let mock = Mock::builder().on_connect(|number| (number > 4).then(Reply::silence));
+    let options = "-C -c 2 -T 1 --grace=100ms --threshold=max<1min";
+    let output = recorded(&mock.start(), "SELECT 1;", options).run();
+    let result = output.exits(3).result("result.json");
+    assert_eq!(result["cancelled"], 2);
+    assert_eq!(warning_codes(&result), ["transactions-cancelled"]);
 }
 
 #[test]
