@@ -121,3 +121,19 @@ fn sibling(path: &Path) -> io::Result<NamedTempFile> {
         .permissions(Permissions::from_mode(0o666));
     builder.tempfile_in(directory.unwrap_or(Path::new(".")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_stays_whether_or_not_its_file_exists() {
+        let directory = tempfile::tempdir().unwrap();
+        let link = directory.path().join("link");
+        std::os::unix::fs::symlink("file", &link).unwrap();
+        for contents in [b"one", b"two"] {
+            OutputFile::Path(link.clone()).write(contents).unwrap();
+            assert_eq!(fs::read(directory.path().join("file")).unwrap(), contents);
+        }
+    }
+}

@@ -50,7 +50,7 @@ struct Options {
 impl Options {
     fn parse(args: &[String]) -> Result<Self, String> {
         let mut options = Self {
-            rounds: 5,
+            rounds: 11,
             seconds: 1,
             cases: Vec::new(),
         };

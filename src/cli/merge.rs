@@ -6,11 +6,12 @@ use std::io::IsTerminal;
 use super::Arguments;
 use super::definition::{Command, Opt, Section, set};
 use super::options::output;
-use super::report::read_text;
+use super::report::{read_text, spare_inputs, unreadable};
 use super::results::{self, EXIT_ABORTED, EXIT_FAILURE};
 use crate::console::{self, Failure};
 use crate::record::merge::{Part, merge};
 use crate::record::shard::name_shards;
+use crate::record::study::Study;
 use crate::record::{Outcome, Record};
 
 pub const COMMAND: Command = Command {
@@ -43,6 +44,7 @@ fn run(mut arguments: Arguments) -> Result<u8, Failure> {
         arguments.operands.push(OsString::from("-"));
     }
     arguments.outputs.check()?;
+    spare_inputs(&arguments)?;
     let mut parts = Vec::new();
     for name in &arguments.operands {
         parts.extend(read_parts(name, arguments.partial)?);
@@ -76,7 +78,14 @@ fn run(mut arguments: Arguments) -> Result<u8, Failure> {
 
 /// A killed shard leaves no result, or half of one, which `partial` passes over.
 fn read_parts(name: &OsStr, partial: bool) -> Result<Vec<Part>, Failure> {
-    let found = Record::all_in(&read_text(name)?);
+    let text = read_text(name)?;
+    if Study::find_in(&text).is_some() {
+        return Err(unreadable(
+            name,
+            "it holds a comparison or a sweep, which has no shards",
+        ));
+    }
+    let found = Record::all_in(&text);
     let source = match name.to_str() {
         Some("-") => "standard input".to_owned(),
         _ => format!("\"{}\"", name.display()),

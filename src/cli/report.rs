@@ -1,7 +1,9 @@
 //! `rbench report`: a saved result, shown again.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::io::Read;
+use std::path::PathBuf;
 
 use super::Arguments;
 use super::benchmark::refuse;
@@ -38,11 +40,12 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
         return Err(COMMAND.suggest_help(Failure::new("no result file was given")));
     };
     COMMAND.no_more_operands(others)?;
+    spare_inputs(&arguments)?;
     let json = read_text(name)?;
     let unreadable = |reason| unreadable(name, reason);
-    match Study::is_in(&json) {
-        true => show_study(&Study::from_json(&json).map_err(unreadable)?, &arguments),
-        false => show_run(Record::only_one_in(&json).map_err(unreadable)?, arguments),
+    match Study::find_in(&json) {
+        Some(study) => show_study(&Study::from_json(study).map_err(unreadable)?, &arguments),
+        None => show_run(Record::only_one_in(&json).map_err(unreadable)?, arguments),
     }
 }
 
@@ -73,6 +76,20 @@ fn show_run(mut record: Record, arguments: Arguments) -> Result<u8, Failure> {
     })
 }
 
+/// Refuses to write a report over a result that it is made from.
+pub fn spare_inputs(arguments: &Arguments) -> Result<(), Failure> {
+    let outputs = arguments.outputs.files().chain(&arguments.study.csv);
+    let mut written = outputs.filter_map(|file| file.regular_file()?.canonicalize().ok());
+    let is_input = |path: &PathBuf| {
+        (arguments.operands.iter())
+            .any(|name| fs::canonicalize(name).is_ok_and(|input| input == *path))
+    };
+    written.find(is_input).map_or(Ok(()), |path| {
+        let path = path.display();
+        Err(Failure::new(format!("\"{path}\" is both read and written")))
+    })
+}
+
 pub fn unreadable(name: &OsStr, reason: impl std::fmt::Display) -> Failure {
     Failure::new(match name.to_str() {
         Some("-") => format!("could not read standard input: {reason}"),
@@ -87,9 +104,7 @@ pub fn read_text(name: &OsStr) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
     let read = match name.to_str() {
         Some("-") => std::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes),
-        _ => {
-            std::fs::File::open(name).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes))
-        }
+        _ => fs::File::open(name).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
     };
     read.map_err(|error| unreadable(name, crate::console::cause(&error)))?;
     let text = crate::text::decode(&bytes).map_err(|error| unreadable(name, error))?;

@@ -21,11 +21,16 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    fn files(&self) -> impl Iterator<Item = &OutputFile> {
+    pub fn files(&self) -> impl Iterator<Item = &OutputFile> {
         self.json.iter().chain(&self.html)
     }
 
     pub fn check(&self) -> Result<(), Failure> {
+        if self.json.is_some() && self.json == self.html {
+            return Err(Failure::new(
+                "--json and --html must not name the same file",
+            ));
+        }
         self.files().try_for_each(OutputFile::check)
     }
 

@@ -9,7 +9,7 @@ use crate::console::{self, Failure};
 use crate::net::{Connector, Session};
 use crate::observe::Observer;
 use crate::record::shard::Shard;
-use crate::record::{Options, Provenance, ServerFacts, Threshold, warnings};
+use crate::record::{Options, Provenance, RunKind, ServerFacts, Threshold, warnings};
 use crate::runner::{self, Finished, LogOptions, Plan, Watcher};
 use crate::stats::SECOND;
 
@@ -154,6 +154,9 @@ impl Benchmark {
             .zip(self.scripts.weighted_texts())
         {
             script.text.clone_from(text);
+        }
+        if record.storm.is_some() {
+            record.kind = RunKind::Storm;
         }
         record.warnings = warnings::find(record);
         record.thresholds = self

@@ -48,6 +48,7 @@ pub enum Outcome {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     pub format_version: u32,
+    pub kind: RunKind,
     pub outcome: Outcome,
     /// Successful transactions a second.
     pub tps: f64,
@@ -74,6 +75,15 @@ pub struct Record {
     pub merged: Option<shard::Merged>,
     #[serde(flatten)]
     pub measured: Measurements,
+}
+
+/// Under the same key as a study's kind, so that a program can tell all result files apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunKind {
+    #[default]
+    Run,
+    Storm,
 }
 
 /// What generating the load cost.

@@ -12,7 +12,7 @@ pub const CASES: &[Case] = &[case(
 )
 .only_when_named()];
 
-const TRIALS_PER_ROUND: u32 = 4;
+const TRIALS_PER_ROUND: u32 = 3;
 /// The work is all CPU, so that the machine's noise shows in full, and its amount can be chosen.
 const SCRIPT: &str = "SELECT count(*) FROM generate_series(1, current_setting('bench.rows')::int);";
 const ROWS: f64 = 20_000.0;

@@ -51,6 +51,10 @@ fn run(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<u8, Fa
     let resume = arguments.study.resume;
     if kind == Kind::Sweep && arguments.study.targets.is_empty() {
         arguments.take_database(command)?;
+    } else if arguments.target.dbname.is_some() {
+        return Err(Failure::new(
+            "-d is only for a sweep without --build or --server",
+        ));
     }
     command.no_more_operands(&arguments.operands)?;
     let plan = planning::plan(command, kind, arguments)?;
@@ -67,7 +71,7 @@ fn run(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<u8, Fa
     if code == EXIT_CANNOT_TELL {
         suggest_more_rounds(&study, journal.is_kept());
     }
-    journal.close();
+    journal.close(&study);
     Ok(code)
 }
 

@@ -26,6 +26,8 @@ pub struct StudyArguments {
     pub reset: Vec<Sql>,
     pub loads: Option<Vec<Load>>,
     pub variations: Vec<Variation>,
+    /// The keys that an option gave one value, each with whether that was in a plan file.
+    pub fixed: Vec<(String, bool)>,
     pub rounds: Option<usize>,
     pub warmup_s: Option<f64>,
     pub tolerance_percent: Option<f64>,
@@ -59,6 +61,7 @@ pub struct Variation {
     pub key: String,
     pub values: Vec<String>,
     pub directory: PathBuf,
+    pub is_from_plan: bool,
 }
 
 impl StudyArguments {
@@ -110,23 +113,34 @@ impl StudyArguments {
     }
 
     pub fn add_setting(&mut self, target: Option<String>, name: &str, value: String) {
+        if target.is_none() {
+            self.fix(&setting_name(name));
+        }
         self.settings.push((target, (setting_name(name), value)));
     }
 
-    pub fn vary(&mut self, key: &str, values: Vec<String>) {
+    fn fix(&mut self, key: &str) {
+        self.fixed
+            .push((key.to_owned(), self.plan_directory.is_some()));
+    }
+
+    pub fn vary(&mut self, key: &str, values: Vec<String>) -> Result<(), Failure> {
         let variation = Variation {
             key: setting_name(key),
             values,
             directory: self.path(""),
+            is_from_plan: self.plan_directory.is_some(),
         };
         match self
             .variations
             .iter_mut()
             .find(|known| known.key == variation.key)
         {
-            Some(known) => *known = variation,
             None => self.variations.push(variation),
+            Some(known) if known.is_from_plan && !variation.is_from_plan => *known = variation,
+            Some(_) => return Err(Failure::new(format!("\"{key}\" is varied twice"))),
         }
+        Ok(())
     }
 
     pub fn read_sql(&self, file: &str) -> Result<Sql, Failure> {
@@ -238,8 +252,7 @@ const VARY: Opt = Opt::valued(
     |a, v| {
         let (key, values) = v.assignment()?;
         let values = values.split(',').map(|value| value.trim().to_owned());
-        a.study.vary(&key, values.collect());
-        Ok(())
+        Ok(a.study.vary(&key, values.collect())?)
     },
 );
 
@@ -332,6 +345,19 @@ pub const CSV: Opt = Opt::valued(
     |a, v| set(&mut a.study.csv, Some(OutputFile::named(v.os()))),
 );
 
+/// An option that gives one value to a key of `--vary`.
+macro_rules! fixing {
+    ($key:literal, $option:expr) => {
+        Opt {
+            apply: |a, v| {
+                a.study.fix($key);
+                ($option.apply)(a, v)
+            },
+            ..$option
+        }
+    };
+}
+
 /// What a plan file may say, besides its targets, settings and variations.
 pub const PLANNABLE: [Section; 4] = [
     Section {
@@ -366,9 +392,9 @@ pub const PLANNABLE: [Section; 4] = [
         title: "Each run",
         options: &[
             load::JOBS.described("how many threads share the clients (default: 1)"),
-            load::PROTOCOL,
+            fixing!("protocol", load::PROTOCOL),
             load::CONNECT,
-            load::RATE,
+            fixing!("rate", load::RATE),
             load::LATENCY_LIMIT,
             output::REPORT_PER_COMMAND.described("give each command's latency"),
             load::MAX_TRIES,
@@ -381,13 +407,13 @@ pub const PLANNABLE: [Section; 4] = [
     Section {
         title: "Tables",
         options: &[
-            tables::SCALE,
+            fixing!("scale", tables::SCALE),
             tables::INIT_STEPS,
             tables::FILLFACTOR,
             tables::FOREIGN_KEYS,
             tables::PARTITIONS,
             tables::PARTITION_METHOD,
-            tables::UNLOGGED_TABLES,
+            fixing!("tables", tables::UNLOGGED_TABLES),
             tables::TABLESPACE,
             tables::INDEX_TABLESPACE,
             tables::NO_FREEZE,
@@ -419,6 +445,11 @@ pub const SECTIONS: &[Section] = &[
     },
     Section {
         title: "What a connection string leaves out",
-        options: &[connection::HOST, connection::PORT, connection::USERNAME],
+        options: &[
+            connection::HOST,
+            connection::PORT,
+            connection::USERNAME,
+            connection::DBNAME.described("the database of a sweep that names no target"),
+        ],
     },
 ];

@@ -90,7 +90,8 @@ impl PlanFile<'_> {
                 "set" => self.settings(arguments, None, item)?,
                 "vary" => {
                     for (key, values) in self.named(item)? {
-                        arguments.study.vary(&key, self.scalars(values)?);
+                        let varied = arguments.study.vary(&key, self.scalars(values)?);
+                        varied.map_err(|failure| self.placed(values.span().start, failure))?;
                     }
                 }
                 "define" => {

@@ -33,6 +33,7 @@ pub fn plan(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<P
         kind == Kind::Compare && rounds < 2,
         "a comparison needs two or more rounds",
     )])?;
+    override_planned_variations(&mut arguments);
     check_combinations(&arguments, &contenders)?;
     complete_benchmark(&mut arguments)?;
 
@@ -146,6 +147,7 @@ fn axis(variation: &Variation, dialect: Dialect) -> Result<Axis, Failure> {
         key,
         values,
         directory,
+        ..
     } = variation;
     let distinct: std::collections::BTreeSet<&str> = values.iter().map(String::as_str).collect();
     if values.is_empty() || distinct.len() < values.len() || distinct.contains("") {
@@ -165,6 +167,21 @@ fn axis(variation: &Variation, dialect: Dialect) -> Result<Axis, Failure> {
     })
 }
 
+/// One value on the command line takes the place of a plan's several.
+fn override_planned_variations(arguments: &mut Arguments) {
+    let has_scripts = !arguments.benchmark.scripts.is_empty();
+    let study = &mut arguments.study;
+    study.variations.retain(
+        |Variation {
+             key, is_from_plan, ..
+         }| {
+            let is_given =
+                study.fixed.contains(&(key.clone(), false)) || key == "workload" && has_scripts;
+            !(*is_from_plan && is_given)
+        },
+    );
+}
+
 fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result<(), Failure> {
     let study = &arguments.study;
     let varies = |key: &str| {
@@ -173,7 +190,15 @@ fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result
             .iter()
             .any(|variation| variation.key == key)
     };
-    if let Some((_, (name, _))) = study.settings.iter().find(|(_, (name, _))| varies(name)) {
+    let clashing = (study.variations.iter())
+        .filter(|varied| {
+            study
+                .fixed
+                .contains(&(varied.key.clone(), varied.is_from_plan))
+        })
+        .map(|varied| &varied.key);
+    let settings = study.settings.iter().map(|(_, (name, _))| name);
+    if let Some(name) = clashing.chain(settings.filter(|name| varies(name))).next() {
         return Err(Failure::new(format!("\"{name}\" is both set and varied")));
     }
     refuse([(

@@ -52,6 +52,7 @@ fn sent_nothing(record: &Record) -> bool {
     let run = Run::of(record, Metric::Tps);
     record.outcome == Outcome::Completed
         && record.options.warmup_s == 0.0
+        && record.measured.clients_out_of_rows == 0
         && run.succeeded + run.unserved == 0
 }
 
@@ -212,6 +213,9 @@ impl Conductor<'_> {
             _ => format!(" (SQLSTATE {})", codes.join(", ")),
         };
         match record.outcome {
+            Outcome::Completed if measured.clients_out_of_rows > 0 => Err(Failure::new(
+                "a unique feed ran out of rows before the run was over",
+            )),
             Outcome::Completed if measured.transactions.succeeded > 0 => Ok(record),
             Outcome::Completed => Err(Failure::new(format!(
                 "no transaction succeeded in a run{codes}"
@@ -232,6 +236,7 @@ impl Conductor<'_> {
         };
         failure
             .clone()
+            .suggesting("--build", "--temp-server")
             .then(format!("target \"{name}\" failed{place}"))
             .print();
         for &cell in cells {

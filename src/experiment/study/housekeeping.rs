@@ -21,6 +21,8 @@ const STRAGGLERS: &str = "datname = pg_catalog.current_database() \
 const STRAGGLER_LIMIT: Duration = Duration::from_secs(1);
 const AUTOVACUUM: &str = "query like 'autovacuum:%'";
 const AUTOVACUUM_LIMIT: Duration = Duration::from_secs(60);
+/// Longer than autovacuum takes to give way.
+const LOCK_LIMIT: &str = "set lock_timeout = '5s'";
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
@@ -39,12 +41,17 @@ impl Housekeeping {
     }
 
     pub fn settle(&mut self, control: &mut Control, plan: &Plan) -> Result<(), Failure> {
-        if !is_pooled(control) {
+        // A pooler's backends do not exit, and would keep a setting for its other clients.
+        let is_direct = !is_pooled(control);
+        if is_direct {
             wait_until_gone(control, STRAGGLERS, STRAGGLER_LIMIT);
         }
         plan.reset
             .iter()
             .try_for_each(|sql| run_file(control, sql))?;
+        if is_direct {
+            self.attempt(control, LOCK_LIMIT)?;
+        }
         let mark = answer(control, WRITE_MARK).ok();
         if mark.is_some() && mark == self.write_mark {
             return Ok(());

@@ -13,7 +13,7 @@ use crate::console::{self, Failure};
 use crate::experiment::shown_value;
 use crate::output_file::OutputFile;
 use crate::record::Outcome;
-use crate::record::study::Study;
+use crate::record::study::{Cell, Study};
 
 /// A forgotten `--resume` must not cost more than this.
 const DISPENSABLE_S: f64 = 300.0;
@@ -49,9 +49,15 @@ impl Journal {
         }
     }
 
-    /// Once a finished study has reached the user.
-    pub fn close(self) {
-        if self.is_temporary {
+    /// Once a finished study has reached the user. If a failure cut it short, the file stays.
+    pub fn close(self, study: &Study) {
+        let has_a_round = |cell: &Cell| cell.results.iter().all(|result| !result.runs.is_empty());
+        if study.outcome == Outcome::Aborted && study.cells.iter().any(has_a_round) {
+            console::hint(format!(
+                "The runs are saved in \"{}\"; with --resume, the same command repeats only the cells that failed.",
+                self.path.display()
+            ));
+        } else if self.is_temporary {
             // It may never have been written.
             let _ = fs::remove_file(self.path);
         }
@@ -66,7 +72,8 @@ impl Journal {
     pub fn spare_unfinished_work(&self) -> Result<(), Failure> {
         let saved = fs::read(&self.path).ok();
         let saved = saved.and_then(|json| Study::from_json(&json).ok());
-        let unfinished = saved.filter(|study| study.outcome == Outcome::Interrupted);
+        let unfinished =
+            saved.filter(|study| self.is_temporary || study.outcome == Outcome::Interrupted);
         let cells = unfinished.iter().flat_map(|study| &study.cells);
         let runs = cells.flat_map(|cell| &cell.results).flat_map(|r| &r.runs);
         let measured_s: f64 = runs.map(|run| run.elapsed_s).sum();
@@ -97,8 +104,8 @@ impl Journal {
         let mut saved = Study::from_json(&text).map_err(|reason| refusal(&reason))?;
 
         // Runs that two releases of the client made are not comparable.
-        if saved.rbench_version != planned.rbench_version {
-            let reason = format!("rbench {} began it", saved.rbench_version);
+        if saved.provenance.rbench_version != planned.provenance.rbench_version {
+            let reason = format!("rbench {} began it", saved.provenance.rbench_version);
             return Err(refusal(&reason).hint("Finish it with that release, or start anew."));
         }
         let parts = planned.design.digests.iter();

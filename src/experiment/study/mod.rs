@@ -19,7 +19,7 @@ use crate::console::Failure;
 use crate::net::Connector;
 use crate::output_file::OutputFile;
 use crate::record::Outcome;
-use crate::record::study::{Cell, CellResult, Design, FORMAT_VERSION, Kind, Study};
+use crate::record::study::{Cell, CellResult, Design, FORMAT_VERSION, Kind, Origin, Study};
 use crate::stats::seconds;
 use crate::sys::clock;
 use conductor::Conductor;
@@ -86,8 +86,10 @@ fn unmeasured(plan: &Plan, hosts: &[Host], cells: &[CellPlan]) -> Study {
         kind: plan.kind,
         outcome: Outcome::Interrupted,
         started_at: seconds(clock::epoch()),
-        rbench_version: env!("CARGO_PKG_VERSION").to_owned(),
-        command: plan.benchmark.command.clone(),
+        provenance: Origin {
+            rbench_version: env!("CARGO_PKG_VERSION").to_owned(),
+            command: plan.benchmark.command.clone(),
+        },
         design: Design {
             rounds: plan.rounds,
             duration_s: options.duration_s.unwrap_or_default(),

@@ -20,8 +20,10 @@ impl Study {
         json
     }
 
-    pub fn is_in(json: &[u8]) -> bool {
-        serde_json::from_slice::<Heading>(json).is_ok()
+    /// The study in a text, which may be a log that has it as one line.
+    pub fn find_in(text: &[u8]) -> Option<&[u8]> {
+        let mut candidates = [text].into_iter().chain(text.split(|&byte| byte == b'\n'));
+        candidates.find(|json| serde_json::from_slice::<Heading>(json).is_ok())
     }
 
     /// The error says what is wrong with the text, and where.

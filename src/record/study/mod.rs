@@ -44,15 +44,21 @@ pub struct Study {
     pub verdict: Option<Verdict>,
     /// In seconds since 1970.
     pub started_at: f64,
-    pub rbench_version: String,
-    /// The command line, with passwords hidden.
-    pub command: Vec<String>,
+    pub provenance: Origin,
     pub design: Design,
     /// The first is the baseline.
     pub targets: Vec<Target>,
     pub cells: Vec<Cell>,
     pub anomalies: Vec<Anomaly>,
     pub warnings: Vec<Warning>,
+}
+
+/// Under the same keys as in a run's result.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub rbench_version: String,
+    /// The command line, with passwords hidden.
+    pub command: Vec<String>,
 }
 
 /// How every cell is measured and judged.

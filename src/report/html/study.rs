@@ -352,7 +352,7 @@ fn counters(study: &Study, cell: &Cell) -> Table {
 fn provenance(study: &Study) -> Section {
     let design = &study.design;
     let mut section = Section::new("How it was measured", "");
-    section.code(format::command(&study.command));
+    section.code(format::command(&study.provenance.command));
     let mut table = Table::new(["target", "PostgreSQL", "build or server"]);
     for (number, target) in study.targets.iter().enumerate() {
         let place = target.build.as_ref().or(target.server.as_ref());
@@ -366,7 +366,7 @@ fn provenance(study: &Study) -> Section {
     section.table(Table::of_facts([
         ("warm-up", format!("{} s", design.warmup_s)),
         ("seed", design.seed.to_string()),
-        ("rbench", study.rbench_version.clone()),
+        ("rbench", study.provenance.rbench_version.clone()),
     ]));
     section
 }

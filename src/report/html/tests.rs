@@ -98,7 +98,10 @@ fn study_of(text: &str, value: f64, cells: usize) -> Study {
         version: Some(text.into()),
     };
     Study {
-        command: vec![text.into()],
+        provenance: crate::record::study::Origin {
+            command: vec![text.into()],
+            ..Default::default()
+        },
         targets: vec![target; 2],
         cells: (1..=cells).map(cell).collect(),
         ..Study::default()

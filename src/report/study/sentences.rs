@@ -32,8 +32,13 @@ fn difference(comparison: &Comparison) -> String {
 
 pub fn method(study: &Study) -> String {
     let design = &study.design;
+    let mut results = study.cells.iter().flat_map(|cell| &cell.results);
+    let ran = match results.all(|result| result.runs.len() >= design.rounds) {
+        true => "ran",
+        false => "was to run",
+    };
     let mut text = format!(
-        "Each target ran {} of {} s, each after a warm-up of {} s.",
+        "Each target {ran} {} of {} s, each after a warm-up of {} s.",
         counted(design.rounds, "round"),
         design.duration_s,
         design.warmup_s

@@ -36,3 +36,27 @@ fn shards_of_format_1_merge_as_they_did() {
     let out = merge.args(["shard0", "shard1"].map(path)).run();
     assert_kept(&saved("merged"), &out.succeeds().result("-"), "merged");
 }
+
+#[test]
+fn a_study_is_found_in_a_log_and_is_not_taken_for_a_shard() {
+    let log = format!("run 1 of 8\n{}\ndone\n", saved("compare"));
+    let run = |words| rbench().file("log", &log).words(words).run();
+    run("report log").succeeds().stdout_has("Verdict: slower");
+    run("merge log").exits(1).stderr_has("which has no shards");
+}
+
+#[test]
+fn a_report_never_replaces_its_source_or_another_report() {
+    for (words, cause) in [
+        ("report r.json --html=./r.json", "both read and written"),
+        (
+            "merge r.json --partial --json=r.json",
+            "both read and written",
+        ),
+        ("report r.json --json=out --html=out", "the same file"),
+    ] {
+        let shard = saved("shard0").to_string();
+        let out = rbench().file("r.json", &shard).words(words).run();
+        assert_eq!(out.exits(1).stderr_has(cause).file("r.json"), shard);
+    }
+}

@@ -85,11 +85,11 @@ fn the_patches_example_crosses_its_factors() {
         ("no-content-lock", Pg13),
         ("group-update", Pg18),
     ];
-    let options = "-c 2 --rounds 1 -T 30ms -n --no-observe --vary scale=1 --vary tables=unlogged";
+    let options = "-c 2 --rounds 1 -T 30ms -n --no-observe --unlogged-tables";
     let Some((out, study)) = example("sweep", "patches", &builds, options) else {
         return;
     };
-    out.stdout_has("workload=dilip, tables=unlogged, scale=1, synchronous_commit=off")
+    out.stdout_has("workload=dilip, synchronous_commit=off")
         .lacks("restarting");
     assert_eq!(run_counts(&study), [[1; 4]; 6]);
 }
@@ -196,4 +196,18 @@ fn a_tilde_is_the_home_directory() {
         [0, 1].map(|target| &targets[target]["build"]),
         ["/nonexistent/home/old", "/nonexistent/home/new"]
     );
+}
+
+#[test]
+fn one_value_on_the_command_line_replaces_a_plans_several() {
+    let plan = "format_version = 1\n[vary]\nscale = [1, 2]\ntables = ['logged', 'unlogged']\n\
+        protocol = ['simple', 'prepared']\nrate = [1, 2]\nworkload = ['dilip', 'tpcc']\n\
+        work_mem = ['1MB', '2MB']\njit = ['on', 'off']";
+    let out = quick("sweep")
+        .file("p.toml", plan)
+        .words("--plan p.toml --build a=absent")
+        .words("-s 1 --unlogged-tables -M extended -R 9 -S --set work_mem=3MB")
+        .run();
+    assert_eq!(list(&saved(out.exits(2))["cells"]).len(), 2);
+    out.lacks("--temp-server");
 }

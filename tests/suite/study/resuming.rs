@@ -52,7 +52,7 @@ fn a_signal_saves_and_reports_and_resuming_keeps_the_whole_rounds() {
         .exits(128)
         .stderr_has("holds an unfinished study with 2.5 h of runs");
     assert_eq!(forgetful.file("study.json"), edited.to_string());
-    edited["rbench_version"] = "0.0.1".into();
+    edited["provenance"]["rbench_version"] = "0.0.1".into();
     resume("", &edited.to_string())
         .exits(128)
         .stderr_has("rbench 0.0.1 began it");
@@ -121,4 +121,30 @@ fn resuming_tries_a_failed_cell_again() {
     let after = saved(second.succeeds());
     assert_eq!(run_counts(&after), [[1], [1]]);
     assert_eq!(before["cells"][0], after["cells"][0]);
+}
+
+#[test]
+fn a_study_that_a_failure_cut_short_can_be_resumed() {
+    let db = Server::builder().start();
+    let command = || {
+        let sweep = rbench().words("sweep -T 60ms --warmup 0 --rounds 40 -n");
+        sweep.on(&db).script("SELECT FROM present;")
+    };
+    db.query("CREATE TABLE present ()");
+    let running = command().spawn();
+    running.wait_for("run 1 of 40");
+    db.query("DROP TABLE present");
+    let out = running.wait();
+    out.exits(2)
+        .stderr_has("--resume")
+        .stdout_has("was to run 40");
+
+    let [(name, state)] = &out.files("rbench-")[..] else {
+        panic!("{out}")
+    };
+    db.query("CREATE TABLE present ()");
+    let resumed = command().file(name, state).arg("--resume").spawn();
+    resumed.wait_for("run 1 of");
+    resumed.signal(Signal::SIGINT);
+    resumed.wait().exits(130);
 }

@@ -157,3 +157,26 @@ fn one_failed_cell_loses_no_other_and_settings_arrive_as_typed() {
     let error = study["cells"][2]["results"][0]["error"].as_str().unwrap();
     assert!(error.contains("\"lots\""), "{error}");
 }
+
+#[test]
+fn a_lock_held_by_another_session_does_not_stall_a_study() {
+    let db = crate::support::Database::with_tables();
+    let hold = "BEGIN; SELECT FROM pgbench_history; SELECT pg_sleep(600);";
+    let holder = rbench().on(&db).script(hold).words("-n -t 1").spawn();
+    let held = "SELECT count(*) FROM pg_locks WHERE relation = 'pgbench_history'::regclass \
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+    crate::support::wait_until("the lock is held", || db.count(held) > 0);
+    let out = quick("sweep").on(&db).words("-S --rounds 1").run();
+    out.succeeds().stdout_has("truncate pgbench_history");
+    holder.signal(crate::support::Signal::SIGINT);
+    holder.wait().exits(130);
+}
+
+#[test]
+fn a_run_that_ends_for_want_of_unique_rows_fails_its_cell() {
+    let db = crate::support::Database::empty();
+    let script = "\\feed f 'f.csv' unique\n\\next f\nSELECT :id;";
+    let sweep = quick("sweep").on(&db).script(script).words("-T 10");
+    let out = sweep.file("f.csv", "id,x\n1,a\n2,b\n").run();
+    out.exits(2).stdout_has("unique feed ran out");
+}

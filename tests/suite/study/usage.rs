@@ -23,6 +23,9 @@ fn bad_usage_exits_with_128_and_names_the_cause() {
         ),
         ("--set b:max_connections=5 -c 5", "6 connections are needed"),
         ("--vary tables=temporary", "expected logged or unlogged"),
+        ("-M prepared --vary protocol=simple", "both set and varied"),
+        ("--vary rate=1 --vary rate=2", "varied twice"),
+        ("-d mydb", "only for a sweep"),
         ("--vary scale=1,1", "missing or repeated"),
         ("--vary clients=1,2", "Give -c a list"),
         (

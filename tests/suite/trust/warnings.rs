@@ -45,6 +45,8 @@ fn a_wrong_scale_is_found_by_the_tables_and_by_the_rows() {
         &["no-rows-matched", "scale-mismatch"],
     );
     assert_warns(builtin(&db, "-S -s 100"), &["scale-mismatch"]);
+    let merge = "MERGE INTO pgbench_tellers USING (SELECT 0 AS id) AS none ON tid = id WHEN MATCHED THEN DELETE;";
+    assert_warns(recorded(&db, merge, "-t 50"), &["no-rows-matched"]);
 }
 
 #[test]
