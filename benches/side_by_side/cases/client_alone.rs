@@ -196,7 +196,7 @@ fn rate_10000(bench: &Bench) -> Vec<Row> {
     rows
 }
 
-/// Costing no more than pgbench shows that low lag is not bought by spinning.
+/// The cost beside each lag shows that it is not bought by spinning.
 fn lag(bench: &Bench) -> Vec<Row> {
     [(1, 1000), (32, RATE)]
         .into_iter()

@@ -12,7 +12,10 @@ pub const CASES: &[Case] = &[case(
 )
 .only_when_named()];
 
-const TRIALS_PER_ROUND: u32 = 3;
+const TRIALS_PER_ROUND: u32 = 2;
+/// The default, and as many as a noisy machine needs when runs are this short.
+const FEW_ROUNDS: u32 = 10;
+const MANY_ROUNDS: u32 = 30;
 /// The work is all CPU, so that the machine's noise shows in full, and its amount can be chosen.
 const SCRIPT: &str = "SELECT count(*) FROM generate_series(1, current_setting('bench.rows')::int);";
 const ROWS: f64 = 20_000.0;
@@ -20,11 +23,14 @@ const ROWS: f64 = 20_000.0;
 fn verdicts(bench: &Bench) -> Vec<Row> {
     let servers = [Server::builder().start(), Server::builder().start()];
     let trials = (TRIALS_PER_ROUND * bench.rounds) as usize;
-    let row = |name: &str, speed: f64| {
+    let row = |name: &str, speed: f64, rounds: u32| {
         let (mut codes, mut changes) = (Vec::new(), Vec::new());
         for _ in 0..trials {
             let output = rbench()
-                .words(format!("compare --json - -T {}ms", 200 * bench.seconds))
+                .words(format!(
+                    "compare --json - --rounds {rounds} -T {}ms",
+                    200 * bench.seconds
+                ))
                 .args(
                     ["a", "b"]
                         .iter()
@@ -49,7 +55,7 @@ fn verdicts(bench: &Bench) -> Vec<Row> {
         let [passed, slower, unsure] =
             [0, 1, 125].map(|code| codes.iter().filter(|&&c| c == Some(code)).count());
         let share = 100.0 * slower as f64 / trials as f64;
-        let row = Row::alone(format!("`compare` says slower: {name}"), Unit::Percent, share).result(format!(
+        let row = Row::alone(format!("`compare` says slower: {name}, {rounds} rounds"), Unit::Percent, share).result(format!(
             "{slower} slower, {unsure} cannot tell, {passed} no regression; changes from {:+.1}% to {:+.1}%, median {:+.1}%",
             changes[0],
             changes[trials - 1],
@@ -57,10 +63,13 @@ fn verdicts(bench: &Bench) -> Vec<Row> {
         ));
         (row, share)
     };
-    let (equal, false_alarms) = row("equal servers", 1.0);
-    let (slowed, found) = row("17% less throughput", 0.83);
-    vec![
-        equal.target("at most 5%", false_alarms <= 5.0),
-        slowed.target("at least 95%", found >= 95.0),
-    ]
+    let rows = [FEW_ROUNDS, MANY_ROUNDS].map(|rounds| {
+        let (equal, false_alarms) = row("equal servers", 1.0, rounds);
+        let (slowed, found) = row("17% less throughput", 0.83, rounds);
+        [
+            equal.target("at most 5%", false_alarms <= 5.0),
+            slowed.target("at least 95%", found >= 95.0),
+        ]
+    });
+    rows.into_iter().flatten().collect()
 }
