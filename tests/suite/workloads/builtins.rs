@@ -12,10 +12,11 @@ fn loaded(options: &str) -> Database {
 }
 
 /// Runs without a failure, and returns how often each script succeeded.
+/// With a job for each client, the seed alone decides which scripts run.
 fn run(db: &Database, options: &str) -> Vec<i64> {
     let output = rbench()
         .on(db)
-        .words("-n -c 4 --random-seed=1 --json=-")
+        .words("-n -c 4 -j 4 --random-seed=1 --json=-")
         .words(options)
         .run();
     let result = output.succeeds().result("-");
