@@ -34,6 +34,16 @@ impl OutputFile {
         }
     }
 
+    /// Checks the files of these `options`, of which no two may be the same.
+    pub fn check_all(files: &[&OutputFile], options: &str) -> Result<(), Failure> {
+        if (1..files.len()).any(|count| files[..count].contains(&files[count])) {
+            return Err(Failure::new(format!(
+                "{options} must not name the same file"
+            )));
+        }
+        files.iter().try_for_each(|file| file.check())
+    }
+
     /// Fails now if writing could not work later.
     pub fn check(&self) -> Result<(), Failure> {
         let OutputFile::Path(path) = self else {

@@ -26,12 +26,7 @@ impl Outputs {
     }
 
     pub fn check(&self) -> Result<(), Failure> {
-        if self.json.is_some() && self.json == self.html {
-            return Err(Failure::new(
-                "--json and --html must not name the same file",
-            ));
-        }
-        self.files().try_for_each(OutputFile::check)
+        OutputFile::check_all(&self.files().collect::<Vec<_>>(), "--json and --html")
     }
 
     /// Whether stdout is free for the text report.

@@ -10,6 +10,7 @@ mod control;
 mod failure;
 mod rehearsal;
 mod reply;
+mod seeding;
 mod sql;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ mod workload;
 pub use commands::ShellResult;
 pub use context::{CommandTally, Context, Message, Rules};
 pub use rehearsal::Sample;
+pub use seeding::Seeding;
 pub use workload::{Script, Workload};
 
 use bstr::BString;

@@ -19,9 +19,7 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use bstr::ByteSlice;
-
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
 pub use hosts::{Host, Location, SOCKET_DIRECTORIES};
 pub use redact::redact;
@@ -50,7 +48,7 @@ impl fmt::Debug for Target {
                 &self
                     .dbname
                     .as_ref()
-                    .map(|name| redact(&name.to_string()).to_string()),
+                    .map(|name| redact(&name.to_str_lossy())),
             )
             .finish()
     }

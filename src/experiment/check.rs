@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::Benchmark;
-use crate::client::{Client, Context, Rules, Sample, Workload};
+use crate::client::{Context, Rules, Sample, Seeding, Workload};
 use crate::console::{self, Failure};
-use crate::script::{Dialect, Random, Review, Setting, Severity, Source, Variables};
+use crate::script::{Dialect, Review, Setting, Severity, Source, Variables};
 use crate::sys::{clock, signals};
 
 /// The seed of the trial that every check makes, so that its verdict is always the same.
@@ -78,7 +78,8 @@ impl Trial<'_> {
             },
             clock::epoch,
         );
-        let mut client = self.lone_client(seed);
+        let (seeding, _) = Seeding::new(seed, 1, &workload.symbols, &self.variables);
+        let mut client = seeding.client(0);
         let mut has_assumed = false;
         for number in u64::from(!workload.has_setup())..=transactions {
             let script = number
@@ -118,23 +119,5 @@ impl Trial<'_> {
             }
         }
         Ok(())
-    }
-
-    fn lone_client(&self, seed: u64) -> Client {
-        let mut seeds = Random::seeded(seed);
-        let random = Random::seeded(seeds.next_u64());
-        let mut variables = self.variables.clone();
-        for (name, value) in [
-            ("default_seed", seeds.next_u64()),
-            ("random_seed", seed),
-            ("client_id", 0),
-        ] {
-            if let Some(slot) = self.workload.symbols.get(name.as_bytes())
-                && !variables.is_set(slot)
-            {
-                variables.set_int(slot, value as i64);
-            }
-        }
-        Client::new(0, variables, random)
     }
 }

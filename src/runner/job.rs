@@ -5,7 +5,7 @@ use super::Plan;
 use super::arrivals::Arrivals;
 use super::log::TransactionLog;
 use super::worker::Visitors;
-use crate::client::Client;
+use crate::client::{Client, Seeding};
 use crate::record::shard::Shard;
 use crate::script::Random;
 use crate::stats::{Micros, NEVER};
@@ -61,32 +61,13 @@ impl Schedule {
 /// seeds, and keeps its own.
 pub(super) fn cast(plan: &Plan) -> Vec<Job> {
     let options = &plan.own_options();
-    let mut seeds = Random::seeded(plan.seed);
-    let client_seeds: Vec<u64> = (0..plan.options.clients)
-        .map(|_| seeds.next_u64())
-        .collect();
-
-    let mut variables = plan.variables.clone();
-    let unset = |name: &[u8]| {
-        plan.workload
-            .symbols
-            .get(name)
-            .filter(|&slot| !plan.variables.is_set(slot))
-    };
-    if let Some(slot) = unset(b"default_seed") {
-        variables.set_int(slot, seeds.next_u64() as i64);
-    }
-    if let Some(slot) = unset(b"random_seed") {
-        variables.set_int(slot, plan.seed as i64);
-    }
-    let client_id = unset(b"client_id");
-    let mut clients = client_ids(plan).into_iter().map(|id| {
-        let mut variables = variables.clone();
-        if let Some(slot) = client_id {
-            variables.set_int(slot, id as i64);
-        }
-        Client::new(id as u32, variables, Random::seeded(client_seeds[id]))
-    });
+    let (seeding, mut seeds) = Seeding::new(
+        plan.seed,
+        plan.options.clients,
+        &plan.workload.symbols,
+        &plan.variables,
+    );
+    let mut clients = client_ids(plan).into_iter().map(|id| seeding.client(id));
 
     // The shards before this one have at most a job for each client, so no stream is used twice.
     for _ in 0..plan.clients.start * STREAMS_PER_JOB {

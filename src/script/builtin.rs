@@ -207,11 +207,11 @@ mod tests {
                 Review::new(&sources, Dialect::Modern, std::iter::empty()).findings(false);
             let headlines: Vec<_> = findings.iter().map(|finding| &finding.headline).collect();
             assert!(headlines.is_empty(), "{headlines:?}");
-            assert!(
-                builtin
-                    .listing()
-                    .starts_with(&format!("-- {}: ", builtin.name))
-            );
+            let head = match builtin.parts[0].name {
+                "" => format!("-- {}: {}\n", builtin.name, builtin.description()),
+                part => format!("-- {}: {part}, ", builtin.name),
+            };
+            assert!(builtin.listing().starts_with(&head), "{head}");
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct StudyArguments {
     pub loads: Option<Vec<Load>>,
     pub variations: Vec<Variation>,
     /// The keys that an option gave one value, each with whether that was in a plan file.
-    pub fixed: Vec<(String, bool)>,
+    fixed: Vec<(String, bool)>,
     pub rounds: Option<usize>,
     pub warmup_s: Option<f64>,
     pub tolerance_percent: Option<f64>,
@@ -122,6 +122,11 @@ impl StudyArguments {
     fn fix(&mut self, key: &str) {
         self.fixed
             .push((key.to_owned(), self.plan_directory.is_some()));
+    }
+
+    /// Whether a plan file, or else the command line, gave this key one value.
+    pub fn is_fixed(&self, key: &str, in_plan: bool) -> bool {
+        (self.fixed.iter()).any(|fixed| fixed.0 == key && fixed.1 == in_plan)
     }
 
     pub fn vary(&mut self, key: &str, values: Vec<String>) -> Result<(), Failure> {

@@ -171,15 +171,10 @@ fn axis(variation: &Variation, dialect: Dialect) -> Result<Axis, Failure> {
 fn override_planned_variations(arguments: &mut Arguments) {
     let has_scripts = !arguments.benchmark.scripts.is_empty();
     let study = &mut arguments.study;
-    study.variations.retain(
-        |Variation {
-             key, is_from_plan, ..
-         }| {
-            let is_given =
-                study.fixed.contains(&(key.clone(), false)) || key == "workload" && has_scripts;
-            !(*is_from_plan && is_given)
-        },
-    );
+    let mut variations = std::mem::take(&mut study.variations);
+    let is_given = |key: &str| study.is_fixed(key, false) || key == "workload" && has_scripts;
+    variations.retain(|varied| !(varied.is_from_plan && is_given(&varied.key)));
+    study.variations = variations;
 }
 
 fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result<(), Failure> {
@@ -191,11 +186,7 @@ fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result
             .any(|variation| variation.key == key)
     };
     let clashing = (study.variations.iter())
-        .filter(|varied| {
-            study
-                .fixed
-                .contains(&(varied.key.clone(), varied.is_from_plan))
-        })
+        .filter(|varied| study.is_fixed(&varied.key, varied.is_from_plan))
         .map(|varied| &varied.key);
     let settings = study.settings.iter().map(|(_, (name, _))| name);
     if let Some(name) = clashing.chain(settings.filter(|name| varies(name))).next() {

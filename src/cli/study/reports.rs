@@ -27,13 +27,7 @@ impl Reports {
             csv: arguments.study.csv.clone(),
             style: arguments.study.style.unwrap_or(usual),
         };
-        let files = reports.files();
-        if (1..files.len()).any(|count| files[..count].contains(&files[count])) {
-            return Err(Failure::new(
-                "--json, --html and --csv must not name the same file",
-            ));
-        }
-        files.into_iter().try_for_each(OutputFile::check)?;
+        OutputFile::check_all(&reports.files(), "--json, --html and --csv")?;
         Ok(reports)
     }
 

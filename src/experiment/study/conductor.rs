@@ -202,9 +202,10 @@ impl Conductor<'_> {
         let connector = self.hosts[target].ready(&plan.stage)?;
         let (mut record, mut said) = run_and_listen(&benchmark, &connector)?;
         for _ in 0..EMPTY_RUNS_REPEATED {
-            if sent_nothing(&record) {
-                (record, said) = run_and_listen(&benchmark, &connector)?;
+            if !sent_nothing(&record) {
+                break;
             }
+            (record, said) = run_and_listen(&benchmark, &connector)?;
         }
         let measured = &record.measured;
         let codes: Vec<&str> = measured.errors.keys().map(String::as_str).collect();

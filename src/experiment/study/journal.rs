@@ -141,8 +141,7 @@ impl Journal {
         }
         // Runs on either side of a pause are no pair.
         for cell in &mut saved.cells {
-            let live = cell.results.iter().filter(|result| result.error.is_none());
-            let whole = live.map(|result| result.runs.len()).min().unwrap_or(0);
+            let whole = cell.whole_rounds().unwrap_or(0);
             (cell.results.iter_mut()).for_each(|result| result.runs.truncate(whole));
         }
         saved.outcome = Outcome::Interrupted;

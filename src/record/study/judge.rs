@@ -18,12 +18,7 @@ impl Study {
         let risk = RISK / comparisons.max(1) as f64 / 2f64.powi(self.design.extensions as i32);
         for cell in &mut self.cells {
             // A run without its partners is in no change, so it is in no figure beside one.
-            let counts = cell.results.iter().filter(|result| result.error.is_none());
-            let paired = counts
-                .map(|result| result.runs.len())
-                .min()
-                .unwrap_or(usize::MAX)
-                .max(1);
+            let paired = cell.whole_rounds().unwrap_or(usize::MAX).max(1);
             for result in &mut cell.results {
                 let runs = &result.runs[..paired.min(result.runs.len())];
                 result.tps = estimate(runs, |run| run.tps);

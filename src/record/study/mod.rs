@@ -162,6 +162,12 @@ impl Cell {
         named.join(", ")
     }
 
+    /// The rounds that every target still taking part has run; `None` if all have failed.
+    pub fn whole_rounds(&self) -> Option<usize> {
+        let live = self.results.iter().filter(|result| result.error.is_none());
+        live.map(|result| result.runs.len()).min()
+    }
+
     /// Whether one `-j` does not account for these cells' jobs.
     pub fn jobs_differ(cells: &[&Cell]) -> bool {
         let most = cells.iter().map(|cell| cell.jobs).max().unwrap_or(1);

@@ -115,13 +115,17 @@ fn no_rows_matched(record: &Record) -> Option<String> {
     ))
 }
 
+/// Each client may be one slot behind at the very end of a healthy run.
+fn tolerated_backlog(transactions: u64, clients: usize) -> f64 {
+    (transactions as f64 * TOLERATED_SHORTFALL).max(clients as f64 + 2.0)
+}
+
 fn rate_not_reached(record: &Record) -> Option<String> {
     let rate = record.options.rate?;
     let measured = &record.measured;
     let (backlog, skipped) = (measured.backlog, measured.transactions.skipped);
     let due = measured.transactions.total().saturating_add(backlog);
-    // Each client may be one slot behind at the very end of a healthy run.
-    let tolerated = (due as f64 * TOLERATED_SHORTFALL).max(record.options.clients as f64 + 2.0);
+    let tolerated = tolerated_backlog(due, record.options.clients);
     (backlog as f64 + skipped as f64 > tolerated).then(|| {
         format!(
             "{rate} transactions a second were asked for and {:.1} served: of {due} that were due, \

@@ -1,6 +1,6 @@
 //! Signs that a storm was not the one that was asked for.
 
-use super::TOLERATED_SHORTFALL;
+use super::{TOLERATED_SHORTFALL, tolerated_backlog};
 use crate::record::{ConnectFailure, Outcome, Record};
 
 pub fn script_errors(record: &Record) -> Option<String> {
@@ -70,8 +70,7 @@ pub fn bystanders_stuck(record: &Record) -> Option<String> {
         .iter()
         .map(|period| period.transactions.total())
         .sum();
-    let tolerated = (served as f64 * TOLERATED_SHORTFALL).max(seen.clients as f64 + 2.0);
-    let is_stuck = cancelled > 0 || backlog as f64 > tolerated;
+    let is_stuck = cancelled > 0 || backlog as f64 > tolerated_backlog(served, seen.clients);
     (is_stuck && record.outcome == Outcome::Completed).then(|| {
         format!(
             "at the end, {cancelled} bystander(s) still had no answer and {backlog} of their transactions had \

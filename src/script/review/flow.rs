@@ -2,8 +2,7 @@
 
 use super::statement::Statement;
 use crate::script::diagnostic::{Diagnostic, Span};
-use crate::script::parse::Text;
-use crate::script::parse::is_among;
+use crate::script::parse::{Text, is_among};
 use crate::script::{Command, Op, Program};
 
 /// Something that may be open.
