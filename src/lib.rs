@@ -28,6 +28,7 @@ mod client;
 mod cluster;
 mod conninfo;
 mod console;
+mod event;
 mod experiment;
 mod init;
 mod net;

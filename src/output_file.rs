@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{AccessFlags, access};
 use tempfile::NamedTempFile;
 
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::{self, Failure};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OutputFile {
@@ -64,7 +65,7 @@ impl OutputFile {
 
 fn cannot_write(path: &Path, error: &io::Error) -> Failure {
     // tempfile adds the name of its own file, which means nothing to the user.
-    let cause = console::cause(error);
+    let cause = event::cause(error);
     Failure::new(format!(
         "could not write file \"{}\": {cause}",
         path.display()

@@ -2,7 +2,7 @@
 
 use bstr::BString;
 
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::wire::backend::ProtocolError;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ pub use plan::{Plan, Protocol};
 pub use report::Report;
 pub use script::Script;
 
-use crate::console::Failure;
+use crate::event::Failure;
 
 /// Why a script was refused, or a run could not start. It displays the cause and the place.
 #[derive(Clone, Debug)]

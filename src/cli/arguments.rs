@@ -10,7 +10,7 @@ use super::storm::StormArguments;
 use super::study::StudyArguments;
 use super::{getopt, options, study};
 use crate::conninfo::Target;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::experiment::{Benchmark, Server, TemporaryServer, load_tables, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;

@@ -4,7 +4,7 @@ use super::Arguments;
 use super::definition::{Command, Mode, Section};
 use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::experiment::{Benchmark, Live, Vacuum, load_tables};
 use crate::init;
 

@@ -6,7 +6,8 @@ use super::Arguments;
 use super::definition::{Command, Opt, Section, set};
 use super::options::{load, scripts, tables};
 use super::results::EXIT_FAILURE;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::script::Severity;
 use crate::text::counted;
 
@@ -49,7 +50,7 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
         match scripts::read_script(Path::new(name)) {
             Ok(source) => sources.push(source),
             Err(failure) => {
-                failure.print();
+                console::failure(&failure);
                 errors += 1;
             }
         }

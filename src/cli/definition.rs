@@ -2,7 +2,8 @@
 
 use super::Arguments;
 use super::value::Value;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 
 pub struct Command {
     /// Empty for the command that pgbench has.

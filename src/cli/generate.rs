@@ -12,7 +12,8 @@ use super::definition::{Command, Opt, Takes};
 use super::help::HELP_AND_VERSION;
 use super::results::EXIT_FAILURE;
 use super::{Arguments, SUBCOMMANDS, benchmark};
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::script::BUILTINS;
 
 const PROGRAM: &str = "rbench";

@@ -19,7 +19,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::sys::signals;
 use arguments::Arguments;
 use definition::{Command, Stop};
@@ -52,7 +53,7 @@ pub fn main() -> ExitCode {
         Ok(code) => code,
         Err(Stop::Answered) => 0,
         Err(Stop::Failed(failure)) => {
-            failure.print();
+            console::failure(&failure);
             signals::received().map_or(command.failure_code, signals::exit_code)
         }
     };

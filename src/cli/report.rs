@@ -11,7 +11,7 @@ use super::definition::{Command, Section};
 use super::options::output;
 use super::results::{self, EXIT_FAILURE};
 use super::study::{self, Reports};
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::record::Record;
 use crate::record::study::Study;
 use crate::report::study::Style;
@@ -106,7 +106,7 @@ pub fn read_text(name: &OsStr) -> Result<Vec<u8>, Failure> {
         Some("-") => std::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes),
         _ => fs::File::open(name).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
     };
-    read.map_err(|error| unreadable(name, crate::console::cause(&error)))?;
+    read.map_err(|error| unreadable(name, crate::event::cause(&error)))?;
     let text = crate::text::decode(&bytes).map_err(|error| unreadable(name, error))?;
     Ok(text.into_owned())
 }

@@ -1,6 +1,7 @@
 //! Handing a finished run to the user: files, text, warnings, and the exit code.
 
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::experiment::Benchmark;
 use crate::output_file::OutputFile;
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
@@ -53,7 +54,7 @@ impl Outputs {
             .flatten()
             .filter_map(Result::err)
             .collect();
-        failures.iter().for_each(Failure::print);
+        failures.iter().for_each(console::failure);
         failures.is_empty()
     }
 

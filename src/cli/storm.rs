@@ -9,7 +9,7 @@ use super::definition::{Command, Mode, Opt, Section, set};
 use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
 use super::value::{INT_MAX, Value};
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::experiment::{Benchmark, BystanderPlan, Live, Scripts, StormRun, Vacuum};
 use crate::record::{Options, Shape, StormOptions, Threshold};
 use crate::script::{Dialect, Source};

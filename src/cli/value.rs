@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 
 use super::definition::Opt;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::stats::parse_duration;
 
 pub const INT_MAX: i64 = i32::MAX as i64;

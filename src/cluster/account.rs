@@ -7,7 +7,7 @@ use std::process::Command;
 
 use nix::unistd::{Uid, User};
 
-use crate::console::Failure;
+use crate::event::Failure;
 
 pub enum Account {
     Own,

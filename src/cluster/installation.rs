@@ -8,7 +8,7 @@ use std::process::Command;
 
 use bstr::ByteSlice;
 
-use crate::console::Failure;
+use crate::event::Failure;
 
 /// Where packages put the programs: a directory, the start of a name in it, and what follows.
 const USUAL_PLACES: &[(&str, &str, &str)] = &[

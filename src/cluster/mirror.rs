@@ -14,7 +14,7 @@ use bstr::ByteSlice;
 
 use super::account::Account;
 use super::installation::{Installation, configured_directory};
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::sys::LIBRARY_PATH;
 
 /// What a server reads below its share directory, which it may share with much else.

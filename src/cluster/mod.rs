@@ -20,7 +20,7 @@ use nix::unistd::Pid;
 
 use crate::admin::Control;
 use crate::conninfo::{Environment, Target};
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::net::{ConnectOptions, Connector, FailureKind};
 use crate::sys::signals;
 use account::Account;

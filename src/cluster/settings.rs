@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::PORT;
-use crate::console::Failure;
+use crate::event::Failure;
 
 const DEFAULT_MAX_CONNECTIONS: usize = 100;
 /// For control connections, and for backends that are still exiting when `-C` reconnects.

@@ -8,7 +8,8 @@ use tempfile::TempDir;
 
 use super::account::Account;
 use super::watchdog::Watchdog;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 
 /// Used where `TMPDIR` will not do.
 const FALLBACK: &str = "/tmp";

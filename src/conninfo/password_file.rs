@@ -7,7 +7,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::{Secret, read_text};
-use crate::console;
+use crate::event;
 
 pub struct PasswordFile(Vec<u8>);
 
@@ -25,7 +25,7 @@ impl PasswordFile {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
                     return Ok(PasswordFile(Vec::new()));
                 }
-                Err(error) => format!("cannot be read: {}", console::cause(&error)),
+                Err(error) => format!("cannot be read: {}", event::cause(&error)),
             },
         };
         let path = path.display();

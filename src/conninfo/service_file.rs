@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use super::options::{Options, keyword};
 use super::{Environment, path_from, read_text};
-use crate::console;
+use crate::event;
 
 /// Where the usual builds of libpq look: Debian's, RHEL's, and one from source.
 const SYSTEM_DIRECTORIES: [&str; 4] = [
@@ -43,7 +43,7 @@ pub fn apply(
             ErrorKind::NotFound => format!("service file \"{name}\" not found"),
             _ => format!(
                 "could not read service file \"{name}\": {}",
-                console::cause(&error)
+                event::cause(&error)
             ),
         })?;
         if apply_section(&text, &path, service, options)? {

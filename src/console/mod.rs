@@ -1,7 +1,6 @@
 //! What rbench says, in the format of PostgreSQL's client programs.
 
 mod capture;
-mod failure;
 
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
@@ -9,7 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use capture::Capture;
 pub use capture::{capture, inherited};
-pub use failure::Failure;
+
+use crate::event::{Caller, Event, Failure, Level};
+use crate::sys::signals;
 
 static PROGRAM_NAME: OnceLock<String> = OnceLock::new();
 static STATUS_LINE_SHOWN: AtomicBool = AtomicBool::new(false);
@@ -47,33 +48,14 @@ pub fn uses_color() -> bool {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Level {
-    Error,
-    Warning,
-    Detail,
-    Hint,
-    Info,
-}
-
-impl Level {
-    fn label(self) -> &'static str {
-        match self {
-            Level::Error => "error: ",
-            Level::Warning => "warning: ",
-            Level::Detail => "detail: ",
-            Level::Hint => "hint: ",
-            Level::Info => "",
-        }
-    }
-
-    /// What `PG_COLORS` calls the label.
-    fn part(self) -> &'static str {
-        match self {
-            Level::Error => "error",
-            Level::Warning => "warning",
-            Level::Detail | Level::Hint | Level::Info => "note",
-        }
+/// A level's label, and what `PG_COLORS` calls it.
+fn label(level: Level) -> (&'static str, &'static str) {
+    match level {
+        Level::Error => ("error: ", "error"),
+        Level::Warning => ("warning: ", "warning"),
+        Level::Detail => ("detail: ", "note"),
+        Level::Hint => ("hint: ", "note"),
+        Level::Info => ("", "note"),
     }
 }
 
@@ -94,7 +76,8 @@ fn painted(part: &str, text: &str) -> String {
 
 fn prefixed(level: Level, message: &[u8]) -> Vec<u8> {
     let name = painted("locus", &format!("{}: ", program_name()));
-    let mut line = (name + &painted(level.part(), level.label())).into_bytes();
+    let (label, part) = label(level);
+    let mut line = (name + &painted(part, label)).into_bytes();
     line.extend_from_slice(message.strip_suffix(b"\n").unwrap_or(message));
     line.push(b'\n');
     line
@@ -153,13 +136,25 @@ pub fn clear_status() {
     raw("");
 }
 
-/// An I/O error as C's `strerror` words it, without Rust's `(os error N)`.
-pub fn cause(error: &std::io::Error) -> String {
-    let text = error.to_string();
-    match text.rsplit_once(" (os error ") {
-        Some((words, _)) => words.to_owned(),
-        None => text,
-    }
+/// Prints the failure on stderr.
+pub fn failure(failure: &Failure) {
+    let lines = failure.lines(is_terminal()).map(|line| match line {
+        (Some(level), text) => prefixed(level, text),
+        (None, text) => [text, b"\n"].concat(),
+    });
+    raw(lines.flatten().collect::<Vec<u8>>());
+}
+
+/// The user at the command line, who reads events on stderr and cancels with a signal.
+pub fn caller() -> Caller {
+    let show = |event| match event {
+        Event::Failed(failed) => failure(&failed),
+        Event::Notice(level, text) => raw(prefixed(level, &text)),
+        Event::Text(text) => raw(text),
+        Event::Status(text) if text.is_empty() => clear_status(),
+        Event::Status(text) => status(&text),
+    };
+    Caller::new(program_name(), show, signals::cancellation())
 }
 
 /// Writes to stdout, where only results go.

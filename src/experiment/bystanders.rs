@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use super::Benchmark;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::net::Connector;
 use crate::record::{Bystanders, Interval};
 use crate::runner::{self, Direction, Finished, Moment, Timeline, Watcher};

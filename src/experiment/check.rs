@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Benchmark;
 use crate::client::{Context, Rules, Sample, Seeding, Workload};
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::script::{Dialect, Review, Setting, Severity, Source, Variables};
 use crate::sys::{clock, signals};
 

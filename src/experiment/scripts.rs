@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bstr::BString;
 
 use crate::client::Workload;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::script::{
     self, AUTOMATIC_VARIABLES, Builtin, Dataset, Dialect, Program, Source, Symbols, Variables,
 };

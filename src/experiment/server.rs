@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::cluster::{Cluster, Installation};
 use crate::conninfo::Target;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::net::{self, ConnectOptions, Connector};
 
 /// `--temp-server` and `--set`.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::Benchmark;
 use super::bystanders::BystanderPlan;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::net::Connector;
 use crate::record::{
     Options, Outcome, Provenance, Search, SearchStep, Shape, StormOptions, warnings,

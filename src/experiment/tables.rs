@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::{Scripts, datasets};
 use crate::admin::{Control, QueryError};
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::record::{Partitioning, ServerFacts, TableFacts};
 
 pub(super) const UNDEFINED_TABLE: &str = "42P01";
@@ -156,9 +157,10 @@ pub fn vacuum(control: &mut Control, accounts_too: bool, quiet: bool) -> Result<
                     return Err(Failure::new("interrupted before the run began"));
                 }
                 Err(error) if !quiet => {
-                    Failure::new(error.text())
-                        .detail("(ignoring this error and continuing anyway)")
-                        .print();
+                    console::failure(
+                        &Failure::new(error.text())
+                            .detail("(ignoring this error and continuing anyway)"),
+                    );
                 }
                 _ => {}
             }

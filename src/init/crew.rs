@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Options;
 use crate::admin::Control;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::net::{self, Connector};
 
 const CANCEL_LIMIT: Duration = Duration::from_secs(2);

@@ -5,7 +5,7 @@ use super::crew::{Crew, execute};
 use super::partitions::{self, Partition};
 use super::table::Table;
 use crate::admin::{Control, quote_identifier};
-use crate::console::Failure;
+use crate::event::Failure;
 
 const FIRST_VERSION_WITH_ANALYZE_ONLY: u32 = 180_000;
 

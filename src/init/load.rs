@@ -12,7 +12,7 @@ use super::partitions::{self, Partition};
 use super::progress::{Progress, Style};
 use super::table::{self, Table};
 use crate::admin::{Control, QueryError};
-use crate::console::Failure;
+use crate::event::Failure;
 
 /// Before 14, FREEZE leaves the visibility map alone, and pgbench does not ask for it.
 const FIRST_VERSION_TO_FREEZE: u32 = 140_000;

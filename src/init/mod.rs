@@ -15,7 +15,8 @@ mod table;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::net::Connector;
 use crate::sys::signals;
 use crew::Crew;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use super::crew::query;
 use super::hash;
 use crate::admin::Control;
-use crate::console::Failure;
+use crate::event::Failure;
 
 const FIRST_VERSION: u32 = 110_000;
 

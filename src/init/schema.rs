@@ -4,7 +4,7 @@ use super::crew::execute;
 use super::table::{self, Table};
 use super::{Options, PartitionMethod};
 use crate::admin::{Control, quote_identifier};
-use crate::console::Failure;
+use crate::event::Failure;
 
 /// From this scale on, account numbers are `bigint`.
 const BIGINT_SCALE: u32 = 20_000;

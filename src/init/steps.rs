@@ -1,7 +1,7 @@
 //! The letters of `-I`.
 
 use super::Options;
-use crate::console::Failure;
+use crate::event::Failure;
 
 const DEFAULT: &str = "dtgvp";
 

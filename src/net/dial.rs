@@ -11,7 +11,7 @@ use super::endpoint::Endpoint;
 use super::error::{FailureKind, Fault, Next};
 use super::{Connector, Io, Stream};
 use crate::conninfo::TcpSettings;
-use crate::{console, sys};
+use crate::{event, sys};
 
 const FIRST_RETRY: Duration = Duration::from_millis(1);
 const LONGEST_RETRY: Duration = Duration::from_millis(100);
@@ -131,7 +131,7 @@ fn unreachable(endpoint: &Endpoint, error: &io::Error) -> Fault {
         Some(_) => "Is the server running on that host and accepting TCP/IP connections?",
         None => "Is the server running locally and accepting connections on that socket?",
     };
-    let text = format!("{}\n\t{question}", console::cause(error));
+    let text = format!("{}\n\t{question}", event::cause(error));
     Fault::new(FailureKind::of_io(error), text).then(Next::Address)
 }
 
@@ -146,7 +146,7 @@ fn has_route(server: SocketAddr) -> bool {
 }
 
 fn out_of_ports(error: &io::Error) -> Fault {
-    let cause = console::cause(error);
+    let cause = event::cause(error);
     let text =
         format!("{cause}\n\tThe client has run out of local ports; the server is not at fault.");
     Fault::new(FailureKind::PortsExhausted, text)

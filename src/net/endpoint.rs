@@ -143,7 +143,7 @@ impl Site {
             name, port_text, ..
         } = self;
         let addresses = (&**name, self.port).to_socket_addrs().map_err(|error| {
-            let cause = crate::console::cause(&error);
+            let cause = crate::event::cause(&error);
             let cause = cause.trim_start_matches("failed to lookup address information: ");
             format!("could not translate host name \"{name}\" to address: {cause}")
         })?;

@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use bstr::{BStr, BString, ByteSlice};
 
-use crate::console::{self, Failure};
+use crate::event::{self, Failure};
 use crate::wire::ServerMessage;
 use crate::wire::backend::ProtocolError;
 
@@ -124,7 +124,7 @@ impl Fault {
             }
             _ => "",
         };
-        Fault::new(kind, format!("{action}: {}{whose}", console::cause(error)))
+        Fault::new(kind, format!("{action}: {}{whose}", event::cause(error)))
     }
 
     pub fn then(self, next: Next) -> Fault {

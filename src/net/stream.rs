@@ -12,7 +12,7 @@ use openssl::ssl::{self, ShutdownState, SslStream};
 use socket2::Socket;
 
 use super::tls;
-use crate::{console, sys};
+use crate::{event, sys};
 
 const CLOSED: &str = "server closed the connection unexpectedly\n\
     \tThis probably means the server terminated abnormally\n\
@@ -142,7 +142,7 @@ impl Stream {
             _ if self.write_failed => "could not send data to server",
             _ => "could not receive data from server",
         };
-        format!("{action}: {}\n", console::cause(error))
+        format!("{action}: {}\n", event::cause(error))
     }
 }
 

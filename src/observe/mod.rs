@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::net::Connector;
 use crate::record::Observation;
 use crate::runner::{Moment, Timeline, Watcher};

@@ -10,7 +10,8 @@ use std::thread::{self, JoinHandle};
 use super::job::Job;
 use super::log::TransactionLog;
 use super::{LogOptions, Plan};
-use crate::console::Failure;
+use crate::console;
+use crate::event::Failure;
 use crate::record::shard::Shard;
 
 const DEFAULT_PREFIX: &str = "pgbench_log";
@@ -31,7 +32,7 @@ struct Shared {
 impl Shared {
     fn fail(&self, failure: &Failure) {
         if !self.failed.swap(true, Relaxed) {
-            failure.print();
+            console::failure(&failure);
         }
     }
 

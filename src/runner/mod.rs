@@ -20,7 +20,8 @@ use std::thread;
 pub use plan::{LogOptions, Plan, Timeline};
 pub use watcher::{Direction, InFlight, Moment, Watcher};
 
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::record::{FORMAT_VERSION, Record, Storm};
 use crate::sys::{clock, resources};
 use log_writer::LogWriter;

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
 use super::mailbox::{Mail, Mailbox};
 use super::{Direction, Moment, Plan, Timeline, Watcher};
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::record::{ClientCpu, Measurements, Outcome, Record, Series};
 use crate::stats::{Micros, ratio, seconds};
 use crate::sys::{clock, resources, signals};

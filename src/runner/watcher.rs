@@ -1,7 +1,7 @@
 use bstr::BString;
 
 use super::Timeline;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::record::Interval;
 use crate::stats::Micros;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use bstr::{BString, ByteSlice};
 
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::text::line_at;
 
 /// Offsets into a script's decoded text.

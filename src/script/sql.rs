@@ -8,7 +8,7 @@ use super::colons::quoted_variables;
 use super::quoting::{Quoting, write_quoted};
 use super::variables::is_name_byte;
 use super::{Slot, Variables};
-use crate::console::Failure;
+use crate::event::Failure;
 
 const MAX_PARAMETERS: usize = 255;
 const MAX_LABEL_BYTES: usize = 127;

@@ -1,7 +1,8 @@
 //! How many clients run, how fast, for how long, and what they do about errors.
 
 use crate::cli::definition::{Mode::Benchmarking, Opt, set};
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::experiment::Benchmark;
 use crate::runner::too_few_descriptors;
 use crate::sys::{clock, resources};

@@ -11,7 +11,8 @@ use bstr::ByteSlice;
 use crate::cli::Arguments;
 use crate::cli::definition::{Mode::Benchmarking, Opt, Stop, set};
 use crate::cli::value::{INT_MAX, c_integer};
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::script::{BUILTINS, Builtin, Dialect, MAX_SCRIPT_BYTES, Source, find_builtin};
 
 pub const BUILTIN: Opt = Opt::valued(

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::cli::options::scripts::{builtin_named, read_script};
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::experiment::Scripts;
 use crate::experiment::study::{Change, Load};
 use crate::script::Dialect;

@@ -13,7 +13,8 @@ pub use reports::Reports;
 
 use super::Arguments;
 use super::definition::Command;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::experiment::study;
 use crate::record::Outcome;
 use crate::record::study::{Kind, Study, Verdict};

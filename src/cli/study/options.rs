@@ -9,7 +9,7 @@ use crate::cli::options::{connection, load, output, scripts, tables};
 use crate::cli::report::{read_text, unreadable};
 use crate::cli::value::Value;
 use crate::conninfo;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::experiment::Scripts;
 use crate::experiment::study::{Load, Sql};
 use crate::output_file::OutputFile;

@@ -12,7 +12,7 @@ use crate::cli::definition::{Opt, Stop, Takes};
 use crate::cli::options::scripts::{DIALECT, FILE};
 use crate::cli::report::{read_text, unreadable};
 use crate::cli::value::Value;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::text::line_at;
 
 const FORMAT_VERSION: &str = "1";

@@ -7,7 +7,7 @@ use crate::cli::benchmark::{DEFAULT_SCRIPT, check_tables, refuse};
 use crate::cli::definition::{Command, Mode};
 use crate::cli::options::scripts::builtin_named;
 use crate::conninfo::Target;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::experiment::study::{Axis, Contender, Load, Place, Plan};
 use crate::net::ConnectOptions;
 use crate::record::study::Kind;

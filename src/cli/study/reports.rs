@@ -1,7 +1,8 @@
 //! Handing a study to the user.
 
 use crate::cli::Arguments;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::output_file::OutputFile;
 use crate::record::study::Study;
 use crate::report::study::Style;
@@ -48,6 +49,6 @@ impl Reports {
             text.map(|file| file.write(report::study::text(study, self.style).as_bytes())),
         ];
         let failures = written.into_iter().flatten().filter_map(Result::err);
-        failures.inspect(Failure::print).count() == 0
+        failures.inspect(console::failure).count() == 0
     }
 }

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use super::server_clock::ServerClock;
 use super::{Sharding, digest, integer, integers, pause};
 use crate::admin::Control;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::record::shard::{Shard, name_shards};
 use crate::stats::{Micros, NEVER, SECOND};
 

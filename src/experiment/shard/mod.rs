@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Benchmark, Vacuum, shown_value};
 use crate::admin::Control;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::net::Connector;
 use crate::record::shard::{Machine, Shard, ShardFacts, Whole};
 use crate::record::{Shape, StormOptions};

@@ -2,7 +2,7 @@
 
 use super::integer;
 use crate::admin::Control;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::stats::{Micros, NEVER};
 use crate::sys::clock;
 

@@ -8,7 +8,8 @@ use super::journal::Journal;
 use super::plan::{CellPlan, Place, by_stage};
 use super::progress::Progress;
 use super::{active_targets, connect, one_line};
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::experiment::Benchmark;
 use crate::net::Connector;
 use crate::record::study::{CellResult, Kind, Metric, Run, Study};
@@ -235,11 +236,12 @@ impl Conductor<'_> {
             [only] => format!(" at {}", self.study.cells[*only].name()),
             _ => String::new(),
         };
-        failure
-            .clone()
-            .suggesting("--build", "--temp-server")
-            .then(format!("target \"{name}\" failed{place}"))
-            .print();
+        console::failure(
+            &failure
+                .clone()
+                .suggesting("--build", "--temp-server")
+                .then(format!("target \"{name}\" failed{place}")),
+        );
         for &cell in cells {
             let result = &mut self.study.cells[cell].results[target];
             // Cells that were finished before a pause lose nothing.

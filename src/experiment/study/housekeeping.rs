@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::plan::Plan;
 use super::{answer, is_pooled, one_line, run_file};
 use crate::admin::{Control, QueryError};
-use crate::console::Failure;
+use crate::event::Failure;
 
 /// It moves whenever a transaction that wrote has ended, and asking does not move it.
 const WRITE_MARK: &str = "select pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot())";

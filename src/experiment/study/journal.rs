@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 use super::host::Host;
 use super::plan::{CellPlan, Plan, Settings, Sql};
 use super::progress::roughly;
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::{self, Failure};
 use crate::experiment::shown_value;
 use crate::output_file::OutputFile;
 use crate::record::Outcome;
@@ -97,7 +98,7 @@ impl Journal {
             ))
         };
         let bytes = fs::read(&self.path).map_err(|error| {
-            refusal(&console::cause(&error))
+            refusal(&event::cause(&error))
                 .hint("Give the options of the unfinished study unchanged, in the same directory.")
         })?;
         let text = crate::text::decode(&bytes).map_err(|error| refusal(&error))?;

@@ -15,7 +15,7 @@ pub use journal::Journal;
 pub use plan::{Axis, Change, Contender, Load, Place, Plan, Sql};
 
 use crate::admin::Control;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::net::Connector;
 use crate::output_file::OutputFile;
 use crate::record::Outcome;

@@ -4,7 +4,7 @@ use super::plan::{Contender, Place, Plan};
 use super::{answer, connect, is_pooled};
 use crate::admin::{Control, quote_literal};
 use crate::cluster::Installation;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::experiment::Server;
 use crate::record::study::Target;
 

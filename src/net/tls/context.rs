@@ -23,6 +23,7 @@ use openssl::x509::verify::X509VerifyFlags;
 use super::{CERTIFICATE_REQUESTED, PROTOCOL, reason};
 use crate::conninfo::{Preference, RootCertificates, SslMode, TlsSettings, TlsVersion};
 use crate::console;
+use crate::event;
 use crate::net::prompt;
 
 const ROOT_ADVICE: &str = "Either provide the file, use the system's trusted roots with \
@@ -217,7 +218,7 @@ fn load_identity(
             return Ok(());
         }
         Err(error) => {
-            let (path, cause) = (certificate.display(), console::cause(&error));
+            let (path, cause) = (certificate.display(), event::cause(&error));
             return Err(format!(
                 "could not open certificate file \"{path}\": {cause}"
             ));
@@ -254,7 +255,7 @@ fn load_identity(
 fn read_key_file(path: &Path) -> Result<Vec<u8>, String> {
     let name = path.display().to_string();
     let failed = |action: &str, error| {
-        let cause = console::cause(&error);
+        let cause = event::cause(&error);
         format!("could not {action} private key file \"{name}\": {cause}")
     };
     let file = path.metadata().map_err(|error| match error.kind() {
@@ -281,7 +282,7 @@ fn read_key_file(path: &Path) -> Result<Vec<u8>, String> {
 fn log_keys(builder: &mut SslContextBuilder, path: &Path) {
     let name = path.display().to_string();
     let warn = move |action: &str, error| {
-        let cause = console::cause(&error);
+        let cause = event::cause(&error);
         console::line(format!(
             "WARNING: could not {action} SSL key logging file \"{name}\": {cause}"
         ));

@@ -15,7 +15,7 @@ pub use context::TlsContext;
 
 use super::error::{FailureKind, Fault};
 use crate::conninfo::{SslMode, TlsSettings};
-use crate::console;
+use crate::event;
 
 /// The ALPN name, after its length.
 const PROTOCOL: &[u8] = b"\x0apostgresql";
@@ -102,7 +102,7 @@ pub fn certificate_digest(ssl: &SslRef) -> Result<Vec<u8>, String> {
 pub fn describe(error: &ssl::Error) -> String {
     match (error.ssl_error(), error.io_error()) {
         (Some(stack), _) => format!("SSL error: {}", reason(stack)),
-        (_, Some(error)) => format!("SSL SYSCALL error: {}", console::cause(error)),
+        (_, Some(error)) => format!("SSL SYSCALL error: {}", event::cause(error)),
         _ if error.code() == ErrorCode::ZERO_RETURN => {
             "SSL connection has been closed unexpectedly".into()
         }
@@ -118,7 +118,7 @@ fn reason(stack: &ErrorStack) -> String {
     match first.reason() {
         Some(reason) => reason.into(),
         None if first.library_code() == SYSTEM_LIBRARY => {
-            console::cause(&std::io::Error::from_raw_os_error(first.reason_code()))
+            event::cause(&std::io::Error::from_raw_os_error(first.reason_code()))
         }
         None => format!("SSL error code {}", first.code()),
     }

@@ -8,7 +8,7 @@ use mio::Token;
 use super::Worker;
 use super::slot::{Link, Stage};
 use crate::client::Step;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::net::{Attempt, ConnectError, Connection, Io, Progress};
 use crate::runner::monitor::Event;
 use crate::script::Quoting;
@@ -197,10 +197,11 @@ impl Worker<'_> {
         } else if self.plan.options.reconnect && !hopeless {
             self.back_off(index);
         } else {
-            error
-                .to_failure()
-                .then(format!("client {id} aborted while establishing connection"))
-                .print();
+            crate::console::failure(
+                &error
+                    .to_failure()
+                    .then(format!("client {id} aborted while establishing connection")),
+            );
             self.abort(index);
         }
     }

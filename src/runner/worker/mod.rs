@@ -23,7 +23,8 @@ use super::recording::Recording;
 use super::timers::Timers;
 use super::{Plan, Timeline};
 use crate::client::{Context, Message};
-use crate::console::{self, Failure};
+use crate::console;
+use crate::event::Failure;
 use crate::net;
 use crate::stats::{Micros, NEVER, micros, ratio};
 use crate::sys::{Alarm, clock};
@@ -332,7 +333,7 @@ impl<'p> Worker<'p> {
     /// Stops this worker for a reason that is no client's own.
     fn fail(&mut self, failure: Failure) {
         if self.has_started() {
-            failure.print();
+            console::failure(&failure);
             self.clients_lost += self.alive as u64;
         } else {
             self.tell(Event::CannotStart(failure));

@@ -13,7 +13,7 @@ use mio::event::Event;
 use super::Worker;
 use super::slot::{Link, Stage};
 use crate::client::Step;
-use crate::console::Failure;
+use crate::event::Failure;
 use crate::stats::{Micros, micros};
 
 const RECEIVE_BUFFER_BYTES: usize = 256 << 10;

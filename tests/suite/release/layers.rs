@@ -9,7 +9,11 @@ use regex::Regex;
 use super::repository;
 
 /// Connection settings name protocol versions and SCRAM keys.
-const WITHIN_A_LEVEL: (&str, &str) = ("conninfo", "wire");
+const WITHIN_A_LEVEL: &[(&str, &str)] = &[
+    ("conninfo", "wire"),
+    ("console", "event"),
+    ("console", "sys"),
+];
 const WITHOUT_IO: &str = "script wire stats client record report";
 
 struct SourceFile {
@@ -88,7 +92,9 @@ fn imports_go_only_to_lower_levels() {
             let is_wrong = match (found.get(1), found.get(2)) {
                 (Some(names), _) => in_group
                     .captures_iter(names.as_str())
-                    .filter(|name| name[1] != module && (&*module, &name[1]) != WITHIN_A_LEVEL)
+                    .filter(|name| {
+                        name[1] != module && !WITHIN_A_LEVEL.contains(&(&module, &name[1]))
+                    })
                     .any(|name| levels[&name[1]] >= levels[&module]),
                 // `super` must not be a way round to the crate's root.
                 (_, supers) => supers.unwrap().len() / "super::".len() >= depth,

@@ -2,7 +2,24 @@ use std::fmt;
 
 use bstr::{BString, ByteSlice};
 
-use super::{Level, is_terminal, prefixed, raw};
+/// The kinds of line in a message of PostgreSQL's programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Error,
+    Warning,
+    Detail,
+    Hint,
+    Info,
+}
+
+/// An I/O error as C's `strerror` words it, without Rust's `(os error N)`.
+pub fn cause(error: &std::io::Error) -> String {
+    let text = error.to_string();
+    match text.rsplit_once(" (os error ") {
+        Some((words, _)) => words.to_owned(),
+        None => text,
+    }
+}
 
 /// Why something could not be done, as the lines that a user is shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +48,7 @@ impl Failure {
 
     /// A failure that prints as `NAME: error: ACTION: CAUSE`.
     pub(crate) fn io(action: impl fmt::Display, error: &std::io::Error) -> Self {
-        Failure::new(format!("{action}: {}", super::cause(error)))
+        Failure::new(format!("{action}: {}", cause(error)))
     }
 
     /// Adds another `error:` line.
@@ -79,18 +96,10 @@ impl Failure {
         self
     }
 
-    /// Prints the failure on stderr.
-    pub(crate) fn print(&self) {
-        let shown = |line: &&Line| !line.terminal_only || is_terminal();
-        let rendered = self
-            .lines
-            .iter()
-            .filter(shown)
-            .map(|line| match line.level {
-                Some(level) => prefixed(level, &line.text),
-                None => [line.text.as_slice(), b"\n"].concat(),
-            });
-        raw(rendered.flatten().collect::<Vec<u8>>());
+    /// Each line's level, if it takes a prefix, and its text.
+    pub(crate) fn lines(&self, on_terminal: bool) -> impl Iterator<Item = (Option<Level>, &[u8])> {
+        let shown = (self.lines.iter()).filter(move |line| on_terminal || !line.terminal_only);
+        shown.map(|line| (line.level, line.text.as_slice()))
     }
 }
 

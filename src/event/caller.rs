@@ -1,0 +1,110 @@
+use std::fmt;
+use std::sync::Arc;
+
+use bstr::BString;
+use tokio_util::sync::CancellationToken;
+
+use super::{Event, Failure, Level};
+
+/// The caller asked the work to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cancelled;
+
+impl From<Cancelled> for Failure {
+    fn from(_: Cancelled) -> Self {
+        Failure::new("interrupted")
+    }
+}
+
+/// Whoever asked for the work: the command line, or a program that uses the library.
+#[derive(Clone)]
+pub struct Caller {
+    program_name: Arc<str>,
+    listener: Arc<dyn Fn(Event) + Send + Sync>,
+    cancellation: CancellationToken,
+}
+
+impl Caller {
+    /// `listener` may be slow, so it is never called from a thread that measures.
+    pub fn new(
+        program_name: &str,
+        listener: impl Fn(Event) + Send + Sync + 'static,
+        cancellation: CancellationToken,
+    ) -> Self {
+        Caller {
+            program_name: program_name.into(),
+            listener: Arc::new(listener),
+            cancellation,
+        }
+    }
+
+    /// A caller that hears nothing and never cancels.
+    #[cfg(test)]
+    pub fn absent() -> Self {
+        Caller::new("rbench", drop, CancellationToken::new())
+    }
+
+    /// The same caller, whose events go to `listener` instead.
+    pub fn heard_by(&self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Caller::new(&self.program_name, listener, self.cancellation.clone())
+    }
+
+    /// For cleaning up after a cancellation. Such work needs a deadline of its own.
+    pub fn uncancellable(&self) -> Self {
+        Caller {
+            cancellation: CancellationToken::new(),
+            ..self.clone()
+        }
+    }
+
+    /// The name that servers and hints know rbench by.
+    pub fn program_name(&self) -> &str {
+        &self.program_name
+    }
+
+    pub fn tell(&self, event: Event) {
+        (self.listener)(event);
+    }
+
+    pub fn warn(&self, text: impl Into<BString>) {
+        self.tell(Event::Notice(Level::Warning, text.into()));
+    }
+
+    pub fn inform(&self, text: impl Into<BString>) {
+        self.tell(Event::Notice(Level::Info, text.into()));
+    }
+
+    /// Tells a line that takes no prefix.
+    pub fn line(&self, text: impl Into<BString>) {
+        let mut line = text.into();
+        line.push(b'\n');
+        self.tell(Event::Text(line));
+    }
+
+    pub fn status(&self, text: impl Into<String>) {
+        self.tell(Event::Status(text.into()));
+    }
+
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.cancellation
+    }
+
+    /// For work that comes in steps, between two of them.
+    pub fn check(&self) -> Result<(), Cancelled> {
+        match self.cancellation.is_cancelled() {
+            true => Err(Cancelled),
+            false => Ok(()),
+        }
+    }
+
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Cancelled> {
+        let outcome = self.cancellation.run_until_cancelled(work).await;
+        outcome.ok_or(Cancelled)
+    }
+}
+
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caller").finish_non_exhaustive()
+    }
+}

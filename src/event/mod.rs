@@ -1,0 +1,22 @@
+//! What work tells its caller, and how the caller cancels it.
+
+mod caller;
+mod failure;
+
+use bstr::BString;
+
+pub use caller::{Caller, Cancelled};
+pub use failure::{Failure, Level, cause};
+
+/// Something that happened while work goes on. The caller decides whether and how to show it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// A part of the work failed, and the rest goes on.
+    Failed(Failure),
+    /// A message in the format of PostgreSQL's programs.
+    Notice(Level, BString),
+    /// Text that is complete as it is, such as a server's notice.
+    Text(BString),
+    /// What the work is doing or waiting for. The next event replaces it; an empty one clears it.
+    Status(String),
+}
