@@ -43,6 +43,8 @@ pub struct CommandTally {
     /// Results of SELECT, UPDATE, DELETE and MERGE, and how many of them had no row.
     pub searches: u64,
     pub empty_searches: u64,
+    /// Rows returned or changed.
+    pub rows: u64,
 }
 
 impl Default for CommandTally {
@@ -53,6 +55,7 @@ impl Default for CommandTally {
             retries: 0,
             searches: 0,
             empty_searches: 0,
+            rows: 0,
         }
     }
 }

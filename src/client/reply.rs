@@ -181,11 +181,14 @@ impl Client {
     #[inline]
     fn result_complete(&mut self, tag: &[u8], cx: &mut Context) -> Result<(), Step> {
         if let Some(position) = self.answering()
-            && let Some(b"SELECT" | b"UPDATE" | b"DELETE" | b"MERGE ") = tag.first_chunk()
+            && let Some(rows) = row_count(tag)
         {
             let tally = &mut cx.commands[self.command_index(position, cx.workload)];
-            tally.searches += 1;
-            tally.empty_searches += u64::from(tag.ends_with(b" 0\0"));
+            tally.rows = tally.rows.wrapping_add(rows);
+            if let Some(b"SELECT" | b"UPDATE" | b"DELETE" | b"MERGE ") = tag.first_chunk() {
+                tally.searches += 1;
+                tally.empty_searches += u64::from(rows == 0);
+            }
         }
         if self.reply.capturing {
             self.capture_result(cx)?;
@@ -248,6 +251,16 @@ impl Client {
         }
         self.complete_command(cx)
     }
+}
+
+/// The number that ends a command tag such as `SELECT 12` or `INSERT 0 1`.
+#[inline]
+fn row_count(tag: &[u8]) -> Option<u64> {
+    let tag = tag.strip_suffix(b"\0")?;
+    let start = tag.iter().rposition(|byte| !byte.is_ascii_digit())? + 1;
+    let append =
+        |count: u64, digit: &u8| count.wrapping_mul(10).wrapping_add((digit - b'0').into());
+    (start < tag.len()).then(|| tag[start..].iter().fold(0, append))
 }
 
 /// Refuses to wait for the rest of a message that could not be used anyway.

@@ -79,6 +79,26 @@ fn sent(client: &mut Client) -> String {
 }
 
 #[test]
+fn rows_are_counted_from_command_tags() {
+    let workload = workload("SELECT 1;", Protocol::Simple);
+    let (mut client, mut cx, _) = start(&workload, RULES);
+    let reply = frames(&[
+        (b'C', b"SELECT 120\0"),
+        (b'C', b"INSERT 0 3\0"),
+        (b'C', b"UPDATE 0\0"),
+        (b'C', b"BEGIN\0"),
+        (b'I', b""),
+        (b'Z', b"I"),
+    ]);
+    client.receive(&reply, &mut cx);
+    let tally = &cx.commands[0];
+    assert_eq!(
+        (tally.rows, tally.searches, tally.empty_searches),
+        (123, 2, 1)
+    );
+}
+
+#[test]
 fn each_command_is_charged_its_own_time() {
     let workload = workload("SELECT 1;\n\\sleep 3 ms\nSELECT 2;", Protocol::Simple);
     let (mut client, mut cx, step) = start(&workload, RULES);

@@ -55,6 +55,9 @@ pub struct CommandResult {
     /// For an UPDATE, a DELETE or a SELECT by key: its results, and those without a row.
     pub searches: u64,
     pub empty_searches: u64,
+    /// Rows returned or changed.
+    #[serde(default)]
+    pub rows: u64,
 }
 
 /// A time during which at least one client was without its connection.
@@ -125,6 +128,7 @@ impl ScriptResult {
             command.retries += addend.retries;
             command.searches += addend.searches;
             command.empty_searches += addend.empty_searches;
+            command.rows = command.rows.saturating_add(addend.rows);
         }
     }
 }

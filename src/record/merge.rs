@@ -165,6 +165,7 @@ impl Record {
         self.outcome = self.outcome.max(other.outcome);
         self.elapsed_s = self.elapsed_s.max(other.elapsed_s);
         self.initial_connection_ms = self.initial_connection_ms.max(other.initial_connection_ms);
+        self.starved_clients = self.starved_clients.saturating_add(other.starved_clients);
 
         let (options, addend) = (&mut self.options, &other.options);
         options.clients = options.clients.saturating_add(addend.clients);

@@ -57,6 +57,9 @@ pub struct Record {
     /// How long was measured: without connecting and warming up, with the wait for stragglers.
     pub elapsed_s: f64,
     pub initial_connection_ms: f64,
+    /// Clients that completed next to nothing while others did.
+    #[serde(default)]
+    pub starved_clients: usize,
     pub warnings: Vec<Warning>,
     pub thresholds: Vec<ThresholdResult>,
     pub options: Options,

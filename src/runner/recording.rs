@@ -209,6 +209,7 @@ fn script_result(script: &Script, mut tally: Tally, commands: &mut [CommandTally
                 retries: tally.retries,
                 searches: searched(tally.searches),
                 empty_searches: searched(tally.empty_searches),
+                rows: tally.rows,
             }
         });
     ScriptResult {
