@@ -1,15 +1,16 @@
 //! Files that a result goes to: checked before the run, and replaced whole or not at all.
 
-use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use tempfile::NamedTempFile;
 
-use crate::console;
 use crate::event::{self, Failure};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,16 +36,6 @@ impl OutputFile {
         }
     }
 
-    /// Checks the files of these `options`, of which no two may be the same.
-    pub fn check_all(files: &[&OutputFile], options: &str) -> Result<(), Failure> {
-        if (1..files.len()).any(|count| files[..count].contains(&files[count])) {
-            return Err(Failure::new(format!(
-                "{options} must not name the same file"
-            )));
-        }
-        files.iter().try_for_each(|file| file.check())
-    }
-
     /// Fails now if writing could not work later.
     pub fn check(&self) -> Result<(), Failure> {
         let OutputFile::Path(path) = self else {
@@ -55,12 +46,95 @@ impl OutputFile {
 
     pub fn write(&self, contents: &[u8]) -> Result<(), Failure> {
         match self {
-            OutputFile::Stdout => console::stdout(contents),
+            OutputFile::Stdout => {
+                let mut stdout = io::stdout().lock();
+                (stdout.write_all(contents).and_then(|()| stdout.flush()))
+                    .map_err(|error| Failure::io("could not write to standard output", &error))
+            }
             OutputFile::Path(path) => {
                 replace(path, contents).map_err(|error| cannot_write(path, &error))
             }
         }
     }
+
+    fn identity(&self) -> Option<Identity> {
+        match self {
+            OutputFile::Stdout => metadata_of(io::stdout()).map(Identity::of),
+            OutputFile::Path(path) => Identity::of_path(path),
+        }
+    }
+}
+
+/// Fails if writing one of `written`, each given with its option, would destroy another, or one
+/// of `read`. There, `-` is stdin.
+pub fn keep_apart(written: &[(&str, OutputFile)], read: &[PathBuf]) -> Result<(), Failure> {
+    let inputs = read.iter().filter_map(|path| match path.to_str() {
+        Some("-") => metadata_of(io::stdin()),
+        _ => fs::metadata(path).ok(),
+    });
+    let inputs: HashSet<_> = inputs.filter(Metadata::is_file).map(Identity::of).collect();
+    let discarded = Identity::of_path(Path::new("/dev/null"));
+    let stdout = OutputFile::Stdout.identity();
+    let mut options = HashMap::new();
+    for (option, file) in written {
+        let Some(identity) = file.identity().filter(|it| Some(it) != discarded.as_ref()) else {
+            continue;
+        };
+        let name = match file {
+            OutputFile::Stdout => "standard output".to_owned(),
+            OutputFile::Path(path) => format!("\"{}\"", path.display()),
+        };
+        if inputs.contains(&identity) {
+            return Err(Failure::new(format!("{name} is both read and written"))
+                .hint(format!("Give {option} another file.")));
+        }
+        if file.regular_file().is_some() && Some(&identity) == stdout.as_ref() {
+            return Err(Failure::new(format!(
+                "{option} and standard output must not be the same file"
+            ))
+            .hint(format!("To send it to standard output, write {option}=-.")));
+        }
+        if let Some(other) = options.insert(identity, option) {
+            return Err(Failure::new(format!(
+                "{other} and {option} must not name the same file"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// What the names of one file have in common, however they are spelt or linked.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    device: u64,
+    inode: u64,
+    /// For a file that is yet to be made, its name in the directory that the numbers stand for.
+    name: Option<OsString>,
+}
+
+impl Identity {
+    fn of(metadata: Metadata) -> Self {
+        Identity {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            name: None,
+        }
+    }
+
+    fn of_path(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().map(Identity::of).or_else(|| {
+            let path = resolved(path);
+            Some(Identity {
+                name: Some(path.file_name()?.to_owned()),
+                ..Identity::of(fs::metadata(directory_of(&path)).ok()?)
+            })
+        })
+    }
+}
+
+fn metadata_of(stream: impl AsFd) -> Option<Metadata> {
+    let file = File::from(stream.as_fd().try_clone_to_owned().ok()?);
+    file.metadata().ok()
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Failure {
@@ -113,24 +187,25 @@ fn is_stream(path: &Path) -> bool {
     inherited || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
 }
 
-/// Where a symbolic link leads, so that the link stays.
+/// Where symbolic links lead, so that they stay. The last may lead to a file that is yet to be made.
 fn resolved(path: &Path) -> PathBuf {
-    // The link may lead to a file that is yet to be made.
-    let dangling = || Some(path.parent()?.join(fs::read_link(path).ok()?));
-    (fs::canonicalize(path).ok())
-        .or_else(dangling)
-        .unwrap_or_else(|| path.to_owned())
+    /// As many as Linux follows.
+    const MOST_LINKS: usize = 40;
+    let target = |link: &PathBuf| Some(directory_of(link).join(fs::read_link(link).ok()?));
+    let chain = std::iter::successors(Some(path.to_owned()), target);
+    chain.take(MOST_LINKS + 1).last().unwrap_or_default()
+}
+
+fn directory_of(path: &Path) -> &Path {
+    let parent = path.parent().filter(|name| !name.as_os_str().is_empty());
+    parent.unwrap_or(Path::new("."))
 }
 
 fn sibling(path: &Path) -> io::Result<NamedTempFile> {
-    let directory = path
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty());
-    let mut builder = tempfile::Builder::new();
-    builder
+    tempfile::Builder::new()
         .prefix(".rbench-")
-        .permissions(Permissions::from_mode(0o666));
-    builder.tempfile_in(directory.unwrap_or(Path::new(".")))
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(directory_of(path))
 }
 
 #[cfg(test)]

@@ -47,7 +47,7 @@ impl Script {
                 let source = Source {
                     name,
                     text,
-                    directory: None,
+                    path: None,
                 };
                 scripts.add(&source, weight, Dialect::Auto)
             }

@@ -1,6 +1,7 @@
 //! All that a command line can say. Each command's options fill the parts that it uses.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use super::check::CheckArguments;
 use super::definition::{Command, Mode, Stop};
@@ -11,9 +12,10 @@ use super::study::StudyArguments;
 use super::{getopt, options, study};
 use crate::conninfo::Target;
 use crate::event::Failure;
-use crate::experiment::{Benchmark, Server, TemporaryServer, load_tables, shown_value};
+use crate::experiment::{Benchmark, Scripts, Server, TemporaryServer, load_tables, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;
+use crate::output_file::{self, OutputFile};
 use crate::runner::LogOptions;
 use crate::script::Dialect;
 
@@ -86,6 +88,42 @@ impl Arguments {
             self.target.dbname = Some(self.operands.remove(0).into_encoded_bytes().into());
         }
         command.no_more_operands(&self.operands)
+    }
+
+    /// Fails now for a file that could not be written later, or that the command needs for
+    /// something else. `also_read` names the inputs that no option has opened yet.
+    pub fn check_files(&self, also_read: impl IntoIterator<Item = PathBuf>) -> Result<(), Failure> {
+        let results = [
+            ("--json", &self.outputs.json),
+            ("--html", &self.outputs.html),
+            ("--csv", &self.study.csv),
+        ];
+        let mut written = Vec::new();
+        for (option, file) in results {
+            file.iter().try_for_each(OutputFile::check)?;
+            written.extend(file.clone().map(|file| (option, file)));
+        }
+        if self.logging {
+            let Benchmark {
+                options, sharding, ..
+            } = &self.benchmark;
+            let shard = sharding.as_ref().map(|sharding| sharding.shard);
+            let logs = (0..options.jobs.min(options.clients)).map(|job| self.log.path(shard, job));
+            written.extend(logs.map(|path| ("--log-prefix", OutputFile::Path(path))));
+        }
+        let scripts = [
+            &self.benchmark.scripts,
+            &self.storm.bystander_scripts,
+            &self.study.planned_scripts,
+        ];
+        let mut read = self.study.files_read.clone();
+        read.extend(
+            scripts
+                .into_iter()
+                .flat_map(Scripts::files)
+                .chain(also_read),
+        );
+        output_file::keep_apart(&written, &read)
     }
 
     /// Refuses options that contradict each other about the server.

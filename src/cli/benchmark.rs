@@ -190,7 +190,7 @@ fn initialize(mut arguments: Arguments) -> Result<u8, Failure> {
 
 fn measure(mut arguments: Arguments) -> Result<u8, Failure> {
     check_combinations(&arguments)?;
-    arguments.outputs.check()?;
+    arguments.check_files([])?;
     let benchmark = &mut arguments.benchmark;
     if benchmark.options.duration_s.is_none() {
         benchmark

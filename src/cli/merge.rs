@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use super::Arguments;
 use super::definition::{Command, Opt, Section, set};
 use super::options::output;
-use super::report::{read_text, spare_inputs, unreadable};
+use super::report::{read_text, unreadable};
 use super::results::{self, EXIT_ABORTED, EXIT_FAILURE};
 use crate::console;
 use crate::event::Failure;
@@ -44,8 +44,7 @@ fn run(mut arguments: Arguments) -> Result<u8, Failure> {
         }
         arguments.operands.push(OsString::from("-"));
     }
-    arguments.outputs.check()?;
-    spare_inputs(&arguments)?;
+    arguments.check_files(arguments.operands.iter().map(Into::into))?;
     let mut parts = Vec::new();
     for name in &arguments.operands {
         parts.extend(read_parts(name, arguments.partial)?);

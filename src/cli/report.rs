@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
-use std::path::PathBuf;
 
 use super::Arguments;
 use super::benchmark::refuse;
@@ -40,7 +39,7 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
         return Err(COMMAND.suggest_help(Failure::new("no result file was given")));
     };
     COMMAND.no_more_operands(others)?;
-    spare_inputs(&arguments)?;
+    arguments.check_files([name.into()])?;
     let json = read_text(name)?;
     let unreadable = |reason| unreadable(name, reason);
     match Study::find_in(&json) {
@@ -64,7 +63,6 @@ fn show_run(mut record: Record, arguments: Arguments) -> Result<u8, Failure> {
         arguments.study.csv.is_some() || arguments.study.style == Some(Style::Markdown),
         "--csv and --format=markdown are for a comparison or a sweep, not a single run",
     )])?;
-    arguments.outputs.check()?;
     let asked = arguments.benchmark;
     results::apply_options(&mut record, &asked);
     let delivered = arguments.outputs.deliver(&record, true);
@@ -73,20 +71,6 @@ fn show_run(mut record: Record, arguments: Arguments) -> Result<u8, Failure> {
         (false, _) => EXIT_FAILURE,
         (true, true) => 0,
         (true, false) => results::threshold_code(&record),
-    })
-}
-
-/// Refuses to write a report over a result that it is made from.
-pub fn spare_inputs(arguments: &Arguments) -> Result<(), Failure> {
-    let outputs = arguments.outputs.files().chain(&arguments.study.csv);
-    let mut written = outputs.filter_map(|file| file.regular_file()?.canonicalize().ok());
-    let is_input = |path: &PathBuf| {
-        (arguments.operands.iter())
-            .any(|name| fs::canonicalize(name).is_ok_and(|input| input == *path))
-    };
-    written.find(is_input).map_or(Ok(()), |path| {
-        let path = path.display();
-        Err(Failure::new(format!("\"{path}\" is both read and written")))
     })
 }
 

@@ -26,10 +26,6 @@ impl Outputs {
         self.json.iter().chain(&self.html)
     }
 
-    pub fn check(&self) -> Result<(), Failure> {
-        OutputFile::check_all(&self.files().collect::<Vec<_>>(), "--json and --html")
-    }
-
     /// Whether stdout is free for the text report.
     pub fn allow_text(&self) -> bool {
         self.files().all(|file| *file != OutputFile::Stdout)

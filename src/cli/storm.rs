@@ -280,7 +280,7 @@ fn run(mut arguments: Arguments) -> Result<u8, Failure> {
     arguments.take_database(&COMMAND)?;
     arguments.check_server()?;
     let shape = shape(&arguments)?;
-    arguments.outputs.check()?;
+    arguments.check_files([])?;
     let needs_tables =
         !(arguments.benchmark.scripts.is_empty() && arguments.storm.bystander_scripts.is_empty());
     let run = describe_run(&arguments, shape)?;
@@ -371,7 +371,7 @@ fn describe_run(arguments: &Arguments, shape: Shape) -> Result<StormRun, Failure
         let source = Source {
             name: "SELECT 1".into(),
             text: b"SELECT 1;".into(),
-            directory: None,
+            path: None,
         };
         benchmark.scripts.add(&source, 1, Dialect::Modern)?;
     }

@@ -31,7 +31,7 @@ fn workload(text: &str, protocol: Protocol) -> Workload {
     let source = Source {
         name: "test".into(),
         text: text.into(),
-        directory: None,
+        path: None,
     };
     let mut symbols = Symbols::default();
     let Ok(program) = compile(&source, Dialect::Auto, &mut symbols) else {

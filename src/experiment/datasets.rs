@@ -83,7 +83,7 @@ fn statements(dataset: &Dataset, options: &init::Options) -> Vec<String> {
     let source = Source {
         name: dataset.name.to_owned(),
         text: dataset.load.into(),
-        directory: None,
+        path: None,
     };
     let mut symbols = Symbols::default();
     let [scale, unlogged] = ["scale", "unlogged"].map(|name| symbols.intern(name.as_bytes()));

@@ -1,6 +1,7 @@
 //! The scripts and variables that a user chose.
 
 use std::cell::LazyCell;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bstr::BString;
@@ -20,6 +21,7 @@ pub struct Scripts {
     symbols: Symbols,
     entries: Vec<Entry>,
     definitions: Vec<(BString, BString)>,
+    script_files: Vec<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -40,7 +42,14 @@ impl Scripts {
     }
 
     pub fn add(&mut self, source: &Source, weight: u32, dialect: Dialect) -> Result<(), Failure> {
+        self.script_files.extend(source.path.clone());
         self.compile(source, (weight, 100), dialect, None)
+    }
+
+    /// The scripts' files and their feeds'.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let scripts = self.script_files.iter().cloned();
+        scripts.chain(self.symbols.feed_files()).collect()
     }
 
     fn compile(

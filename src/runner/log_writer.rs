@@ -86,9 +86,9 @@ struct LogFile {
     length: u64,
 }
 
-impl LogFile {
-    fn create(log: &LogOptions, shard: Option<Shard>, job: usize) -> Result<Self, Failure> {
-        let mut name = log.prefix.clone().unwrap_or_else(|| DEFAULT_PREFIX.into());
+impl LogOptions {
+    pub fn path(&self, shard: Option<Shard>, job: usize) -> PathBuf {
+        let mut name = self.prefix.clone().unwrap_or_else(|| DEFAULT_PREFIX.into());
         // Shards on different hosts, or in containers, can have the same process id.
         if let Some(shard) = shard {
             name.push(format!(".shard{}", shard.index));
@@ -97,7 +97,13 @@ impl LogFile {
         if job > 0 {
             name.push(format!(".{job}"));
         }
-        let path = PathBuf::from(name);
+        name.into()
+    }
+}
+
+impl LogFile {
+    fn create(log: &LogOptions, shard: Option<Shard>, job: usize) -> Result<Self, Failure> {
+        let path = log.path(shard, job);
         match File::create(&path) {
             Ok(file) => Ok(LogFile {
                 path,

@@ -130,7 +130,7 @@ impl Builtin {
                 Source {
                     name,
                     text: part.text.into(),
-                    directory: None,
+                    path: None,
                 },
                 part.percent,
             )

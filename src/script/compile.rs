@@ -36,8 +36,8 @@ pub struct Source {
     /// What reports and messages call it.
     pub name: String,
     pub text: Vec<u8>,
-    /// Where its file is.
-    pub directory: Option<PathBuf>,
+    /// Its file, if it has one. The paths of feeds start from that file's directory.
+    pub path: Option<PathBuf>,
 }
 
 /// Compiles a script, and adds the variables that it names to `symbols`.
@@ -96,7 +96,7 @@ pub(super) fn draft(
             draft.program.is_guessed_legacy = dialect == Dialect::Auto && is_legacy(&text);
             let compiler = Compiler {
                 text: &text,
-                directory: source.directory.as_deref().unwrap_or(Path::new("")),
+                directory: (source.path.as_deref().and_then(Path::parent)).unwrap_or(Path::new("")),
                 legacy: dialect == Dialect::Legacy || draft.program.is_guessed_legacy,
                 symbols,
                 draft: &mut draft,

@@ -164,6 +164,6 @@ pub fn read_script(path: &Path) -> Result<Source, Failure> {
     Ok(Source {
         name,
         text,
-        directory: path.parent().map(Path::to_owned),
+        path: Some(path.to_owned()),
     })
 }

@@ -36,10 +36,11 @@ const LAUNCHERS: [Launcher; 4] = [
         job: &["PMIX_NAMESPACE"],
         mixes_output: true,
     },
+    // srun sets these too, under --mpi=pmi2.
     Launcher {
         rank: "PMI_RANK",
         count: "PMI_SIZE",
-        job: &[],
+        job: &["SLURM_JOB_ID", "SLURM_STEP_ID"],
         mixes_output: true,
     },
     // A batch script has SLURM_PROCID too, but only srun's tasks have the count of a step.
@@ -243,7 +244,8 @@ mod tests {
         let open_mpi = "OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8 PMIX_NAMESPACE=9";
         assert_eq!(under(slurm), "2/4 77.0");
         assert_eq!(under(&format!("{slurm} {open_mpi}")), "5/8 9");
-        assert_eq!(under(&format!("{slurm} PMI_RANK=1 PMI_SIZE=2")), "1/2 ");
+        assert_eq!(under(&format!("{slurm} PMI_RANK=1 PMI_SIZE=2")), "1/2 77.0");
+        assert_eq!(under("PMI_RANK=1 PMI_SIZE=2"), "1/2 ");
         assert_eq!(under("JOB_COMPLETION_INDEX=0 RBENCH_SHARDS=3"), "0/3 ");
     }
 

@@ -40,6 +40,8 @@ pub struct StudyArguments {
     pub planned_scripts: Scripts,
     /// While a plan file is read: where its paths start from.
     pub plan_directory: Option<PathBuf>,
+    /// The plan, setup and reset files.
+    pub files_read: Vec<PathBuf>,
 }
 
 pub struct Named {
@@ -148,8 +150,9 @@ impl StudyArguments {
         Ok(())
     }
 
-    pub fn read_sql(&self, file: &str) -> Result<Sql, Failure> {
+    pub fn read_sql(&mut self, file: &str) -> Result<Sql, Failure> {
         let path = self.path(file).into_os_string();
+        self.files_read.push(path.clone().into());
         let text = String::from_utf8(read_text(&path)?);
         Ok(Sql {
             text: text.map_err(|_| unreadable(&path, "it is not in UTF-8"))?,

@@ -21,6 +21,7 @@ type Item<'a> = Spanned<DeValue<'a>>;
 
 pub fn apply(arguments: &mut Arguments, name: &OsStr) -> Result<(), Stop> {
     let bytes = read_text(name)?;
+    arguments.study.files_read.push(name.into());
     let text = std::str::from_utf8(&bytes).map_err(|error| {
         let line = line_at(&bytes, error.valid_up_to());
         unreadable(name, format!("line {line} is not in UTF-8"))

@@ -8,7 +8,7 @@ use crate::cli::definition::{Command, Mode};
 use crate::cli::options::scripts::builtin_named;
 use crate::conninfo::Target;
 use crate::event::Failure;
-use crate::experiment::study::{Axis, Contender, Load, Place, Plan};
+use crate::experiment::study::{Axis, Change, Contender, Load, Place, Plan};
 use crate::net::ConnectOptions;
 use crate::record::study::Kind;
 use crate::script::Dialect;
@@ -37,12 +37,15 @@ pub fn plan(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<P
     check_combinations(&arguments, &contenders)?;
     complete_benchmark(&mut arguments)?;
 
-    let study = arguments.study;
-    let axes = study
-        .variations
-        .iter()
-        .map(|variation| axis(variation, arguments.dialect));
+    let axes =
+        (arguments.study.variations.iter()).map(|variation| axis(variation, arguments.dialect));
     let axes: Vec<Axis> = axes.collect::<Result<_, _>>()?;
+    let levels = axes.iter().flat_map(|axis| &axis.levels);
+    arguments.check_files(levels.flat_map(|(_, change)| match change {
+        Change::Workload(scripts) => scripts.files(),
+        _ => Vec::new(),
+    }))?;
+    let study = arguments.study;
     let loads = study.loads.unwrap_or(vec![Load {
         clients: 1,
         jobs: None,

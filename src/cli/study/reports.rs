@@ -28,7 +28,7 @@ impl Reports {
             csv: arguments.study.csv.clone(),
             style: arguments.study.style.unwrap_or(usual),
         };
-        OutputFile::check_all(&reports.files(), "--json, --html and --csv")?;
+        arguments.check_files([])?;
         Ok(reports)
     }
 
@@ -41,6 +41,7 @@ impl Reports {
 
     /// Writes all that can be written, says what could not, and tells whether all could.
     pub fn deliver(&self, study: &Study) -> bool {
+        console::clear_status();
         let text = (!self.files().contains(&&OutputFile::Stdout)).then_some(OutputFile::Stdout);
         let written = [
             (self.json.as_ref()).map(|file| file.write(&study.to_json())),

@@ -82,6 +82,10 @@ impl Feed {
 }
 
 impl Symbols {
+    pub fn feed_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.feeds.iter().map(|feed| feed.path.clone())
+    }
+
     /// Tells one set of data files from another; `None` if the scripts have none.
     pub fn digest_of_feeds(&self) -> Option<String> {
         let mut digest = Sha256::new();

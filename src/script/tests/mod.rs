@@ -15,7 +15,7 @@ fn source(text: impl AsRef<[u8]>) -> Source {
     Source {
         name: "f".into(),
         text: text.as_ref().into(),
-        directory: None,
+        path: None,
     }
 }
 

@@ -4,6 +4,7 @@ mod bad_servers;
 mod files;
 mod latency;
 mod outages;
+mod overwriting;
 mod results;
 mod signals;
 mod warnings;
