@@ -34,6 +34,8 @@ pub struct Benchmark {
     /// Whether to ask the server for what provenance and warnings need.
     pub inspect: bool,
     pub observe: bool,
+    /// For each control query before the run.
+    pub setup_limit: Option<std::time::Duration>,
     /// Whether to print pgbench's banner on stdout, and its lines about set-up on stderr.
     pub banner: bool,
     pub narrate: bool,
@@ -80,6 +82,7 @@ impl Benchmark {
         self.scripts.check(self.options.protocol)?;
         let mut control = connect_for_setup(connector)?;
         control.set_quiet(!self.narrate);
+        control.set_timeout(self.setup_limit);
         self.greet(control.session())?;
         let mut provenance = self.provenance(control.session());
         let is_standard = self.scripts.has_standard_builtin();

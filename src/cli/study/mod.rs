@@ -59,7 +59,7 @@ fn run(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<u8, Fa
     }
     command.no_more_operands(&arguments.operands)?;
     let plan = planning::plan(command, kind, arguments)?;
-    let (study, journal) = study::run(&plan, reports.json.as_ref(), resume)?;
+    let (study, journal) = study::run(&plan, reports.json.as_ref(), resume, &console::caller())?;
     let delivered = reports.deliver(&study);
     if let (Outcome::Interrupted, Some(signal)) = (study.outcome, signals::received()) {
         console::error("The study was interrupted; the above results are incomplete.");
@@ -72,7 +72,7 @@ fn run(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<u8, Fa
     if code == EXIT_CANNOT_TELL {
         suggest_more_rounds(&study, journal.is_kept());
     }
-    journal.close(&study);
+    journal.close(&study, &console::caller());
     Ok(code)
 }
 

@@ -8,7 +8,7 @@ use crate::cli::definition::{Command, Mode};
 use crate::cli::options::scripts::builtin_named;
 use crate::conninfo::Target;
 use crate::event::Failure;
-use crate::experiment::study::{Axis, Change, Contender, Load, Place, Plan};
+use crate::experiment::study::{Axis, Change, Load, Place, Spec, TargetSpec};
 use crate::net::ConnectOptions;
 use crate::record::study::Kind;
 use crate::script::Dialect;
@@ -18,7 +18,7 @@ const DEFAULT_TOLERANCE_PERCENT: f64 = 5.0;
 /// A server that hangs must not hold up a study for ever.
 const DEFAULT_GRACE_S: f64 = 60.0;
 
-pub fn plan(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<Plan, Failure> {
+pub fn plan(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<Spec, Failure> {
     let contenders = contenders(&arguments.study, &arguments.target, kind)?;
     let rounds = arguments.study.rounds.unwrap_or(match kind {
         Kind::Compare => 10,
@@ -58,9 +58,9 @@ pub fn plan(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<P
         cells > MOST_CELLS,
         &*format!("{cells} cells are too many; the limit is {MOST_CELLS}"),
     )])?;
-    Ok(Plan {
+    Ok(Spec {
         kind,
-        contenders,
+        targets: contenders,
         benchmark: arguments.benchmark,
         tables: arguments.tables,
         initialize: arguments.initialize,
@@ -100,7 +100,7 @@ fn contenders(
     study: &StudyArguments,
     defaults: &Target,
     kind: Kind,
-) -> Result<Vec<Contender>, Failure> {
+) -> Result<Vec<TargetSpec>, Failure> {
     let place = |target: &Named| match &target.location {
         Location::Build(bindir) => Place::Build(bindir.clone()),
         Location::Server(conninfo) => Place::Server(Target {
@@ -123,7 +123,7 @@ fn contenders(
             "--set or --setup is for \"{unknown}\", but no target has that name"
         )));
     }
-    let contender = |(name, place): (&str, Place)| Contender {
+    let contender = |(name, place): (&str, Place)| TargetSpec {
         name: name.to_owned(),
         place,
         settings: in_scope(&study.settings, name),
@@ -180,7 +180,7 @@ fn override_planned_variations(arguments: &mut Arguments) {
     study.variations = variations;
 }
 
-fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result<(), Failure> {
+fn check_combinations(arguments: &Arguments, contenders: &[TargetSpec]) -> Result<(), Failure> {
     let study = &arguments.study;
     let varies = |key: &str| {
         study
@@ -199,10 +199,10 @@ fn check_combinations(arguments: &Arguments, contenders: &[Contender]) -> Result
         varies("workload") && !arguments.benchmark.scripts.is_empty(),
         "--vary workload cannot be used with -b, -f, -S or -N",
     )])?;
-    let is_running = |contender: &&Contender| matches!(contender.place, Place::Server(_));
+    let is_running = |contender: &&TargetSpec| matches!(contender.place, Place::Server(_));
     let shapes_tables = arguments.modes.contains(&Mode::Initialization)
         && contenders.iter().all(|contender| is_running(&contender));
-    if let Some(Contender { name, .. }) = contenders.iter().find(is_running)
+    if let Some(TargetSpec { name, .. }) = contenders.iter().find(is_running)
         && (varies("scale") || varies("tables") || shapes_tables)
         && !arguments.initialize
     {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::facts::{self, Facts};
 use super::host::Host;
-use super::journal::Journal;
-use super::plan::{CellPlan, Place, by_stage};
+use super::journal::SaveFile;
+use super::plan::{CellSpec, Place, by_stage};
 use super::progress::Progress;
 use super::{active_targets, connect, one_line};
 use crate::console;
@@ -23,8 +23,8 @@ struct Interrupted;
 
 pub struct Conductor<'a> {
     pub study: &'a mut Study,
-    pub journal: &'a mut Journal,
-    pub cells: &'a [CellPlan],
+    pub journal: &'a mut SaveFile,
+    pub cells: &'a [CellSpec],
     pub hosts: Vec<Host<'a>>,
     pub progress: Progress,
     /// Where the runs' random numbers come from.

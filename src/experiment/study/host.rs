@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::housekeeping::Housekeeping;
-use super::plan::{Contender, Place, Plan, Settings, Sql, Stage};
+use super::plan::{Place, Settings, Spec, Sql, Stage, TargetSpec};
 use super::preflight::{self, Readiness};
 use super::{answer, connect};
 use crate::cluster::{Cluster, Installation};
@@ -15,8 +15,8 @@ use crate::net::{ConnectOptions, Connector};
 use crate::record::Warning;
 
 pub struct Host<'a> {
-    plan: &'a Plan,
-    pub contender: &'a Contender,
+    plan: &'a Spec,
+    pub contender: &'a TargetSpec,
     pub readiness: Readiness,
     cluster: Option<Cluster>,
     /// What the cluster runs with, if it runs.
@@ -29,7 +29,7 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     /// Fails for a plan that this target cannot serve. One that is merely down says so later.
-    pub fn new(plan: &'a Plan, contender: &'a Contender) -> Result<Self, Failure> {
+    pub fn new(plan: &'a Spec, contender: &'a TargetSpec) -> Result<Self, Failure> {
         Ok(Host {
             plan,
             contender,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::plan::Plan;
+use super::plan::Spec;
 use super::{answer, is_pooled, one_line, run_file};
 use crate::admin::{Control, QueryError};
 use crate::event::Failure;
@@ -40,7 +40,7 @@ impl Housekeeping {
         self.write_mark = None;
     }
 
-    pub fn settle(&mut self, control: &mut Control, plan: &Plan) -> Result<(), Failure> {
+    pub fn settle(&mut self, control: &mut Control, plan: &Spec) -> Result<(), Failure> {
         // A pooler's backends do not exit, and would keep a setting for its other clients.
         let is_direct = !is_pooled(control);
         if is_direct {

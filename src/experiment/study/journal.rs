@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256};
 
 use super::host::Host;
-use super::plan::{CellPlan, Plan, Settings, Sql};
+use super::plan::{CellSpec, Settings, Spec, Sql};
 use super::progress::roughly;
 use crate::console;
 use crate::event::{self, Failure};
@@ -19,19 +19,19 @@ use crate::record::study::{Cell, Study};
 /// A forgotten `--resume` must not cost more than this.
 const DISPENSABLE_S: f64 = 300.0;
 
-pub struct Journal {
+pub struct SaveFile {
     path: PathBuf,
     /// A file that the user did not ask for goes when the study ends.
     is_temporary: bool,
     has_failed: bool,
 }
 
-impl Journal {
+impl SaveFile {
     /// In the file that `--json` names, or else in one named after the plan.
     pub fn new(json: Option<&OutputFile>, study: &Study) -> Self {
         let named = json.and_then(OutputFile::regular_file);
         let own = || format!("rbench-{}.partial.json", digest(&study.design.digests)).into();
-        Journal {
+        SaveFile {
             path: named.map_or_else(own, PathBuf::from),
             is_temporary: named.is_none(),
             has_failed: false,
@@ -51,7 +51,7 @@ impl Journal {
     }
 
     /// Once a finished study has reached the user. If a failure cut it short, the file stays.
-    pub fn close(self, study: &Study) {
+    pub fn close(self, study: &Study, _caller: &event::Caller) {
         let has_a_round = |cell: &Cell| cell.results.iter().all(|result| !result.runs.is_empty());
         if study.outcome == Outcome::Aborted && study.cells.iter().any(has_a_round) {
             console::hint(format!(
@@ -151,7 +151,7 @@ impl Journal {
 }
 
 /// Secrets are left out: a digest would let them be guessed.
-pub fn digests(plan: &Plan, hosts: &[Host], cells: &[CellPlan]) -> BTreeMap<String, String> {
+pub fn digests(plan: &Spec, hosts: &[Host], cells: &[CellSpec]) -> BTreeMap<String, String> {
     let shown = |settings: &Settings| -> Settings {
         let hide = |(name, value): &(String, String)| (name.clone(), shown_value(name, value));
         settings.iter().map(hide).collect()
@@ -159,7 +159,7 @@ pub fn digests(plan: &Plan, hosts: &[Host], cells: &[CellPlan]) -> BTreeMap<Stri
     let texts =
         |files: &[Sql]| -> Vec<String> { files.iter().map(|sql| sql.text.clone()).collect() };
     let of_cells =
-        |part: &dyn Fn(&CellPlan) -> String| digest(&cells.iter().map(part).collect::<Vec<_>>());
+        |part: &dyn Fn(&CellSpec) -> String| digest(&cells.iter().map(part).collect::<Vec<_>>());
     let of_hosts =
         |part: &dyn Fn(&Host) -> String| digest(&hosts.iter().map(part).collect::<Vec<_>>());
     let parts = [

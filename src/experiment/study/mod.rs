@@ -11,8 +11,8 @@ mod progress;
 
 use std::sync::Arc;
 
-pub use journal::Journal;
-pub use plan::{Axis, Change, Contender, Load, Place, Plan, Sql};
+pub use journal::SaveFile;
+pub use plan::{Axis, Change, Load, Place, Spec, Sql, TargetSpec};
 
 use crate::admin::Control;
 use crate::event::Failure;
@@ -24,32 +24,33 @@ use crate::stats::seconds;
 use crate::sys::clock;
 use conductor::Conductor;
 use host::Host;
-use plan::CellPlan;
+use plan::CellSpec;
 use progress::Progress;
 
 /// Fails only if the study cannot start. The journal holds it until it is closed.
 pub fn run(
-    plan: &Plan,
+    plan: &Spec,
     json: Option<&OutputFile>,
     resume: bool,
-) -> Result<(Study, Journal), Failure> {
+    _caller: &crate::event::Caller,
+) -> Result<(Study, SaveFile), Failure> {
     let cells = plan.cells();
-    for CellPlan { benchmark, .. } in &cells {
+    for CellSpec { benchmark, .. } in &cells {
         benchmark.scripts.check(benchmark.options.protocol)?;
     }
     let hosts = plan
-        .contenders
+        .targets
         .iter()
         .map(|contender| Host::new(plan, contender));
     let hosts: Vec<Host> = hosts.collect::<Result<_, _>>()?;
     if let (Kind::Compare, Err(failure)) = (plan.kind, &hosts[0].readiness.installation) {
-        let name = &plan.contenders[0].name;
+        let name = &plan.targets[0].name;
         return Err(failure
             .clone()
             .then(format!("the baseline, \"{name}\", cannot be used")));
     }
     let mut study = unmeasured(plan, &hosts, &cells);
-    let mut journal = Journal::new(json, &study);
+    let mut journal = SaveFile::new(json, &study);
     let mut key_seed = study.design.seed;
     if resume {
         study = journal.resume(&study)?;
@@ -70,8 +71,8 @@ pub fn run(
     Ok((study, journal))
 }
 
-fn unmeasured(plan: &Plan, hosts: &[Host], cells: &[CellPlan]) -> Study {
-    let cell = |cell: &CellPlan| Cell {
+fn unmeasured(plan: &Spec, hosts: &[Host], cells: &[CellSpec]) -> Study {
+    let cell = |cell: &CellSpec| Cell {
         factors: cell.factors.clone(),
         clients: cell.benchmark.options.clients,
         jobs: cell.benchmark.options.jobs,

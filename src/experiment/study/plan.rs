@@ -15,10 +15,10 @@ const SCHEDULED_METRIC: Metric = Metric::Latency(90.0);
 /// Server settings. Of two with one name, the later counts.
 pub type Settings = Vec<(String, String)>;
 
-pub struct Plan {
+pub struct Spec {
     pub kind: Kind,
     /// The first is the baseline.
-    pub contenders: Vec<Contender>,
+    pub targets: Vec<TargetSpec>,
     /// What each cell starts from.
     pub benchmark: Benchmark,
     pub tables: init::Options,
@@ -34,7 +34,7 @@ pub struct Plan {
     pub connect: ConnectOptions,
 }
 
-pub struct Contender {
+pub struct TargetSpec {
     pub name: String,
     pub place: Place,
     pub settings: Settings,
@@ -85,17 +85,17 @@ pub struct Stage {
 }
 
 #[derive(Clone)]
-pub struct CellPlan {
+pub struct CellSpec {
     pub factors: Vec<Factor>,
     pub stage: Stage,
     pub benchmark: Benchmark,
     pub metric: Metric,
 }
 
-impl Plan {
+impl Spec {
     /// The last axis varies fastest, and the clients faster still.
-    pub(super) fn cells(&self) -> Vec<CellPlan> {
-        let mut cells = vec![CellPlan {
+    pub(super) fn cells(&self) -> Vec<CellSpec> {
+        let mut cells = vec![CellSpec {
             factors: Vec::new(),
             stage: Stage {
                 tables: init::Options {
@@ -124,7 +124,7 @@ impl Plan {
         cells.iter().flat_map(loaded).collect()
     }
 
-    fn loaded(&self, cell: &CellPlan, load: &Load) -> CellPlan {
+    fn loaded(&self, cell: &CellSpec, load: &Load) -> CellSpec {
         let mut cell = cell.clone();
         let options = &mut cell.benchmark.options;
         options.clients = load.clients;
@@ -161,9 +161,9 @@ impl Plan {
 }
 
 impl Axis {
-    fn applied(&self, (value, change): &(String, Change), cell: &CellPlan) -> CellPlan {
+    fn applied(&self, (value, change): &(String, Change), cell: &CellSpec) -> CellSpec {
         let mut cell = cell.clone();
-        let CellPlan {
+        let CellSpec {
             benchmark, stage, ..
         } = &mut cell;
         match change {
@@ -186,9 +186,9 @@ impl Axis {
 
 /// The indexes of the cells of each stage. Stages with the same tables are neighbours, because
 /// loading costs the most.
-pub(super) fn by_stage(cells: &[CellPlan]) -> Vec<Vec<usize>> {
+pub(super) fn by_stage(cells: &[CellSpec]) -> Vec<Vec<usize>> {
     let mut stages: Vec<Vec<usize>> = Vec::new();
-    for (index, CellPlan { stage, .. }) in cells.iter().enumerate() {
+    for (index, CellSpec { stage, .. }) in cells.iter().enumerate() {
         let stage_of = |members: &Vec<usize>| &cells[members[0]].stage;
         if let Some(members) = stages.iter_mut().find(|members| stage_of(members) == stage) {
             members.push(index);

@@ -1,6 +1,6 @@
 //! What can be known to be wrong before any time is spent.
 
-use super::plan::{Contender, Place, Plan};
+use super::plan::{Place, Spec, TargetSpec};
 use super::{answer, connect, is_pooled};
 use crate::admin::{Control, quote_literal};
 use crate::cluster::Installation;
@@ -22,7 +22,7 @@ pub struct Readiness {
     pub installation: Result<Option<Installation>, Failure>,
 }
 
-pub fn check(plan: &Plan, contender: &Contender) -> Result<Readiness, Failure> {
+pub fn check(plan: &Spec, contender: &TargetSpec) -> Result<Readiness, Failure> {
     let mut target = Target {
         name: contender.name.clone(),
         ..Target::default()
@@ -62,7 +62,7 @@ pub fn check(plan: &Plan, contender: &Contender) -> Result<Readiness, Failure> {
 }
 
 /// A question that the server will not answer is left for the runs to settle.
-fn check_server(plan: &Plan, contender: &Contender, control: &mut Control) -> Result<(), Failure> {
+fn check_server(plan: &Spec, contender: &TargetSpec, control: &mut Control) -> Result<(), Failure> {
     let names = contender.settings.iter().map(|(name, _)| name);
     if let Ok(Some(name)) = fixed_for_sessions(control, names.chain(plan.varied_settings())) {
         return Err(Failure::new(format!(
@@ -79,7 +79,7 @@ fn check_server(plan: &Plan, contender: &Contender, control: &mut Control) -> Re
     }
 }
 
-fn check_room(plan: &Plan, contender: &Contender, free: i64) -> Result<(), Failure> {
+fn check_room(plan: &Spec, contender: &TargetSpec, free: i64) -> Result<(), Failure> {
     let needed = plan.connections();
     if needed as i64 <= free {
         return Ok(());
