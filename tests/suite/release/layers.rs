@@ -16,15 +16,15 @@ const WITHIN_A_LEVEL: &[(&str, &str)] = &[
 ];
 const WITHOUT_IO: &str = "script wire stats client record report";
 
-struct SourceFile {
+pub struct SourceFile {
     /// Below `src`.
-    path: PathBuf,
+    pub path: PathBuf,
     module: String,
     /// Without comments and tests.
-    code: String,
+    pub code: String,
 }
 
-fn sources() -> Vec<SourceFile> {
+pub fn sources() -> Vec<SourceFile> {
     fn walk(path: &Path) -> Vec<PathBuf> {
         match fs::read_dir(path) {
             Ok(entries) => entries

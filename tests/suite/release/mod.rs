@@ -1,5 +1,6 @@
 //! What is shipped beside the program, the library, and the shape of the source.
 
+mod cycles;
 mod formats;
 mod install;
 mod layers;
