@@ -37,6 +37,7 @@ mod output_file;
 mod record;
 mod report;
 mod runner;
+mod scenario;
 mod script;
 mod stats;
 mod sys;

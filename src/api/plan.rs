@@ -6,7 +6,8 @@ use crate::conninfo::Target;
 use crate::console;
 use crate::experiment::{Benchmark, Server, Vacuum};
 use crate::net::ConnectOptions;
-use crate::record::{Options, Record};
+use crate::record::Record;
+use crate::scenario::{Load, Scenario};
 use crate::wire::frontend;
 
 /// How statements are sent, as with `-M`.
@@ -30,20 +31,19 @@ pub enum Protocol {
 pub struct Plan {
     scripts: Vec<(Script, u32)>,
     variables: Vec<(String, String)>,
-    options: Options,
+    load: Load,
     seed: Option<u64>,
 }
 
 impl Plan {
     /// A plan that runs `script`, with a weight of 1.
     pub fn new(script: Script) -> Plan {
-        let plan = Plan {
+        Plan {
             scripts: vec![(script, 1)],
             variables: Vec::new(),
-            options: Options::default(),
+            load: Load::default(),
             seed: None,
-        };
-        plan.transactions(Benchmark::DEFAULT_TRANSACTIONS)
+        }
     }
 
     /// Adds a script. Each transaction draws one, in proportion to the weights.
@@ -60,19 +60,19 @@ impl Plan {
 
     /// How many clients run at once, as `-c`.
     pub fn clients(mut self, clients: usize) -> Plan {
-        self.options.clients = clients;
+        self.load.clients = clients;
         self
     }
 
     /// How many threads share the clients, as `-j`.
     pub fn jobs(mut self, jobs: usize) -> Plan {
-        self.options.jobs = jobs;
+        self.load.jobs = jobs;
         self
     }
 
     /// How statements are sent, as `-M`.
     pub fn protocol(mut self, protocol: Protocol) -> Plan {
-        self.options.protocol = match protocol {
+        self.load.protocol = match protocol {
             Protocol::Simple => frontend::Protocol::Simple,
             Protocol::Extended => frontend::Protocol::Extended,
             Protocol::Prepared => frontend::Protocol::Prepared,
@@ -82,25 +82,25 @@ impl Plan {
 
     /// Ends the run after this many transactions a client, as `-t`, in place of a duration.
     pub fn transactions(mut self, each: u64) -> Plan {
-        (self.options.transactions, self.options.duration_s) = (Some(each), None);
+        (self.load.transactions, self.load.duration_s) = (Some(each), None);
         self
     }
 
     /// Ends the run after this long, as `-T`, in place of a number of transactions.
     pub fn duration(mut self, duration: Duration) -> Plan {
-        (self.options.transactions, self.options.duration_s) = (None, Some(duration.as_secs_f64()));
+        (self.load.transactions, self.load.duration_s) = (None, Some(duration.as_secs_f64()));
         self
     }
 
     /// Runs this long first, uncounted, as `--warmup`.
     pub fn warmup(mut self, warmup: Duration) -> Plan {
-        self.options.warmup_s = warmup.as_secs_f64();
+        self.load.warmup_s = warmup.as_secs_f64();
         self
     }
 
     /// Starts this many transactions a second, as `-R`. Latency then counts from the schedule.
     pub fn rate(mut self, per_second: f64) -> Plan {
-        self.options.rate = Some(per_second);
+        self.load.rate = Some(per_second);
         self
     }
 
@@ -121,20 +121,26 @@ impl Plan {
     }
 
     fn record(&self, database: &str) -> Result<Record, Error> {
-        self.check()?;
         let mut benchmark = Benchmark {
-            options: self.options.clone(),
-            seed: self.seed.unwrap_or_else(rand::random),
+            load: Load {
+                seed: self.seed.unwrap_or_else(rand::random),
+                ..self.load.clone()
+            },
             vacuum: Vacuum::None,
             inspect: true,
             ..Benchmark::default()
         };
         for (script, weight) in &self.scripts {
-            script.add_to(&mut benchmark.scripts, *weight)?;
+            script.add_to(&mut benchmark.load.scripts, *weight)?;
         }
         for (name, value) in &self.variables {
-            (benchmark.scripts.define(name.as_bytes(), value.as_bytes())).map_err(Error)?;
+            (benchmark
+                .load
+                .scripts
+                .define(name.as_bytes(), value.as_bytes()))
+            .map_err(Error)?;
         }
+        Scenario::benchmark(&benchmark.load).map_err(Error)?;
         let target = Target {
             dbname: Some(database.into()),
             ..Target::default()
@@ -147,35 +153,6 @@ impl Plan {
         let finished = benchmark.run(&server.connector, &mut ()).map_err(Error)?;
         Ok(finished.record)
     }
-
-    fn check(&self) -> Result<(), Error> {
-        let options = &self.options;
-        let most = f64::from(i32::MAX);
-        let amounts = [
-            ("number of clients", Some(options.clients as f64)),
-            ("number of jobs", Some(options.jobs as f64)),
-            (
-                "number of transactions",
-                options.transactions.map(|each| each as f64),
-            ),
-            ("duration in seconds", options.duration_s),
-            (
-                "warm-up in seconds",
-                Some(options.warmup_s).filter(|&warmup| warmup > 0.0),
-            ),
-            ("rate", options.rate),
-        ];
-        let is_valid = |amount: f64| amount > 0.0 && amount <= most;
-        match amounts
-            .iter()
-            .find(|(_, amount)| !amount.is_none_or(is_valid))
-        {
-            Some((what, _)) => Err(Error::new(format!(
-                "the {what} must be above 0 and at most {most}"
-            ))),
-            None => Ok(()),
-        }
-    }
 }
 
 /// Without the variables, which may hold passwords.
@@ -183,7 +160,9 @@ impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan")
             .field("scripts", &self.scripts)
-            .field("options", &self.options)
+            .field("clients", &self.load.clients)
+            .field("transactions", &self.load.quota())
+            .field("duration_s", &self.load.duration_s)
             .field("seed", &self.seed)
             .finish_non_exhaustive()
     }

@@ -2,7 +2,7 @@ use std::fmt;
 
 use super::Error;
 use crate::console;
-use crate::experiment::Scripts;
+use crate::scenario::Scripts;
 use crate::script::{BUILTINS, Builtin, Dialect, Source};
 
 /// A transaction script in pgbench's language, known to be valid.

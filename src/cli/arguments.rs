@@ -12,11 +12,11 @@ use super::study::StudyArguments;
 use super::{getopt, options, study};
 use crate::conninfo::Target;
 use crate::event::Failure;
-use crate::experiment::{Benchmark, Scripts, Server, TemporaryServer, load_tables, shown_value};
+use crate::experiment::{Benchmark, Server, TemporaryServer, load_tables, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;
 use crate::output_file::{self, OutputFile};
-use crate::runner::LogOptions;
+use crate::scenario::Scripts;
 use crate::script::Dialect;
 
 #[derive(Default)]
@@ -36,8 +36,6 @@ pub struct Arguments {
     pub benchmark: Benchmark,
     pub dialect: Dialect,
     pub vacuum_all: bool,
-    pub logging: bool,
-    pub log: LogOptions,
     pub progress_timestamp: bool,
 
     pub outputs: Outputs,
@@ -103,17 +101,14 @@ impl Arguments {
             file.iter().try_for_each(OutputFile::check)?;
             written.extend(file.clone().map(|file| (option, file)));
         }
-        if self.logging {
-            let Benchmark {
-                options, sharding, ..
-            } = &self.benchmark;
-            let shard = sharding.as_ref().map(|sharding| sharding.shard);
-            let logs = (0..options.jobs.min(options.clients)).map(|job| self.log.path(shard, job));
+        let load = &self.benchmark.load;
+        if load.logging {
+            let logs = (0..load.jobs.min(load.clients)).map(|job| load.log.path(load.shard, job));
             written.extend(logs.map(|path| ("--log-prefix", OutputFile::Path(path))));
         }
         let scripts = [
-            &self.benchmark.scripts,
-            &self.storm.bystander_scripts,
+            &self.benchmark.load.scripts,
+            &self.storm.load.bystanders.scripts,
             &self.study.planned_scripts,
         ];
         let mut read = self.study.files_read.clone();
@@ -168,11 +163,7 @@ impl Arguments {
         // Several connections pay only for partitions; for one table they would give up FREEZE.
         let jobs = match self.tables.partitions {
             0 => 1,
-            _ => self
-                .benchmark
-                .options
-                .jobs
-                .min(crate::sys::resources::cores()),
+            _ => self.benchmark.load.jobs.min(crate::sys::resources::cores()),
         };
         // There is nothing to drop on a new server, which would only say so four times.
         let steps = self.tables.steps.clone().or(Some("tgvp".to_owned()));
@@ -183,7 +174,10 @@ impl Arguments {
                 steps,
                 ..self.tables.clone()
             },
-            &[&self.benchmark.scripts, &self.storm.bystander_scripts],
+            &[
+                &self.benchmark.load.scripts,
+                &self.storm.load.bystanders.scripts,
+            ],
         )
     }
 }

@@ -5,8 +5,9 @@ use super::definition::{Command, Mode, Section};
 use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
 use crate::event::Failure;
-use crate::experiment::{Benchmark, Live, Vacuum, load_tables};
+use crate::experiment::{Live, Vacuum, load_tables};
 use crate::init;
+use crate::scenario::{Scenario, refuse};
 
 pub const DEFAULT_SCRIPT: &str = "tpcb-like";
 
@@ -125,12 +126,13 @@ pub const COMMAND: Command = Command {
 fn run(mut arguments: Arguments) -> Result<u8, Failure> {
     let benchmark = &mut arguments.benchmark;
     if !arguments.initialize {
-        if benchmark.scripts.is_empty() {
+        if benchmark.load.scripts.is_empty() {
             benchmark
+                .load
                 .scripts
                 .add_builtin(scripts::builtin_named(DEFAULT_SCRIPT)?, 1)?;
         }
-        benchmark.scripts.check(benchmark.options.protocol)?;
+        benchmark.load.scripts.check(benchmark.load.protocol)?;
     }
     arguments.take_database(&COMMAND)?;
     arguments.check_server()?;
@@ -138,12 +140,6 @@ fn run(mut arguments: Arguments) -> Result<u8, Failure> {
         true => initialize(arguments),
         false => measure(arguments),
     }
-}
-
-/// Fails with the first message whose condition holds.
-pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failure> {
-    let first = conflicts.into_iter().find(|(holds, _)| *holds);
-    first.map_or(Ok(()), |(_, message)| Err(Failure::new(message)))
 }
 
 pub fn check_tables(tables: &init::Options) -> Result<(), Failure> {
@@ -156,7 +152,7 @@ pub fn check_tables(tables: &init::Options) -> Result<(), Failure> {
 
 /// Most options of `-i` shape pgbench's tables, and would do nothing for a workload's own.
 fn check_own_tables(arguments: &Arguments) -> Result<(), Failure> {
-    let (scripts, tables) = (&arguments.benchmark.scripts, &arguments.tables);
+    let (scripts, tables) = (&arguments.benchmark.load.scripts, &arguments.tables);
     let heeded = init::Options {
         scale: tables.scale,
         no_vacuum: tables.no_vacuum,
@@ -178,12 +174,12 @@ fn initialize(mut arguments: Arguments) -> Result<u8, Failure> {
     )])?;
     check_tables(&arguments.tables)?;
     check_own_tables(&arguments)?;
-    arguments.tables.jobs = arguments.benchmark.options.jobs;
+    arguments.tables.jobs = arguments.benchmark.load.jobs;
     let server = arguments.server(arguments.tables.jobs, "initialization")?;
     load_tables(
         &server.connector,
         &arguments.tables,
-        &[&arguments.benchmark.scripts],
+        &[&arguments.benchmark.load.scripts],
     )?;
     Ok(0)
 }
@@ -192,110 +188,42 @@ fn measure(mut arguments: Arguments) -> Result<u8, Failure> {
     check_combinations(&arguments)?;
     arguments.check_files([])?;
     let benchmark = &mut arguments.benchmark;
-    if benchmark.options.duration_s.is_none() {
-        benchmark
-            .options
-            .transactions
-            .get_or_insert(Benchmark::DEFAULT_TRANSACTIONS);
-    }
     benchmark.vacuum = match (arguments.tables.no_vacuum, arguments.vacuum_all) {
         (true, _) => Vacuum::None,
         (false, true) => Vacuum::All,
         (false, false) => Vacuum::Usual,
     };
-    benchmark.log = arguments.logging.then(|| arguments.log.clone());
     benchmark.inspect = arguments.outputs.show_details();
     benchmark.banner = arguments.outputs.allow_text();
     benchmark.narrate = true;
-    if arguments.use_temporary_server && benchmark.scripts.has_builtin() {
+    if arguments.use_temporary_server && benchmark.load.scripts.has_builtin() {
         // -s sizes the tables here, and is not an option that the run ignores.
-        benchmark.scale = None;
+        benchmark.load.scale = None;
     }
 
     let benchmark = &arguments.benchmark;
     let server = arguments.server(
-        benchmark.options.clients + usize::from(benchmark.observe),
+        benchmark.load.clients + usize::from(benchmark.observe),
         "setup",
     )?;
     if arguments.use_temporary_server {
         arguments.load_tables(&server)?;
     }
-    let mut live = Live::new(&benchmark.options, arguments.progress_timestamp);
+    let mut live = Live::new(&benchmark.options(), arguments.progress_timestamp);
     let finished = benchmark.run(&server.connector, &mut live)?;
     Ok(arguments.outputs.conclude(&finished))
 }
 
 fn check_combinations(arguments: &Arguments) -> Result<(), Failure> {
-    let (options, log, logging) = (
-        &arguments.benchmark.options,
-        &arguments.log,
-        arguments.logging,
-    );
-    let misplaced =
-        arguments.modes.contains(&Mode::Initialization) && !arguments.use_temporary_server;
-    let timed = options.duration_s.is_some();
-    let (sampling, aggregating) = (
-        log.sampling_rate.is_some(),
-        log.aggregate_interval_s.is_some(),
-    );
-    let (duration, interval) = (
-        options.duration_s.unwrap_or(0.0) as u32,
-        log.aggregate_interval_s.unwrap_or(1),
-    );
-    refuse([
-        (
-            misplaced,
-            "some of the specified options cannot be used in benchmarking mode",
-        ),
-        (
-            timed && options.transactions.is_some(),
-            "specify either a number of transactions (-t) or a duration (-T), not both",
-        ),
-        (
-            sampling && !logging,
-            "log sampling (--sampling-rate) is allowed only when logging transactions (-l)",
-        ),
-        (
-            sampling && aggregating,
-            "log sampling (--sampling-rate) and aggregation (--aggregate-interval) cannot be used at the same time",
-        ),
-        (
-            aggregating && !logging,
-            "log aggregation is allowed only when actually logging transactions",
-        ),
-        (
-            log.prefix.is_some() && !logging,
-            "log file prefix (--log-prefix) is allowed only when logging transactions (-l)",
-        ),
-        (
-            timed && interval > duration,
-            &format!(
-                "number of seconds for aggregation ({interval}) must not be higher than test duration ({duration})"
-            ),
-        ),
-        (
-            duration % interval != 0,
-            &format!(
-                "duration ({duration}) must be a multiple of aggregation interval ({interval})"
-            ),
-        ),
-        (
-            arguments.progress_timestamp && options.progress_s.is_none(),
-            "--progress-timestamp is allowed only under --progress",
-        ),
-        (
-            options.max_tries == 0 && options.latency_limit_ms.is_none() && !timed,
-            "an unlimited number of transaction tries can only be used with --latency-limit or a duration (-T)",
-        ),
-        (
-            options.grace_s.is_some() && !timed,
-            "--grace is allowed only with a duration (-T)",
-        ),
-        (
-            timed && options.ramp_s > options.warmup_s + f64::from(duration),
-            "--ramp must not be longer than the run",
-        ),
-    ])?;
+    refuse([(
+        arguments.modes.contains(&Mode::Initialization) && !arguments.use_temporary_server,
+        "some of the specified options cannot be used in benchmarking mode",
+    )])?;
+    Scenario::benchmark(&arguments.benchmark.load)?;
+    refuse([(
+        arguments.progress_timestamp && arguments.benchmark.progress_s.is_none(),
+        "--progress-timestamp is allowed only under --progress",
+    )])?;
     check_own_tables(arguments)?;
     check_tables(&arguments.tables)
 }

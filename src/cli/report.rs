@@ -5,7 +5,6 @@ use std::fs;
 use std::io::Read;
 
 use super::Arguments;
-use super::benchmark::refuse;
 use super::definition::{Command, Section};
 use super::options::output;
 use super::results::{self, EXIT_FAILURE};
@@ -14,6 +13,7 @@ use crate::event::Failure;
 use crate::record::Record;
 use crate::record::study::Study;
 use crate::report::study::Style;
+use crate::scenario::refuse;
 
 pub const COMMAND: Command = Command {
     name: "report",
@@ -51,7 +51,7 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
 fn show_study(study: &Study, arguments: &Arguments) -> Result<u8, Failure> {
     let asked = &arguments.benchmark;
     refuse([(
-        asked.options.percentiles.is_some() || !asked.thresholds.is_empty(),
+        asked.percentiles.is_some() || !asked.thresholds.is_empty(),
         "--percentiles and --threshold are for a single run, not a comparison or a sweep",
     )])?;
     let delivered = Reports::asked_in(arguments)?.deliver(study);

@@ -80,8 +80,8 @@ impl Outputs {
 
 /// Lets `--percentiles` and `--threshold` replace those of a saved result.
 pub fn apply_options(record: &mut Record, asked: &Benchmark) {
-    if asked.options.percentiles.is_some() {
-        (record.options.percentiles).clone_from(&asked.options.percentiles);
+    if asked.percentiles.is_some() {
+        (record.options.percentiles).clone_from(&asked.percentiles);
     }
     if !asked.thresholds.is_empty() {
         let thresholds = asked.thresholds.iter();

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Arguments;
-use super::benchmark::refuse;
 use super::definition::{Command, Mode, Opt, Section, set};
 use super::options::{connection, load, output, scripts, shard, tables};
 use super::results::EXIT_FAILURE;
 use super::value::{INT_MAX, Value};
 use crate::event::Failure;
-use crate::experiment::{Benchmark, BystanderPlan, Live, Scripts, StormRun, Vacuum};
-use crate::record::{Options, Shape, StormOptions, Threshold};
+use crate::experiment::{Benchmark, Live, StormRun, Vacuum};
+use crate::record::{Shape, Threshold};
+use crate::scenario::{Scenario, StormLoad, refuse};
 use crate::script::{Dialect, Source};
 
 const DEFAULT_DURATION_S: f64 = 10.0;
@@ -19,47 +19,15 @@ const DEFAULT_STEP_S: f64 = 3.0;
 const FIRST_SEARCHED_RATE: f64 = 50.0;
 /// Refusals are quick and have no latency, so a search needs a bound on them too.
 const DEFAULT_FAILURE_THRESHOLD: &str = "failures<1%";
-/// What the bystanders do first is not typical of them.
-const BYSTANDER_WARMUP_S: f64 = 0.2;
 
+#[derive(Default)]
 pub struct StormArguments {
     burst: Option<u64>,
     every_s: Option<f64>,
     rates: Option<(f64, f64)>,
     /// Its shape is made from the three above.
-    options: StormOptions,
+    pub(super) load: StormLoad,
     find_limit: bool,
-    bystanders: usize,
-    pub(super) bystander_scripts: Scripts,
-    bystander_rate: Option<f64>,
-    settle_s: f64,
-}
-
-impl Default for StormArguments {
-    fn default() -> Self {
-        StormArguments {
-            burst: None,
-            every_s: None,
-            rates: None,
-            options: StormOptions {
-                shape: Shape::Burst {
-                    size: 0,
-                    every_s: None,
-                },
-                hold_s: 0.0,
-                drop_socket: false,
-                retries: 0,
-                backoff_s: 0.1,
-                timeout_s: 30.0,
-                max_in_flight: 10_000,
-            },
-            find_limit: false,
-            bystanders: 0,
-            bystander_scripts: Scripts::default(),
-            bystander_rate: None,
-            settle_s: 1.0,
-        }
-    }
 }
 
 const SHAPE: &[Opt] = &[
@@ -84,7 +52,7 @@ const SHAPE: &[Opt] = &[
         "how long the storm lasts (default: 10s), or a step of --find-limit (3s)",
         |a, v| {
             set(
-                &mut a.benchmark.options.duration_s,
+                &mut a.benchmark.load.duration_s,
                 Some(v.positive_duration()?),
             )
         },
@@ -99,7 +67,7 @@ const SHAPE: &[Opt] = &[
         "max-in-flight",
         "NUM",
         "hold arrivals back while NUM are unfinished (default: 10000)",
-        |a, v| set(&mut a.storm.options.max_in_flight, v.positive()?),
+        |a, v| set(&mut a.storm.load.max_in_flight, v.positive()?),
     ),
     load::JOBS.described("how many threads share the storm (default: 1)"),
     load::RANDOM_SEED,
@@ -117,30 +85,30 @@ const EACH_CONNECTION: &[Opt] = &[
         "hold",
         "DURATION",
         "stay connected this long after the script",
-        |a, v| set(&mut a.storm.options.hold_s, v.duration()?),
+        |a, v| set(&mut a.storm.load.hold_s, v.duration()?),
     ),
     Opt::flag(
         "drop-socket",
         "leave by closing the socket, without saying goodbye",
-        |a, _| set(&mut a.storm.options.drop_socket, true),
+        |a, _| set(&mut a.storm.load.drop_socket, true),
     ),
     Opt::valued(
         "retries",
         "NUM",
         "try a failed connection up to NUM more times",
-        |a, v| set(&mut a.storm.options.retries, v.integer(0..=INT_MAX)?),
+        |a, v| set(&mut a.storm.load.retries, v.integer(0..=INT_MAX)?),
     ),
     Opt::valued(
         "backoff",
         "DURATION",
         "the pause before the first retry (default: 100ms); it doubles, with jitter",
-        |a, v| set(&mut a.storm.options.backoff_s, v.duration()?),
+        |a, v| set(&mut a.storm.load.backoff_s, v.duration()?),
     ),
     Opt::valued(
         "timeout",
         "DURATION",
         "give up on connecting, or on a reply, after this long (default: 30s)",
-        |a, v| set(&mut a.storm.options.timeout_s, v.positive_duration()?),
+        |a, v| set(&mut a.storm.load.timeout_s, v.positive_duration()?),
     ),
     Opt::valued(
         "source-address",
@@ -164,14 +132,19 @@ const BYSTANDERS: &[Opt] = &[
         "bystanders",
         "NUM",
         "keep NUM clients at work, and report what the storm does to them",
-        |a, v| set(&mut a.storm.bystanders, v.integer(0..=INT_MAX)?),
+        |a, v| {
+            set(
+                &mut a.storm.load.bystanders.clients,
+                v.integer(0..=INT_MAX)?,
+            )
+        },
     ),
     Opt::valued(
         "bystander-file",
         "FILENAME",
         "their script (default: the storm's)",
         |a, v| {
-            Ok(a.storm.bystander_scripts.add(
+            Ok(a.storm.load.bystanders.scripts.add(
                 &scripts::read_script(Path::new(v.os()))?,
                 1,
                 a.dialect,
@@ -180,7 +153,9 @@ const BYSTANDERS: &[Opt] = &[
     ),
     Opt::valued("bystander-builtin", "NAME", "or a built-in one", |a, v| {
         Ok(a.storm
-            .bystander_scripts
+            .load
+            .bystanders
+            .scripts
             .add_builtin(scripts::builtin_named(&v.text())?, 1)?)
     }),
     Opt::valued(
@@ -190,7 +165,7 @@ const BYSTANDERS: &[Opt] = &[
         |a, v| {
             let rate = rate(&v.text()).filter(|&rate| rate > 0.0);
             set(
-                &mut a.storm.bystander_rate,
+                &mut a.storm.load.bystanders.rate,
                 Some(rate.ok_or_else(|| v.invalid(format!("\"{}\" is not a rate", v.text())))?),
             )
         },
@@ -199,7 +174,12 @@ const BYSTANDERS: &[Opt] = &[
         "settle",
         "DURATION",
         "watch them this long before and after the storm (default: 1s)",
-        |a, v| set(&mut a.storm.settle_s, v.positive_duration()?),
+        |a, v| {
+            set(
+                &mut a.storm.load.bystanders.settle_s,
+                v.positive_duration()?,
+            )
+        },
     ),
 ];
 
@@ -281,13 +261,13 @@ fn run(mut arguments: Arguments) -> Result<u8, Failure> {
     arguments.check_server()?;
     let shape = shape(&arguments)?;
     arguments.check_files([])?;
-    let needs_tables =
-        !(arguments.benchmark.scripts.is_empty() && arguments.storm.bystander_scripts.is_empty());
+    let needs_tables = !(arguments.benchmark.load.scripts.is_empty()
+        && arguments.storm.load.bystanders.scripts.is_empty());
     let run = describe_run(&arguments, shape)?;
     arguments.connect.default_timeout = Some(Duration::from_secs_f64(run.storm.timeout_s));
 
     // The storm is meant to meet max_connections, so only the bystanders get room made for them.
-    let server = arguments.server(arguments.storm.bystanders, "setup")?;
+    let server = arguments.server(arguments.storm.load.bystanders.clients, "setup")?;
     if arguments.use_temporary_server && needs_tables {
         arguments.load_tables(&server)?;
     }
@@ -295,10 +275,7 @@ fn run(mut arguments: Arguments) -> Result<u8, Failure> {
         Shape::Rate { from, .. } if arguments.storm.find_limit => {
             run.find_limit(from, &server.connector)?
         }
-        _ => run.run(
-            &server.connector,
-            &mut Live::new(&run.benchmark.options, false),
-        )?,
+        _ => run.run(&server.connector, &mut Live::new(&run.options(), false))?,
     };
     Ok(arguments.outputs.conclude(&finished))
 }
@@ -309,11 +286,11 @@ fn shape(arguments: &Arguments) -> Result<Shape, Failure> {
         every_s,
         rates,
         find_limit,
-        bystanders,
         ..
     } = arguments.storm;
-    let bystander_options =
-        arguments.storm.bystander_rate.is_some() || !arguments.storm.bystander_scripts.is_empty();
+    let bystanders = arguments.storm.load.bystanders.clients;
+    let bystander_options = arguments.storm.load.bystanders.rate.is_some()
+        || !arguments.storm.load.bystanders.scripts.is_empty();
     refuse([
         (
             burst.is_some() && rates.is_some(),
@@ -367,18 +344,18 @@ fn describe_run(arguments: &Arguments, shape: Shape) -> Result<StormRun, Failure
         inspect: arguments.outputs.show_details(),
         ..arguments.benchmark.clone()
     };
-    if benchmark.scripts.is_empty() {
+    if benchmark.load.scripts.is_empty() {
         let source = Source {
             name: "SELECT 1".into(),
             text: b"SELECT 1;".into(),
             path: None,
         };
-        benchmark.scripts.add(&source, 1, Dialect::Modern)?;
+        benchmark.load.scripts.add(&source, 1, Dialect::Modern)?;
     }
-    benchmark.scripts.check(benchmark.options.protocol)?;
+    benchmark.load.scripts.check(benchmark.load.protocol)?;
     if !matches!(shape, Shape::Burst { every_s: None, .. }) {
         benchmark
-            .options
+            .load
             .duration_s
             .get_or_insert(if storm.find_limit {
                 DEFAULT_STEP_S
@@ -391,45 +368,10 @@ fn describe_run(arguments: &Arguments, shape: Shape) -> Result<StormRun, Failure
             .thresholds
             .extend(DEFAULT_FAILURE_THRESHOLD.parse());
     }
-    let bystanders = (storm.bystanders > 0).then(|| BystanderPlan {
-        benchmark: bystander_benchmark(storm, &benchmark),
-        settle_s: storm.settle_s,
-    });
-    Ok(StormRun {
-        benchmark,
-        storm: StormOptions {
-            shape,
-            ..storm.options.clone()
-        },
-        bystanders,
-    })
-}
-
-fn bystander_benchmark(storm: &StormArguments, of_storm: &Benchmark) -> Benchmark {
-    let scripts = match storm.bystander_scripts.is_empty() {
-        true => of_storm.scripts.clone(),
-        false => storm
-            .bystander_scripts
-            .clone()
-            .with_definitions_of(&of_storm.scripts),
+    let storm = StormLoad {
+        shape,
+        ..storm.load.clone()
     };
-    Benchmark {
-        scripts,
-        options: Options {
-            clients: storm.bystanders,
-            protocol: of_storm.options.protocol,
-            rate: storm.bystander_rate,
-            warmup_s: BYSTANDER_WARMUP_S,
-            grace_s: Some(storm.settle_s),
-            continue_on_error: true,
-            reconnect: true,
-            ..Options::default()
-        },
-        // Not the storm's values over again.
-        seed: of_storm.seed.wrapping_add(1),
-        scale: of_storm.scale,
-        vacuum: Vacuum::None,
-        verbose_errors: of_storm.verbose_errors,
-        ..Benchmark::default()
-    }
+    Scenario::storm(&benchmark.load, &storm)?;
+    Ok(StormRun { benchmark, storm })
 }

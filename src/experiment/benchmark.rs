@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::datasets;
-use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Scripts, Sharding, tables};
+use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Sharding, tables};
 use crate::admin::Control;
 use crate::console;
 use crate::event::Failure;
@@ -11,26 +11,22 @@ use crate::net::{Connector, Session};
 use crate::observe::Observer;
 use crate::record::shard::Shard;
 use crate::record::{Options, Provenance, RunKind, ServerFacts, Threshold, warnings};
-use crate::runner::{self, Finished, LogOptions, Plan, Watcher};
+use crate::runner::{self, Finished, Plan, Watcher};
+use crate::scenario::Load;
 use crate::stats::SECOND;
 
 /// A run, described apart from the server that it will meet.
 #[derive(Clone, Default)]
 pub struct Benchmark {
-    pub scripts: Scripts,
-    pub options: Options,
-    /// `-s`. Built-in scripts overrule it with what the tables hold.
-    pub scale: Option<u32>,
-    pub seed: u64,
+    pub load: Load,
     /// Whether the user named the seed, so that all shards have the same one already.
     pub seed_is_fixed: bool,
     pub sharding: Option<Sharding>,
     pub vacuum: Vacuum,
-    pub log: Option<LogOptions>,
     pub thresholds: Vec<Threshold>,
-    pub exit_on_abort: bool,
-    pub verbose_errors: bool,
-    pub debug: bool,
+    /// `-P` and `--percentiles`, which a saved result needs to give the same report.
+    pub progress_s: Option<u32>,
+    pub percentiles: Option<Vec<f64>>,
     /// Whether to ask the server for what provenance and warnings need.
     pub inspect: bool,
     pub observe: bool,
@@ -53,8 +49,30 @@ pub enum Vacuum {
 }
 
 impl Benchmark {
-    /// For each client, when neither a number nor a duration is given.
-    pub const DEFAULT_TRANSACTIONS: u64 = 10;
+    /// What was asked, as a result stores it.
+    pub fn options(&self) -> Options {
+        let load = &self.load;
+        Options {
+            clients: load.clients,
+            jobs: load.jobs,
+            protocol: load.protocol,
+            transactions: load.quota(),
+            duration_s: load.duration_s,
+            warmup_s: load.warmup_s,
+            ramp_s: load.ramp_s,
+            grace_s: load.grace_s,
+            rate: load.rate,
+            latency_limit_ms: load.latency_limit_ms,
+            max_tries: load.max_tries,
+            connect_per_transaction: load.connect_per_transaction,
+            continue_on_error: load.continue_on_error,
+            reconnect: load.reconnect,
+            progress_s: self.progress_s,
+            report_per_command: load.report_per_command,
+            failures_detailed: load.log.failures_detailed,
+            percentiles: self.percentiles.clone(),
+        }
+    }
 
     /// Fails only if the run cannot start.
     pub fn run(
@@ -79,19 +97,19 @@ impl Benchmark {
 
     /// Everything on the control connection, which is closed before the clients need its place.
     pub(super) fn prepare(&self, connector: &Arc<Connector>) -> Result<Provenance, Failure> {
-        self.scripts.check(self.options.protocol)?;
+        self.load.scripts.check(self.load.protocol)?;
         let mut control = connect_for_setup(connector)?;
         control.set_quiet(!self.narrate);
         control.set_timeout(self.setup_limit);
         self.greet(control.session())?;
         let mut provenance = self.provenance(control.session());
-        let is_standard = self.scripts.has_standard_builtin();
-        if let Some(scale) = tables::loaded_scale(&self.scripts, &mut control)? {
-            if self.scale.is_some() && self.narrate && is_standard {
+        let is_standard = self.load.scripts.has_standard_builtin();
+        if let Some(scale) = tables::loaded_scale(&self.load.scripts, &mut control)? {
+            if self.load.scale.is_some() && self.narrate && is_standard {
                 console::warning(format!(
                     "scale option ignored, using count from pgbench_branches table ({scale})"
                 ));
-            } else if self.scale.is_some_and(|asked| asked != scale) && self.narrate {
+            } else if self.load.scale.is_some_and(|asked| asked != scale) && self.narrate {
                 console::warning(format!(
                     "scale option ignored, using the scale of the tables ({scale})"
                 ));
@@ -101,11 +119,11 @@ impl Benchmark {
         if is_standard {
             provenance.partitioning = tables::detect_partitioning(&mut control)?;
         }
-        if self.vacuum != Vacuum::None && (is_standard || !self.scripts.has_builtin()) {
+        if self.vacuum != Vacuum::None && (is_standard || !self.load.scripts.has_builtin()) {
             tables::vacuum(&mut control, self.vacuum == Vacuum::All, !self.narrate)?;
         }
         if self.vacuum == Vacuum::All {
-            for dataset in self.scripts.datasets() {
+            for dataset in self.load.scripts.datasets() {
                 datasets::vacuum(dataset, &mut control)?;
             }
         }
@@ -116,25 +134,25 @@ impl Benchmark {
     }
 
     pub(super) fn plan(&self, connector: &Arc<Connector>, scale: u32) -> Plan {
-        let (workload, variables) = self.scripts.workload(self.options.protocol, scale);
-        let clients = self.part().part_of(self.options.clients);
+        let (workload, variables) = self.load.scripts.workload(self.load.protocol, scale);
+        let clients = self.part().part_of(self.load.clients);
         Plan {
             options: Options {
-                jobs: self.options.jobs.min(clients.len()),
-                ..self.options.clone()
+                jobs: self.load.jobs.min(clients.len()),
+                ..self.options()
             },
             shard: self.sharding.as_ref().map(|sharding| sharding.shard),
             clients,
             workload,
             variables,
-            seed: self.seed,
+            seed: self.load.seed,
             connector: connector.clone(),
-            log: self.log.clone(),
+            log: self.load.logging.then(|| self.load.log.clone()),
             storm: None,
             tick: SECOND,
-            exit_on_abort: self.exit_on_abort,
-            verbose_errors: self.verbose_errors,
-            debug: self.debug,
+            exit_on_abort: self.load.exit_on_abort,
+            verbose_errors: self.load.verbose_errors,
+            debug: self.load.debug,
         }
     }
 
@@ -155,7 +173,7 @@ impl Benchmark {
             .measured
             .scripts
             .iter_mut()
-            .zip(self.scripts.weighted_texts())
+            .zip(self.load.scripts.weighted_texts())
         {
             script.text.clone_from(text);
         }
@@ -181,10 +199,10 @@ impl Benchmark {
                 ),
             })?;
         }
-        if self.debug {
-            let length = match self.options.transactions {
+        if self.load.debug {
+            let length = match self.load.quota() {
                 Some(transactions) => format!("nxacts: {transactions}"),
-                None => format!("duration: {}", self.options.duration_s.unwrap_or(0.0)),
+                None => format!("duration: {}", self.load.duration_s.unwrap_or(0.0)),
             };
             let (
                 Session {
@@ -194,7 +212,7 @@ impl Benchmark {
                     ..
                 },
                 clients,
-            ) = (session, self.options.clients);
+            ) = (session, self.load.clients);
             console::info(format!(
                 "pghost: {host} pgport: {port} nclients: {clients} {length} dbName: {database}"
             ));
@@ -203,7 +221,7 @@ impl Benchmark {
     }
 
     fn provenance(&self, session: &Session) -> Provenance {
-        let definitions = self.scripts.definitions().iter();
+        let definitions = self.load.scripts.definitions().iter();
         let variables = definitions.map(|(name, value)| {
             let name = name.to_string();
             let value = shown_value(&name, &value.to_string());
@@ -212,9 +230,9 @@ impl Benchmark {
         Provenance {
             rbench_version: env!("CARGO_PKG_VERSION").to_owned(),
             command: self.command.clone(),
-            seed: self.seed,
-            scale: self.scale.unwrap_or(1),
-            requested_scale: self.scale,
+            seed: self.load.seed,
+            scale: self.load.scale.unwrap_or(1),
+            requested_scale: self.load.scale,
             partitioning: None,
             variables: variables.collect(),
             server: ServerFacts {

@@ -21,6 +21,7 @@ impl Benchmark {
         shown: u64,
     ) -> Result<Review, Failure> {
         let defined = self
+            .load
             .scripts
             .definitions()
             .iter()
@@ -29,9 +30,9 @@ impl Benchmark {
         let Some((symbols, programs)) = review.programs() else {
             return Ok(review);
         };
-        let scripts = self.scripts.clone().with_programs(symbols, programs);
+        let scripts = self.load.scripts.clone().with_programs(symbols, programs);
         let (workload, variables) =
-            scripts.workload(self.options.protocol, self.scale.unwrap_or(1));
+            scripts.workload(self.load.protocol, self.load.scale.unwrap_or(1));
         let mut trial = Trial {
             workload: &workload,
             variables,
@@ -40,7 +41,7 @@ impl Benchmark {
         };
         trial.run(TRIAL_SEED, sources.len() as u64, |_, _| Ok(()))?;
         if shown > 0 {
-            trial.run(self.seed, shown, |heading, sample| {
+            trial.run(self.load.seed, shown, |heading, sample| {
                 console::stdout(
                     [format!("-- {heading}\n").as_bytes(), &sample.text, b"\n"].concat(),
                 )

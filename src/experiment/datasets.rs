@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use bstr::ByteSlice;
 
-use super::Scripts;
 use super::tables::UNDEFINED_TABLE;
 use crate::admin::{Control, QueryError};
 use crate::console;
 use crate::event::Failure;
 use crate::init;
 use crate::net::Connector;
+use crate::scenario::Scripts;
 use crate::script::{self, Dataset, Dialect, Quoting, Source, Symbols, Variables};
 
 /// Loads what these scripts need: the tables of each built-in workload among them, and pgbench's

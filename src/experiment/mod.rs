@@ -5,7 +5,6 @@ mod bystanders;
 mod check;
 mod datasets;
 mod live;
-mod scripts;
 mod server;
 mod shard;
 mod storm;
@@ -13,10 +12,8 @@ pub mod study;
 mod tables;
 
 pub use benchmark::{Benchmark, Vacuum, shown_value};
-pub use bystanders::BystanderPlan;
 pub use datasets::load_tables;
 pub use live::Live;
-pub use scripts::Scripts;
 pub use server::{Server, TemporaryServer};
 pub use shard::Sharding;
 pub use storm::StormRun;

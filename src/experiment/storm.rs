@@ -12,6 +12,7 @@ use crate::record::{
     Options, Outcome, Provenance, Search, SearchStep, Shape, StormOptions, warnings,
 };
 use crate::runner::{Finished, Watcher};
+use crate::scenario::{Load, StormLoad};
 use crate::sys::{resources, signals};
 
 /// Descriptors kept for the standard streams, the workers' own, and look-ups.
@@ -27,11 +28,54 @@ const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(300);
 pub struct StormRun {
     /// The scripts, the duration, the jobs and the thresholds.
     pub benchmark: Benchmark,
-    pub storm: StormOptions,
-    pub bystanders: Option<BystanderPlan>,
+    pub storm: StormLoad,
 }
 
 impl StormRun {
+    pub fn options(&self) -> Options {
+        self.benchmark.options()
+    }
+
+    fn storm_options(&self) -> StormOptions {
+        let storm = &self.storm;
+        StormOptions {
+            shape: storm.shape,
+            hold_s: storm.hold_s,
+            drop_socket: storm.drop_socket,
+            retries: storm.retries,
+            backoff_s: storm.backoff_s,
+            timeout_s: storm.timeout_s,
+            max_in_flight: storm.max_in_flight,
+        }
+    }
+
+    fn bystanders(&self) -> Option<BystanderPlan> {
+        let (storm, own) = (&self.benchmark.load, &self.storm.bystanders);
+        let load = Load {
+            scripts: own.scripts_beside(storm),
+            clients: own.clients,
+            protocol: storm.protocol,
+            rate: own.rate,
+            duration_s: Some(1e9),
+            warmup_s: 0.2,
+            grace_s: Some(own.settle_s),
+            continue_on_error: true,
+            reconnect: true,
+            seed: storm.seed.wrapping_add(1),
+            scale: storm.scale,
+            verbose_errors: storm.verbose_errors,
+            ..Load::default()
+        };
+        (own.clients > 0).then(|| BystanderPlan {
+            benchmark: Benchmark {
+                load,
+                vacuum: super::Vacuum::None,
+                ..Benchmark::default()
+            },
+            settle_s: own.settle_s,
+        })
+    }
+
     /// A wrong password or database fails here, on the one control connection.
     pub fn run(
         &self,
@@ -45,11 +89,16 @@ impl StormRun {
             let own = StormRun {
                 benchmark: own.clone(),
                 storm: self.storm.clone(),
-                bystanders: None,
             };
             own.run_own_part(connector, watcher)
         };
-        sharding.take_part(&self.benchmark, Some(&self.storm), connector, watcher, part)
+        sharding.take_part(
+            &self.benchmark,
+            Some(&self.storm_options()),
+            connector,
+            watcher,
+            part,
+        )
     }
 
     fn run_own_part(
@@ -58,7 +107,7 @@ impl StormRun {
         watcher: &mut dyn Watcher,
     ) -> Result<Finished, Failure> {
         let provenance = self.benchmark.prepare(connector)?;
-        let Some(bystanders) = &self.bystanders else {
+        let Some(bystanders) = &self.bystanders() else {
             return self.blow(self.storm.shape, connector, provenance, watcher);
         };
         let (mut finished, seen) = bystanders.around(connector, |starter| {
@@ -113,7 +162,7 @@ impl StormRun {
             let next = next_rate(
                 search.limit,
                 lowest_miss,
-                self.benchmark.options.duration_s.unwrap_or(1.0),
+                self.benchmark.load.duration_s.unwrap_or(1.0),
             );
             let passed = step.passed;
             search.steps.push(step);
@@ -145,11 +194,11 @@ impl StormRun {
     ) -> Result<Finished, Failure> {
         let storm = StormOptions {
             shape,
-            ..self.storm.clone()
+            ..self.storm_options()
         };
         let mut benchmark = self.benchmark.clone();
         let (part, wanted, room) = (benchmark.part(), self.pool_size(&storm), self.room()?);
-        benchmark.options = Options {
+        benchmark.load = Load {
             // Shards number their clients from a total that no one machine's limits may change.
             clients: if part.count > 1 {
                 wanted
@@ -158,15 +207,16 @@ impl StormRun {
             },
             connect_per_transaction: true,
             continue_on_error: true,
-            ..benchmark.options
+            ..benchmark.load
         };
         // What aborts a client here is a fault of the script, which every arrival would repeat.
-        benchmark.exit_on_abort = true;
+        benchmark.load.exit_on_abort = true;
         let mut plan = benchmark.plan(connector, provenance.scale);
         let storm = part.part_of_storm(&storm);
         plan.clients.end = plan.clients.end.min(plan.clients.start + room);
         plan.options.jobs = (plan.options.jobs.min(storm.max_in_flight)).min(plan.clients.len());
         plan.storm = Some(storm);
+        plan.options.transactions = None;
         let finished = benchmark.execute(&plan, provenance, watcher)?;
         Ok(Finished {
             cut_short: false,
@@ -176,7 +226,7 @@ impl StormRun {
 
     /// How many connections the whole storm can need to have open at once.
     fn pool_size(&self, storm: &StormOptions) -> usize {
-        let (options, shards) = (&self.benchmark.options, self.benchmark.part().count);
+        let (options, shards) = (&self.benchmark.load, self.benchmark.part().count);
         let peak = match storm.shape {
             Shape::Rate { from, to } => Shape::Rate {
                 from: from.max(to),
@@ -205,11 +255,8 @@ impl StormRun {
     fn room(&self) -> Result<usize, Failure> {
         let ceiling = resources::descriptor_ceiling()
             .map_err(|error| Failure::io("getrlimit failed", &error))?;
-        let others = self
-            .bystanders
-            .as_ref()
-            .map_or(0, |bystanders| bystanders.benchmark.options.clients);
-        let spare = SPARE_DESCRIPTORS + others + 4 * self.benchmark.options.jobs;
+        let others = self.storm.bystanders.clients;
+        let spare = SPARE_DESCRIPTORS + others + 4 * self.benchmark.load.jobs;
         Ok((ceiling as usize)
             .saturating_sub(spare)
             .clamp(1, LARGEST_POOL))

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Scripts, datasets};
+use super::datasets;
 use crate::admin::{Control, QueryError};
 use crate::console;
 use crate::event::Failure;
 use crate::record::{Partitioning, ServerFacts, TableFacts};
+use crate::scenario::Scripts;
 
 pub(super) const UNDEFINED_TABLE: &str = "42P01";
 /// How long a question that only informs the result may hold up the run.

@@ -38,8 +38,8 @@ impl Shard {
         start(self.index)..start(self.index + 1)
     }
 
-    pub fn part_of_storm(self, whole: &StormOptions) -> StormOptions {
-        let shape = match whole.shape {
+    pub fn part_of_shape(self, whole: Shape) -> Shape {
+        match whole {
             Shape::Burst { size, every_s } => Shape::Burst {
                 size: self.part_of(size as usize).len() as u64,
                 every_s,
@@ -48,9 +48,12 @@ impl Shard {
                 from: from / self.count as f64,
                 to: to / self.count as f64,
             },
-        };
+        }
+    }
+
+    pub fn part_of_storm(self, whole: &StormOptions) -> StormOptions {
         StormOptions {
-            shape,
+            shape: self.part_of_shape(whole.shape),
             max_in_flight: self.part_of(whole.max_in_flight).len(),
             ..whole.clone()
         }

@@ -14,7 +14,6 @@ use crate::console;
 use crate::event::Failure;
 use crate::record::shard::Shard;
 
-const DEFAULT_PREFIX: &str = "pgbench_log";
 /// The bytes that all the jobs' buffers hold together, and the least that one holds.
 const BUFFERED_BYTES: usize = 256 << 10;
 const SMALLEST_BUFFER: usize = 8 << 10;
@@ -84,21 +83,6 @@ struct LogFile {
     path: PathBuf,
     file: File,
     length: u64,
-}
-
-impl LogOptions {
-    pub fn path(&self, shard: Option<Shard>, job: usize) -> PathBuf {
-        let mut name = self.prefix.clone().unwrap_or_else(|| DEFAULT_PREFIX.into());
-        // Shards on different hosts, or in containers, can have the same process id.
-        if let Some(shard) = shard {
-            name.push(format!(".shard{}", shard.index));
-        }
-        name.push(format!(".{}", std::process::id()));
-        if job > 0 {
-            name.push(format!(".{job}"));
-        }
-        name.into()
-    }
 }
 
 impl LogFile {

@@ -17,7 +17,8 @@ mod worker;
 use std::sync::mpsc;
 use std::thread;
 
-pub use plan::{LogOptions, Plan, Timeline};
+use crate::scenario::LogOptions;
+pub use plan::{Plan, Timeline};
 pub use watcher::{Direction, InFlight, Moment, Watcher};
 
 use crate::console;

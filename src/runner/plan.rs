@@ -1,4 +1,3 @@
-use std::ffi::OsString;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -6,6 +5,7 @@ use crate::client::{Rules, Workload};
 use crate::net::Connector;
 use crate::record::shard::Shard;
 use crate::record::{Options, StormOptions};
+use crate::scenario::LogOptions;
 use crate::script::{Setting, Variables};
 use crate::stats::{Micros, NEVER, micros};
 use crate::sys::clock;
@@ -30,14 +30,6 @@ pub struct Plan {
     pub exit_on_abort: bool,
     pub verbose_errors: bool,
     pub debug: bool,
-}
-
-/// `-l` and its companions.
-#[derive(Clone, Debug, Default)]
-pub struct LogOptions {
-    pub prefix: Option<OsString>,
-    pub sampling_rate: Option<f64>,
-    pub aggregate_interval_s: Option<u32>,
 }
 
 /// When things happen in a run.

@@ -21,14 +21,14 @@ pub const CLIENT: Opt = Opt::valued(
         if with_standard_streams > limit {
             return Err(too_few_descriptors(with_standard_streams, limit).into());
         }
-        set(&mut a.benchmark.options.clients, clients)
+        set(&mut a.benchmark.load.clients, clients)
     },
 )
 .short('c')
 .only_in(Benchmarking);
 
 pub const CONNECT: Opt = Opt::flag("connect", "connect anew for every transaction", |a, _| {
-    set(&mut a.benchmark.options.connect_per_transaction, true)
+    set(&mut a.benchmark.load.connect_per_transaction, true)
 })
 .short('C')
 .only_in(Benchmarking);
@@ -37,7 +37,7 @@ pub const JOBS: Opt = Opt::valued(
     "jobs",
     "NUM",
     "how many threads share the clients (default: 1); with -i, how many connections load",
-    |a, v| set(&mut a.benchmark.options.jobs, v.positive()?),
+    |a, v| set(&mut a.benchmark.load.jobs, v.positive()?),
 )
 .short('j');
 
@@ -47,7 +47,7 @@ pub const LATENCY_LIMIT: Opt = Opt::valued(
     "count transactions over NUM ms as late; with -R, skip those that would start so late",
     |a, v| match v.leading_float() {
         limit if limit > 0.0 => set(
-            &mut a.benchmark.options.latency_limit_ms,
+            &mut a.benchmark.load.latency_limit_ms,
             whole_microseconds(limit),
         ),
         _ => Err(v.refused("invalid latency limit").into()),
@@ -70,7 +70,7 @@ pub const PROTOCOL: Opt = Opt::valued(
     |a, v| {
         let protocol =
             Protocol::from_name(&v.text()).ok_or_else(|| v.refused("invalid query mode (-M)"))?;
-        set(&mut a.benchmark.options.protocol, protocol)
+        set(&mut a.benchmark.load.protocol, protocol)
     },
 )
 .short('M')
@@ -82,7 +82,7 @@ pub const RATE: Opt = Opt::valued(
     "start NUM transactions a second, on a random schedule",
     |a, v| match v.leading_float() {
         rate if rate > 0.0 => set(
-            &mut a.benchmark.options.rate,
+            &mut a.benchmark.load.rate,
             Some(rate).filter(|rate| rate.is_finite()),
         ),
         _ => Err(v.refused("invalid rate limit").into()),
@@ -95,14 +95,14 @@ pub const TRANSACTIONS: Opt = Opt::valued(
     "transactions",
     "NUM",
     "end after NUM transactions a client (default: 10)",
-    |a, v| set(&mut a.benchmark.options.transactions, Some(v.positive()?)),
+    |a, v| set(&mut a.benchmark.load.transactions, Some(v.positive()?)),
 )
 .short('t')
 .only_in(Benchmarking);
 
 pub const TIME: Opt = Opt::valued("time", "NUM", "end after NUM seconds", |a, v| {
     set(
-        &mut a.benchmark.options.duration_s,
+        &mut a.benchmark.load.duration_s,
         Some(v.positive::<u32>()?.into()),
     )
 })
@@ -120,7 +120,7 @@ pub const VACUUM_ALL: Opt = Opt::flag(
 pub const EXIT_ON_ABORT: Opt = Opt::flag(
     "exit-on-abort",
     "stop everything as soon as one client aborts",
-    |a, _| set(&mut a.benchmark.exit_on_abort, true),
+    |a, _| set(&mut a.benchmark.load.exit_on_abort, true),
 )
 .only_in(Benchmarking);
 
@@ -130,7 +130,7 @@ pub const MAX_TRIES: Opt = Opt::valued(
     "tries for a transaction that meets serialization failures or deadlocks (default: 1; 0 is unlimited)",
     |a, v| {
         let tries = u32::try_from(v.leading_int()).map_err(|_| v.refused("invalid number of maximum tries"))?;
-        set(&mut a.benchmark.options.max_tries, tries)
+        set(&mut a.benchmark.load.max_tries, tries)
     },
 )
 .only_in(Benchmarking);
@@ -146,7 +146,7 @@ pub const RANDOM_SEED: Opt = Opt::valued(
 pub const CONTINUE_ON_ERROR: Opt = Opt::flag(
     "continue-on-error",
     "let an SQL error fail the transaction, not the client",
-    |a, _| set(&mut a.benchmark.options.continue_on_error, true),
+    |a, _| set(&mut a.benchmark.load.continue_on_error, true),
 )
 .only_in(Benchmarking);
 
@@ -154,7 +154,7 @@ pub const WARMUP: Opt = Opt::valued(
     "warmup",
     "DURATION",
     "run this long first, uncounted; as in 500ms, 2s or 5min",
-    |a, v| set(&mut a.benchmark.options.warmup_s, v.duration()?),
+    |a, v| set(&mut a.benchmark.load.warmup_s, v.duration()?),
 )
 .only_in(Benchmarking);
 
@@ -162,7 +162,7 @@ pub const RAMP: Opt = Opt::valued(
     "ramp",
     "DURATION",
     "start the clients one by one over this time",
-    |a, v| set(&mut a.benchmark.options.ramp_s, v.duration()?),
+    |a, v| set(&mut a.benchmark.load.ramp_s, v.duration()?),
 )
 .only_in(Benchmarking);
 
@@ -170,19 +170,19 @@ pub const GRACE: Opt = Opt::valued(
     "grace",
     "DURATION",
     "this long after -T, cancel what still runs and report",
-    |a, v| set(&mut a.benchmark.options.grace_s, Some(v.duration()?)),
+    |a, v| set(&mut a.benchmark.load.grace_s, Some(v.duration()?)),
 )
 .only_in(Benchmarking);
 
 pub const RECONNECT: Opt = Opt::flag(
     "reconnect",
     "bring back clients that lose the server, and report the outages",
-    |a, _| set(&mut a.benchmark.options.reconnect, true),
+    |a, _| set(&mut a.benchmark.load.reconnect, true),
 )
 .only_in(Benchmarking);
 
 pub fn seed_from_environment(benchmark: &mut Benchmark) -> Result<(), Failure> {
-    benchmark.seed = clock::now() as u64;
+    benchmark.load.seed = clock::now() as u64;
     match std::env::var_os("PGBENCH_RANDOM_SEED") {
         Some(text) => seed(
             benchmark,
@@ -204,7 +204,7 @@ fn seed(benchmark: &mut Benchmark, text: &str, source: &str) -> Result<(), Failu
         })?,
     };
     console::info(format!("setting random seed to {seed}"));
-    (benchmark.seed, benchmark.seed_is_fixed) = (seed, c_unsigned(text).is_some());
+    (benchmark.load.seed, benchmark.seed_is_fixed) = (seed, c_unsigned(text).is_some());
     Ok(())
 }
 

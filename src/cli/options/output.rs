@@ -7,7 +7,7 @@ use crate::report::DEFAULT_PERCENTILES;
 pub const LOG: Opt = Opt::flag(
     "log",
     "write a line for each transaction to a file",
-    |a, _| set(&mut a.logging, true),
+    |a, _| set(&mut a.benchmark.load.logging, true),
 )
 .short('l')
 .only_in(Benchmarking);
@@ -16,7 +16,7 @@ pub const LOG_PREFIX: Opt = Opt::valued(
     "log-prefix",
     "PREFIX",
     "how log files' names begin (default: pgbench_log)",
-    |a, v| set(&mut a.log.prefix, Some(v.os().into())),
+    |a, v| set(&mut a.benchmark.load.log.prefix, Some(v.os().into())),
 )
 .only_in(Benchmarking);
 
@@ -24,7 +24,12 @@ pub const AGGREGATE_INTERVAL: Opt = Opt::valued(
     "aggregate-interval",
     "NUM",
     "log one line of sums for every NUM seconds",
-    |a, v| set(&mut a.log.aggregate_interval_s, Some(v.positive()?)),
+    |a, v| {
+        set(
+            &mut a.benchmark.load.log.aggregate_interval_s,
+            Some(v.positive()?),
+        )
+    },
 )
 .only_in(Benchmarking);
 
@@ -33,7 +38,9 @@ pub const SAMPLING_RATE: Opt = Opt::valued(
     "NUM",
     "log only this share of transactions, such as 0.01",
     |a, v| match v.leading_float() {
-        rate if rate > 0.0 && rate <= 1.0 => set(&mut a.log.sampling_rate, Some(rate)),
+        rate if rate > 0.0 && rate <= 1.0 => {
+            set(&mut a.benchmark.load.log.sampling_rate, Some(rate))
+        }
         _ => Err(v.refused("invalid sampling rate").into()),
     },
 )
@@ -43,7 +50,7 @@ pub const PROGRESS: Opt = Opt::valued(
     "progress",
     "NUM",
     "print a progress line every NUM seconds",
-    |a, v| set(&mut a.benchmark.options.progress_s, Some(v.positive()?)),
+    |a, v| set(&mut a.benchmark.progress_s, Some(v.positive()?)),
 )
 .short('P')
 .only_in(Benchmarking);
@@ -58,7 +65,7 @@ pub const PROGRESS_TIMESTAMP: Opt = Opt::flag(
 pub const REPORT_PER_COMMAND: Opt = Opt::flag(
     "report-per-command",
     "give each command's latency, failures and retries",
-    |a, _| set(&mut a.benchmark.options.report_per_command, true),
+    |a, _| set(&mut a.benchmark.load.report_per_command, true),
 )
 .short('r')
 .only_in(Benchmarking);
@@ -74,19 +81,19 @@ pub const REPORT_LATENCIES: Opt = Opt {
 pub const FAILURES_DETAILED: Opt = Opt::flag(
     "failures-detailed",
     "count failures by their cause",
-    |a, _| set(&mut a.benchmark.options.failures_detailed, true),
+    |a, _| set(&mut a.benchmark.load.log.failures_detailed, true),
 )
 .only_in(Benchmarking);
 
 pub const VERBOSE_ERRORS: Opt = Opt::flag(
     "verbose-errors",
     "print the errors that a client survives too",
-    |a, _| set(&mut a.benchmark.verbose_errors, true),
+    |a, _| set(&mut a.benchmark.load.verbose_errors, true),
 )
 .only_in(Benchmarking);
 
 pub const DEBUG: Opt = Opt::flag("debug", "trace every command of every client", |a, _| {
-    set(&mut a.benchmark.debug, true)
+    set(&mut a.benchmark.load.debug, true)
 });
 
 pub const PERCENTILES: Opt = Opt::optional(
@@ -111,7 +118,7 @@ pub const PERCENTILES: Opt = Opt::optional(
                 .collect::<Result<_, _>>()?,
             false => DEFAULT_PERCENTILES.to_vec(),
         };
-        set(&mut a.benchmark.options.percentiles, Some(list))
+        set(&mut a.benchmark.percentiles, Some(list))
     },
 )
 .only_in(Benchmarking);

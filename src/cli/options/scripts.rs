@@ -30,7 +30,7 @@ pub const BUILTIN: Opt = Opt::valued(
         if builtin.dataset.is_none() {
             a.modes.push(Benchmarking);
         }
-        Ok(a.benchmark.scripts.add_builtin(builtin, weight)?)
+        Ok(a.benchmark.load.scripts.add_builtin(builtin, weight)?)
     },
 )
 .short('b');
@@ -42,7 +42,7 @@ pub const FILE: Opt = Opt::valued(
     |a, v| {
         let (name, weight) = weighted(v.bytes())?;
         let source = read_script(Path::new(OsStr::from_bytes(name)))?;
-        Ok(a.benchmark.scripts.add(&source, weight, a.dialect)?)
+        Ok(a.benchmark.load.scripts.add(&source, weight, a.dialect)?)
     },
 )
 .short('f')
@@ -67,7 +67,9 @@ pub const DEFINE: Opt = Opt::valued(
     "VARNAME=VALUE",
     "give a script variable its first value",
     |a, v| match v.bytes().split_once_str("=") {
-        Some((name @ [_, ..], value @ [_, ..])) => Ok(a.benchmark.scripts.define(name, value)?),
+        Some((name @ [_, ..], value @ [_, ..])) => {
+            Ok(a.benchmark.load.scripts.define(name, value)?)
+        }
         _ => Err(v.refused("invalid variable definition").into()),
     },
 )
@@ -100,6 +102,7 @@ pub const DIALECT: Opt = Opt::valued(
 fn add_builtin(arguments: &mut Arguments, name: &str, weight: u32) -> Result<(), Stop> {
     Ok(arguments
         .benchmark
+        .load
         .scripts
         .add_builtin(builtin_named(name)?, weight)?)
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use bstr::ByteSlice;
 
 use crate::cli::Arguments;
-use crate::cli::benchmark::refuse;
 use crate::cli::definition::{Mode::Benchmarking, Opt, Section, set};
 use crate::console;
 use crate::event::Failure;
 use crate::experiment::Sharding;
 use crate::output_file::OutputFile;
 use crate::record::shard::Shard;
+use crate::scenario::refuse;
 use crate::stats::{Micros, micros};
 
 const DEFAULT_PATIENCE_S: f64 = 300.0;
@@ -210,6 +210,7 @@ pub fn settle(arguments: &mut Arguments) -> Result<(), Failure> {
         let own = name.replace(PLACEHOLDER, shard.index.to_string());
         *path = std::ffi::OsStr::from_bytes(&own).into();
     }
+    arguments.benchmark.load.shard = Some(shard);
     arguments.benchmark.sharding = Some(Sharding {
         shard,
         run: run.or(launch.map(|launch| launch.job)).unwrap_or_default(),

@@ -50,7 +50,7 @@ pub const SCALE: Opt = Opt::valued(
     "size of the tables, in units of 100,000 accounts",
     |a, v| {
         a.tables.scale = v.positive()?;
-        set(&mut a.benchmark.scale, Some(a.tables.scale))
+        set(&mut a.benchmark.load.scale, Some(a.tables.scale))
     },
 )
 .short('s');

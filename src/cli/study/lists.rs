@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::cli::options::scripts::{builtin_named, read_script};
 use crate::event::Failure;
-use crate::experiment::Scripts;
 use crate::experiment::study::{Change, Load};
+use crate::scenario::Scripts;
 use crate::script::Dialect;
 use crate::wire::frontend::Protocol;
 

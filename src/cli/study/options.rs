@@ -10,11 +10,11 @@ use crate::cli::report::{read_text, unreadable};
 use crate::cli::value::Value;
 use crate::conninfo;
 use crate::event::Failure;
-use crate::experiment::Scripts;
 use crate::experiment::study::{Load, Sql};
 use crate::output_file::OutputFile;
 use crate::record::study::Metric;
 use crate::report::study::Style;
+use crate::scenario::Scripts;
 
 const MOST_ROUNDS: i64 = 10_000;
 
@@ -277,7 +277,7 @@ const TIME: Opt = Opt::valued(
     "the length of one run, as in 500ms, 30 or 5min (default: 5s)",
     |a, v| match v.duration()? {
         ..0.001 => Err(v.invalid("a run must last at least 1ms").into()),
-        seconds => set(&mut a.benchmark.options.duration_s, Some(seconds)),
+        seconds => set(&mut a.benchmark.load.duration_s, Some(seconds)),
     },
 )
 .short('T');

@@ -39,8 +39,8 @@ pub fn apply(arguments: &mut Arguments, name: &OsStr) -> Result<(), Stop> {
     file.apply(arguments, document.get_ref())?;
     arguments.study.plan_directory = None;
 
-    let scripts = &mut arguments.benchmark.scripts;
-    let variables_alone = crate::experiment::Scripts::default().with_variables_of(scripts);
+    let scripts = &mut arguments.benchmark.load.scripts;
+    let variables_alone = crate::scenario::Scripts::default().with_variables_of(scripts);
     arguments.study.planned_scripts = std::mem::replace(scripts, variables_alone);
     Ok(())
 }
@@ -97,7 +97,7 @@ impl PlanFile<'_> {
                 }
                 "define" => {
                     for (name, value) in self.named(item)? {
-                        let scripts = &mut arguments.benchmark.scripts;
+                        let scripts = &mut arguments.benchmark.load.scripts;
                         let defined =
                             scripts.define(name.as_bytes(), self.scalar(value)?.as_bytes());
                         defined.map_err(|failure| self.placed(value.span().start, failure))?;

@@ -3,7 +3,7 @@
 use super::lists::{self, MOST_CELLS};
 use super::options::{Location, Named, Scoped, StudyArguments, Variation};
 use crate::cli::Arguments;
-use crate::cli::benchmark::{DEFAULT_SCRIPT, check_tables, refuse};
+use crate::cli::benchmark::{DEFAULT_SCRIPT, check_tables};
 use crate::cli::definition::{Command, Mode};
 use crate::cli::options::scripts::builtin_named;
 use crate::conninfo::Target;
@@ -11,6 +11,7 @@ use crate::event::Failure;
 use crate::experiment::study::{Axis, Change, Load, Place, Spec, TargetSpec};
 use crate::net::ConnectOptions;
 use crate::record::study::Kind;
+use crate::scenario::refuse;
 use crate::script::Dialect;
 
 const DEFAULT_DURATION_S: f64 = 5.0;
@@ -80,15 +81,18 @@ pub fn plan(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<S
 
 fn complete_benchmark(arguments: &mut Arguments) -> Result<(), Failure> {
     let (benchmark, study) = (&mut arguments.benchmark, &arguments.study);
-    if benchmark.scripts.is_empty() {
-        benchmark.scripts = study.planned_scripts.with_variables_of(&benchmark.scripts);
+    if benchmark.load.scripts.is_empty() {
+        benchmark.load.scripts = study
+            .planned_scripts
+            .with_variables_of(&benchmark.load.scripts);
     }
-    if benchmark.scripts.is_empty() {
+    if benchmark.load.scripts.is_empty() {
         benchmark
+            .load
             .scripts
             .add_builtin(builtin_named(DEFAULT_SCRIPT)?, 1)?;
     }
-    let options = &mut benchmark.options;
+    let options = &mut benchmark.load;
     let duration_s = *options.duration_s.get_or_insert(DEFAULT_DURATION_S);
     options.warmup_s = study.warmup_s.unwrap_or((duration_s * 200.0).round() / 1e3);
     options.grace_s.get_or_insert(DEFAULT_GRACE_S);
@@ -172,7 +176,7 @@ fn axis(variation: &Variation, dialect: Dialect) -> Result<Axis, Failure> {
 
 /// One value on the command line takes the place of a plan's several.
 fn override_planned_variations(arguments: &mut Arguments) {
-    let has_scripts = !arguments.benchmark.scripts.is_empty();
+    let has_scripts = !arguments.benchmark.load.scripts.is_empty();
     let study = &mut arguments.study;
     let mut variations = std::mem::take(&mut study.variations);
     let is_given = |key: &str| study.is_fixed(key, false) || key == "workload" && has_scripts;
@@ -196,7 +200,7 @@ fn check_combinations(arguments: &Arguments, contenders: &[TargetSpec]) -> Resul
         return Err(Failure::new(format!("\"{name}\" is both set and varied")));
     }
     refuse([(
-        varies("workload") && !arguments.benchmark.scripts.is_empty(),
+        varies("workload") && !arguments.benchmark.load.scripts.is_empty(),
         "--vary workload cannot be used with -b, -f, -S or -N",
     )])?;
     let is_running = |contender: &&TargetSpec| matches!(contender.place, Place::Server(_));

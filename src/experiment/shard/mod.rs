@@ -13,8 +13,8 @@ use crate::admin::Control;
 use crate::console;
 use crate::event::Failure;
 use crate::net::Connector;
+use crate::record::StormOptions;
 use crate::record::shard::{Machine, Shard, ShardFacts, Whole};
-use crate::record::{Shape, StormOptions};
 use crate::runner::{Finished, Moment, Watcher};
 use crate::stats::{Micros, SECOND, seconds};
 use crate::sys::{clock, resources, signals};
@@ -49,18 +49,20 @@ impl Sharding {
         part: impl FnOnce(&Benchmark, &mut dyn Watcher) -> Result<Finished, Failure>,
     ) -> Result<Finished, Failure> {
         let whole = Whole {
-            clients: storm.is_none().then_some(benchmark.options.clients),
-            rate: benchmark.options.rate,
+            clients: storm.is_none().then_some(benchmark.load.clients),
+            rate: benchmark.load.rate,
             storm: storm.cloned(),
-            jobs: storm.map(|_| benchmark.options.jobs),
-            feeds: benchmark.scripts.digest_of_feeds(),
+            jobs: storm.map(|_| benchmark.load.jobs),
+            feeds: benchmark.load.scripts.digest_of_feeds(),
             thresholds: (benchmark.thresholds.iter().map(ToString::to_string)).collect(),
         };
-        self.check_enough_for_all(&whole)?;
         let (start, seed) = self.agree(benchmark, &whole, connector)?;
         let leads = self.shard.index == 0;
         let own = Benchmark {
-            seed,
+            load: crate::scenario::Load {
+                seed,
+                ..benchmark.load.clone()
+            },
             vacuum: if leads {
                 benchmark.vacuum
             } else {
@@ -89,27 +91,6 @@ impl Sharding {
         Ok(finished)
     }
 
-    fn check_enough_for_all(&self, whole: &Whole) -> Result<(), Failure> {
-        let burst = whole.storm.as_ref().and_then(|storm| match storm.shape {
-            Shape::Burst { size, .. } => Some(size as usize),
-            Shape::Rate { .. } => None,
-        });
-        let cap = whole.storm.as_ref().map(|storm| storm.max_in_flight);
-        let count = self.shard.count;
-        for (option, total) in [
-            ("-c", whole.clients),
-            ("--burst", burst),
-            ("--max-in-flight", cap),
-        ] {
-            if let Some(total) = total.filter(|&total| total < count) {
-                return Err(Failure::new(format!(
-                    "{option} {total} is too few for {count} shards: it is their total, and each needs one"
-                )));
-            }
-        }
-        Ok(())
-    }
-
     /// Finds the others, unless the start is given. Returns the run's seed too.
     fn agree(
         &self,
@@ -121,7 +102,7 @@ impl Sharding {
         control.set_quiet(true);
         control.set_timeout(Some(self.patience.max(Duration::from_secs(10))));
         let clock = ServerClock::read(&mut control)?;
-        let fixed_seed = benchmark.seed_is_fixed.then_some(benchmark.seed);
+        let fixed_seed = benchmark.seed_is_fixed.then_some(benchmark.load.seed);
         let (meeting, at, seed) = match self.start_at {
             Some(at) => {
                 check_start(clock.local(at))?;
@@ -129,7 +110,7 @@ impl Sharding {
             }
             None => {
                 let terms = terms(self.shard.count, benchmark, whole, fixed_seed);
-                let (meeting, seed) = Meeting::join(control, self, terms, benchmark.seed)?;
+                let (meeting, seed) = Meeting::join(control, self, terms, benchmark.load.seed)?;
                 (Some(meeting), 0, seed)
             }
         };
@@ -147,12 +128,12 @@ impl Sharding {
 
 /// A digest of all that the shards of one run must have in common.
 fn terms(count: usize, benchmark: &Benchmark, whole: &Whole, seed: Option<u64>) -> u32 {
-    let scripts: Vec<_> = benchmark.scripts.weighted_texts().collect();
-    let variables: Vec<_> = (benchmark.scripts.definitions().iter())
+    let scripts: Vec<_> = benchmark.load.scripts.weighted_texts().collect();
+    let variables: Vec<_> = (benchmark.load.scripts.definitions().iter())
         .map(|(name, value)| (name, shown_value(&name.to_string(), &value.to_string())))
         .collect();
-    let options = benchmark.options.common_to_shards();
-    let (version, scale) = (env!("CARGO_PKG_VERSION"), benchmark.scale);
+    let options = benchmark.options().common_to_shards();
+    let (version, scale) = (env!("CARGO_PKG_VERSION"), benchmark.load.scale);
     let all = (
         version, count, whole, options, scale, seed, scripts, variables,
     );

@@ -103,8 +103,8 @@ impl Conductor<'_> {
     /// Brings every target to the stage of these cells, and notes how they differ.
     fn enter(&mut self, cells: &[usize]) -> Result<(), Interrupted> {
         let stage = &self.cells[cells[0]].stage;
-        let texts =
-            (cells.iter()).flat_map(|&cell| self.cells[cell].benchmark.scripts.weighted_texts());
+        let texts = (cells.iter())
+            .flat_map(|&cell| self.cells[cell].benchmark.load.scripts.weighted_texts());
         let scripts = texts
             .map(|(text, _)| text.to_lowercase())
             .collect::<String>();
@@ -197,7 +197,10 @@ impl Conductor<'_> {
     fn measure(&mut self, cell: usize, target: usize, seed: u64) -> Result<Record, Failure> {
         let plan = &self.cells[cell];
         let benchmark = Benchmark {
-            seed,
+            load: crate::scenario::Load {
+                seed,
+                ..plan.benchmark.load.clone()
+            },
             ..plan.benchmark.clone()
         };
         let connector = self.hosts[target].ready(&plan.stage)?;

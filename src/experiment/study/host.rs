@@ -9,10 +9,11 @@ use super::{answer, connect};
 use crate::cluster::{Cluster, Installation};
 use crate::console;
 use crate::event::Failure;
-use crate::experiment::{Scripts, Server, load_tables};
+use crate::experiment::{Server, load_tables};
 use crate::init;
 use crate::net::{ConnectOptions, Connector};
 use crate::record::Warning;
+use crate::scenario::Scripts;
 
 pub struct Host<'a> {
     plan: &'a Spec,

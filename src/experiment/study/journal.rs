@@ -194,7 +194,7 @@ pub fn digests(plan: &Spec, hosts: &[Host], cells: &[CellSpec]) -> BTreeMap<Stri
         ),
         (
             "options",
-            of_cells(&|cell| digest(&(&cell.benchmark.options, plan.connect.no_scram_cache))),
+            of_cells(&|cell| digest(&(&cell.benchmark.options(), plan.connect.no_scram_cache))),
         ),
         (
             "tables",
@@ -203,7 +203,7 @@ pub fn digests(plan: &Spec, hosts: &[Host], cells: &[CellSpec]) -> BTreeMap<Stri
         (
             "scripts",
             of_cells(&|cell| {
-                let scripts = &cell.benchmark.scripts;
+                let scripts = &cell.benchmark.load.scripts;
                 let variables = scripts.definitions().iter();
                 let variables =
                     variables.map(|(name, value)| (name.to_string(), value.to_string()));

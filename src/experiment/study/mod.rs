@@ -36,7 +36,7 @@ pub fn run(
 ) -> Result<(Study, SaveFile), Failure> {
     let cells = plan.cells();
     for CellSpec { benchmark, .. } in &cells {
-        benchmark.scripts.check(benchmark.options.protocol)?;
+        benchmark.load.scripts.check(benchmark.load.protocol)?;
     }
     let hosts = plan
         .targets
@@ -74,14 +74,14 @@ pub fn run(
 fn unmeasured(plan: &Spec, hosts: &[Host], cells: &[CellSpec]) -> Study {
     let cell = |cell: &CellSpec| Cell {
         factors: cell.factors.clone(),
-        clients: cell.benchmark.options.clients,
-        jobs: cell.benchmark.options.jobs,
+        clients: cell.benchmark.load.clients,
+        jobs: cell.benchmark.load.jobs,
         metric: cell.metric,
-        scripts: cell.benchmark.scripts.names().collect(),
+        scripts: cell.benchmark.load.scripts.names().collect(),
         differences: Vec::new(),
         results: vec![CellResult::default(); hosts.len()],
     };
-    let options = &plan.benchmark.options;
+    let options = &plan.benchmark.load;
     Study {
         format_version: FORMAT_VERSION,
         kind: plan.kind,
@@ -97,7 +97,7 @@ fn unmeasured(plan: &Spec, hosts: &[Host], cells: &[CellSpec]) -> Study {
             warmup_s: options.warmup_s,
             tolerance_percent: plan.tolerance_percent,
             extensions: 0,
-            seed: plan.benchmark.seed,
+            seed: plan.benchmark.load.seed,
             digests: journal::digests(plan, hosts, cells),
         },
         targets: hosts

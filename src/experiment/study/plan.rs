@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use crate::conninfo::Target;
-use crate::experiment::{Benchmark, Scripts, Vacuum, shown_value};
+use crate::experiment::{Benchmark, Vacuum, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;
 use crate::record::study::{Factor, Kind, Metric};
+use crate::scenario::Scripts;
 use crate::wire::frontend::Protocol;
 
 /// Under a rate, tps is whatever was asked for. Higher percentiles need longer runs to be steady.
@@ -107,7 +108,10 @@ impl Spec {
             benchmark: Benchmark {
                 vacuum: Vacuum::None,
                 inspect: true,
-                exit_on_abort: true,
+                load: crate::scenario::Load {
+                    exit_on_abort: true,
+                    ..self.benchmark.load.clone()
+                },
                 ..self.benchmark.clone()
             },
             metric: Metric::Tps,
@@ -126,7 +130,7 @@ impl Spec {
 
     fn loaded(&self, cell: &CellSpec, load: &Load) -> CellSpec {
         let mut cell = cell.clone();
-        let options = &mut cell.benchmark.options;
+        let options = &mut cell.benchmark.load;
         options.clients = load.clients;
         options.jobs = load.jobs.unwrap_or(options.jobs).min(load.clients);
         let usual = options.rate.map_or(Metric::Tps, |_| SCHEDULED_METRIC);
@@ -148,7 +152,7 @@ impl Spec {
             _ => None,
         });
         match varied.collect::<Vec<_>>() {
-            none if none.is_empty() => vec![&self.benchmark.scripts],
+            none if none.is_empty() => vec![&self.benchmark.load.scripts],
             varied => varied,
         }
     }
@@ -168,11 +172,13 @@ impl Axis {
         } = &mut cell;
         match change {
             Change::Workload(scripts) => {
-                benchmark.scripts = scripts.with_variables_of(&benchmark.scripts)
+                benchmark.load.scripts = scripts.with_variables_of(&benchmark.load.scripts)
             }
-            Change::Protocol(protocol) => benchmark.options.protocol = *protocol,
-            Change::Rate(rate) => benchmark.options.rate = *rate,
-            Change::Scale(scale) => (stage.tables.scale, benchmark.scale) = (*scale, Some(*scale)),
+            Change::Protocol(protocol) => benchmark.load.protocol = *protocol,
+            Change::Rate(rate) => benchmark.load.rate = *rate,
+            Change::Scale(scale) => {
+                (stage.tables.scale, benchmark.load.scale) = (*scale, Some(*scale))
+            }
             Change::Unlogged(unlogged) => stage.tables.unlogged = *unlogged,
             Change::Setting(value) => stage.settings.push((self.key.clone(), value.clone())),
         }

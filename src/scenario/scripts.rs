@@ -97,7 +97,7 @@ impl Scripts {
     }
 
     /// The same variables, with programs that are already compiled.
-    pub(super) fn with_programs(self, symbols: Symbols, programs: Vec<Program>) -> Scripts {
+    pub fn with_programs(self, symbols: Symbols, programs: Vec<Program>) -> Scripts {
         let entries = programs.into_iter().map(|program| Entry {
             program: Arc::new(program),
             weight: 1,
@@ -127,7 +127,7 @@ impl Scripts {
     }
 
     /// The tables that the other built-ins run on.
-    pub(super) fn datasets(&self) -> Vec<&'static Dataset> {
+    pub fn datasets(&self) -> Vec<&'static Dataset> {
         let mut datasets: Vec<_> = self
             .builtins()
             .filter_map(|builtin| builtin.dataset)
@@ -157,19 +157,19 @@ impl Scripts {
         }
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = String> {
+    pub fn names(&self) -> impl Iterator<Item = String> {
         self.entries.iter().map(|entry| entry.program.name.clone())
     }
 
-    pub(super) fn weighted_texts(&self) -> impl Iterator<Item = (&String, u32)> {
+    pub fn weighted_texts(&self) -> impl Iterator<Item = (&String, u32)> {
         self.entries.iter().map(|entry| (&entry.text, entry.weight))
     }
 
-    pub(super) fn digest_of_feeds(&self) -> Option<String> {
+    pub fn digest_of_feeds(&self) -> Option<String> {
         self.symbols.digest_of_feeds()
     }
 
-    pub(super) fn definitions(&self) -> &[(BString, BString)] {
+    pub fn definitions(&self) -> &[(BString, BString)] {
         &self.definitions
     }
 
@@ -201,7 +201,7 @@ impl Scripts {
     }
 
     /// The workload, and the variables that its clients start with.
-    pub(super) fn workload(&self, protocol: Protocol, scale: u32) -> (Workload, Variables) {
+    pub fn workload(&self, protocol: Protocol, scale: u32) -> (Workload, Variables) {
         let mut symbols = self.symbols.clone();
         let automatic @ [scale_slot, ..] =
             AUTOMATIC_VARIABLES.map(|name| symbols.intern(name.as_bytes()));

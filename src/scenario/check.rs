@@ -1,0 +1,113 @@
+//! What a load must be like, wherever it comes from. pgbench's refusals come in its order.
+
+use super::load::Load;
+use crate::event::Failure;
+
+/// Fails with the first message whose condition holds.
+pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failure> {
+    let first = conflicts.into_iter().find(|(holds, _)| *holds);
+    first.map_or(Ok(()), |(_, message)| Err(Failure::new(message)))
+}
+
+pub(super) fn load(load: &Load) -> Result<(), Failure> {
+    amounts(load)?;
+    load.scripts.check(load.protocol)?;
+    let timed = load.duration_s.is_some();
+    refuse([(
+        timed && load.transactions.is_some(),
+        "specify either a number of transactions (-t) or a duration (-T), not both",
+    )])?;
+    logging(load)?;
+    refuse([
+        (
+            load.max_tries == 0 && load.latency_limit_ms.is_none() && !timed,
+            "an unlimited number of transaction tries can only be used with --latency-limit or a duration (-T)",
+        ),
+        (
+            load.grace_s.is_some() && !timed,
+            "--grace is allowed only with a duration (-T)",
+        ),
+        (
+            (load.duration_s).is_some_and(|duration| load.ramp_s > load.warmup_s + duration),
+            "--ramp must not be longer than the run",
+        ),
+    ])?;
+    enough_for_shards(load, "-c", load.clients)
+}
+
+fn amounts(load: &Load) -> Result<(), Failure> {
+    let most = f64::from(i32::MAX);
+    let amounts = [
+        ("number of clients", Some(load.clients as f64)),
+        ("number of jobs", Some(load.jobs as f64)),
+        (
+            "number of transactions",
+            load.transactions.map(|each| each as f64),
+        ),
+        ("duration in seconds", load.duration_s),
+        (
+            "warm-up in seconds",
+            Some(load.warmup_s).filter(|&warmup| warmup > 0.0),
+        ),
+    ];
+    let is_valid = |amount: f64| amount > 0.0 && amount <= most;
+    let invalid = (amounts.iter()).find(|(_, amount)| !amount.is_none_or(is_valid));
+    if let Some((what, _)) = invalid {
+        return Err(Failure::new(format!(
+            "the {what} must be above 0 and at most {most}"
+        )));
+    }
+    // pgbench takes any rate, however high.
+    refuse([(
+        !load.rate.is_none_or(|rate| rate > 0.0),
+        "the rate must be above 0",
+    )])
+}
+
+fn logging(load: &Load) -> Result<(), Failure> {
+    let (log, logging) = (&load.log, load.logging);
+    let sampling = log.sampling_rate.is_some();
+    let aggregating = log.aggregate_interval_s.is_some();
+    let duration = load.duration_s.unwrap_or(0.0) as u32;
+    let interval = log.aggregate_interval_s.unwrap_or(1);
+    refuse([
+        (
+            sampling && !logging,
+            "log sampling (--sampling-rate) is allowed only when logging transactions (-l)",
+        ),
+        (
+            sampling && aggregating,
+            "log sampling (--sampling-rate) and aggregation (--aggregate-interval) cannot be used at the same time",
+        ),
+        (
+            aggregating && !logging,
+            "log aggregation is allowed only when actually logging transactions",
+        ),
+        (
+            log.prefix.is_some() && !logging,
+            "log file prefix (--log-prefix) is allowed only when logging transactions (-l)",
+        ),
+        (
+            aggregating && load.duration_s.is_some() && interval > duration,
+            &format!(
+                "number of seconds for aggregation ({interval}) must not be higher than test duration ({duration})"
+            ),
+        ),
+        (
+            duration % interval != 0,
+            &format!(
+                "duration ({duration}) must be a multiple of aggregation interval ({interval})"
+            ),
+        ),
+    ])
+}
+
+pub(super) fn enough_for_shards(load: &Load, option: &str, total: usize) -> Result<(), Failure> {
+    let count = load.part().count;
+    refuse([(
+        total < count,
+        &format!(
+            "{option} {total} is too few for {count} shards: it is their total, and each needs one"
+        ),
+    )])
+}

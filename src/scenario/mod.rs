@@ -1,0 +1,17 @@
+//! The one description of a run: which clients load which servers, how, and for how long.
+//!
+//! The command line, plan files and the library each fill in a [`Load`]. A [`Scenario`] is made
+//! from it, and only from one that passes the checks.
+
+mod benchmark;
+mod check;
+mod load;
+mod parts;
+mod scripts;
+mod storm;
+
+pub use check::refuse;
+pub use load::{Load, LogOptions};
+pub use parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
+pub use scripts::Scripts;
+pub use storm::{BystanderLoad, StormLoad};

@@ -1,0 +1,215 @@
+//! A storm's scenario: a group of visits, and perhaps a group of bystanders around it.
+
+use super::check;
+use super::load::Load;
+use super::parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
+use super::scripts::Scripts;
+use crate::event::Failure;
+use crate::record::Shape;
+use crate::stats::{Micros, NEVER, micros};
+use crate::sys::resources;
+
+/// Descriptors kept for the standard streams, control connections and look-ups.
+const SPARE_DESCRIPTORS: usize = 40;
+const DESCRIPTORS_PER_JOB: usize = 8;
+const MOST_CLIENTS: usize = 1_000_000;
+
+/// What the bystanders do first is not typical of them.
+const BYSTANDER_WARMUP: Micros = 200_000;
+/// Fine enough to tell when they have recovered from a short burst.
+const BYSTANDER_TICK: Micros = 50_000;
+/// Their recovery is awaited for this many times the settling time.
+const LONGEST_RECOVERY: Micros = 10;
+
+/// What a storm adds to a [`Load`], which gives it scripts, jobs and a duration.
+#[derive(Clone)]
+pub struct StormLoad {
+    pub shape: Shape,
+    pub hold_s: f64,
+    pub drop_socket: bool,
+    pub retries: u32,
+    pub backoff_s: f64,
+    /// How long connecting, and each reply, may take.
+    pub timeout_s: f64,
+    pub max_in_flight: usize,
+    pub bystanders: BystanderLoad,
+}
+
+/// Long-lived clients beside a storm.
+#[derive(Clone)]
+pub struct BystanderLoad {
+    pub clients: usize,
+    /// If empty, they run the storm's.
+    pub scripts: Scripts,
+    pub rate: Option<f64>,
+    /// How long they are watched before the storm, and at least after it.
+    pub settle_s: f64,
+}
+
+impl Default for StormLoad {
+    fn default() -> Self {
+        StormLoad {
+            shape: Shape::Burst {
+                size: 0,
+                every_s: None,
+            },
+            hold_s: 0.0,
+            drop_socket: false,
+            retries: 0,
+            backoff_s: 0.1,
+            timeout_s: 30.0,
+            max_in_flight: 10_000,
+            bystanders: BystanderLoad {
+                clients: 0,
+                scripts: Scripts::default(),
+                rate: None,
+                settle_s: 1.0,
+            },
+        }
+    }
+}
+
+impl Scenario {
+    /// With bystanders, they are group 1, and the phases are their warm-up, before, during and after.
+    pub fn storm(load: &Load, storm: &StormLoad) -> Result<Self, Failure> {
+        check::load(&Load {
+            shard: None,
+            ..load.clone()
+        })?;
+        if let Shape::Burst { size, .. } = storm.shape {
+            check::enough_for_shards(load, "--burst", size as usize)?;
+        }
+        check::enough_for_shards(load, "--max-in-flight", storm.max_in_flight)?;
+
+        let phase = |groups: &[usize], length, measured| Phase {
+            groups: groups.to_vec(),
+            length,
+            measured,
+        };
+        let duration = load.duration_s.map(micros);
+        let mut groups = vec![storm.visitors(load)?];
+        let mut phases = vec![phase(&[0], duration, true)];
+        if storm.bystanders.clients > 0 {
+            groups.push(storm.bystanders.group(load)?);
+            let settle = micros(storm.bystanders.settle_s);
+            let after = LONGEST_RECOVERY * settle.max(BYSTANDER_TICK);
+            phases = vec![
+                phase(&[1], Some(BYSTANDER_WARMUP), false),
+                phase(&[1], Some(settle), true),
+                phase(&[0, 1], duration, true),
+                phase(&[1], Some(after), true),
+            ];
+        }
+        Ok(Scenario {
+            targets: Vec::new(),
+            groups,
+            phases,
+        })
+    }
+}
+
+impl StormLoad {
+    /// The clients are places that the arrivals take in turn.
+    fn visitors(&self, load: &Load) -> Result<Group, Failure> {
+        let part = load.part();
+        let (wanted, room) = (self.most_connections(load), self.room(load)?);
+        // Shards number their clients from a total that no one machine's limits may change.
+        let clients = match part.count {
+            1 => wanted.min(room),
+            _ => wanted,
+        };
+        let own = part.part_of(wanted);
+        let own_clients = own.start..own.end.min(own.start + room);
+        let max_in_flight = part.part_of(self.max_in_flight).len();
+        let mut group = Group {
+            clients,
+            jobs: load.jobs.min(max_in_flight).min(own_clients.len()),
+            own_clients,
+            pacing: match part.part_of_shape(self.shape) {
+                Shape::Burst { size, every_s } => Pacing::Burst {
+                    size,
+                    every: every_s.map(micros),
+                },
+                Shape::Rate { from, to } => Pacing::Poisson {
+                    from,
+                    to,
+                    over: load.duration_s.map_or(NEVER, micros),
+                },
+            },
+            lifecycle: Lifecycle::Visit(Visit {
+                hold: micros(self.hold_s),
+                drop_socket: self.drop_socket,
+                retries: self.retries,
+                backoff: micros(self.backoff_s),
+                reply_timeout: micros(self.timeout_s),
+                max_in_flight,
+                short_of_descriptors: room < own.len(),
+            }),
+            transactions: None,
+            // What aborts a client here is a fault of the script, which every arrival would repeat.
+            exit_on_abort: true,
+            ..Group::new(load)
+        };
+        (group.rules.continue_on_error, group.rules.reconnect) = (true, true);
+        Ok(group)
+    }
+
+    /// How many connections the whole storm can need to have open at once.
+    fn most_connections(&self, load: &Load) -> usize {
+        let shards = load.part().count;
+        let within = |length_s: f64| match self.shape {
+            // Twice the average and some, which a Poisson count will not exceed.
+            Shape::Rate { from, to } => {
+                2.0 * from.max(to) * length_s + 50.0 * (load.jobs * shards) as f64
+            }
+            Shape::Burst { .. } => self.shape.arrivals_within(length_s),
+        };
+        let cap = self.max_in_flight as f64;
+        let holding = match self.hold_s > 0.0 {
+            true => cap + 2.0 * within(self.hold_s),
+            false => 0.0,
+        };
+        let wanted = (cap + holding).min(within(load.duration_s.unwrap_or(0.0))) as usize;
+        wanted.clamp(shards, shards * MOST_CLIENTS)
+    }
+
+    /// How many connections this process has descriptors for.
+    fn room(&self, load: &Load) -> Result<usize, Failure> {
+        let ceiling = resources::descriptor_ceiling()
+            .map_err(|error| Failure::io("getrlimit failed", &error))?;
+        let spare = SPARE_DESCRIPTORS + self.bystanders.clients + DESCRIPTORS_PER_JOB * load.jobs;
+        Ok(((ceiling as usize).saturating_sub(spare)).clamp(1, MOST_CLIENTS))
+    }
+}
+
+impl BystanderLoad {
+    pub fn scripts_beside(&self, storm: &Load) -> Scripts {
+        match self.scripts.is_empty() {
+            true => storm.scripts.clone(),
+            false => self.scripts.with_variables_of(&storm.scripts),
+        }
+    }
+
+    fn group(&self, storm: &Load) -> Result<Group, Failure> {
+        let load = Load {
+            scripts: self.scripts_beside(storm),
+            protocol: storm.protocol,
+            scale: storm.scale,
+            // Not the storm's values over again.
+            seed: storm.seed.wrapping_add(1),
+            clients: self.clients,
+            rate: self.rate,
+            continue_on_error: true,
+            reconnect: true,
+            verbose_errors: storm.verbose_errors,
+            ..Load::default()
+        };
+        check::load(&load)?;
+        Ok(Group {
+            transactions: None,
+            grace: Some(micros(self.settle_s)),
+            tick: BYSTANDER_TICK,
+            ..Group::new(&load)
+        })
+    }
+}
