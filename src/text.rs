@@ -1,53 +1,40 @@
 //! Text files as editors save them.
 
-use std::borrow::Cow;
+use std::io::Read;
 
 use bstr::ByteSlice;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Why a file is not text.
+/// A file is not text, or is in an encoding that nothing announces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DecodeError {
-    #[error("the file contains a NUL byte")]
-    Nul { line: usize },
-    #[error("the file starts as UTF-16, but is not valid UTF-16")]
-    BrokenUtf16 { line: usize },
-    #[error("the file is in UTF-32; save it as UTF-8")]
-    Utf32,
+#[error(
+    "the file contains a NUL byte; if it is text, save it as UTF-8, or as UTF-16 with a byte order mark"
+)]
+pub struct DecodeError {
+    /// From 1.
+    pub line: usize,
 }
 
-impl DecodeError {
-    /// The line of the fault, from 1.
-    pub fn line(&self) -> usize {
-        match *self {
-            DecodeError::Nul { line } | DecodeError::BrokenUtf16 { line } => line,
-            DecodeError::Utf32 => 1,
-        }
-    }
-}
-
-/// Drops a byte order mark, and turns UTF-16 into UTF-8 and line endings into LF.
-/// Other bytes pass, so a file may be in any ASCII-compatible encoding.
-pub fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>, DecodeError> {
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => return Err(DecodeError::Utf32),
-        [0xEF, 0xBB, 0xBF, rest @ ..] => Cow::Borrowed(rest),
-        [0xFF, 0xFE, rest @ ..] => from_utf16(rest, u16::from_le_bytes)?.into(),
-        [0xFE, 0xFF, rest @ ..] => from_utf16(rest, u16::from_be_bytes)?.into(),
-        // Without a mark, UTF-16 shows in the zero halves of its first ASCII characters.
-        [1..128, 0, 1..128, 0, ..] => from_utf16(bytes, u16::from_le_bytes)?.into(),
-        [0, 1..128, 0, 1..128, ..] => from_utf16(bytes, u16::from_be_bytes)?.into(),
-        _ => Cow::Borrowed(bytes),
-    };
+/// Drops a byte order mark, turns the UTF-16 that it announces into UTF-8, and line endings into
+/// LF. Other bytes pass, so a file may be in any ASCII-compatible encoding.
+pub fn decode(bytes: &[u8]) -> Result<Vec<u8>, DecodeError> {
+    let mut text = Vec::with_capacity(bytes.len());
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
+        .read_to_end(&mut text)
+        .expect("bytes in memory can be read");
     if let Some(offset) = text.find_byte(0) {
         let line = line_at(&text, offset);
-        return Err(DecodeError::Nul { line });
+        return Err(DecodeError { line });
     }
     // A lone CR ends a line only in a file that has no other line ending.
     let line_end = if text.contains(&b'\n') { "\r\n" } else { "\r" };
-    if text.contains_str(line_end) {
-        return Ok(text.replace(line_end, "\n").into());
-    }
-    Ok(text)
+    Ok(match text.contains_str(line_end) {
+        true => text.replace(line_end, "\n"),
+        false => text,
+    })
 }
 
 /// The line, from 1, that holds an offset. Takes time in proportion to the offset.
@@ -55,19 +42,20 @@ pub fn line_at(text: &[u8], offset: usize) -> usize {
     1 + memchr::memchr_iter(b'\n', &text[..offset]).count()
 }
 
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Vec<u8>, DecodeError> {
-    let broken = |text: &str| DecodeError::BrokenUtf16 {
-        line: line_at(text.as_bytes(), text.len()),
-    };
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.map_err(|_| broken(&text))?);
-    }
-    match odd_byte {
-        [] => Ok(text.into_bytes()),
-        _ => Err(broken(&text)),
-    }
+/// Names the first character that looks like a blank, a quote or nothing, and is not one.
+pub fn describe_lookalike(text: &[u8]) -> Option<String> {
+    text.chars().find_map(|character| {
+        let name = match character {
+            '\u{A0}' | '\u{202F}' => "a no-break space",
+            '\u{200B}'..='\u{200F}' | '\u{2060}' | '\u{FEFF}' | '\u{AD}' => {
+                "an invisible character"
+            }
+            '‘' | '’' | '“' | '”' => "a typographic quote",
+            _ if character.is_whitespace() && !character.is_ascii() => "a typographic space",
+            _ => return None,
+        };
+        Some(format!("{name} (U+{:04X})", u32::from(character)))
+    })
 }
 
 /// Such as `1 cell` or `8 cells`.
@@ -87,14 +75,11 @@ mod tests {
     fn every_saved_form_gives_the_clean_text() {
         let clean = "select 'é𝄞';\nselect 2;\n";
         let windows = clean.replace('\n', "\r\n");
-        for text in [
-            format!("\u{FEFF}{windows}"),
-            windows,
-            clean.replace('\n', "\r"),
-        ] {
-            let little = utf16(&text, u16::to_le_bytes);
-            let big = utf16(&text, u16::to_be_bytes);
-            for file in [little, big, text.into_bytes()] {
+        for text in [windows, clean.replace('\n', "\r")] {
+            let marked = format!("\u{FEFF}{text}");
+            let little = utf16(&marked, u16::to_le_bytes);
+            let big = utf16(&marked, u16::to_be_bytes);
+            for file in [little, big, marked.into_bytes(), text.into_bytes()] {
                 assert_eq!(decode(&file).unwrap(), clean.as_bytes());
             }
         }
@@ -103,15 +88,18 @@ mod tests {
     #[test]
     fn other_bytes_pass() {
         let latin1 = b"select '\xE9\r\xFF'\n";
-        assert_eq!(*decode(latin1).unwrap(), *latin1);
+        assert_eq!(decode(latin1).unwrap(), latin1);
+        assert_eq!(
+            decode(&[b"\xEF\xBB\xBF", &latin1[..]].concat()).unwrap(),
+            latin1
+        );
     }
 
     #[test]
-    fn faults_name_their_line() {
-        assert_eq!(decode(b"a\nb\nc\0"), Err(DecodeError::Nul { line: 3 }));
-        for file in [&b"\xFF\xFEa\0\n\0b"[..], b"\xFF\xFEa\0\n\0\0\xD8a\0"] {
-            assert_eq!(decode(file), Err(DecodeError::BrokenUtf16 { line: 2 }));
+    fn a_nul_is_refused_and_so_are_unmarked_utf16_and_utf32() {
+        assert_eq!(decode(b"a\nb\nc\0"), Err(DecodeError { line: 3 }));
+        for file in [&b"a\0b\0"[..], b"\0a\0b", b"\xFF\xFE\0\0a\0\0\0"] {
+            assert_eq!(decode(file), Err(DecodeError { line: 1 }));
         }
-        assert_eq!(decode(b"\xFF\xFE\0\0a\0\0\0"), Err(DecodeError::Utf32));
     }
 }

@@ -91,6 +91,5 @@ pub fn read_text(name: &OsStr) -> Result<Vec<u8>, Failure> {
         _ => fs::File::open(name).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
     };
     read.map_err(|error| unreadable(name, crate::event::cause(&error)))?;
-    let text = crate::text::decode(&bytes).map_err(|error| unreadable(name, error))?;
-    Ok(text.into_owned())
+    crate::text::decode(&bytes).map_err(|error| unreadable(name, error))
 }

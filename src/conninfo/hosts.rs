@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::Secret;
 use super::options::{Options, parse_integer};
+use super::{Secret, redact};
 
 /// Where distributions put the socket, and where PostgreSQL's own builds do.
 pub const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
@@ -33,6 +33,16 @@ pub struct Host {
 
 impl Host {
     pub(super) fn list(options: &Options) -> Result<Vec<Host>, String> {
+        for keyword in ["host", "hostaddr", "port"] {
+            // Every message about a host would repeat it.
+            let value = options.get(keyword).unwrap_or_default().to_str_lossy();
+            let shown = redact(&value);
+            if shown != value && !value.starts_with(['/', '@']) {
+                return Err(format!(
+                    "invalid {keyword} value: \"{shown}\"; give a connection string in place of the database name"
+                ));
+            }
+        }
         let list = |keyword| -> Vec<String> {
             let items = options.get(keyword).into_iter();
             let items = items.flat_map(|value| value.split_str(","));

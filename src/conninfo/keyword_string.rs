@@ -2,9 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::is_space;
-use super::options::{Options, is_secret};
+use super::keywords::is_secret;
+use super::options::Options;
 use super::redact::{HIDDEN, redact};
+use super::value::{is_space, skip_spaces, take_value};
 
 pub fn parse(mut text: &[u8]) -> Result<Options, String> {
     let mut options = Options::default();
@@ -16,7 +17,7 @@ pub fn parse(mut text: &[u8]) -> Result<Options, String> {
         // A stray word after a password is most likely the rest of it.
         let shown = || match after_secret {
             true => HIDDEN.to_owned(),
-            false => redact(&name.to_str_lossy()),
+            false => shown_name(&name.to_str_lossy()),
         };
         text = skip_spaces(&mut text).strip_prefix(b"=").ok_or_else(|| {
             let name = shown();
@@ -32,26 +33,10 @@ pub fn parse(mut text: &[u8]) -> Result<Options, String> {
     Ok(options)
 }
 
-fn skip_spaces<'a>(text: &mut &'a [u8]) -> &'a [u8] {
-    *text = &text[text.iter().take_while(|&&byte| is_space(byte)).count()..];
-    text
-}
-
-/// Splits off the value that follows an `=`. `None` if its quote is never closed.
-pub fn take_value(text: &mut &[u8]) -> Option<Vec<u8>> {
-    let quoted = skip_spaces(text).starts_with(b"'");
-    *text = &text[usize::from(quoted)..];
-    let mut value = Vec::new();
-    while let Some(&byte) = text.first() {
-        if !quoted && is_space(byte) {
-            break;
-        }
-        *text = &text[1..];
-        match byte {
-            b'\\' => value.extend(text.split_off_first()),
-            b'\'' if quoted => return Some(value),
-            _ => value.push(byte),
-        }
+/// The name may be a mistyped URI, up to an `=` in its password.
+fn shown_name(name: &str) -> String {
+    match name.split_once(':') {
+        Some((start, _)) if !name.contains('@') => format!("{start}:{HIDDEN}"),
+        _ => redact(name),
     }
-    (!quoted).then_some(value)
 }

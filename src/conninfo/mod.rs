@@ -2,16 +2,20 @@
 
 mod hosts;
 mod keyword_string;
+mod keywords;
 mod options;
 mod password_file;
 mod redact;
+mod redact_sql;
 mod require_auth;
 mod service_file;
 mod settings;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod uri;
+mod value;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -22,9 +26,12 @@ use std::path::PathBuf;
 use bstr::{BString, ByteSlice};
 
 pub use hosts::{Host, Location, SOCKET_DIRECTORIES};
+pub use keywords::is_keyword;
+pub use options::Preference;
 pub use redact::redact;
+pub use redact_sql::{redact_server_error, redact_sql};
 pub use require_auth::{AuthMethod, RequireAuth};
-pub use settings::{Preference, SessionKind, Settings, TcpSettings};
+pub use settings::{SessionKind, Settings, TcpSettings};
 pub use tls::{RootCertificates, SslMode, TlsSettings, TlsVersion};
 
 /// What the command line says: `-h`, `-p`, `-U`, and a database name, keyword string or URI.
@@ -105,18 +112,8 @@ impl Secret {
     }
 }
 
-/// Whether a connection string could start with this word.
-pub fn is_keyword(word: &str) -> bool {
-    options::keyword(word.as_bytes()).is_some()
-}
-
 fn path_from(bytes: &[u8]) -> PathBuf {
     std::ffi::OsStr::from_bytes(bytes).into()
-}
-
-/// C's `isspace`, which unlike Rust's counts the vertical tab.
-fn is_space(byte: u8) -> bool {
-    byte.is_ascii_whitespace() || byte == 0x0b
 }
 
 /// Reads a password or service file, whichever editor saved it.
@@ -128,9 +125,5 @@ fn read_text(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
     if file.take(LIMIT).read_to_end(&mut bytes)? as u64 == LIMIT {
         return Err(ErrorKind::FileTooLarge.into());
     }
-    let text = crate::text::decode(&bytes).map_err(|error| Error::other(error.to_string()))?;
-    Ok(match text.contains(&b'\n') {
-        true => text.into_owned(),
-        false => text.replace("\r", "\n"),
-    })
+    crate::text::decode(&bytes).map_err(Error::other)
 }

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 
-use super::keyword_string::take_value;
-use super::options::{SECRET_KEYWORDS, is_secret, keyword};
+use super::keywords::{SECRET_KEYWORDS, is_secret, keyword};
+use super::value::take_value;
 
 pub const HIDDEN: &str = "********";
 
 /// A command-line argument, with any password in a keyword string or URI hidden.
 pub fn redact(argument: &str) -> String {
-    let Some(scheme_end) = argument.find("://").map(|at| at + 3) else {
+    let Some(scheme_end) = address_start(argument) else {
         return redact_keywords(argument);
     };
     let (scheme, rest) = argument.split_at(scheme_end);
@@ -24,6 +24,23 @@ pub fn redact(argument: &str) -> String {
         address.replace_range(span, HIDDEN);
     }
     redact_keywords(&format!("{scheme}{address}")) + &redact_query(query)
+}
+
+/// Where `user:password@host` would start: after a scheme, however it is mistyped or if it is missing.
+fn address_start(text: &str) -> Option<usize> {
+    let (before, after) = text.split_once(':')?;
+    let has_scheme = before.to_lowercase().contains("postgres");
+    let slashes = after.len() - after.trim_start_matches('/').len();
+    match text.find("://") {
+        _ if has_scheme && slashes > 0 => Some(before.len() + 1 + slashes),
+        Some(at) => Some(at + 3),
+        None => {
+            let (password, host) = split_query(after).0.rsplit_once('@')?;
+            // Neither `target:setting=a@b`, nor a script with its weight.
+            let is_address = !password.contains(['=', ' ']) && host.parse::<u32>().is_err();
+            (has_scheme && !password.contains(' ') || is_address).then_some(before.len())
+        }
+    }
 }
 
 /// The most that can be meant as a password, in what follows a URI's scheme.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::options::{Options, keyword};
+use super::keywords::keyword;
+use super::options::Options;
 use super::{Environment, path_from, read_text};
 use crate::event;
 
@@ -23,7 +24,10 @@ pub fn apply(
     environment: &Environment,
     options: &mut Options,
 ) -> Result<(), String> {
-    let own_file = match environment.get("PGSERVICEFILE") {
+    let own_file = match options
+        .raw("servicefile")
+        .or(environment.get("PGSERVICEFILE"))
+    {
         Some(path) => Some(path_from(path)),
         None => environment
             .in_home(".pg_service.conf")
@@ -73,6 +77,7 @@ fn apply_section(
         let setting = line.split_once_str("=");
         let fault = match setting.and_then(|(name, value)| Some((keyword(name)?, value))) {
             Some(("service", _)) => "nested service specifications not supported",
+            Some(("servicefile", _)) => "nested \"servicefile\" specifications not supported",
             Some((keyword, value)) => {
                 options.fill(keyword, value);
                 continue;

@@ -6,31 +6,13 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::{BString, ByteSlice};
 
-use super::options::Options;
+use super::options::{Options, Preference};
 use super::password_file::PasswordFile;
+use super::sources::gather;
+use super::value::is_space;
 use super::{Environment, Host, RequireAuth, Target, TlsSettings};
 use crate::wire::scram;
 use crate::wire::startup::Version;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Preference {
-    Disable,
-    IfPossible,
-    Require,
-}
-
-impl Preference {
-    /// `middle` is this keyword's word for the default, `IfPossible`.
-    pub(super) fn read(options: &Options, keyword: &str, middle: &str) -> Result<Self, String> {
-        let choices = [
-            ("disable", Preference::Disable),
-            (middle, Preference::IfPossible),
-            ("require", Preference::Require),
-        ];
-        let choice = options.choice(keyword, &choices)?;
-        Ok(choice.unwrap_or(Preference::IfPossible))
-    }
-}
 
 /// `target_session_attrs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,7 +102,7 @@ impl Settings {
         environment: &Environment,
         program_name: &str,
     ) -> Result<Settings, String> {
-        let options = &Options::gather(target, environment)?;
+        let options = &gather(target, environment)?;
         let hosts = Host::list(options)?;
         let user = options.get("user").map_or_else(|| environment.user(), Ok)?;
         let database = options.get("dbname").unwrap_or(user);
@@ -201,7 +183,7 @@ impl Settings {
     pub fn set_in_session(&mut self, name: &str, value: &str) {
         let mut argument = BString::from(" -c ");
         for byte in format!("{name}={value}").into_bytes() {
-            if byte == b'\\' || super::is_space(byte) {
+            if byte == b'\\' || is_space(byte) {
                 argument.push(b'\\');
             }
             argument.push(byte);

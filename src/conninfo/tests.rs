@@ -220,6 +220,23 @@ fn a_service_fills_what_the_command_line_leaves() {
 }
 
 #[test]
+fn libpq_19s_keywords_are_known() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("services");
+    fs::write(&file, "[a]\nhost=h\noauth_ca_file=c\n[b]\nservicefile=f\n").unwrap();
+    let summary = |service| {
+        let text = format!("service={service} servicefile={}", file.display());
+        summary(resolve_in(
+            None,
+            &target(&text),
+            &[("PGSERVICEFILE", "/none")],
+        ))
+    };
+    assert_eq!(summary("a"), "me@h:5432/me");
+    assert!(summary("b").starts_with("nested \"servicefile\" specifications"));
+}
+
+#[test]
 fn files_saved_on_other_systems_read_the_same() {
     let files = [
         (".pgpass", "*:*:*:*:pä\r\n", "", "me:pä@local:5432/me"),
@@ -264,6 +281,12 @@ fn redaction_keeps_all_but_the_secrets() {
             "postgres://h?typo=1&password=#",
         ),
         ("password_encryption=md5", "password_encryption=md5"),
+        ("postgresql:/u:a=b@h", "postgresql:/u:#@h"),
+        ("postgresql:u:a=b@h", "postgresql:#@h"),
+        ("old=postgresql//u:a@h:1/d", "old=postgresql//u:#@h:1/d"),
+        ("u:a@h/d?password=b", "u:#@h/d?password=#"),
+        ("new:application_name=a@b", "new:application_name=a@b"),
+        ("c:script.sql@2", "c:script.sql@2"),
     ];
     for (text, expected) in cases {
         assert_eq!(redact(text).replace(redact::HIDDEN, "#"), expected);
@@ -317,6 +340,7 @@ proptest! {
             format!("postgres://u:SECRET{odd}SECRET@h{tail}"),
             format!("postgres://h/d?password=SECRET{odd}SECRET&{tail}"),
             format!("password=SECRET{odd}SECRET {tail}"),
+            format!("postgresql:/u:SECRET{}SECRET@h{tail}", odd.replace(' ', "")),
         ];
         for text in texts {
             let error = resolve(&text).err().unwrap_or_default();

@@ -2,7 +2,8 @@
 
 use bstr::ByteSlice;
 
-use super::options::{Options, is_secret, keyword};
+use super::keywords::{is_secret, keyword};
+use super::options::Options;
 use super::redact::{HIDDEN, password_span, redact};
 
 fn after_scheme(text: &[u8]) -> Option<&[u8]> {

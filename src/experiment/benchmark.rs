@@ -175,7 +175,7 @@ impl Benchmark {
             .iter_mut()
             .zip(self.load.scripts.weighted_texts())
         {
-            script.text.clone_from(text);
+            script.text = crate::conninfo::redact_sql(text);
         }
         if record.storm.is_some() {
             record.kind = RunKind::Storm;

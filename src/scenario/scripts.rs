@@ -4,9 +4,10 @@ use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 
 use crate::client::Workload;
+use crate::conninfo::redact_sql;
 use crate::console;
 use crate::event::Failure;
 use crate::script::{
@@ -59,7 +60,7 @@ impl Scripts {
         dialect: Dialect,
         builtin: Option<&'static Builtin>,
     ) -> Result<(), Failure> {
-        let program = script::compile(source, dialect, &mut self.symbols)
+        let mut program = script::compile(source, dialect, &mut self.symbols)
             .map_err(|error| error.to_failure(console::is_terminal(), console::uses_color()))?;
         if self.entries.len() == MOST_SCRIPTS {
             return Err(Failure::new(format!(
@@ -67,6 +68,13 @@ impl Scripts {
             )));
         }
         program.warnings.iter().for_each(console::warning);
+        for command in &mut program.commands {
+            let label = command.label.to_str_lossy();
+            let shown = redact_sql(&label);
+            if shown != label {
+                command.label = shown.into();
+            }
+        }
         let text = crate::text::decode(&source.text).unwrap_or_default();
         self.entries.push(Entry {
             program: Arc::new(program),

@@ -1,6 +1,5 @@
 //! From a script's file to its program.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -105,14 +104,14 @@ pub(super) fn draft(
                 counted: (0, 1),
             };
             compiler.run(enough);
-            draft.text = bytes.into_owned();
+            draft.text = bytes;
         }
         Err(mistake) => draft.mistakes.push(*mistake),
     }
     draft
 }
 
-fn decode(source: &Source) -> Parsed<Cow<'_, [u8]>> {
+fn decode(source: &Source) -> Parsed<Vec<u8>> {
     if source.text.len() > MAX_SCRIPT_BYTES {
         let message = format!(
             "script \"{}\" is larger than {} MiB",
@@ -121,7 +120,7 @@ fn decode(source: &Source) -> Parsed<Cow<'_, [u8]>> {
         );
         return Err(Diagnostic::bare(message, None));
     }
-    text::decode(&source.text).map_err(|error| Diagnostic::on_line(error.to_string(), error.line()))
+    text::decode(&source.text).map_err(|error| Diagnostic::on_line(error.to_string(), error.line))
 }
 
 struct Compiler<'a> {

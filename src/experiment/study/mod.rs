@@ -147,7 +147,8 @@ fn is_pooled(control: &mut Control) -> bool {
 fn run_file(control: &mut Control, sql: &Sql) -> Result<(), Failure> {
     control
         .execute(&sql.text)
-        .map_err(|error| Failure::new(format!("could not run \"{}\": {}", sql.file, error.text())))
+        .map_err(|error| crate::conninfo::redact_server_error(&error.text().to_string(), &sql.text))
+        .map_err(|error| Failure::new(format!("could not run \"{}\": {error}", sql.file)))
 }
 
 fn one_line(text: &impl ToString) -> String {

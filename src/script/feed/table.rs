@@ -34,7 +34,7 @@ impl Table {
         if file.starts_with(b"PK\x03\x04") || file.starts_with(b"\xD0\xCF\x11\xE0") {
             return Err("it is a workbook; save the sheet as CSV".into());
         }
-        let text = text::decode(file).map_err(|error| format!("line {}: {error}", error.line()))?;
+        let text = text::decode(file).map_err(|error| format!("line {}: {error}", error.line))?;
         let layout = Layout::of(&text);
         let mut rows = Rows::new(&text, layout.delimiter).skip(layout.titles);
         let header = rows.next().ok_or("it is empty")??;

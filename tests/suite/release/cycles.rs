@@ -15,7 +15,6 @@ const TANGLED: &[&str] = &[
     "cli",
     "client",
     "cluster",
-    "conninfo",
     "experiment",
     "init",
     "net",

@@ -2,9 +2,11 @@
 
 mod bad_servers;
 mod files;
+mod hangup;
 mod latency;
 mod outages;
 mod overwriting;
+mod passwords;
 mod results;
 mod signals;
 mod warnings;

@@ -1,0 +1,74 @@
+//! Passwords in SQL and in mistyped connection strings reach no file and no message.
+
+use crate::support::{Database, Output, rbench};
+
+#[track_caller]
+fn assert_hidden(output: &Output) {
+    output.lacks("hunter");
+    for (name, text) in output.files("result") {
+        assert!(!text.contains("hunter"), "{name}");
+    }
+}
+
+#[test]
+fn a_failing_setup_or_reset_file_does_not_show_its_password() {
+    let db = Database::empty();
+    for (option, sql, cause) in [
+        (
+            "setup",
+            "SELECT 1;\nCREATE ROLE r PASSWORD 'hunter2' LOGN;",
+            "\"logn\" (line 2)",
+        ),
+        ("setup", "CREATE ROLE r PASSWORD hunter2;", "syntax error"),
+        (
+            "setup",
+            "CREATE ROLE r PASSWORD 'hunter2;\nSELECT 1;",
+            "unterminated",
+        ),
+        (
+            "setup",
+            "SELECT nowhere('postgres://u:hunter2@h/d');",
+            "does not exist",
+        ),
+        (
+            "reset",
+            "DO $$BEGIN ALTER ROLE nobody PASSWORD 'hunter2'; END$$;",
+            "\"nobody\"",
+        ),
+    ] {
+        let command = rbench().on(&db).arg("sweep").script("SELECT 1;");
+        let command = command.file("x.sql", sql).arg(format!("--{option}=x.sql"));
+        let files = "--json=result.json --html=result.html --csv=result.csv";
+        let output = command.words("-n -T 1 --rounds=1").words(files).run();
+        assert_hidden(output.stderr_has(cause));
+    }
+}
+
+#[test]
+fn a_result_has_its_scripts_without_their_passwords() {
+    let db = Database::empty();
+    let script = "SELECT 1 FROM (SELECT '' AS password) AS t WHERE password = 'hunter2';";
+    let command = rbench().on(&db).script(script);
+    let output = (command.words("-n -t 1 -r --json=result.json --html=result.html")).run();
+    assert_hidden(output.succeeds().stdout_has("password = '********';"));
+}
+
+#[test]
+fn a_mistyped_or_misplaced_uri_is_not_echoed() {
+    let db = Database::empty();
+    for words in [
+        "postgresql:/u:hunter2@localhost",
+        "postgresql:/u:hunter2=@localhost",
+        "postgresql:/u:hunter2@localhost/d?sslmode=disable",
+        "postgresql//u:hunter2@localhost",
+        "postgresql:u:hunter2@localhost",
+        "u:hunter2@localhost/d",
+        "-h postgresql://u:hunter2@localhost",
+        "-p u:hunter2@localhost",
+        "one postgresql:/u:hunter2@localhost",
+        "sweep --json=result.json --server old=postgresql:/u:hunter2@localhost",
+    ] {
+        let output = rbench().on(&db).words(words).run();
+        assert_hidden(output.stderr_has("********"));
+    }
+}
