@@ -49,7 +49,7 @@ impl Script {
                     text,
                     path: None,
                 };
-                scripts.add(&source, weight, Dialect::Auto)
+                scripts.add(&source, weight, Dialect::Auto, &crate::console::caller())
             }
         };
         added.map_err(Error)

@@ -60,9 +60,15 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
     } else {
         0
     };
-    let review = arguments
-        .benchmark
-        .check(&sources, arguments.dialect, shown)?;
+    let (load, caller) = (&arguments.benchmark.load, console::caller());
+    let review = crate::experiment::check(
+        load,
+        &sources,
+        arguments.dialect,
+        shown,
+        console::stdout,
+        &caller,
+    )?;
     for finding in review.findings(console::uses_color()) {
         match finding.severity {
             Severity::Error => {

@@ -148,6 +148,7 @@ const BYSTANDERS: &[Opt] = &[
                 &scripts::read_script(Path::new(v.os()))?,
                 1,
                 a.dialect,
+                &crate::console::caller(),
             )?)
         },
     ),
@@ -350,7 +351,10 @@ fn describe_run(arguments: &Arguments, shape: Shape) -> Result<StormRun, Failure
             text: b"SELECT 1;".into(),
             path: None,
         };
-        benchmark.load.scripts.add(&source, 1, Dialect::Modern)?;
+        benchmark
+            .load
+            .scripts
+            .add(&source, 1, Dialect::Modern, &crate::console::caller())?;
     }
     benchmark.load.scripts.check(benchmark.load.protocol)?;
     if !matches!(shape, Shape::Burst { every_s: None, .. }) {

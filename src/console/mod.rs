@@ -138,6 +138,7 @@ pub fn clear_status() {
 
 /// Prints the failure on stderr.
 pub fn failure(failure: &Failure) {
+    let failure = failure.as_shown(is_terminal(), uses_color());
     let lines = failure.lines(is_terminal()).map(|line| match line {
         (Some(level), text) => prefixed(level, text),
         (None, text) => [text, b"\n"].concat(),

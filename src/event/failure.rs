@@ -25,6 +25,8 @@ pub fn cause(error: &std::io::Error) -> String {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     lines: Vec<Line>,
+    /// What a terminal gets in place of the lines: without colours, and with them.
+    on_terminal: Option<Box<[Failure; 2]>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,14 +38,21 @@ struct Line {
 }
 
 impl Failure {
+    fn empty() -> Self {
+        Failure {
+            lines: Vec::new(),
+            on_terminal: None,
+        }
+    }
+
     /// A failure that prints as `NAME: error: MESSAGE`.
     pub(crate) fn new(message: impl Into<BString>) -> Self {
-        Failure { lines: Vec::new() }.then(message)
+        Failure::empty().then(message)
     }
 
     /// A failure that prints as given, without a prefix.
     pub(crate) fn unprefixed(text: impl Into<BString>) -> Self {
-        Failure { lines: Vec::new() }.verbatim(text)
+        Failure::empty().verbatim(text)
     }
 
     /// A failure that prints as `NAME: error: ACTION: CAUSE`.
@@ -84,7 +93,20 @@ impl Failure {
         self.with(None, text.into(), false)
     }
 
+    /// Gives a terminal other lines, for a failure whose piped lines must be pgbench's.
+    pub(crate) fn on_terminal(mut self, plain: Failure, colored: Failure) -> Self {
+        self.on_terminal = Some(Box::new([plain, colored]));
+        self
+    }
+
+    pub(crate) fn as_shown(&self, on_terminal: bool, color: bool) -> &Failure {
+        let forms = self.on_terminal.as_ref().filter(|_| on_terminal);
+        forms.map_or(self, |forms| &forms[usize::from(color)])
+    }
+
     fn with(mut self, level: Option<Level>, mut text: BString, terminal_only: bool) -> Self {
+        self.on_terminal = (self.on_terminal)
+            .map(|forms| Box::new(forms.map(|form| form.with(level, text.clone(), terminal_only))));
         if text.ends_with(b"\n") {
             text.pop();
         }

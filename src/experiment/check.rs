@@ -2,53 +2,46 @@
 
 use std::collections::HashSet;
 
-use super::Benchmark;
 use crate::client::{Context, Rules, Sample, Seeding, Workload};
-use crate::console;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
+use crate::scenario::Load;
 use crate::script::{Dialect, Review, Setting, Severity, Source, Variables};
-use crate::sys::{clock, signals};
+use crate::sys::clock;
 
 /// The seed of the trial that every check makes, so that its verdict is always the same.
 const TRIAL_SEED: u64 = 0;
 
-impl Benchmark {
-    /// Reviews scripts under this benchmark's variables, and prints `shown` transactions of them.
-    pub fn check(
-        &self,
-        sources: &[Source],
-        dialect: Dialect,
-        shown: u64,
-    ) -> Result<Review, Failure> {
-        let defined = self
-            .load
-            .scripts
-            .definitions()
-            .iter()
-            .map(|(name, _)| name.as_slice());
-        let mut review = Review::new(sources, dialect, defined);
-        let Some((symbols, programs)) = review.programs() else {
-            return Ok(review);
-        };
-        let scripts = self.load.scripts.clone().with_programs(symbols, programs);
-        let (workload, variables) =
-            scripts.workload(self.load.protocol, self.load.scale.unwrap_or(1));
-        let mut trial = Trial {
-            workload: &workload,
-            variables,
-            review: &mut review,
-            reported: HashSet::new(),
-        };
-        trial.run(TRIAL_SEED, sources.len() as u64, |_, _| Ok(()))?;
-        if shown > 0 {
-            trial.run(self.load.seed, shown, |heading, sample| {
-                console::stdout(
-                    [format!("-- {heading}\n").as_bytes(), &sample.text, b"\n"].concat(),
-                )
-            })?;
-        }
-        Ok(review)
+/// Reviews scripts under the variables of `load`, and gives `show` the SQL of `samples`
+/// transactions of them.
+pub fn check(
+    load: &Load,
+    sources: &[Source],
+    dialect: Dialect,
+    samples: u64,
+    show: impl Fn(Vec<u8>) -> Result<(), Failure>,
+    caller: &Caller,
+) -> Result<Review, Failure> {
+    let defined = load.scripts.definitions().iter();
+    let mut review = Review::new(sources, dialect, defined.map(|(name, _)| name.as_slice()));
+    let Some((symbols, programs)) = review.programs() else {
+        return Ok(review);
+    };
+    let scripts = load.scripts.clone().with_programs(symbols, programs);
+    let (workload, variables) = scripts.workload(load.protocol, load.scale.unwrap_or(1));
+    let mut trial = Trial {
+        workload: &workload,
+        variables,
+        review: &mut review,
+        reported: HashSet::new(),
+        caller,
+    };
+    trial.run(TRIAL_SEED, sources.len() as u64, |_, _| Ok(()))?;
+    if samples > 0 {
+        trial.run(load.seed, samples, |heading, sample| {
+            show([format!("-- {heading}\n").as_bytes(), &sample.text, b"\n"].concat())
+        })?;
     }
+    Ok(review)
 }
 
 struct Trial<'a> {
@@ -57,6 +50,7 @@ struct Trial<'a> {
     review: &'a mut Review,
     /// The commands that have failed.
     reported: HashSet<(usize, usize)>,
+    caller: &'a Caller,
 }
 
 impl Trial<'_> {
@@ -88,9 +82,7 @@ impl Trial<'_> {
                 .checked_sub(1)
                 .map(|turn| turn as usize % workload.scripts.len());
             let sample = client.rehearse(script, &mut cx);
-            if signals::received().is_some() {
-                return Err(Failure::new("interrupted"));
-            }
+            self.caller.check()?;
             if sample.is_out_of_rows {
                 return show("no unique rows are left", &Sample::default());
             }

@@ -12,6 +12,7 @@ pub mod study;
 mod tables;
 
 pub use benchmark::{Benchmark, Vacuum, shown_value};
+pub use check::check;
 pub use datasets::load_tables;
 pub use live::Live;
 pub use server::{Server, TemporaryServer};

@@ -8,8 +8,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::client::Workload;
 use crate::conninfo::redact_sql;
-use crate::console;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 use crate::script::{
     self, AUTOMATIC_VARIABLES, Builtin, Dataset, Dialect, Program, Source, Symbols, Variables,
 };
@@ -39,12 +38,21 @@ impl Scripts {
     pub fn add_builtin(&mut self, builtin: &'static Builtin, weight: u32) -> Result<(), Failure> {
         builtin.sources().try_for_each(|(source, percent)| {
             self.compile(&source, (weight, percent), Dialect::Modern, Some(builtin))
+                .map(drop)
         })
     }
 
-    pub fn add(&mut self, source: &Source, weight: u32, dialect: Dialect) -> Result<(), Failure> {
+    pub fn add(
+        &mut self,
+        source: &Source,
+        weight: u32,
+        dialect: Dialect,
+        caller: &Caller,
+    ) -> Result<(), Failure> {
         self.script_files.extend(source.path.clone());
-        self.compile(source, (weight, 100), dialect, None)
+        let program = self.compile(source, (weight, 100), dialect, None)?;
+        (program.warnings.iter()).for_each(|warning| caller.warn(warning.as_str()));
+        Ok(())
     }
 
     /// The scripts' files and their feeds'.
@@ -59,15 +67,14 @@ impl Scripts {
         (weight, percent): (u32, u32),
         dialect: Dialect,
         builtin: Option<&'static Builtin>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Arc<Program>, Failure> {
         let mut program = script::compile(source, dialect, &mut self.symbols)
-            .map_err(|error| error.to_failure(console::is_terminal(), console::uses_color()))?;
+            .map_err(|error| error.to_failure())?;
         if self.entries.len() == MOST_SCRIPTS {
             return Err(Failure::new(format!(
                 "at most {MOST_SCRIPTS} SQL scripts are allowed"
             )));
         }
-        program.warnings.iter().for_each(console::warning);
         for command in &mut program.commands {
             let label = command.label.to_str_lossy();
             let shown = redact_sql(&label);
@@ -76,14 +83,15 @@ impl Scripts {
             }
         }
         let text = crate::text::decode(&source.text).unwrap_or_default();
+        let program = Arc::new(program);
         self.entries.push(Entry {
-            program: Arc::new(program),
+            program: program.clone(),
             weight,
             text: String::from_utf8_lossy(&text).into_owned(),
             builtin,
             percent,
         });
-        Ok(())
+        Ok(program)
     }
 
     /// `-D`.

@@ -155,14 +155,14 @@ impl ScriptError {
     }
 
     /// pgbench's exact lines, or for a terminal the place, an excerpt and a suggestion.
-    pub fn to_failure(&self, terminal: bool, color: bool) -> Failure {
-        match (&self.diagnostic.span, &self.diagnostic.help) {
-            (Some(_), _) if terminal => {
-                let (headline, excerpt) = self.diagnostic.annotate(&self.script, &self.text, color);
-                Failure::new(headline).verbatim(excerpt)
-            }
-            (None, Some(help)) if terminal => self.as_pgbench().hint(help.as_str()),
-            _ => self.as_pgbench(),
+    pub fn to_failure(&self) -> Failure {
+        let annotated = |color| {
+            let (headline, excerpt) = self.diagnostic.annotate(&self.script, &self.text, color);
+            Failure::new(headline).verbatim(excerpt)
+        };
+        match self.diagnostic.span {
+            Some(_) => (self.as_pgbench()).on_terminal(annotated(false), annotated(true)),
+            None => self.as_pgbench(),
         }
     }
 

@@ -42,7 +42,10 @@ pub const FILE: Opt = Opt::valued(
     |a, v| {
         let (name, weight) = weighted(v.bytes())?;
         let source = read_script(Path::new(OsStr::from_bytes(name)))?;
-        Ok(a.benchmark.load.scripts.add(&source, weight, a.dialect)?)
+        Ok(a.benchmark
+            .load
+            .scripts
+            .add(&source, weight, a.dialect, &console::caller())?)
     },
 )
 .short('f')

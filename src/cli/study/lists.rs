@@ -90,7 +90,12 @@ pub fn change(
 fn workload(name: &str, directory: &Path, dialect: Dialect) -> Result<Scripts, Failure> {
     let mut scripts = Scripts::default();
     match name.contains(['.', '/']) {
-        true => scripts.add(&read_script(&directory.join(name))?, 1, dialect)?,
+        true => scripts.add(
+            &read_script(&directory.join(name))?,
+            1,
+            dialect,
+            &crate::console::caller(),
+        )?,
         false => scripts.add_builtin(builtin_named(name)?, 1)?,
     }
     Ok(scripts)

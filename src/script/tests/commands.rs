@@ -3,7 +3,8 @@ use super::*;
 fn refusal(script: impl AsRef<[u8]>, terminal: bool) -> String {
     compiled(script)
         .unwrap_err()
-        .to_failure(terminal, false)
+        .to_failure()
+        .as_shown(terminal, false)
         .to_string()
 }
 

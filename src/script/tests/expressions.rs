@@ -169,9 +169,6 @@ fn long_chains_need_no_stack() {
 fn nesting_is_limited() {
     let nested = |depth| format!("\\set x {}1{}", "debug(".repeat(depth), ")".repeat(depth));
     assert_eq!(run(nested(200)).len(), 200);
-    let refusal = compiled(nested(201))
-        .unwrap_err()
-        .to_failure(false, false)
-        .to_string();
+    let refusal = compiled(nested(201)).unwrap_err().to_failure().to_string();
     assert!(refusal.starts_with("f:1: expression is nested more than 200 levels deep"));
 }

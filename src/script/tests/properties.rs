@@ -44,7 +44,7 @@ fn no_mutation_of_a_script_panics() {
             Ok(_) => accepted += 1,
             Err(error) => {
                 for terminal in [false, true] {
-                    let shown = error.to_failure(terminal, false).to_string();
+                    let shown = error.to_failure().as_shown(terminal, false).to_string();
                     assert!(
                         shown.starts_with("f:") || shown.contains("\"f\""),
                         "{shown}"
