@@ -151,7 +151,12 @@ impl Arguments {
     /// `purpose` ends pgbench's "could not create connection for ...".
     pub fn server(&self, connections: usize, purpose: &str) -> Result<Server, Failure> {
         match self.use_temporary_server {
-            true => Server::temporary(&self.temporary_server, connections, self.connect.clone()),
+            true => Server::temporary(
+                &self.temporary_server,
+                connections,
+                self.connect.clone(),
+                &crate::console::caller(),
+            ),
             false => Server::existing(&self.target, self.connect.clone()).map_err(|failure| {
                 failure.then(format!("could not create connection for {purpose}"))
             }),

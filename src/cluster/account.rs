@@ -7,6 +7,7 @@ use std::process::Command;
 
 use nix::unistd::{Uid, User};
 
+use super::brief;
 use crate::event::Failure;
 
 pub enum Account {
@@ -41,17 +42,15 @@ impl Account {
     }
 
     /// Whether the command succeeds for this user.
-    pub fn can_run(&self, command: &mut Command) -> bool {
-        self.assume(command);
-        command.output().is_ok_and(|output| output.status.success())
+    pub fn can_run(&self, mut command: Command) -> bool {
+        self.assume(&mut command);
+        brief::output(command).is_ok_and(|output| output.status.success())
     }
 
     pub fn can_enter(&self, directory: &Path) -> bool {
-        self.can_run(
-            Command::new("/bin/sh")
-                .args(["-c", ":"])
-                .current_dir(directory),
-        )
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", ":"]).current_dir(directory);
+        self.can_run(shell)
     }
 
     /// Makes this user the owner.

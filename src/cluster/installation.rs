@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use bstr::ByteSlice;
 
+use super::brief;
 use crate::event::Failure;
 
 /// Where packages put the programs: a directory, the start of a name in it, and what follows.
@@ -66,9 +67,15 @@ impl Installation {
     }
 }
 
+fn ask(program: &Path, option: &str) -> std::io::Result<Output> {
+    let mut command = Command::new(program);
+    command.arg(option);
+    brief::output(command)
+}
+
 /// The directory that `pg_config` prints for one option.
 pub fn configured_directory(pg_config: &Path, option: &str) -> Option<PathBuf> {
-    let output = Command::new(pg_config).arg(option).output().ok()?;
+    let output = ask(pg_config, option).ok()?;
     let path = output.stdout.trim_ascii_end().to_path().ok()?;
     (output.status.success() && path.is_absolute()).then(|| path.to_owned())
 }
@@ -107,10 +114,7 @@ fn numbers_in(name: &OsStr) -> Vec<u32> {
 
 fn version(postgres: &Path) -> Result<String, Failure> {
     let problem = format!("could not run \"{}\"", postgres.display());
-    let output = Command::new(postgres)
-        .arg("--version")
-        .output()
-        .map_err(|error| Failure::io(&problem, &error))?;
+    let output = ask(postgres, "--version").map_err(|error| Failure::io(&problem, &error))?;
     // "postgres (PostgreSQL) 15.8 (Debian 15.8-1)"
     let mut words = output.stdout.fields_with(char::is_whitespace);
     match words.find(|word| word[0].is_ascii_digit()) {

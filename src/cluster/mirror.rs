@@ -47,7 +47,9 @@ impl Programs {
         let Account::Other(user) = account else {
             return Ok(own);
         };
-        if account.can_run(own.command("initdb").arg("--version")) {
+        let mut initdb = own.command("initdb");
+        initdb.arg("--version");
+        if account.can_run(initdb) {
             return Ok(own);
         }
         mirror(bindir, &directory.join("installation")).map_err(|error| {

@@ -1,6 +1,7 @@
 //! Throw-away PostgreSQL servers.
 
 mod account;
+mod brief;
 mod installation;
 mod mirror;
 mod settings;
@@ -20,22 +21,21 @@ use nix::unistd::Pid;
 
 use crate::admin::Control;
 use crate::conninfo::{Environment, Target};
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 use crate::net::{ConnectOptions, Connector, FailureKind};
-use crate::sys::signals;
 use account::Account;
 pub use installation::Installation;
 use mirror::Programs;
+use settings::PORT;
 use workspace::Workspace;
 
 /// The name of the superuser and of the database.
 const POSTGRES: &str = "postgres";
-/// It only names the socket, in a directory that no other server uses.
-const PORT: u16 = 5432;
 /// Relative to the workspace, so that no character of `TMPDIR` reaches the shell that initdb uses.
 const DATA: &str = "data";
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
-const START_LIMIT: Duration = Duration::from_secs(300);
+/// For initdb, for starting and for stopping, each.
+const WAIT_LIMIT: Duration = Duration::from_secs(300);
 const PROBE_LIMIT: Duration = Duration::from_secs(5);
 const LOG_BYTES_SHOWN: u64 = 2_000;
 
@@ -48,13 +48,14 @@ pub struct Cluster {
     /// What that process prints.
     log: File,
     workspace: Workspace,
+    caller: Caller,
 }
 
 impl Cluster {
     /// Runs initdb in a new directory under `TMPDIR`.
-    pub fn create(installation: &Installation) -> Result<Cluster, Failure> {
+    pub fn create(installation: &Installation, caller: &Caller) -> Result<Cluster, Failure> {
         let account = Account::for_server()?;
-        let workspace = Workspace::create(&account)?;
+        let workspace = Workspace::create(&account, caller)?;
         let log = File::options()
             .read(true)
             .append(true)
@@ -69,6 +70,7 @@ impl Cluster {
             process: None,
             log,
             workspace,
+            caller: caller.clone(),
         };
 
         let mut initdb = cluster.programs.command("initdb");
@@ -76,7 +78,7 @@ impl Cluster {
             .args(["-D", DATA, "-U", POSTGRES, "-E", "UTF8", "--locale=C", "-N"])
             .args(["--auth-local=trust", "--auth-host=reject"]);
         cluster.spawn(initdb)?;
-        cluster.wait_for_success("could not create the temporary server")?;
+        cluster.wait_for_success("initdb", "could not create the temporary server")?;
         Ok(cluster)
     }
 
@@ -101,7 +103,10 @@ impl Cluster {
             return Ok(());
         }
         self.signal(Signal::SIGINT);
-        self.wait_for_success("the temporary server did not stop cleanly")
+        self.wait_for_success(
+            "the temporary server to stop",
+            "the temporary server did not stop cleanly",
+        )
     }
 
     /// Connects to this server, whatever the user's environment and files say.
@@ -149,12 +154,16 @@ impl Cluster {
     }
 
     /// Waits a moment, and returns the exit status if the process has ended.
-    fn poll(&mut self) -> Result<Option<ExitStatus>, Failure> {
+    fn poll(&mut self, what: &str, began: Instant) -> Result<Option<ExitStatus>, Failure> {
         thread::sleep(POLL_INTERVAL);
-        if signals::received().is_some() {
+        if self.caller.check().is_err() {
             return Err(Failure::new(
                 "interrupted while waiting for the temporary server",
             ));
+        }
+        if began.elapsed() > WAIT_LIMIT {
+            let limit = WAIT_LIMIT.as_secs();
+            return Err(self.failure(&format!("gave up after {limit} s of waiting for {what}")));
         }
         let status = (self.process.as_mut())
             .map_or(Ok(None), Child::try_wait)
@@ -165,9 +174,10 @@ impl Cluster {
         Ok(status)
     }
 
-    fn wait_for_success(&mut self, problem: &str) -> Result<(), Failure> {
+    fn wait_for_success(&mut self, what: &str, problem: &str) -> Result<(), Failure> {
+        let began = Instant::now();
         loop {
-            match self.poll()? {
+            match self.poll(what, began)? {
                 Some(status) if status.success() => return Ok(()),
                 Some(status) => return Err(self.failure(&format!("{problem} ({status})"))),
                 None => {}
@@ -177,9 +187,9 @@ impl Cluster {
 
     fn wait_until_ready(&mut self) -> Result<(), Failure> {
         let connector = self.connector(ConnectOptions::default())?;
-        let deadline = Instant::now() + START_LIMIT;
-        while Instant::now() < deadline {
-            if self.poll()?.is_some() {
+        let began = Instant::now();
+        loop {
+            if self.poll("the temporary server to start", began)?.is_some() {
                 return Err(self.failure("could not start the temporary server"));
             }
             if !self.socket().exists() {
@@ -189,8 +199,8 @@ impl Cluster {
             match Control::connect_within(&connector, PROBE_LIMIT) {
                 Ok(_) => return Ok(()),
                 Err(error) if matches!(error.kind(), Refused | Reset | StartingUp | Timeout) => {}
-                // The next poll reports a signal, or the server's last words.
-                Err(_) if signals::received().is_some() || !self.socket().exists() => {}
+                // The next poll reports a cancellation, or the server's last words.
+                Err(_) if self.caller.check().is_err() || !self.socket().exists() => {}
                 Err(error) => {
                     return Err(error
                         .to_failure()
@@ -198,10 +208,6 @@ impl Cluster {
                 }
             }
         }
-        Err(self.failure(&format!(
-            "the temporary server did not start within {} s",
-            START_LIMIT.as_secs()
-        )))
     }
 
     /// The problem, followed by the last words of the process.

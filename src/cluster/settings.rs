@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::PORT;
 use crate::event::Failure;
 
+/// It only names the socket, in a directory that no other server uses.
+pub const PORT: u16 = 5432;
 const DEFAULT_MAX_CONNECTIONS: usize = 100;
 /// For control connections, and for backends that are still exiting when `-C` reconnects.
 const SPARE_CONNECTIONS: usize = 20;

@@ -8,8 +8,7 @@ use tempfile::TempDir;
 
 use super::account::Account;
 use super::watchdog::Watchdog;
-use crate::console;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 
 /// Used where `TMPDIR` will not do.
 const FALLBACK: &str = "/tmp";
@@ -25,8 +24,8 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn create(account: &Account) -> Result<Workspace, Failure> {
-        let root = private_directory(&parent_for(account))?;
+    pub fn create(account: &Account, caller: &Caller) -> Result<Workspace, Failure> {
+        let root = private_directory(&parent_for(account, caller))?;
         let sockets = (!is_fit_for_sockets(root.path()))
             .then(|| private_directory(FALLBACK.as_ref()))
             .transpose()?;
@@ -65,14 +64,14 @@ impl Workspace {
     }
 }
 
-fn parent_for(account: &Account) -> PathBuf {
+fn parent_for(account: &Account, caller: &Caller) -> PathBuf {
     let parent = Some(std::env::temp_dir()).filter(|path| !path.as_os_str().is_empty());
     let parent = parent.unwrap_or_else(|| FALLBACK.into());
     // The server resolves links too, and then needs the whole path.
     let parent = fs::canonicalize(&parent).unwrap_or(parent);
     match account {
         Account::Other(user) if parent.is_dir() && !account.can_enter(&parent) => {
-            console::warning(format!(
+            caller.warn(format!(
                 "user \"{}\" cannot enter \"{}\", so the temporary server goes under {FALLBACK}",
                 user.name,
                 parent.display()

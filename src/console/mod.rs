@@ -154,6 +154,8 @@ pub fn caller() -> Caller {
         Event::Text(text) => raw(text),
         Event::Status(text) if text.is_empty() => clear_status(),
         Event::Status(text) => status(&text),
+        Event::StepDone(text) if can_redraw() => status(&text),
+        Event::StepDone(text) => line(text),
     };
     Caller::new(program_name(), show, signals::cancellation())
 }

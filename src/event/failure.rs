@@ -80,14 +80,6 @@ impl Failure {
         self.with(Some(Level::Hint), text.into(), true)
     }
 
-    /// For a command that has `option` where others have `instead_of`.
-    pub(crate) fn suggesting(mut self, option: &str, instead_of: &str) -> Self {
-        for line in (self.lines.iter_mut()).filter(|line| line.level == Some(Level::Hint)) {
-            line.text = line.text.replace(instead_of, option).into();
-        }
-        self
-    }
-
     /// Adds text without a prefix.
     pub(crate) fn verbatim(self, text: impl Into<BString>) -> Self {
         self.with(None, text.into(), false)

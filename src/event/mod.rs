@@ -19,4 +19,6 @@ pub enum Event {
     Text(BString),
     /// What the work is doing or waiting for. The next event replaces it; an empty one clears it.
     Status(String),
+    /// A step of long work is done. A screen needs only the latest, and a log all of them.
+    StepDone(String),
 }

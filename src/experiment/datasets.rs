@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use bstr::ByteSlice;
 
-use super::tables::UNDEFINED_TABLE;
 use crate::admin::{Control, QueryError};
 use crate::console;
 use crate::event::Failure;
@@ -13,6 +12,8 @@ use crate::init;
 use crate::net::Connector;
 use crate::scenario::Scripts;
 use crate::script::{self, Dataset, Dialect, Quoting, Source, Symbols, Variables};
+
+pub(super) const UNDEFINED_TABLE: &str = "42P01";
 
 /// Loads what these scripts need: the tables of each built-in workload among them, and pgbench's
 /// unless those are all that the built-ins need.
@@ -129,7 +130,7 @@ pub(super) fn detect_scale(dataset: &Dataset, control: &mut Control) -> Result<u
             "the {name} tables are not loaded in database \"{database}\""
         ))
         .hint(format!(
-            "Run {} -i with the same -b and connection options, or try --temp-server.",
+            "Run {} -i with the same -b and connection options.",
             console::program_name()
         ))
     })

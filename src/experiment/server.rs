@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use crate::cluster::{Cluster, Installation};
 use crate::conninfo::Target;
-use crate::console;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 use crate::net::{self, ConnectOptions, Connector};
 
 /// `--temp-server` and `--set`.
@@ -37,13 +36,14 @@ impl Server {
         wanted: &TemporaryServer,
         connections: usize,
         options: ConnectOptions,
+        caller: &Caller,
     ) -> Result<Self, Failure> {
         let installation = Installation::find(wanted.bindir.as_deref())?;
         let (version, bindir) = (installation.version(), installation.bindir().display());
-        console::line(format!(
+        caller.line(format!(
             "starting a temporary server (PostgreSQL {version} in {bindir})..."
         ));
-        let mut cluster = Cluster::create(&installation)?;
+        let mut cluster = Cluster::create(&installation, caller)?;
         cluster.start(&wanted.settings, connections)?;
         Ok(Server {
             connector: cluster.connector(options)?,

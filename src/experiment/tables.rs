@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::datasets;
+use super::datasets::{self, UNDEFINED_TABLE};
 use crate::admin::{Control, QueryError};
 use crate::console;
 use crate::event::Failure;
 use crate::record::{Partitioning, ServerFacts, TableFacts};
 use crate::scenario::Scripts;
 
-pub(super) const UNDEFINED_TABLE: &str = "42P01";
 /// How long a question that only informs the result may hold up the run.
 const INSPECTION_LIMIT: Duration = Duration::from_secs(3);
 
@@ -58,7 +57,7 @@ fn not_initialized(failure: Failure, control: &Control) -> Failure {
             "Perhaps you need to do initialization (\"pgbench -i\") in database \"{database}\"."
         ))
         .advice(format!(
-            "Run {} -i with the same connection options, or try --temp-server.",
+            "Run {} -i with the same connection options.",
             console::program_name()
         ))
 }
@@ -95,6 +94,9 @@ fn detect_scale(control: &mut Control) -> Result<u32, Failure> {
         match error {
             QueryError::Server { sqlstate, .. } if sqlstate == UNDEFINED_TABLE => {
                 not_initialized(failure, control)
+            }
+            QueryError::Timeout => {
+                failure.hint("Another session may hold a lock on pgbench_branches.")
             }
             _ => failure,
         }

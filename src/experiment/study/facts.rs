@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::answer;
-use super::plan::Settings;
-use crate::admin::Control;
+use super::connection::Connection;
+use super::spec::Settings;
+use super::workload_tables::WorkloadTables;
+use crate::event::Failure;
 use crate::experiment::shown_value;
 use crate::record::study::{Difference, DifferenceKind};
 
@@ -15,7 +16,8 @@ const SETTINGS: &str = "select pg_catalog.lower(name), pg_catalog.current_settin
     where name !~ '^(port|listen_addresses|unix_socket_.*|application_name|cluster_name|server_version.*|shared_memory_size.*|num_os_semaphores|data_directory.*|log_line_prefix|log_timezone|track_activity_query_size)$' \
     and not (vartype = 'string' and name ~* 'conninfo|command|secret|passw|passph|token|key$|_file$|_keyfile$|_directory$')";
 
-const TABLES: &str = "select c.oid::pg_catalog.regclass, c.relname, \
+const TABLES: &str = "select c.oid::pg_catalog.regclass, n.nspname, c.relname, \
+        pg_catalog.pg_table_is_visible(c.oid), \
         case when pg_catalog.bool_or(p.relpersistence = 'u') then 'unlogged' else 'logged' end, \
         coalesce(pg_catalog.max(pg_catalog.array_to_string(p.reloptions, ',')), ''), \
         (select pg_catalog.count(*) from pg_catalog.pg_index where indrelid = c.oid), \
@@ -29,7 +31,7 @@ const TABLES: &str = "select c.oid::pg_catalog.regclass, c.relname, \
     join pg_catalog.pg_class p on p.oid = coalesce(i.inhrelid, c.oid) \
     where c.relkind in ('r', 'p') and n.nspname !~ '^(pg_|information_schema$)' \
         and c.oid not in (select inhrelid from pg_catalog.pg_inherits) \
-    group by c.oid, c.relname order by c.relname !~ '^pgbench_', 1 limit 1000";
+    group by c.oid, n.nspname, c.relname order by c.relname !~ '^pgbench_', 1 limit 1000";
 
 /// What the last columns of [`TABLES`] hold, and whether each is only an estimate.
 const ASPECTS: [(&str, bool); 6] = [
@@ -54,8 +56,12 @@ struct Fact {
 }
 
 impl Facts {
-    /// Whatever the server will tell. `scripts` is the text of all that will run.
-    pub fn gather(control: &mut Control, asked: &Settings, scripts: &str) -> Facts {
+    /// Whatever the server will tell. Fails if it does not answer.
+    pub fn gather(
+        connection: &mut Connection,
+        asked: &Settings,
+        used: &WorkloadTables,
+    ) -> Result<Facts, Failure> {
         use DifferenceKind::{Data, Setting};
         let mut facts = Facts::default();
         let mut note = |kind, name: String, value: &str, is_estimate, is_missed| {
@@ -76,30 +82,30 @@ impl Facts {
                 true,
             );
         }
-        let mut rows = |sql| -> Vec<Vec<String>> {
-            let rows = control.query(sql).unwrap_or_default().into_iter();
-            rows.map(|row| row.into_iter().map(Option::unwrap_or_default).collect())
-                .collect()
-        };
-        for row in rows(SETTINGS) {
+        for row in connection.ask("its settings", SETTINGS)?.rows() {
             if let [name, value, is_changed] = &row[..] {
                 note(Setting, name.clone(), value, false, is_changed == "t");
             }
         }
-        for row in rows(TABLES) {
-            if let [table, name, persistence, aspects @ ..] = &row[..] {
-                let is_used = scripts.contains(&name.to_lowercase());
+        for row in connection.ask("its list of tables", TABLES)?.rows() {
+            if let [table, schema, name, is_visible, persistence, aspects @ ..] = &row[..] {
+                let is_used = used.contains(schema, name, is_visible == "t");
                 note(Data, table.clone(), persistence, false, is_used);
                 for (value, (aspect, is_estimate)) in aspects.iter().zip(ASPECTS) {
                     note(Data, format!("{table} {aspect}"), value, is_estimate, false);
                 }
             }
         }
-        if let Ok(scale) = answer(control, "select count(*) from pgbench_branches") {
+        if let Some(scale) = count_branches(connection)? {
             note(Data, "scale".to_owned(), &scale, false, false);
         }
-        facts
+        Ok(facts)
     }
+}
+
+pub fn count_branches(connection: &mut Connection) -> Result<Option<String>, Failure> {
+    let sql = "select count(*) from pgbench_branches";
+    Ok(connection.ask("the size of pgbench_branches", sql)?.value())
 }
 
 /// A target without facts is one that is down.

@@ -4,16 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::plan::Spec;
-use super::{answer, is_pooled, one_line, run_file};
-use crate::admin::{Control, QueryError};
+use super::connection::{Answer, Connection};
+use super::spec::Spec;
+use super::workload_tables::WorkloadTables;
 use crate::event::Failure;
 
 /// It moves whenever a transaction that wrote has ended, and asking does not move it.
 const WRITE_MARK: &str = "select pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot())";
 
-const ROWS_CHANGED: &str = "select relid::pg_catalog.regclass, relname, n_tup_ins + n_tup_upd + n_tup_del \
-    from pg_catalog.pg_stat_user_tables where schemaname !~ '^pg_temp'";
+/// A row for each table and each name that reaches it: its own, and those of its ancestors.
+const TABLES: &str = "with recursive family (relid, ancestor) as ( \
+        select relid, relid from pg_catalog.pg_stat_user_tables where schemaname !~ '^pg_temp' \
+        union select relid, inhparent from family join pg_catalog.pg_inherits on inhrelid = ancestor) \
+    select relid::pg_catalog.regclass, n_tup_ins + n_tup_upd + n_tup_del, \
+        n.nspname, a.relname, pg_catalog.pg_table_is_visible(a.oid), \
+        pg_catalog.pg_has_role(t.relowner, 'usage') or pg_catalog.pg_has_role(d.datdba, 'usage') \
+        or case when pg_catalog.current_setting('server_version_num')::int < 170000 then false \
+            else pg_catalog.has_table_privilege(relid, 'maintain') end \
+    from family join pg_catalog.pg_stat_user_tables using (relid) \
+    join pg_catalog.pg_class t on t.oid = relid \
+    join pg_catalog.pg_class a on a.oid = ancestor \
+    join pg_catalog.pg_namespace n on n.oid = a.relnamespace \
+    join pg_catalog.pg_database d on d.datname = pg_catalog.current_database()";
 
 /// The last run's backends, which report their statistics as they exit.
 const STRAGGLERS: &str = "datname = pg_catalog.current_database() \
@@ -22,98 +34,165 @@ const STRAGGLER_LIMIT: Duration = Duration::from_secs(1);
 const AUTOVACUUM: &str = "query like 'autovacuum:%'";
 const AUTOVACUUM_LIMIT: Duration = Duration::from_secs(60);
 /// Longer than autovacuum takes to give way.
-const LOCK_LIMIT: &str = "set lock_timeout = '5s'";
+const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
+const TABLES_NAMED: usize = 3;
 
 #[derive(Default)]
 pub struct Housekeeping {
+    /// On a running server, the only tables that may be touched.
+    only: Option<WorkloadTables>,
     /// As they were when the server was last at rest.
     write_mark: Option<String>,
     rows_changed: BTreeMap<String, String>,
-    /// What could not be done.
-    pub troubles: BTreeSet<String>,
+    /// What could not be done, as sentences.
+    pub omissions: BTreeSet<String>,
+    has_named_other_tables: bool,
+}
+
+#[derive(Default)]
+struct Table {
+    rows_changed: String,
+    is_ours: bool,
+    is_standard: bool,
+    may_vacuum: bool,
 }
 
 impl Housekeeping {
+    pub fn new(only: Option<WorkloadTables>) -> Self {
+        Housekeeping {
+            only,
+            ..Housekeeping::default()
+        }
+    }
+
     /// The next settling does all its work.
     pub fn forget_writes(&mut self) {
         self.write_mark = None;
     }
 
-    pub fn settle(&mut self, control: &mut Control, plan: &Spec) -> Result<(), Failure> {
+    pub fn settle(&mut self, connection: &mut Connection, spec: &Spec) -> Result<(), Failure> {
         // A pooler's backends do not exit, and would keep a setting for its other clients.
-        let is_direct = !is_pooled(control);
+        let is_direct = !connection.is_pooled()?;
         if is_direct {
-            wait_until_gone(control, STRAGGLERS, STRAGGLER_LIMIT);
+            wait_until_gone(connection, STRAGGLERS, STRAGGLER_LIMIT)?;
         }
-        plan.reset
-            .iter()
-            .try_for_each(|sql| run_file(control, sql))?;
+        for sql in &spec.reset {
+            let answer = connection.work(&format!("\"{}\"", sql.file), &sql.text)?;
+            answer.check_file(&sql.file)?;
+        }
         if is_direct {
-            self.attempt(control, LOCK_LIMIT)?;
+            let lock_ms = LOCK_LIMIT.min(spec.answer_limit() / 2).as_millis();
+            connection.ask("a setting", &format!("set lock_timeout = {lock_ms}"))?;
         }
-        let mark = answer(control, WRITE_MARK).ok();
+        let is_standby = connection.ask("its state", "select pg_catalog.pg_is_in_recovery()")?;
+        if is_standby.is_true() {
+            return Ok(());
+        }
+        let mark = connection.ask("its state", WRITE_MARK)?.value();
         if mark.is_some() && mark == self.write_mark {
             return Ok(());
         }
-        if !plan.tables.no_vacuum {
-            self.vacuum(control)?;
+        if !spec.tables.no_vacuum {
+            let counts_are_late = !is_direct || connection.major_version() < 15;
+            self.vacuum(connection, counts_are_late)?;
         }
-        if !wait_until_gone(control, AUTOVACUUM, AUTOVACUUM_LIMIT) {
-            let trouble = "autovacuum was still at work after a minute's wait, and may have slowed some runs.";
-            self.troubles.insert(trouble.to_owned());
+        if !wait_until_gone(connection, AUTOVACUUM, AUTOVACUUM_LIMIT)? {
+            let omission = "autovacuum was still at work after a minute's wait, and may have slowed some runs.";
+            self.omissions.insert(omission.to_owned());
         }
-        self.attempt(control, "checkpoint")?;
-        self.write_mark = answer(control, WRITE_MARK).ok();
+        self.attempt(connection, "checkpoint")?;
+        self.write_mark = connection.ask("its state", WRITE_MARK)?.value();
         Ok(())
     }
 
     /// Of the tables that runs change. Without dead rows or stale statistics, autovacuum stays away.
-    fn vacuum(&mut self, control: &mut Control) -> Result<(), Failure> {
-        for row in control.query(ROWS_CHANGED).unwrap_or_default() {
-            let [Some(table), Some(name), Some(changed)] = &row[..] else {
+    fn vacuum(
+        &mut self,
+        connection: &mut Connection,
+        counts_are_late: bool,
+    ) -> Result<(), Failure> {
+        let mut others = Vec::new();
+        for (name, table) in self.tables(connection)? {
+            let before = (self.rows_changed).insert(name.clone(), table.rows_changed.clone());
+            let has_changed = before.as_ref().is_some_and(|n| *n != table.rows_changed);
+            if !table.is_ours {
+                others.extend(has_changed.then_some(name));
                 continue;
-            };
-            let before = self.rows_changed.insert(table.clone(), changed.clone());
-            if table == "pgbench_history" {
-                self.attempt(control, "truncate pgbench_history")?;
             }
-            // Before PostgreSQL 15 the counts come late, so they are not relied on alone.
-            let is_standard = name.starts_with("pgbench_") && name == table;
-            if is_standard || before.is_some_and(|before| before != *changed) {
-                self.attempt(control, &format!("vacuum analyze {table}"))?;
+            if name == "pgbench_history" {
+                self.attempt(connection, "truncate pgbench_history")?;
             }
+            if !(table.is_standard || has_changed || counts_are_late && before.is_some()) {
+                continue;
+            }
+            let sql = format!("vacuum analyze {name}");
+            match table.may_vacuum {
+                true => self.attempt(connection, &sql)?,
+                // The server would skip the table, and report success.
+                false => self.note_refusal(&sql, "the role does not own the table"),
+            }
+        }
+        if !others.is_empty() && !std::mem::replace(&mut self.has_named_other_tables, true) {
+            others.truncate(TABLES_NAMED);
+            self.omissions.insert(format!(
+                "tables that the scripts do not name changed, and were left alone: {}. \
+                 If the workload writes them, vacuum them with --reset.",
+                others.join(", ")
+            ));
         }
         Ok(())
     }
 
-    /// A refusal, for want of a privilege or on a standby, is worth a warning and no more.
-    fn attempt(&mut self, control: &mut Control, sql: &str) -> Result<(), Failure> {
-        match control.execute(sql) {
-            Err(QueryError::Server { text, .. }) => {
-                self.troubles.insert(format!(
-                    "\"{sql}\" was refused, so one run's work may fall into another's turn: {}",
-                    one_line(&text)
-                ));
-                Ok(())
-            }
-            outcome => outcome.map_err(|error| error.to_failure(sql)),
+    /// By their names as SQL.
+    fn tables(&self, connection: &mut Connection) -> Result<BTreeMap<String, Table>, Failure> {
+        let mut tables: BTreeMap<String, Table> = BTreeMap::new();
+        for row in connection.ask("its list of tables", TABLES)?.rows() {
+            let Ok([table, rows_changed, schema, name, is_visible, may_vacuum]) =
+                <[String; 6]>::try_from(row)
+            else {
+                continue;
+            };
+            let (table, is_visible) = (tables.entry(table).or_default(), is_visible == "t");
+            let only = self.only.as_ref();
+            table.is_ours |= only.is_none_or(|only| only.contains(&schema, &name, is_visible));
+            table.is_standard |= is_visible && name.starts_with("pgbench_");
+            (table.rows_changed, table.may_vacuum) = (rows_changed, may_vacuum == "t");
         }
+        Ok(tables)
+    }
+
+    /// A refusal, for want of a privilege or of a lock, is worth a warning and no more.
+    fn attempt(&mut self, connection: &mut Connection, sql: &str) -> Result<(), Failure> {
+        if let Answer::Refused(reason) = connection.work(&format!("\"{sql}\""), sql)? {
+            self.note_refusal(sql, &reason);
+        }
+        Ok(())
+    }
+
+    fn note_refusal(&mut self, sql: &str, reason: &str) {
+        self.omissions.insert(format!(
+            "\"{sql}\" was refused, so one run's work may fall into another's turn: {reason}"
+        ));
     }
 }
 
 /// False if some other process still meets the condition when the time is up.
-fn wait_until_gone(control: &mut Control, condition: &str, limit: Duration) -> bool {
+fn wait_until_gone(
+    connection: &mut Connection,
+    condition: &str,
+    limit: Duration,
+) -> Result<bool, Failure> {
     let any = format!(
         "select exists (select from pg_catalog.pg_stat_activity \
          where pid <> pg_catalog.pg_backend_pid() and {condition})"
     );
     let start = Instant::now();
-    while answer(control, &any).is_ok_and(|exists| exists == "t") {
+    while connection.ask("its list of processes", &any)?.is_true() {
         if start.elapsed() > limit {
-            return false;
+            return Ok(false);
         }
         thread::sleep(POLL_INTERVAL);
     }
-    true
+    Ok(true)
 }

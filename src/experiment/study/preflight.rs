@@ -1,10 +1,10 @@
 //! What can be known to be wrong before any time is spent.
 
-use super::plan::{Place, Spec, TargetSpec};
-use super::{answer, connect, is_pooled};
-use crate::admin::{Control, quote_literal};
+use super::connection::Connection;
+use super::settings;
+use super::spec::{Place, Spec, TargetSpec};
 use crate::cluster::Installation;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 use crate::experiment::Server;
 use crate::record::study::Target;
 
@@ -16,97 +16,82 @@ const FREE_CONNECTIONS: &str = "select pg_catalog.current_setting('max_connectio
         where name = 'superuser_reserved_connections' \
         and pg_catalog.current_setting('is_superuser') = 'off')";
 
-pub struct Readiness {
-    pub target: Target,
-    /// `None` for a running server; an error for a target that cannot take part.
-    pub installation: Result<Option<Installation>, Failure>,
+/// Why a target cannot be measured.
+pub enum Fault {
+    /// The server failed. The study goes on without it.
+    Server(Failure),
+    /// The study asks what this target cannot give, and stops.
+    Spec(Failure),
 }
 
-pub fn check(plan: &Spec, contender: &TargetSpec) -> Result<Readiness, Failure> {
-    let mut target = Target {
-        name: contender.name.clone(),
-        ..Target::default()
-    };
-    let installation = match &contender.place {
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Fault::Server(failure)
+    }
+}
+
+/// Fills in what is known of the target. Only a build has an installation.
+pub fn check(
+    spec: &Spec,
+    target: &TargetSpec,
+    known: &mut Target,
+    caller: &Caller,
+) -> Result<Option<Installation>, Fault> {
+    match &target.place {
         Place::Build(bindir) => {
-            let mut limits = contender
-                .settings
-                .iter()
-                .filter(|s| s.0 == "max_connections");
-            if let Some(limit) = limits.next_back().and_then(|(_, value)| value.parse().ok()) {
-                check_room(plan, contender, limit)?;
-            }
-            let found = Installation::find(Some(bindir));
-            target.build = Some(bindir.display().to_string());
-            target.version = found.as_ref().ok().map(|found| found.version().to_owned());
-            found.map(Some)
+            known.build = Some(bindir.display().to_string());
+            let limit = target.settings.iter().rfind(|s| s.0 == "max_connections");
+            check_room(spec, target, limit.map(|(_, value)| value))?;
+            let installation = Installation::find(Some(bindir))?;
+            known.version = Some(installation.version().to_owned());
+            Ok(Some(installation))
         }
         Place::Server(address) => {
-            let connector = Server::existing(address, plan.connect.clone())?.connector;
-            target.server = Some(connector.describe());
-            match connect(&connector) {
-                Ok(mut control) => {
-                    let version = control.session().server_version.split(' ').next();
-                    target.version = version.map(str::to_owned);
-                    check_server(plan, contender, &mut control)?;
-                    Ok(None)
-                }
-                Err(failure) => Err(failure),
-            }
+            let server = Server::existing(address, spec.connect_options(Vec::new()));
+            let connector = server.map_err(Fault::Spec)?.connector;
+            known.server = Some(connector.describe());
+            let mut connection = Connection::open(&connector, spec.answer_limit(), caller)?;
+            known.version = connection.server_version();
+            check_server(spec, target, &mut connection)?;
+            Ok(None)
         }
-    };
-    Ok(Readiness {
-        target,
-        installation,
-    })
-}
-
-/// A question that the server will not answer is left for the runs to settle.
-fn check_server(plan: &Spec, contender: &TargetSpec, control: &mut Control) -> Result<(), Failure> {
-    let names = contender.settings.iter().map(|(name, _)| name);
-    if let Ok(Some(name)) = fixed_for_sessions(control, names.chain(plan.varied_settings())) {
-        return Err(Failure::new(format!(
-            "cannot set \"{name}\" on the running server \"{}\"",
-            contender.name
-        ))
-        .detail("rbench changes only the settings that a session can, and this is not one.")
-        .hint("Use --build, or configure the server yourself."));
-    }
-    let free = answer(control, FREE_CONNECTIONS).ok();
-    match free.and_then(|free| free.parse().ok()) {
-        Some(free) if !is_pooled(control) => check_room(plan, contender, free),
-        _ => Ok(()),
     }
 }
 
-fn check_room(plan: &Spec, contender: &TargetSpec, free: i64) -> Result<(), Failure> {
-    let needed = plan.connections();
-    if needed as i64 <= free {
+fn check_server(
+    spec: &Spec,
+    target: &TargetSpec,
+    connection: &mut Connection,
+) -> Result<(), Fault> {
+    if !connection.is_pooled()? {
+        let free = connection.ask("its free connections", FREE_CONNECTIONS)?;
+        check_room(spec, target, free.value().as_ref())?;
+    }
+    let names = target.settings.iter().map(|(name, _)| name);
+    let Some(name) = settings::first_for_server(connection, names.chain(spec.varied_settings()))?
+    else {
         return Ok(());
-    }
-    Err(Failure::new(format!(
-        "{needed} connections are needed, but max_connections leaves \"{}\" room for {free}",
-        contender.name
+    };
+    let failure = Failure::new(format!(
+        "cannot set \"{name}\" on the running server \"{}\"",
+        target.name
     ))
-    .hint("Raise max_connections, or lower -c. --no-observe saves one connection."))
+    .detail("rbench changes only the settings that take effect in a session, and this is not one.")
+    .hint("Use --build, or configure the server yourself.");
+    Err(Fault::Spec(failure))
 }
 
-/// The first of these settings that a session cannot make for itself, if there is one.
-pub fn fixed_for_sessions<'a>(
-    control: &mut Control,
-    names: impl Iterator<Item = &'a String>,
-) -> Result<Option<&'a String>, Failure> {
-    for name in names {
-        let context = format!(
-            "select context from pg_catalog.pg_settings where pg_catalog.lower(name) = {}",
-            quote_literal(name)
-        );
-        match answer(control, &context)?.as_str() {
-            "user" | "superuser" | "backend" | "superuser-backend" => {}
-            // An application's own, or that of a module which the session has yet to load.
-            "" if name.contains('.') => {}
-            _ => return Ok(Some(name)),
-        }
-    }
-    Ok(None)
+/// Where the room is not known, the runs will show it.
+fn check_room(spec: &Spec, target: &TargetSpec, free: Option<&String>) -> Result<(), Fault> {
+    let needed = spec.connections();
+    let free = free.and_then(|free| free.parse::<i64>().ok());
+    let Some(free) = free.filter(|&free| free < needed as i64) else {
+        return Ok(());
+    };
+    let failure = Failure::new(format!(
+        "{needed} connections are needed, but max_connections leaves \"{}\" room for {free}",
+        target.name
+    ))
+    .hint("Raise max_connections, or lower -c. --no-observe saves one connection.");
+    Err(Fault::Spec(failure))
 }

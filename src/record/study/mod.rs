@@ -126,6 +126,9 @@ pub struct CellResult {
     pub warnings: Vec<Warning>,
     /// A run's index is its round.
     pub runs: Vec<Run>,
+    /// Of rounds that were begun again on resuming, because another target had missed them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unpaired_runs: Vec<Run>,
 }
 
 impl CellResult {

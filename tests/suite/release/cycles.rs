@@ -14,7 +14,6 @@ use super::layers::sources;
 const TANGLED: &[&str] = &[
     "cli",
     "client",
-    "cluster",
     "experiment",
     "init",
     "net",

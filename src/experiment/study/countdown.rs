@@ -1,12 +1,14 @@
-//! How far a study has come, on stderr.
+//! How far a study has come, and how long the rest will take.
 
 use std::time::Instant;
 
-use crate::console;
-use crate::record::study::{Cell, Study};
+use super::rounds::runs_left;
+use crate::event::{Caller, Event};
+use crate::record::study::Study;
 use crate::text::counted;
 
-pub struct Progress {
+pub struct Countdown<'a> {
+    caller: &'a Caller,
     /// Loading is left out of the pace, since most stages need none.
     run_began: Instant,
     spent_s: f64,
@@ -22,26 +24,15 @@ pub fn roughly(seconds: f64) -> String {
     }
 }
 
-fn runs_left(study: &Study) -> usize {
-    let left = |cell: &Cell| -> usize {
-        let active = super::active_targets(study.kind, cell).into_iter();
-        active
-            .map(|target| {
-                study
-                    .design
-                    .rounds
-                    .saturating_sub(cell.results[target].runs.len())
-            })
-            .sum()
-    };
-    study.cells.iter().map(left).sum()
+fn all_runs_left(study: &Study) -> usize {
+    study.cells.iter().map(|cell| runs_left(study, cell)).sum()
 }
 
-impl Progress {
+impl<'a> Countdown<'a> {
     /// Says how long the study will take.
-    pub fn start(study: &Study) -> Self {
-        let (design, runs) = (&study.design, runs_left(study));
-        console::line(format!(
+    pub fn start(study: &Study, caller: &'a Caller) -> Self {
+        let (design, runs) = (&study.design, all_runs_left(study));
+        caller.line(format!(
             "{} x {} x {}: {} to go, about {} plus loading and resetting",
             counted(study.cells.len(), "cell"),
             counted(study.targets.len(), "target"),
@@ -49,7 +40,8 @@ impl Progress {
             counted(runs, "run"),
             roughly(runs as f64 * (design.warmup_s + design.duration_s))
         ));
-        Progress {
+        Countdown {
+            caller,
             run_began: Instant::now(),
             spent_s: 0.0,
             done: 0,
@@ -60,27 +52,24 @@ impl Progress {
         self.run_began = Instant::now();
     }
 
-    /// A terminal gets one line that changes, and a log a line for each run.
     pub fn run_ended(&mut self, study: &Study, cell: usize, target: usize) {
         self.done += 1;
         self.spent_s += self.run_began.elapsed().as_secs_f64();
         self.runs_begin();
-        let (cell, left) = (&study.cells[cell], runs_left(study));
+        let cell = &study.cells[cell];
+        let whole = cell.whole_rounds().unwrap_or(usize::MAX);
+        let ahead = cell.results.iter().filter(|r| r.runs.len() > whole);
+        let left = all_runs_left(study).saturating_sub(ahead.count());
         let runs = &cell.results[target].runs;
-        let pace = self.spent_s / self.done as f64;
-        let line = format!(
+        self.caller.tell(Event::StepDone(format!(
             "run {} of {}, {} left: {}, round {}, {}: {:.1} tps",
             self.done,
             self.done + left,
-            roughly(pace * left as f64),
+            roughly(self.spent_s / self.done as f64 * left as f64),
             cell.name(),
             runs.len(),
             study.targets[target].name,
             runs.last().map_or(0.0, |run| run.tps),
-        );
-        match console::can_redraw() {
-            true => console::status(&line),
-            false => console::line(line),
-        }
+        )));
     }
 }

@@ -1,6 +1,7 @@
 //! What a study is to measure, and the cells that this comes to.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::conninfo::Target;
 use crate::experiment::{Benchmark, Vacuum, shown_value};
@@ -12,6 +13,9 @@ use crate::wire::frontend::Protocol;
 
 /// Under a rate, tps is whatever was asked for. Higher percentiles need longer runs to be steady.
 const SCHEDULED_METRIC: Metric = Metric::Latency(90.0);
+
+/// However short the grace, a busy server has this long to answer between runs.
+const SHORTEST_ANSWER_LIMIT: Duration = Duration::from_secs(3);
 
 /// Server settings. Of two with one name, the later counts.
 pub type Settings = Vec<(String, String)>;
@@ -108,6 +112,7 @@ impl Spec {
             benchmark: Benchmark {
                 vacuum: Vacuum::None,
                 inspect: true,
+                setup_limit: Some(self.answer_limit()),
                 load: crate::scenario::Load {
                     exit_on_abort: true,
                     ..self.benchmark.load.clone()
@@ -136,6 +141,20 @@ impl Spec {
         let usual = options.rate.map_or(Metric::Tps, |_| SCHEDULED_METRIC);
         cell.metric = self.metric.unwrap_or(usual);
         cell
+    }
+
+    /// How long a server may take to accept a connection or answer a question, between runs.
+    pub(super) fn answer_limit(&self) -> Duration {
+        let grace = self.benchmark.load.grace_s.map(Duration::try_from_secs_f64);
+        (grace.and_then(Result::ok).unwrap_or_default()).max(SHORTEST_ANSWER_LIMIT)
+    }
+
+    pub(super) fn connect_options(&self, session_settings: Settings) -> ConnectOptions {
+        ConnectOptions {
+            session_settings,
+            default_timeout: Some(self.answer_limit()),
+            ..self.connect.clone()
+        }
     }
 
     /// The most that any run opens at once.

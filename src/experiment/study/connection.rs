@@ -1,0 +1,129 @@
+//! A study's control connection. Its waits have limits, and a failure names what it waited for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::admin::{Control, QueryError};
+use crate::conninfo::redact_server_error;
+use crate::event::{Caller, Failure};
+use crate::net::Connector;
+
+/// Work such as a checkpoint may take this many times as long as an answer.
+const WORK_FACTOR: u32 = 10;
+
+pub struct Connection {
+    control: Control,
+    /// For a question.
+    limit: Duration,
+    caller: Caller,
+}
+
+pub enum Answer {
+    /// A null is empty text.
+    Rows(Vec<Vec<String>>),
+    /// The server's error, on one line.
+    Refused(String),
+}
+
+impl Answer {
+    /// A refusal has none.
+    pub fn rows(self) -> Vec<Vec<String>> {
+        match self {
+            Answer::Rows(rows) => rows,
+            Answer::Refused(_) => Vec::new(),
+        }
+    }
+
+    pub fn value(self) -> Option<String> {
+        self.rows().into_iter().flatten().next()
+    }
+
+    /// Fails if the SQL of this file was refused.
+    pub fn check_file(self, file: &str) -> Result<(), Failure> {
+        match self {
+            Answer::Rows(_) => Ok(()),
+            Answer::Refused(why) => Err(Failure::new(format!("could not run \"{file}\": {why}"))),
+        }
+    }
+
+    pub fn is_true(self) -> bool {
+        self.value().is_some_and(|value| value == "t")
+    }
+}
+
+impl Connection {
+    pub fn open(
+        connector: &Arc<Connector>,
+        limit: Duration,
+        caller: &Caller,
+    ) -> Result<Self, Failure> {
+        let mut control = Control::connect(connector).map_err(|error| error.to_failure())?;
+        control.set_quiet(true);
+        Ok(Connection {
+            control,
+            limit,
+            caller: caller.clone(),
+        })
+    }
+
+    /// Such as `18.1`.
+    pub fn server_version(&self) -> Option<String> {
+        let mut words = self.control.session().server_version.split(' ');
+        words.next().map(str::to_owned)
+    }
+
+    pub fn major_version(&self) -> u32 {
+        self.control.session().server_version_num / 10_000
+    }
+
+    /// A pooler has limits of its own, and keeps backends after their clients have left.
+    pub fn is_pooled(&mut self) -> Result<bool, Failure> {
+        let told = self.control.session().backend_pid.to_string();
+        let pid = self.ask("a first answer", "select pg_catalog.pg_backend_pid()")?;
+        Ok(pid.value().is_some_and(|pid| pid != told))
+    }
+
+    /// A question that a healthy server answers at once. `what` follows the words "waiting for".
+    pub fn ask(&mut self, what: &str, sql: &str) -> Result<Answer, Failure> {
+        self.query(what, sql, Some(self.limit))
+    }
+
+    /// A statement that takes as long as there is work left over from a run.
+    pub fn work(&mut self, what: &str, sql: &str) -> Result<Answer, Failure> {
+        self.caller.status(format!("waiting for {what}"));
+        let answer = self.query(what, sql, Some(self.limit.saturating_mul(WORK_FACTOR)));
+        self.caller.status("");
+        answer
+    }
+
+    /// A statement that takes as long as the data is large, so that only the caller can end it.
+    pub fn load(&mut self, what: &str, sql: &str) -> Result<Answer, Failure> {
+        self.query(what, sql, None)
+    }
+
+    fn query(&mut self, what: &str, sql: &str, limit: Option<Duration>) -> Result<Answer, Failure> {
+        self.control.set_timeout(limit);
+        let texts = |row: Vec<Option<_>>| row.into_iter().map(Option::unwrap_or_default).collect();
+        match self.control.query(sql) {
+            Ok(rows) => Ok(Answer::Rows(rows.into_iter().map(texts).collect())),
+            Err(QueryError::Server { text, .. }) => {
+                let text = redact_server_error(&text.to_string(), sql);
+                Ok(Answer::Refused(one_line(&text)))
+            }
+            Err(QueryError::Timeout) => Err(Failure::new(format!(
+                "gave up after {} s of waiting for {what}",
+                limit.unwrap_or_default().as_secs_f32()
+            ))
+            .hint("The server may be stalled, or a lock or a pool taken. --grace sets the limit.")),
+            Err(error) => Err(Failure::new(format!(
+                "while waiting for {what}: {}",
+                redact_server_error(&error.text().to_string(), sql)
+            ))),
+        }
+    }
+}
+
+pub fn one_line(text: &impl ToString) -> String {
+    let text = text.to_string();
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,114 @@
+//! How a saved study is known again. What a released rbench digested must stay byte for byte.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+
+use super::spec::{CellSpec, Settings, Spec, Sql};
+use super::target::TargetServer;
+use crate::experiment::shown_value;
+use crate::init;
+
+/// The first release did not save this part.
+pub const FEEDS: &str = "feeds";
+
+pub fn digest(value: &impl serde::Serialize) -> String {
+    let hash = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
+    hash[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn of_each<T>(items: &[T], part: impl Fn(&T) -> String) -> String {
+    digest(&items.iter().map(part).collect::<Vec<_>>())
+}
+
+pub fn of_parts(
+    spec: &Spec,
+    servers: &[TargetServer],
+    cells: &[CellSpec],
+) -> BTreeMap<String, String> {
+    let method = (spec.kind, spec.tolerance_percent, spec.benchmark.observe);
+    let factors = |cell: &CellSpec| digest(&(&cell.factors, cell.metric));
+    let options =
+        |cell: &CellSpec| digest(&(cell.benchmark.options(), spec.connect.no_scram_cache));
+    let tables = |cell: &CellSpec| tables(&cell.stage.tables, spec.initialize);
+    let workloads = spec.workloads();
+    let feeds: Vec<_> = workloads.iter().map(|w| w.digest_of_feeds()).collect();
+    let parts = [
+        ("method", digest(&method)),
+        ("reset", files(&spec.reset)),
+        ("targets", of_each(servers, target)),
+        (
+            "settings",
+            of_each(&spec.targets, |t| digest(&shown(&t.settings))),
+        ),
+        ("setup", of_each(&spec.targets, |t| files(&t.setup))),
+        ("cells", of_each(cells, factors)),
+        ("options", of_each(cells, options)),
+        ("tables", of_each(cells, tables)),
+        ("scripts", of_each(cells, scripts)),
+        (FEEDS, digest(&feeds)),
+    ];
+    parts.map(|(part, digest)| (part.to_owned(), digest)).into()
+}
+
+/// Secrets are left out: a digest would let them be guessed.
+fn shown(settings: &Settings) -> Settings {
+    let hide = |(name, value): &(String, String)| (name.clone(), shown_value(name, value));
+    settings.iter().map(hide).collect()
+}
+
+fn files(files: &[Sql]) -> String {
+    digest(&files.iter().map(|sql| &sql.text).collect::<Vec<_>>())
+}
+
+fn scripts(cell: &CellSpec) -> String {
+    let scripts = &cell.benchmark.load.scripts;
+    let variables = scripts.definitions().iter();
+    let variables = variables.map(|(name, value)| (name.to_string(), value.to_string()));
+    let texts: Vec<_> = scripts.weighted_texts().collect();
+    digest(&(texts, shown(&variables.collect())))
+}
+
+fn target(server: &TargetServer) -> String {
+    let known = &server.description;
+    digest(&(
+        &known.name,
+        &known.build,
+        &known.server,
+        program_stamp(server),
+    ))
+}
+
+/// Tells one build from the next in the same directory.
+fn program_stamp(server: &TargetServer) -> Option<(u64, SystemTime)> {
+    let installation = server.installation.as_ref().ok()?.as_ref()?;
+    let metadata = fs::metadata(installation.bindir().join("postgres")).ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+/// Spelled out, so that the type is free to change.
+fn tables(tables: &init::Options, initialize: bool) -> String {
+    format!(
+        "(Options {{ scale: {}, steps: {:?}, no_vacuum: {}, foreign_keys: {}, fillfactor: {}, \
+         quiet: {}, unlogged: {}, partitions: {}, partition_method: {:?}, tablespace: {:?}, \
+         index_tablespace: {:?}, jobs: {}, no_freeze: {}, no_fillfactor: {}, batch_size: {:?}, \
+         silent: true }}, {initialize})",
+        tables.scale,
+        tables.steps,
+        tables.no_vacuum,
+        tables.foreign_keys,
+        tables.fillfactor,
+        tables.quiet,
+        tables.unlogged,
+        tables.partitions,
+        tables.partition_method,
+        tables.tablespace,
+        tables.index_tablespace,
+        tables.jobs,
+        tables.no_freeze,
+        tables.no_fillfactor,
+        tables.batch_size,
+    )
+}

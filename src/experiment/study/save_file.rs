@@ -1,0 +1,263 @@
+//! Saving a study after every round, and taking it up again.
+//!
+//! Writing all of it each time would cost the square of its size. So rounds are appended to a
+//! second file, and the study is written anew only when they have come to a share of it.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::countdown::roughly;
+use super::digests::{FEEDS, digest};
+use crate::event::{self, Caller, Event, Failure, Level};
+use crate::output_file::OutputFile;
+use crate::record::study::{Cell, Study};
+use crate::record::{Outcome, Warning};
+
+/// A forgotten `--resume` must not cost more than this.
+const DISPENSABLE_S: f64 = 300.0;
+/// The appended rounds stay below the study's size divided by this.
+const APPENDED_DIVISOR: usize = 4;
+
+pub struct SaveFile {
+    path: PathBuf,
+    /// A file that the user did not ask for goes when the study ends.
+    is_temporary: bool,
+    /// What this process last wrote to `path`: its digest, and how many more bytes may be appended.
+    written: Option<(String, usize)>,
+    has_warned: bool,
+}
+
+/// A line of the second file.
+#[derive(Serialize, Deserialize)]
+struct Round {
+    /// The digest of the saved study that it adds to.
+    follows: String,
+    index: usize,
+    round: usize,
+    /// Without the runs of earlier rounds.
+    cell: Cell,
+    warnings: Vec<Warning>,
+}
+
+impl SaveFile {
+    /// The file that `--json` names, or else one named after the study.
+    pub(super) fn new(json: Option<&OutputFile>, study: &Study) -> Self {
+        let named = json.and_then(OutputFile::regular_file);
+        let mut digests = study.design.digests.clone();
+        digests.remove(FEEDS);
+        let own = || format!("rbench-{}.partial.json", digest(&digests)).into();
+        SaveFile {
+            path: named.map_or_else(own, PathBuf::from),
+            is_temporary: named.is_none(),
+            written: None,
+            has_warned: false,
+        }
+    }
+
+    fn rounds_path(&self) -> PathBuf {
+        let mut path = self.path.clone().into_os_string();
+        path.push(".rounds");
+        path.into()
+    }
+
+    /// Judges the study and writes all of it. A failure is said once, and does not stop the study.
+    pub(super) fn save(&mut self, study: &mut Study, caller: &Caller) {
+        study.judge();
+        let json = study.to_json();
+        self.written = None;
+        match OutputFile::Path(self.path.clone()).write(&json) {
+            Ok(()) => {
+                self.written = Some((digest_of_text(&json), json.len() / APPENDED_DIVISOR));
+                // There may be none, and one that is left over follows another study.
+                let _ = fs::remove_file(self.rounds_path());
+            }
+            Err(failure) if !std::mem::replace(&mut self.has_warned, true) => {
+                caller.warn(format!(
+                    "{failure}; the study goes on, and cannot be resumed"
+                ));
+            }
+            Err(_) => {}
+        }
+    }
+
+    pub(super) fn save_round(
+        &mut self,
+        study: &mut Study,
+        index: usize,
+        round: usize,
+        caller: &Caller,
+    ) {
+        if self.append(study, index, round).is_none() {
+            self.save(study, caller);
+        }
+    }
+
+    /// `None` if the whole study must be written instead.
+    fn append(&mut self, study: &Study, index: usize, round: usize) -> Option<()> {
+        let path = self.rounds_path();
+        let (follows, room) = self.written.as_mut()?;
+        let mut cell = study.cells[index].clone();
+        for result in &mut cell.results {
+            result.runs.drain(..round.min(result.runs.len()));
+        }
+        let round = Round {
+            follows: follows.clone(),
+            index,
+            round,
+            cell,
+            warnings: study.warnings.clone(),
+        };
+        let mut line = serde_json::to_vec(&round).ok()?;
+        line.push(b'\n');
+        *room = room.checked_sub(line.len())?;
+        let mut file = File::options().append(true).create(true).open(path).ok()?;
+        let permissions = fs::metadata(&self.path).ok()?.permissions();
+        file.set_permissions(permissions).ok()?;
+        file.write_all(&line).and_then(|()| file.sync_data()).ok()
+    }
+
+    /// The saved study, with the rounds that were appended since it was written.
+    fn load(&self) -> Result<Study, Failure> {
+        let bytes = fs::read(&self.path).map_err(|error| {
+            self.refusal(event::cause(&error))
+                .hint("Give the options of the unfinished study unchanged, in the same directory.")
+        })?;
+        let json = crate::text::decode(&bytes).map_err(|error| self.refusal(error))?;
+        let mut study = Study::from_json(&json).map_err(|reason| self.refusal(reason))?;
+        let follows = digest_of_text(&json);
+        let lines = fs::read(self.rounds_path()).unwrap_or_default();
+        // A crash can leave the last line cut short.
+        let rounds = serde_json::Deserializer::from_slice(&lines).into_iter::<Round>();
+        for mut round in rounds.map_while(Result::ok) {
+            let fits = |cell: &&mut Cell| {
+                round.follows == follows && round.cell.results.len() == cell.results.len()
+            };
+            let Some(cell) = study.cells.get_mut(round.index).filter(fits) else {
+                break;
+            };
+            for (earlier, result) in cell.results.iter_mut().zip(&mut round.cell.results) {
+                earlier.runs.truncate(round.round);
+                earlier.runs.append(&mut result.runs);
+                std::mem::swap(&mut earlier.runs, &mut result.runs);
+            }
+            (*cell, study.warnings) = (round.cell, round.warnings);
+        }
+        Ok(study)
+    }
+
+    fn refusal(&self, reason: impl Display) -> Failure {
+        let path = self.path.display();
+        Failure::new(format!("cannot resume from \"{path}\": {reason}"))
+    }
+
+    /// For a study that `failure` stops. If it has run nothing, the file stays as it was found.
+    pub(super) fn abandon(
+        mut self,
+        study: &mut Study,
+        failure: Failure,
+        caller: &Caller,
+    ) -> Failure {
+        if self.written.is_none() {
+            return failure;
+        }
+        self.save(study, caller);
+        let path = self.path.display();
+        failure.detail(format!("The runs so far are saved in \"{path}\"."))
+    }
+
+    /// Once a finished study has reached the user. If a failure cut it short, the file stays.
+    pub fn close(self, study: &Study, caller: &Caller) {
+        let has_a_round = |cell: &Cell| cell.results.iter().all(|result| !result.runs.is_empty());
+        if study.outcome == Outcome::Aborted && study.cells.iter().any(has_a_round) {
+            let hint = format!(
+                "The runs are saved in \"{}\"; with --resume, the same command adds those that are missing.",
+                self.path.display()
+            );
+            caller.tell(Event::Notice(Level::Hint, hint.into()));
+        } else if self.is_temporary {
+            // It may never have been written.
+            let _ = fs::remove_file(self.path);
+        }
+    }
+
+    /// Whether a finished study stays where `--resume` finds it.
+    pub fn is_kept(&self) -> bool {
+        !self.is_temporary
+    }
+
+    /// Fails if starting anew would overwrite a long study that was stopped.
+    pub(super) fn spare_unfinished_work(&self) -> Result<(), Failure> {
+        let is_unfinished =
+            |study: &Study| self.is_temporary || study.outcome == Outcome::Interrupted;
+        let unfinished = self.load().ok().filter(is_unfinished);
+        let cells = unfinished.iter().flat_map(|study| &study.cells);
+        let runs = cells.flat_map(|cell| &cell.results).flat_map(|r| &r.runs);
+        let measured_s: f64 = runs.map(|run| run.elapsed_s).sum();
+        if measured_s < DISPENSABLE_S {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "\"{}\" holds an unfinished study with {} of runs",
+            self.path.display(),
+            roughly(measured_s)
+        ))
+        .hint("Add --resume to go on with it, or remove the file to start anew."))
+    }
+
+    /// The saved study, ready to go on as `planned`. Targets that failed get another try.
+    pub(super) fn resume(&self, planned: &Study) -> Result<Study, Failure> {
+        let mut saved = self.load()?;
+        // Runs that two releases of the client made are not comparable.
+        if saved.provenance.rbench_version != planned.provenance.rbench_version {
+            let reason = format!("rbench {} began it", saved.provenance.rbench_version);
+            return Err((self.refusal(reason)).hint("Finish it with that release, or start anew."));
+        }
+        let changed = changed_parts(&saved, planned).join(", ");
+        if !changed.is_empty() {
+            let refusal = self.refusal(format!("the plan has changed ({changed})"));
+            return Err(refusal.hint("Only --rounds may change, and only upwards."));
+        }
+        if planned.design.rounds > saved.design.rounds {
+            saved.design.rounds = planned.design.rounds;
+            saved.design.extensions = saved.design.extensions.saturating_add(1);
+        }
+        saved.design.digests.clone_from(&planned.design.digests);
+        for (target, now) in saved.targets.iter_mut().zip(&planned.targets) {
+            target.version = target.version.take().or(now.version.clone());
+        }
+        let results = saved.cells.iter_mut().flat_map(|cell| &mut cell.results);
+        results.for_each(|result| result.error = None);
+        saved.outcome = Outcome::Interrupted;
+        Ok(saved)
+    }
+}
+
+fn digest_of_text(json: &[u8]) -> String {
+    digest(&String::from_utf8_lossy(json))
+}
+
+fn changed_parts<'a>(saved: &Study, planned: &'a Study) -> Vec<&'a str> {
+    let has_changed = |&(part, digest): &(&String, &String)| match saved.design.digests.get(part) {
+        Some(saved) => saved != digest,
+        None => part != FEEDS,
+    };
+    let parts = planned.design.digests.iter().filter(has_changed);
+    let mut changed: Vec<&str> = parts.map(|(part, _)| part.as_str()).collect();
+    let shape = |study: &Study| (study.kind, study.cells.len(), study.targets.len());
+    if changed.is_empty() && shape(saved) != shape(planned) {
+        changed.push("cells");
+    }
+    // A server that is down has no version now.
+    let mut versions = saved.targets.iter().zip(&planned.targets);
+    if versions.any(|(a, b)| a.version.iter().zip(&b.version).any(|(a, b)| a != b)) {
+        changed.push("versions");
+    }
+    if planned.design.rounds < saved.design.rounds {
+        changed.push("rounds");
+    }
+    changed
+}

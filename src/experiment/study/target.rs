@@ -1,0 +1,244 @@
+//! A target's server, brought to the state that a stage needs with the least work.
+
+use std::sync::Arc;
+
+use super::connection::Connection;
+use super::facts::{self, Facts};
+use super::housekeeping::Housekeeping;
+use super::preflight::{self, Fault};
+use super::settings;
+use super::spec::{Place, Settings, Spec, Stage, TargetSpec};
+use super::workload_tables::WorkloadTables;
+use crate::cluster::{Cluster, Installation};
+use crate::event::{Caller, Failure};
+use crate::experiment::{Server, load_tables};
+use crate::init;
+use crate::net::Connector;
+use crate::record::Warning;
+use crate::record::study::Target;
+use crate::scenario::Scripts;
+
+pub struct TargetServer<'a> {
+    spec: &'a Spec,
+    pub target: &'a TargetSpec,
+    caller: &'a Caller,
+    pub description: Target,
+    /// `None` for a running server; an error for a target that cannot take part.
+    pub installation: Result<Option<Installation>, Failure>,
+    cluster: Option<Cluster>,
+    /// What the cluster runs with, if it runs.
+    started_with: Option<Settings>,
+    loaded: Option<init::Options>,
+    housekeeping: Housekeeping,
+    /// `None` until a stage is entered, and again after the server has failed.
+    connector: Option<Arc<Connector>>,
+}
+
+impl<'a> TargetServer<'a> {
+    /// Fails for a study that this target cannot serve. One that is merely down says so later.
+    pub fn new(
+        spec: &'a Spec,
+        target: &'a TargetSpec,
+        caller: &'a Caller,
+    ) -> Result<Self, Failure> {
+        let mut description = Target {
+            name: target.name.clone(),
+            ..Target::default()
+        };
+        let installation = match preflight::check(spec, target, &mut description, caller) {
+            Ok(installation) => Ok(installation),
+            Err(Fault::Server(failure)) => Err(failure),
+            Err(Fault::Spec(failure)) => return Err(failure),
+        };
+        let is_shared = matches!(target.place, Place::Server(_));
+        Ok(TargetServer {
+            spec,
+            target,
+            caller,
+            description,
+            installation,
+            cluster: None,
+            started_with: None,
+            loaded: None,
+            housekeeping: Housekeeping::new(is_shared.then(|| workload_tables(spec))),
+            connector: None,
+        })
+    }
+
+    /// Leaves the server with the stage's tables and settings, and at rest.
+    pub fn enter(&mut self, stage: &Stage) -> Result<Arc<Connector>, Fault> {
+        self.connector = None;
+        let settings = [&self.target.settings[..], &stage.settings].concat();
+        let session_settings = match self.installation.clone()? {
+            Some(installation) => self.start(&installation, stage, &settings)?,
+            None => settings.clone(),
+        };
+        let connector = self.connector_with(session_settings)?;
+        self.check_settings(&connector, &settings)?;
+        if self.loaded.as_ref() != Some(&stage.tables) {
+            self.load(&connector, &stage.tables)?;
+            // A set-up file can give the database or the role settings of its own.
+            self.check_settings(&connector, &settings)?;
+        }
+        self.connector = Some(connector.clone());
+        self.settle()?;
+        Ok(connector)
+    }
+
+    pub fn facts(&self, connector: &Arc<Connector>) -> Result<Facts, Failure> {
+        let used = workload_tables(self.spec);
+        Facts::gather(&mut self.connect(connector)?, &self.target.settings, &used)
+    }
+
+    /// The connector for the next run.
+    pub fn ready(&mut self, stage: &Stage) -> Result<Arc<Connector>, Fault> {
+        match self.connector.clone() {
+            Some(connector) => Ok(connector),
+            None => self.enter(stage),
+        }
+    }
+
+    /// Clears away a run, and leaves the server nothing to do during another's turn.
+    pub fn settle(&mut self) -> Result<(), Failure> {
+        if let Some(connector) = self.connector.take() {
+            let mut connection = self.connect(&connector)?;
+            self.housekeeping.settle(&mut connection, self.spec)?;
+            self.connector = Some(connector);
+        }
+        Ok(())
+    }
+
+    /// After a failed run, so that it does not take other cells with it.
+    pub fn recover(&mut self) {
+        let is_intact = self.settle().is_ok() && self.has_its_rows();
+        // Only a cluster of our own may be replaced.
+        if !is_intact && self.cluster.is_some() {
+            self.discard_cluster();
+        }
+    }
+
+    /// A crash empties unlogged tables.
+    fn has_its_rows(&self) -> bool {
+        match (&self.connector, &self.loaded) {
+            (Some(connector), Some(tables)) if tables.unlogged => {
+                let count = (self.connect(connector))
+                    .and_then(|mut connection| facts::count_branches(&mut connection));
+                count == Ok(Some(tables.scale.to_string()))
+            }
+            (connector, _) => connector.is_some(),
+        }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let omissions = self.housekeeping.omissions.iter();
+        omissions.map(|what| Warning::new("not-reset", format!("{}: {what}", self.target.name)))
+    }
+
+    fn discard_cluster(&mut self) {
+        (self.cluster, self.started_with, self.loaded, self.connector) = (None, None, None, None);
+    }
+
+    /// Returns the settings that each session must make for itself, in place of a restart.
+    fn start(
+        &mut self,
+        installation: &Installation,
+        stage: &Stage,
+        settings: &Settings,
+    ) -> Result<Settings, Failure> {
+        // Set-up files need not be fit to run twice.
+        let reloads = self.loaded.as_ref() != Some(&stage.tables);
+        if reloads && !self.target.setup.is_empty() {
+            self.discard_cluster();
+        }
+        if let Some(changed) = self.changeable_in_session(settings) {
+            return Ok(changed);
+        }
+        let verb = self.cluster.as_ref().map_or("starting", |_| "restarting");
+        self.say(&format!("{verb} PostgreSQL {}", installation.version()));
+        let cluster = match &mut self.cluster {
+            Some(cluster) => cluster,
+            None => self
+                .cluster
+                .insert(Cluster::create(installation, self.caller)?),
+        };
+        self.started_with = None;
+        cluster.start(settings, self.spec.connections())?;
+        self.started_with = Some(settings.clone());
+        Ok(Vec::new())
+    }
+
+    /// What differs from the running cluster's settings, unless that takes a restart.
+    fn changeable_in_session(&self, settings: &Settings) -> Option<Settings> {
+        let started_with = self.started_with.as_ref()?;
+        let mut changed = settings.clone();
+        changed.retain(|setting| !started_with.contains(setting));
+        let mut connection = self.connect(&self.connector_with(Vec::new()).ok()?).ok()?;
+        let names = changed.iter().map(|(name, _)| name);
+        let for_server = settings::first_for_server(&mut connection, names).ok()?;
+        for_server.is_none().then_some(changed)
+    }
+
+    fn connector_with(&self, session_settings: Settings) -> Result<Arc<Connector>, Failure> {
+        let options = self.spec.connect_options(session_settings);
+        match (&self.target.place, &self.cluster) {
+            (Place::Server(target), _) => Ok(Server::existing(target, options)?.connector),
+            (Place::Build(_), Some(cluster)) => cluster.connector(options),
+            (Place::Build(_), None) => Err(Failure::new("its server is not running")),
+        }
+    }
+
+    fn connect(&self, connector: &Arc<Connector>) -> Result<Connection, Failure> {
+        Connection::open(connector, self.spec.answer_limit(), self.caller)
+    }
+
+    /// Connects as the clients will, and reads back what they are to run with.
+    fn check_settings(&self, connector: &Arc<Connector>, asked: &Settings) -> Result<(), Fault> {
+        let mut connection = self.connect(connector)?;
+        let Some(mismatch) = settings::first_mismatch(&mut connection, asked)? else {
+            return Ok(());
+        };
+        let name = &self.target.name;
+        let failure = Failure::new(format!("on target \"{name}\", the setting {mismatch}")).hint(
+            "A pooler may drop the settings that a connection asks for, \
+             and those of a database or a role override the server's.",
+        );
+        Err(Fault::Spec(failure))
+    }
+
+    fn load(&mut self, connector: &Arc<Connector>, tables: &init::Options) -> Result<(), Failure> {
+        self.loaded = None;
+        if self.cluster.is_some() || self.spec.initialize {
+            let kind = if tables.unlogged {
+                "unlogged"
+            } else {
+                "logged"
+            };
+            self.say(&format!("loading {kind} tables at scale {}", tables.scale));
+            // Apart, because a script of the user's own may well expect the standard tables.
+            let (standard, special): (Vec<&Scripts>, _) = (self.spec.workloads().into_iter())
+                .partition(|scripts| scripts.datasets().is_empty());
+            for workloads in [standard, special].iter().filter(|list| !list.is_empty()) {
+                load_tables(connector, tables, workloads)?;
+            }
+        }
+        let mut connection = self.connect(connector)?;
+        for sql in &self.target.setup {
+            let file = format!("\"{}\"", sql.file);
+            self.say(&format!("running {file}"));
+            connection.load(&file, &sql.text)?.check_file(&sql.file)?;
+        }
+        self.housekeeping.forget_writes();
+        self.loaded = Some(tables.clone());
+        Ok(())
+    }
+
+    fn say(&self, what: &str) {
+        self.caller.line(format!("{}: {what}...", self.target.name));
+    }
+}
+
+fn workload_tables(spec: &Spec) -> WorkloadTables {
+    let workloads = spec.workloads().into_iter();
+    let scripts = workloads.flat_map(|scripts| scripts.weighted_texts());
+    WorkloadTables::named_in(scripts.map(|(text, _)| text))
+}
