@@ -47,9 +47,7 @@ impl Control {
             heeds_signals: true,
         };
         match Control::open(connector, patience) {
-            Err(error) if error.needs_password() && connector.prompt_for_password() => {
-                Control::open(connector, patience)
-            }
+            Err(error) if connector.prompt_after(&error) => Control::connect(connector),
             outcome => outcome,
         }
     }
@@ -172,7 +170,7 @@ impl Control {
 
     /// Cancels the statement, and keeps the connection if the server answers in time.
     fn abandon(&mut self, mut link: Link, mut statement: Statement) {
-        net::cancel(std::slice::from_ref(&self.session.cancel), CANCEL_GRACE);
+        net::cancel_all(std::slice::from_ref(&self.session.cancel), CANCEL_GRACE);
         statement.fill = None;
         let patience = Patience {
             deadline: Some(Instant::now() + CANCEL_GRACE),

@@ -52,7 +52,12 @@ fn with_peer<T: Send>(serve: impl FnOnce(Peer) -> T + Send, client: impl FnOnce(
         dbname: Some(format!("postgres://u@127.0.0.1:{port}?sslmode=disable").into()),
         ..Target::default()
     };
-    let connector = Connector::new(&target, &Environment::default(), ConnectOptions::default());
+    let connector = Connector::new(
+        &target,
+        &Environment::default(),
+        ConnectOptions::default(),
+        &crate::event::Caller::absent(),
+    );
     thread::scope(|scope| {
         let server = scope.spawn(|| {
             let (mut stream, _) = listener.accept().unwrap();

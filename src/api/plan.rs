@@ -149,7 +149,8 @@ impl Plan {
             no_prompt: true,
             ..ConnectOptions::default()
         };
-        let server = Server::existing(&target, options).map_err(Error)?;
+        let server =
+            Server::existing(&target, options, &crate::console::caller()).map_err(Error)?;
         let finished = benchmark.run(&server.connector, &mut ()).map_err(Error)?;
         Ok(finished.record)
     }

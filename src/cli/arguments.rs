@@ -157,9 +157,12 @@ impl Arguments {
                 self.connect.clone(),
                 &crate::console::caller(),
             ),
-            false => Server::existing(&self.target, self.connect.clone()).map_err(|failure| {
-                failure.then(format!("could not create connection for {purpose}"))
-            }),
+            false => Server::existing(
+                &self.target,
+                self.connect.clone(),
+                &crate::console::caller(),
+            )
+            .map_err(|failure| failure.then(format!("could not create connection for {purpose}"))),
         }
     }
 

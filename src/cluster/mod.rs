@@ -117,7 +117,7 @@ impl Cluster {
             user: Some(POSTGRES.into()),
             dbname: Some(POSTGRES.into()),
         };
-        Connector::new(&target, &Environment::default(), options)
+        Connector::new(&target, &Environment::default(), options, &self.caller)
             .map_err(|error| error.to_failure())
     }
 

@@ -22,8 +22,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn existing(target: &Target, options: ConnectOptions) -> Result<Self, Failure> {
-        let connector = Connector::new(target, &net::process_environment(), options);
+    pub fn existing(
+        target: &Target,
+        options: ConnectOptions,
+        caller: &Caller,
+    ) -> Result<Self, Failure> {
+        let connector = Connector::new(target, &net::process_environment(), options, caller);
         let connector = connector.map_err(|error| error.to_failure())?;
         Ok(Server {
             connector,

@@ -75,7 +75,7 @@ impl Crew {
                 ));
             }
             if first_failure.set(failure).is_ok() && jobs > 1 {
-                net::cancel(&cancel_keys, CANCEL_LIMIT);
+                net::cancel_all(&cancel_keys, CANCEL_LIMIT);
             }
         };
         let serve = |number: usize, control: &mut Control| {

@@ -1,42 +1,45 @@
 //! Answering the server's requests for proof, within what the settings allow.
 
-use std::task::Waker;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
-use openssl::ssl::SslRef;
+use bytes::BytesMut;
+use openssl::ssl::{SslRef, SslStream};
 use postgres_protocol::authentication::md5_hash;
+use postgres_protocol::message::frontend::{
+    password_message, sasl_initial_response, sasl_response,
+};
 
-use super::error::{FailureKind, Fault, Next};
-use super::scram_keys::Derivation;
-use super::{Connector, tls};
+use super::channel::Channel;
+use super::config::Config;
+use super::error::{FailureKind, Fault, Next, Prompt};
+use super::phases::{Phase, Stopwatch};
+use super::tls;
 use crate::conninfo::{AuthMethod, Preference, Secret};
+use crate::wire::ServerMessage;
+use crate::wire::backend::{self, HEADER_LEN};
 use crate::wire::scram::{self, Binding, Exchange};
-use crate::wire::startup::{self, AuthRequest};
+use crate::wire::startup::{self, AuthRequest, Version};
 
 const OAUTH_MECHANISM: &str = "OAUTHBEARER";
+/// libpq's bounds on messages before authentication.
+const REQUEST_LIMIT: u32 = 2000;
+const ERROR_LIMIT: u32 = 30_000;
 
-/// The connection on which the user is authenticated.
-pub struct Channel<'a> {
-    pub connector: &'a Connector,
-    pub host: usize,
-    pub tls: Option<&'a SslRef>,
-    pub certificate_requested: bool,
-}
-
-#[derive(Default)]
-pub struct Authentication {
-    state: State,
+pub struct Authentication<'a> {
+    channel: &'a mut Channel,
+    config: &'a Config,
+    host: usize,
+    stopwatch: &'a mut Stopwatch,
+    version: Version,
+    /// The method that was carried through, if any.
+    completed: Option<AuthMethod>,
     is_bound: bool,
+    password_is_from_file: bool,
 }
 
-#[derive(Default)]
-enum State {
-    #[default]
-    Unchallenged,
-    AwaitingChallenge(Exchange),
-    Deriving(Exchange, Derivation),
-    AwaitingSignature(Exchange),
-    Answered(AuthMethod),
+pub struct Accepted {
+    pub version: Version,
+    /// Whether the server had only hashes to compare after the last answer, which takes no time.
+    pub by_hash: bool,
 }
 
 fn refusal(text: impl Into<String>) -> Fault {
@@ -49,163 +52,138 @@ fn unsupported(method: &str) -> Fault {
     ))
 }
 
-impl Channel<'_> {
-    fn password(&self) -> Result<&Secret, Fault> {
-        let missing = || refusal("fe_sendauth: no password supplied").then(Next::Password);
-        self.connector.password(self.host).ok_or_else(missing)
+impl<'a> Authentication<'a> {
+    pub fn new(
+        channel: &'a mut Channel,
+        config: &'a Config,
+        host: usize,
+        stopwatch: &'a mut Stopwatch,
+    ) -> Self {
+        Authentication {
+            channel,
+            config,
+            host,
+            stopwatch,
+            version: config.settings.max_protocol,
+            completed: None,
+            is_bound: false,
+            password_is_from_file: false,
+        }
     }
 
-    /// Fails unless `require_auth` allows one of `methods`.
-    fn require(&self, methods: &[AuthMethod], offence: &str) -> Result<(), Fault> {
-        match &self.connector.settings.require_auth {
-            Some(rule) if !methods.iter().any(|&method| rule.allows(method)) => {
+    /// Answers until the server accepts the user.
+    pub async fn run(&mut self) -> Result<Accepted, Fault> {
+        let mut request = self.next_request().await?;
+        while request != AuthRequest::Ok {
+            request = self.answer(request).await?;
+        }
+        self.check_acceptance()?;
+        Ok(Accepted {
+            version: self.version,
+            by_hash: matches!(self.completed, Some(AuthMethod::Md5 | AuthMethod::Scram)),
+        })
+    }
+
+    /// Carries one method through, and returns the request that follows it.
+    async fn answer(&mut self, request: AuthRequest) -> Result<AuthRequest, Fault> {
+        match request {
+            AuthRequest::Ok => Ok(request),
+            AuthRequest::Cleartext => {
+                self.permit_unbound(&[AuthMethod::Password], "a cleartext password")?;
+                let password = self.password()?;
+                self.completed = Some(AuthMethod::Password);
+                self.reply(|out| password_message(password.expose(), out))
+                    .await
+            }
+            AuthRequest::Md5 { salt } => {
+                self.permit_unbound(&[AuthMethod::Md5], "a hashed password")?;
+                let hash = md5_hash(&self.config.settings.user, self.password()?.expose(), salt);
+                self.completed = Some(AuthMethod::Md5);
+                self.reply(|out| password_message(hash.as_bytes(), out))
+                    .await
+            }
+            AuthRequest::Sasl { mechanisms } if self.completed.is_none() => {
+                // Boxed, so that connections without SCRAM do not carry its state.
+                Box::pin(self.scram(&mechanisms)).await
+            }
+            AuthRequest::SaslContinue(_) | AuthRequest::SaslFinal(_)
+                if self.completed.is_none() =>
+            {
+                Err(Fault::other(
+                    "fe_sendauth: invalid authentication request from server: AUTH_REQ_SASL_CONT without AUTH_REQ_SASL",
+                ))
+            }
+            AuthRequest::Sasl { .. } | AuthRequest::SaslContinue(_) | AuthRequest::SaslFinal(_) => {
+                out_of_turn(request)
+            }
+            AuthRequest::Gss => {
+                self.permit_unbound(&[AuthMethod::Gss], "GSSAPI authentication")?;
+                Err(unsupported("GSSAPI"))
+            }
+            AuthRequest::Sspi => {
+                self.permit_unbound(&[AuthMethod::Sspi], "SSPI authentication")?;
+                Err(unsupported("SSPI"))
+            }
+            AuthRequest::Other(code) => {
+                self.permit_unbound(&[], "an unknown authentication type")?;
                 Err(refusal(format!(
-                    "authentication method requirement \"{}\" failed: server {offence}",
-                    rule.text
+                    "authentication method {code} not supported"
                 )))
             }
-            _ => Ok(()),
         }
     }
 
-    fn requires_binding(&self) -> bool {
-        self.connector.settings.channel_binding == Preference::Require
-    }
-
-    /// Checks a method that cannot bind the channel, before any password is sent.
-    fn permit_unbound(&self, methods: &[AuthMethod], request: &str) -> Result<(), Fault> {
-        self.require(methods, &format!("requested {request}"))?;
-        match self.requires_binding() {
-            true => Err(refusal(
-                "channel binding required but not supported by server's authentication request",
-            )),
-            false => Ok(()),
+    async fn scram(&mut self, offered: &[Vec<u8>]) -> Result<AuthRequest, Fault> {
+        let config = self.config;
+        let (mechanism, binding) = self.choose_mechanism(offered)?;
+        let is_bound = mechanism == scram::MECHANISM_WITH_BINDING;
+        let source = match &config.settings.scram_keys {
+            Some(keys) => KeySource::Given(keys),
+            None => KeySource::Password(self.password()?),
+        };
+        let nonce = BASE64_STANDARD.encode(rand::random::<[u8; 18]>());
+        let (mut exchange, first) = Exchange::start("", &nonce, binding);
+        let challenge = match self
+            .reply(|out| sasl_initial_response(mechanism, &first, out))
+            .await?
+        {
+            AuthRequest::SaslContinue(data) => {
+                exchange.read_challenge(&data).map_err(Fault::other)?
+            }
+            other => return out_of_turn(other),
+        };
+        let proof = match source {
+            KeySource::Given(keys) => exchange.prove(keys),
+            KeySource::Password(password) => {
+                let keys = config.credentials.scram_keys(password, challenge);
+                let keys = keys.wait().await.as_ref();
+                exchange.prove(keys.map_err(|text| Fault::other(text.as_str()))?)
+            }
+        };
+        match self.reply(|out| sasl_response(&proof, out)).await? {
+            AuthRequest::SaslFinal(data) => exchange.verify(&data).map_err(refusal)?,
+            other => return out_of_turn(other),
         }
-    }
-}
-
-impl Authentication {
-    /// Appends the answer to `out`, unless it has to wait for [`Self::resume`].
-    pub fn answer(
-        &mut self,
-        request: AuthRequest,
-        channel: &Channel,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Fault> {
-        let settings = &channel.connector.settings;
-        self.state = match (request, std::mem::take(&mut self.state)) {
-            (AuthRequest::Ok, state) => {
-                self.state = state;
-                return self.check_acceptance(channel);
-            }
-            (AuthRequest::Cleartext, _) => {
-                channel.permit_unbound(&[AuthMethod::Password], "a cleartext password")?;
-                startup::password(out, channel.password()?.expose());
-                State::Answered(AuthMethod::Password)
-            }
-            (AuthRequest::Md5 { salt }, _) => {
-                channel.permit_unbound(&[AuthMethod::Md5], "a hashed password")?;
-                let hash = md5_hash(&settings.user, channel.password()?.expose(), salt);
-                startup::password(out, hash.as_bytes());
-                State::Answered(AuthMethod::Md5)
-            }
-            (AuthRequest::Sasl { mechanisms }, State::Unchallenged) => {
-                State::AwaitingChallenge(self.start_scram(&mechanisms, channel, out)?)
-            }
-            (AuthRequest::Sasl { .. }, _) => {
-                return Err(Fault::other("duplicate SASL authentication request"));
-            }
-            (AuthRequest::SaslContinue(data), State::AwaitingChallenge(mut exchange)) => {
-                let challenge = exchange.read_challenge(data).map_err(Fault::other)?;
-                if let Some(keys) = &settings.scram_keys {
-                    startup::sasl_response(out, &exchange.prove(keys));
-                    State::AwaitingSignature(exchange)
-                } else {
-                    let keys = channel
-                        .connector
-                        .derive_keys(channel.password()?, challenge);
-                    State::Deriving(exchange, keys)
-                }
-            }
-            (AuthRequest::SaslFinal(data), State::AwaitingSignature(exchange)) => {
-                exchange.verify(data).map_err(refusal)?;
-                State::Answered(AuthMethod::Scram)
-            }
-            (AuthRequest::SaslContinue(_) | AuthRequest::SaslFinal(_), State::Unchallenged) => {
-                return Err(Fault::other(
-                    "fe_sendauth: invalid authentication request from server: AUTH_REQ_SASL_CONT without AUTH_REQ_SASL",
-                ));
-            }
-            (AuthRequest::SaslContinue(_) | AuthRequest::SaslFinal(_), _) => {
-                return Err(Fault::other("invalid SCRAM exchange state"));
-            }
-            (AuthRequest::Gss, _) => {
-                channel.permit_unbound(&[AuthMethod::Gss], "GSSAPI authentication")?;
-                return Err(unsupported("GSSAPI"));
-            }
-            (AuthRequest::Sspi, _) => {
-                channel.permit_unbound(&[AuthMethod::Sspi], "SSPI authentication")?;
-                return Err(unsupported("SSPI"));
-            }
-            (AuthRequest::Other(code), _) => {
-                channel.permit_unbound(&[], "an unknown authentication type")?;
-                return Err(refusal(format!(
-                    "authentication method {code} not supported"
-                )));
-            }
-        };
-        Ok(())
+        (self.completed, self.is_bound) = (Some(AuthMethod::Scram), is_bound);
+        self.next_request().await
     }
 
-    /// Appends the SCRAM proof if its keys have been derived. Returns false while they have not.
-    pub fn resume(&mut self, waker: &Waker, out: &mut Vec<u8>) -> Result<bool, Fault> {
-        self.state = match std::mem::take(&mut self.state) {
-            State::Deriving(mut exchange, derivation) => match derivation.poll(waker) {
-                Some(Ok(keys)) => {
-                    startup::sasl_response(out, &exchange.prove(keys));
-                    State::AwaitingSignature(exchange)
-                }
-                Some(Err(text)) => return Err(Fault::other(text.as_str())),
-                None => State::Deriving(exchange, derivation),
-            },
-            other => other,
-        };
-        Ok(!matches!(self.state, State::Deriving(..)))
-    }
-
-    /// Whether the server had only hashes to compare after the last answer, which takes no time.
-    pub fn was_checked_by_hash(&self) -> bool {
-        matches!(
-            self.state,
-            State::Answered(AuthMethod::Md5 | AuthMethod::Scram)
-        )
-    }
-
-    fn start_scram(
-        &mut self,
-        offered: &[&[u8]],
-        channel: &Channel,
-        out: &mut Vec<u8>,
-    ) -> Result<Exchange, Fault> {
-        let settings = &channel.connector.settings;
-        let offers = |mechanism: &str| offered.contains(&mechanism.as_bytes());
+    fn choose_mechanism(&self, offered: &[Vec<u8>]) -> Result<(&'static str, Binding), Fault> {
+        let offers = |mechanism: &str| offered.iter().any(|name| name == mechanism.as_bytes());
         let sasl = [AuthMethod::Scram, AuthMethod::OAuth];
-        channel.require(&sasl, "requested SASL authentication")?;
-        if channel.tls.is_none() && channel.requires_binding() {
+        self.require(&sasl, "requested SASL authentication")?;
+        if self.tls().is_none() && self.requires_binding() {
             return Err(refusal("channel binding required, but SSL not in use"));
         }
-        if channel.tls.is_none() && offers(scram::MECHANISM_WITH_BINDING) {
+        if self.tls().is_none() && offers(scram::MECHANISM_WITH_BINDING) {
             return Err(refusal(
                 "server offered SCRAM-SHA-256-PLUS authentication over a non-SSL connection",
             ));
         }
-        let bindable = channel
-            .tls
-            .filter(|_| settings.channel_binding != Preference::Disable);
-        let (mechanism, binding) = match bindable {
+        let may_bind = self.config.settings.channel_binding != Preference::Disable;
+        let (mechanism, binding) = match self.tls().filter(|_| may_bind) {
             Some(ssl) if offers(scram::MECHANISM_WITH_BINDING) => {
                 let digest = tls::certificate_digest(ssl).map_err(Fault::other)?;
-                self.is_bound = true;
                 (
                     scram::MECHANISM_WITH_BINDING,
                     Binding::CertificateDigest(digest),
@@ -220,45 +198,187 @@ impl Authentication {
                 ));
             }
         };
-        if settings.require_auth.is_some() {
-            let offence = format!("requested {mechanism} authentication");
-            channel.require(&[AuthMethod::Scram], &offence)?;
-        }
-        if channel.requires_binding() && !self.is_bound {
+        self.require(
+            &[AuthMethod::Scram],
+            format_args!("requested {mechanism} authentication"),
+        )?;
+        if self.requires_binding() && mechanism != scram::MECHANISM_WITH_BINDING {
             return Err(refusal(
                 "channel binding is required, but server did not offer an authentication method that supports channel binding",
             ));
         }
-        if settings.scram_keys.is_none() {
-            channel.password()?;
+        Ok((mechanism, binding))
+    }
+
+    /// Sends the message that `write` makes, and returns the server's next request.
+    async fn reply(
+        &mut self,
+        write: impl FnOnce(&mut BytesMut) -> std::io::Result<()>,
+    ) -> Result<AuthRequest, Fault> {
+        let mut message = BytesMut::with_capacity(256);
+        write(&mut message).map_err(|error| Fault::io("could not send the password", &error))?;
+        self.stopwatch.begin(Phase::Authentication);
+        self.channel.send(&message).await?;
+        self.next_request().await
+    }
+
+    async fn next_request(&mut self) -> Result<AuthRequest, Fault> {
+        loop {
+            match self.channel.message(check_header).await? {
+                (b'R', body) => {
+                    let invalid = || Fault::other("received invalid authentication request");
+                    return AuthRequest::parse(&body).ok_or_else(invalid);
+                }
+                (b'v', body) => self.downgrade(&body)?,
+                (_, body) => return Err(self.rejection(&body)),
+            }
         }
-        let nonce = BASE64_STANDARD.encode(rand::random::<[u8; 18]>());
-        let (exchange, first) = Exchange::start("", &nonce, binding);
-        startup::sasl_initial_response(out, mechanism, &first);
-        Ok(exchange)
+    }
+
+    fn downgrade(&mut self, offer: &[u8]) -> Result<(), Fault> {
+        self.version = startup::negotiated_version(offer, self.version).map_err(Fault::other)?;
+        let least = self.config.settings.min_protocol;
+        if self.version < least {
+            return Err(Fault::other(format!(
+                "server only supports protocol version {}, but \"min_protocol_version\" was set to {least}",
+                self.version
+            )));
+        }
+        Ok(())
+    }
+
+    fn rejection(&self, body: &[u8]) -> Fault {
+        let settings = &self.config.settings;
+        let Ok(message) = ServerMessage::parse(body) else {
+            return Fault::other("received invalid error message");
+        };
+        let mut fault = Fault::rejection(&message, &settings.database);
+        if let Some(path) = &settings.password_file
+            && self.password_is_from_file
+            && message.sqlstate() == "28P01"
+        {
+            let note = format!("password retrieved from file \"{}\"", path.display());
+            fault.text.extend(note.bytes());
+        }
+        match fault.kind {
+            FailureKind::StartingUp => fault.then(Next::Host),
+            _ => fault.then(Next::Encryption),
+        }
+    }
+
+    fn password(&mut self) -> Result<Secret, Fault> {
+        let settings = &self.config.settings;
+        self.password_is_from_file = settings.hosts[self.host].password.is_some();
+        let password = self.config.credentials.password(settings, self.host);
+        password.ok_or_else(|| {
+            refusal("fe_sendauth: no password supplied").then(Next::Prompt(Prompt::Password))
+        })
+    }
+
+    fn tls(&self) -> Option<&SslRef> {
+        self.channel.io.stream.tls.as_deref().map(SslStream::ssl)
+    }
+
+    /// Fails unless `require_auth` allows one of `methods`.
+    fn require(
+        &self,
+        methods: &[AuthMethod],
+        offence: impl std::fmt::Display,
+    ) -> Result<(), Fault> {
+        match &self.config.settings.require_auth {
+            Some(rule) if !methods.iter().any(|&method| rule.allows(method)) => {
+                Err(refusal(format!(
+                    "authentication method requirement \"{}\" failed: server {offence}",
+                    rule.text
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn requires_binding(&self) -> bool {
+        self.config.settings.channel_binding == Preference::Require
+    }
+
+    /// Checks a method that cannot bind the channel, before any password is sent.
+    fn permit_unbound(&self, methods: &[AuthMethod], request: &str) -> Result<(), Fault> {
+        self.require(methods, format_args!("requested {request}"))?;
+        match self.requires_binding() {
+            true => Err(refusal(
+                "channel binding required but not supported by server's authentication request",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// A server may not let the user in on less than the settings demand.
-    fn check_acceptance(&self, channel: &Channel) -> Result<(), Fault> {
-        if channel.connector.settings.tls.certificate_mode == Preference::Require {
-            if !channel.certificate_requested {
+    fn check_acceptance(&self) -> Result<(), Fault> {
+        if self.config.settings.tls.certificate_mode == Preference::Require {
+            if !self.channel.certificate_requested {
                 return Err(refusal("server did not request an SSL certificate"));
             }
-            if channel.tls.and_then(SslRef::certificate).is_none() {
+            if self.tls().and_then(SslRef::certificate).is_none() {
                 return Err(refusal(
                     "server accepted connection without a valid SSL certificate",
                 ));
             }
         }
-        if !matches!(self.state, State::Answered(_)) {
-            channel.require(&[AuthMethod::None], "did not complete authentication")?;
+        if self.completed.is_none() {
+            self.require(&[AuthMethod::None], "did not complete authentication")?;
         }
-        let is_bound = self.is_bound && matches!(self.state, State::Answered(AuthMethod::Scram));
-        if channel.requires_binding() && !is_bound {
+        if self.requires_binding() && !self.is_bound {
             return Err(refusal(
                 "channel binding required, but server authenticated client without channel binding",
             ));
         }
         Ok(())
     }
+}
+
+enum KeySource<'a> {
+    Given(&'a scram::Keys),
+    Password(Secret),
+}
+
+/// A request where SCRAM's next step was due. One that is no part of SCRAM ends the exchange.
+fn out_of_turn(request: AuthRequest) -> Result<AuthRequest, Fault> {
+    match request {
+        AuthRequest::Sasl { .. } => Err(Fault::other("duplicate SASL authentication request")),
+        AuthRequest::SaslContinue(_) | AuthRequest::SaslFinal(_) => {
+            Err(Fault::other("invalid SCRAM exchange state"))
+        }
+        other => Ok(other),
+    }
+}
+
+/// Before authentication anything may be on the other end, so little is taken on trust.
+/// Returns false until enough has come to judge.
+fn check_header(bytes: &[u8]) -> Result<bool, Fault> {
+    let (limit, what) = match bytes.first() {
+        None => return Ok(false),
+        Some(b'R') => (REQUEST_LIMIT, "authentication request"),
+        Some(b'v') => (REQUEST_LIMIT, "protocol negotiation message"),
+        Some(b'E') => (ERROR_LIMIT, "error message"),
+        Some(other) => {
+            return Err(Fault::other(format!(
+                "expected authentication request from server, but received {}",
+                other.escape_ascii()
+            )));
+        }
+    };
+    let Some(&[tag, a, b, c, d]) = bytes.first_chunk::<HEADER_LEN>() else {
+        return Ok(false);
+    };
+    if (8..=limit).contains(&u32::from_be_bytes([a, b, c, d])) {
+        return Ok(true);
+    }
+    if tag == b'E' && a >= b' ' {
+        // A server that cannot fork says so in the bare text of protocol 2.
+        match backend::take_cstr(&mut &bytes[1..]) {
+            Some(text) => return Err(Fault::other(text).then(Next::Encryption)),
+            None if bytes.len() < limit as usize => return Ok(false),
+            None => {}
+        }
+    }
+    Err(Fault::other(format!("received invalid {what}")))
 }

@@ -1,55 +1,35 @@
-//! What all the connections of a run share.
+//! Connecting to a target: through its hosts, their addresses, and the kinds of encryption.
 
-use std::net::IpAddr;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::task::Waker;
-use std::time::Duration;
+use std::sync::Arc;
 
-use bstr::ByteSlice;
-use nix::unistd::{Uid, User};
+use bstr::BString;
+use rand::seq::SliceRandom;
+use tokio::time::timeout;
 
-use super::endpoint::Resolver;
-use super::error::ConnectError;
-use super::prompt;
-use super::scram_keys::{self, Derivation, KeyCache};
-use super::task::{Task, lock};
-use super::tls::TlsContext;
-use crate::conninfo::{Environment, Location, Secret, Settings, Target, redact};
-use crate::console;
-use crate::wire::scram::Challenge;
+use super::cancel::CancelKey;
+use super::config::{Config, ConnectOptions};
+use super::connection::{Connection, Session};
+use super::encryption::{self, Encryption};
+use super::endpoint::{Endpoint, Resolver};
+use super::error::{ConnectError, FailureKind, Fault, Next};
+use super::phases::{Phase, Stopwatch};
+use super::{login, prompt};
+use crate::conninfo::{Environment, Location, SessionKind, Settings, Target};
+use crate::event::Caller;
 use crate::wire::startup;
 
-/// A server's default `authentication_timeout`: one that is alive has given up by then.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ConnectOptions {
-    /// Derive SCRAM keys for every connection, as libpq does.
-    pub no_scram_cache: bool,
-    /// Local addresses for TCP connections, used in turn.
-    pub source_addresses: Vec<IpAddr>,
-    pub no_prompt: bool,
-    /// How long an address may take when `connect_timeout` is not set, in place of a minute.
-    pub default_timeout: Option<Duration>,
-    /// Server settings that each session starts with, over any in `options`.
-    pub session_settings: Vec<(String, String)>,
+pub struct Connector {
+    config: Arc<Config>,
+    /// One for each host.
+    resolvers: Vec<Resolver>,
+    caller: Caller,
 }
 
-pub struct Connector {
-    pub(super) settings: Settings,
-    options: ConnectOptions,
-    /// One for each host.
-    pub(super) resolvers: Vec<Resolver>,
-    pub(super) startup_packet: Vec<u8>,
-    pub(super) database: Arc<str>,
-    /// The user that `requirepeer` names, if there is one.
-    pub(super) required_peer: Option<Uid>,
-    tls: OnceLock<Arc<Task<Result<TlsContext, String>>>>,
-    scram_keys: KeyCache,
-    has_prompted: Mutex<bool>,
-    typed_password: OnceLock<Secret>,
-    sources_used: AtomicUsize,
+/// What one call of `connect` gathers from all its tries.
+struct History {
+    stopwatch: Stopwatch,
+    notices: Vec<BString>,
+    error: ConnectError,
 }
 
 impl Connector {
@@ -58,33 +38,31 @@ impl Connector {
         target: &Target,
         environment: &Environment,
         options: ConnectOptions,
+        caller: &Caller,
     ) -> Result<Arc<Connector>, ConnectError> {
-        let mut settings = Settings::resolve(target, environment, console::program_name())
+        let settings = Settings::resolve(target, environment, caller.program_name())
             .map_err(ConnectError::new)?;
-        settings.warnings.iter().for_each(console::line);
-        for (name, value) in &options.session_settings {
-            settings.set_in_session(name, value);
+        for warning in &settings.warnings {
+            caller.line(warning.as_str());
         }
         let hosts = settings.hosts.iter().enumerate();
-        let peer = settings.require_peer.as_deref();
         Ok(Arc::new(Connector {
             resolvers: hosts.map(|(i, host)| Resolver::new(i, host)).collect(),
-            startup_packet: startup::packet(settings.max_protocol, &settings.parameters),
-            database: redact(&settings.database.to_str_lossy()).into(),
-            required_peer: peer.and_then(|name| Some(User::from_name(name).ok()??.uid)),
-            settings,
-            options,
-            tls: OnceLock::new(),
-            scram_keys: KeyCache::default(),
-            has_prompted: Mutex::new(false),
-            typed_password: OnceLock::new(),
-            sources_used: AtomicUsize::new(0),
+            config: Arc::new(Config::new(settings, options)),
+            caller: caller.clone(),
         }))
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
     }
 
     /// `user@host:port/database`.
     pub fn describe(&self) -> String {
-        let hosts = self.settings.hosts.iter().map(|host| {
+        let Config {
+            settings, database, ..
+        } = &*self.config;
+        let hosts = settings.hosts.iter().map(|host| {
             let port = &host.port_text;
             match &host.location {
                 Location::DefaultSocket => format!("[local]:{port}"),
@@ -97,60 +75,147 @@ impl Connector {
             }
         });
         let hosts = hosts.collect::<Vec<_>>().join(",");
-        format!("{}@{hosts}/{}", self.settings.user, self.database)
+        format!("{}@{hosts}/{database}", settings.user)
     }
 
-    /// Asks the user for a password, at most once. Returns whether there is one to try.
-    pub fn prompt_for_password(&self) -> bool {
-        let mut has_prompted = lock(&self.has_prompted);
-        if !self.options.no_prompt
-            && !std::mem::replace(&mut *has_prompted, true)
-            && let Some(password) = prompt::read_password("Password: ")
-        {
-            self.typed_password.get_or_init(|| password);
+    /// Asks the user for the password or pass phrase that `error` lacked, once for each.
+    /// Returns whether to connect again.
+    pub fn prompt_after(&self, error: &ConnectError) -> bool {
+        error.prompt().is_some_and(|wanted| {
+            let answer = self.config.credentials.answer(wanted);
+            let is_new = answer.get().is_none();
+            let typed = answer.get_or_init(|| prompt::read_secret(wanted.text(), &self.caller));
+            is_new && (typed.is_some() || wanted.has_fallback())
+        })
+    }
+
+    /// Never prompts, and tells the caller nothing. Dropping the future closes the socket.
+    pub async fn connect(&self) -> Result<Connection, ConnectError> {
+        let mut history = History {
+            stopwatch: Stopwatch::start(),
+            notices: Vec::new(),
+            error: ConnectError::new(""),
+        };
+        'hosts: for (host, wanted) in self.hosts_in_order() {
+            for endpoint in self.resolve(host, &mut history).await {
+                let outcome = self.try_address(&endpoint, wanted, &mut history);
+                let next = match timeout(self.config.timeout, outcome).await {
+                    Ok(Ok(connection)) => return Ok(connection),
+                    Ok(Err(next)) => next,
+                    Err(_) => {
+                        let fault = Fault::new(FailureKind::Timeout, "timeout expired");
+                        (history.error).add(&endpoint.error_prefix, fault.then(Next::Address))
+                    }
+                };
+                history.stopwatch.begin(Phase::Socket);
+                match next {
+                    Next::Address => {}
+                    Next::Host => continue 'hosts,
+                    _ => break 'hosts,
+                }
+            }
         }
-        self.typed_password.get().is_some()
+        history.error.notices = history.notices;
+        Err(history.error)
     }
 
-    pub(super) fn password(&self, host: usize) -> Option<&Secret> {
-        let given = self.settings.hosts[host].password.as_ref();
-        given.or(self.typed_password.get())
-    }
-
-    pub(super) fn derive_keys(&self, password: &Secret, challenge: Challenge) -> Derivation {
-        match self.options.no_scram_cache {
-            true => scram_keys::derive(password, challenge),
-            false => self.scram_keys.get(password, challenge),
+    /// Each host with the kind of session that it must offer.
+    fn hosts_in_order(&self) -> Vec<(usize, SessionKind)> {
+        let settings = &self.config.settings;
+        let kind = settings.session_kind;
+        let mut hosts: Vec<_> = (0..settings.hosts.len()).map(|i| (i, kind)).collect();
+        if settings.shuffle_hosts {
+            hosts.shuffle(&mut rand::rng());
         }
+        if kind == SessionKind::PreferStandby {
+            let second_pass = hosts.clone().into_iter();
+            hosts.extend(second_pass.map(|(host, _)| (host, SessionKind::Any)));
+        }
+        hosts
     }
 
-    /// Built when a server first agrees to TLS.
-    pub(super) fn tls(&self, waker: &Waker) -> Option<&Result<TlsContext, String>> {
-        let task = self.tls.get_or_init(|| {
-            let (settings, may_prompt) = (self.settings.tls.clone(), !self.options.no_prompt);
-            Task::wait_for(move || TlsContext::new(&settings, may_prompt))
+    async fn resolve(&self, host: usize, history: &mut History) -> Vec<Arc<Endpoint>> {
+        let found = self.resolvers[host].endpoints(self.config.timeout).await;
+        let mut endpoints = found.unwrap_or_else(|fault| {
+            history.error.add("", fault.then(Next::Address));
+            Vec::new()
         });
-        task.poll(waker)
+        if self.config.settings.shuffle_hosts {
+            endpoints.shuffle(&mut rand::rng());
+        }
+        endpoints
     }
 
-    /// How long one address may take.
-    pub(super) fn timeout(&self) -> Option<Duration> {
-        let timeout = self.settings.connect_timeout.clone().unwrap_or_default();
-        let timeout = timeout.or(self.options.default_timeout);
-        Some(timeout.unwrap_or(DEFAULT_TIMEOUT)).filter(|timeout| !timeout.is_zero())
+    /// Tries each kind of encryption that the settings allow.
+    async fn try_address(
+        &self,
+        endpoint: &Arc<Endpoint>,
+        wanted: SessionKind,
+        history: &mut History,
+    ) -> Result<Connection, Next> {
+        let mut methods = Encryption::choices(&self.config, endpoint);
+        let mut packet = &self.config.startup_packet;
+        let mut nameless = self.config.nameless_startup_packet.as_ref();
+        loop {
+            let outcome = self.try_once(endpoint, &mut methods, packet, wanted, history);
+            let next = match outcome.await {
+                Ok(connection) => return Ok(connection),
+                Err(fault) => history.error.add(&endpoint.error_prefix, fault),
+            };
+            history.stopwatch.begin(Phase::Socket);
+            match next {
+                Next::Encryption if methods.len() > 1 => methods = &methods[1..],
+                Next::WithoutApplicationName => packet = nameless.take().ok_or(next)?,
+                _ => return Err(next),
+            }
+        }
     }
 
-    /// The local address for the next connection to `server`, if the user gave any.
-    pub(super) fn next_source(&self, server: IpAddr) -> Result<Option<IpAddr>, &'static str> {
-        let sources = &self.options.source_addresses;
-        if sources.is_empty() {
-            return Ok(None);
-        }
-        let mut usable = sources.iter().filter(|ip| ip.is_ipv4() == server.is_ipv4());
-        let turn = self.sources_used.fetch_add(1, Ordering::Relaxed);
-        match turn.checked_rem(usable.clone().count()) {
-            Some(index) => Ok(usable.nth(index).copied()),
-            None => Err("no source address has the IP version of this address"),
-        }
+    async fn try_once(
+        &self,
+        endpoint: &Arc<Endpoint>,
+        methods: &mut &[Encryption],
+        packet: &[u8],
+        wanted: SessionKind,
+        history: &mut History,
+    ) -> Result<Connection, Fault> {
+        let History {
+            stopwatch, notices, ..
+        } = history;
+        let config = &self.config;
+        let mut channel =
+            encryption::open(config, endpoint, methods, packet, stopwatch, notices).await?;
+        let facts = login::log_in(
+            &mut channel,
+            config,
+            endpoint.host,
+            wanted,
+            stopwatch,
+            notices,
+        )
+        .await?;
+        let pid = facts.key_data.first_chunk().copied();
+        let session = Session {
+            backend_pid: pid.map_or(0, i32::from_be_bytes),
+            server_version_num: startup::server_version_number(&facts.server_version),
+            server_version: facts.server_version,
+            client_encoding: facts.client_encoding,
+            standard_conforming_strings: facts.standard_conforming_strings,
+            host: Arc::clone(&endpoint.name),
+            port: endpoint.port,
+            database: Arc::clone(&config.database),
+            cancel: CancelKey {
+                config: Arc::clone(config),
+                endpoint: Arc::clone(endpoint),
+                encryption: methods[0],
+                key_data: facts.key_data,
+            },
+        };
+        Ok(Connection {
+            phases: stopwatch.stop(),
+            stream: channel.into_stream(),
+            session,
+            notices: std::mem::take(notices),
+        })
     }
 }

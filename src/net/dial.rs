@@ -1,47 +1,106 @@
 //! Connecting a socket.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::net::{IpAddr, SocketAddr, UdpSocket};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::unistd::User;
 use socket2::{Socket, TcpKeepalive};
+use tokio::io::Interest;
 
+use super::channel::Channel;
+use super::config::Config;
 use super::endpoint::Endpoint;
 use super::error::{FailureKind, Fault, Next};
-use super::{Connector, Io, Stream};
+use super::phases::{Phase, Stopwatch};
+use super::stream::Stream;
 use crate::conninfo::TcpSettings;
 use crate::{event, sys};
 
 const FIRST_RETRY: Duration = Duration::from_millis(1);
 const LONGEST_RETRY: Duration = Duration::from_millis(100);
 
-/// A connection on its way.
-pub enum Dial {
-    NotStarted,
-    InProgress,
-    /// A Unix socket does not wait for room in the listen queue, and no event announces room.
-    QueueFull {
-        retry_at: Instant,
-        pause: Duration,
-    },
+/// Connects, and sends `opening`. The stopwatch's last lap ends just before that.
+pub async fn dial(
+    config: &Config,
+    endpoint: &Endpoint,
+    opening: &[u8],
+    stopwatch: &mut Stopwatch,
+) -> Result<Channel, Fault> {
+    let socket = open(config, endpoint).map_err(|fault| fault.then(Next::Address))?;
+    let failed = |error| unreachable(endpoint, &error);
+    let is_connected = start_connecting(&socket, endpoint).await.map_err(failed)?;
+    let mut channel = Channel::new(Stream::new(socket));
+    let mut sent = 0;
+    if !is_connected {
+        sent = (send_once_connected(&mut channel, opening, stopwatch).await).map_err(failed)?;
+    } else {
+        stopwatch.begin(Phase::Socket);
+    }
+    if let Err(text) = &config.settings.connect_timeout {
+        return Err(Fault::other(text.as_str()));
+    }
+    if endpoint.address.is_unix() {
+        check_peer(config, &channel.io.stream)?;
+    }
+    channel.send(&opening[sent..]).await?;
+    Ok(channel)
+}
+
+/// Returns whether the connection is made already, as it is over a Unix socket.
+async fn start_connecting(socket: &Socket, endpoint: &Endpoint) -> io::Result<bool> {
+    let mut pause = FIRST_RETRY;
+    loop {
+        match socket.connect(&endpoint.address) {
+            Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => return Ok(false),
+            // The listen queue is full, and no event announces room in it.
+            Err(error) if error.kind() == ErrorKind::WouldBlock && endpoint.address.is_unix() => {}
+            result => return result.map(|()| true),
+        }
+        // Without jitter, a burst would come back all at once and leave the queue empty between.
+        Box::pin(tokio::time::sleep(
+            pause.mul_f32(rand::random_range(0.5..1.0)),
+        ))
+        .await;
+        pause = LONGEST_RETRY.min(pause * 2);
+    }
+}
+
+/// A write tells how connecting went, and over loopback it goes through at once.
+async fn send_once_connected(
+    channel: &mut Channel,
+    bytes: &[u8],
+    stopwatch: &mut Stopwatch,
+) -> io::Result<usize> {
+    loop {
+        stopwatch.begin(Phase::Socket);
+        match channel.io.stream.write(bytes) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::WouldBlock | ErrorKind::NotConnected
+                ) => {}
+            result => return result,
+        }
+        channel.io.ready(Interest::WRITABLE).await?;
+        if let Some(error) = channel.io.stream.socket.take_error()? {
+            return Err(error);
+        }
+    }
 }
 
 /// A socket with its options set.
-pub fn open(connector: &Connector, endpoint: &Endpoint) -> Result<Stream, Fault> {
-    let configured = || {
-        let socket = sys::socket::open(endpoint.address.domain())
-            .map_err(|error| Fault::io("could not create socket", &error))?;
-        if let Some(server) = endpoint.address.as_socket() {
-            let tcp = connector.settings.tcp.as_ref();
-            configure(&socket, tcp.map_err(|text| Fault::other(text.as_str()))?)?;
-            if let Some(source) = connector.next_source(server.ip()).map_err(Fault::other)? {
-                bind(&socket, source)?;
-            }
+fn open(config: &Config, endpoint: &Endpoint) -> Result<Socket, Fault> {
+    let socket = sys::socket::open(endpoint.address.domain())
+        .map_err(|error| Fault::io("could not create socket", &error))?;
+    if let Some(server) = endpoint.address.as_socket() {
+        let tcp = config.settings.tcp.as_ref();
+        configure(&socket, tcp.map_err(|text| Fault::other(text.as_str()))?)?;
+        if let Some(source) = config.next_source(server.ip()).map_err(Fault::other)? {
+            bind(&socket, source)?;
         }
-        Ok(Stream::new(socket))
-    };
-    configured().map_err(|fault: Fault| fault.then(Next::Address))
+    }
+    Ok(socket)
 }
 
 fn configure(socket: &Socket, tcp: &TcpSettings) -> Result<(), Fault> {
@@ -81,48 +140,6 @@ fn bind(socket: &Socket, source: IpAddr) -> Result<(), Fault> {
     })
 }
 
-impl Dial {
-    /// Returns whether the socket is connected.
-    pub fn advance(&mut self, stream: &mut Stream, to: &Endpoint, io: &Io) -> Result<bool, Fault> {
-        if !matches!(self, Dial::InProgress) {
-            match stream.socket.connect(&to.address) {
-                Ok(()) => return Ok(true),
-                Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {
-                    *self = Dial::InProgress;
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock && to.address.is_unix() => {
-                    self.back_off();
-                    return Ok(false);
-                }
-                Err(error) => return Err(unreachable(to, &error)),
-            }
-        }
-        // Over loopback the connection is made by now, and no event need be waited for.
-        if stream.socket.peer_addr().is_ok() {
-            return Ok(true);
-        }
-        match stream.socket.take_error() {
-            Ok(None) => watch(stream, io, true).map(|()| false),
-            Ok(Some(error)) | Err(error) => Err(unreachable(to, &error)),
-        }
-    }
-
-    fn back_off(&mut self) {
-        let pause = match self {
-            Dial::QueueFull { pause, .. } => LONGEST_RETRY.min(*pause * 2),
-            _ => FIRST_RETRY,
-        };
-        // Without jitter, a burst would come back all at once and leave the queue empty between.
-        let retry_at = Instant::now() + pause.mul_f32(rand::random_range(0.5..1.0));
-        *self = Dial::QueueFull { retry_at, pause };
-    }
-}
-
-pub fn watch(stream: &mut Stream, io: &Io, writable: bool) -> Result<(), Fault> {
-    let result = stream.want_write(io.registry, io.token, writable);
-    result.map_err(|error| Fault::io("could not watch the socket", &error))
-}
-
 fn unreachable(endpoint: &Endpoint, error: &io::Error) -> Fault {
     let question = match endpoint.address.as_socket() {
         Some(server) if error.kind() == ErrorKind::AddrNotAvailable && has_route(server) => {
@@ -153,13 +170,13 @@ fn out_of_ports(error: &io::Error) -> Fault {
 }
 
 /// `requirepeer`.
-pub fn check_peer(connector: &Connector, stream: &Stream) -> Result<(), Fault> {
-    let Some(wanted) = &connector.settings.require_peer else {
+fn check_peer(config: &Config, stream: &Stream) -> Result<(), Fault> {
+    let Some(wanted) = &config.settings.require_peer else {
         return Ok(());
     };
     let uid = sys::socket::peer_user(&stream.socket)
         .map_err(|error| Fault::io("could not get peer credentials", &error))?;
-    if connector.required_peer == Some(uid) {
+    if config.required_peer == Some(uid) {
         return Ok(());
     }
     Err(Fault::other(match User::from_uid(uid) {

@@ -4,12 +4,12 @@ use std::ffi::CString;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use socket2::SockAddr;
 
-use super::task::{Task, lock};
+use super::background::{Shared, lock, spawn_io};
+use super::error::{FailureKind, Fault};
 use crate::conninfo::{Host, Location, SOCKET_DIRECTORIES};
 
 /// A name is looked up again, in the background, when its answer is this old.
@@ -38,8 +38,8 @@ pub enum Resolver {
 
 #[derive(Default)]
 pub struct Lookups {
-    latest: Option<Arc<Task<Answer>>>,
-    previous: Option<Arc<Task<Answer>>>,
+    latest: Option<Shared<Answer>>,
+    previous: Option<Shared<Answer>>,
 }
 
 struct Answer {
@@ -85,28 +85,46 @@ impl Resolver {
         })
     }
 
-    /// The addresses, or else `waker` is called when they are known.
-    pub fn poll(&self, waker: &Waker) -> Option<Endpoints> {
-        let (site, mut lookups) = match self {
-            Resolver::Fixed(endpoints) => return Some(endpoints.clone()),
-            Resolver::Dns(site, lookups) => (site, lock(lookups)),
+    pub async fn endpoints(&self, limit: Duration) -> Result<Vec<Arc<Endpoint>>, Fault> {
+        let (site, lookups) = match self {
+            Resolver::Fixed(endpoints) => return endpoints.clone().map_err(Fault::other),
+            Resolver::Dns(site, lookups) => (site, lookups),
         };
-        let Lookups { latest, previous } = &mut *lookups;
+        let lookup = lock(lookups).current(site);
+        let Ok(answer) = tokio::time::timeout(limit, lookup.wait()).await else {
+            let name = &site.name;
+            let text =
+                format!("could not translate host name \"{name}\" to address: timeout expired");
+            return Err(Fault::new(FailureKind::Timeout, text));
+        };
+        answer.endpoints.clone().map_err(Fault::other)
+    }
+}
+
+impl Lookups {
+    /// The look-up to use now. Starts another if the latest is old.
+    fn current(&mut self, site: &Site) -> Shared<Answer> {
         let is_old = |answer: &Answer| answer.time.elapsed() > REFRESH_AGE;
-        if let Some(old) = latest.take_if(|task| task.peek().is_some_and(is_old)) {
-            *previous = Some(old);
+        if let Some(old) = self
+            .latest
+            .take_if(|lookup| lookup.get().is_some_and(is_old))
+        {
+            self.previous = Some(old);
         }
-        let latest = latest.get_or_insert_with(|| {
+        let latest = self.latest.get_or_insert_with(|| {
             let site = site.clone();
-            Task::wait_for(move || Answer {
+            spawn_io(move || Answer {
                 endpoints: site.look_up(),
                 time: Instant::now(),
             })
         });
-        let is_usable = |old: &&Answer| old.endpoints.is_ok() && old.time.elapsed() < USABLE_AGE;
-        let stand_in = || previous.as_ref()?.peek().filter(is_usable);
-        let answer = latest.peek().or_else(stand_in);
-        Some(answer.or_else(|| latest.poll(waker))?.endpoints.clone())
+        let is_usable = |old: &Answer| old.endpoints.is_ok() && old.time.elapsed() < USABLE_AGE;
+        match &self.previous {
+            Some(old) if !latest.initialized() && old.get().is_some_and(is_usable) => {
+                Arc::clone(old)
+            }
+            _ => Arc::clone(latest),
+        }
     }
 }
 

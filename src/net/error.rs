@@ -4,9 +4,13 @@ use std::{fmt, io};
 
 use bstr::{BStr, BString, ByteSlice};
 
+use crate::conninfo::redact;
 use crate::event::{self, Failure};
 use crate::wire::ServerMessage;
 use crate::wire::backend::ProtocolError;
+
+/// The server cuts names to this many bytes.
+const NAME_LIMIT: usize = 63;
 
 /// When tries fail in several ways, the earliest kind here is the one reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,13 +94,37 @@ pub enum Next {
     Host,
     /// The same address with TLS or without, if `sslmode` leaves that choice; else nothing.
     Encryption,
-    /// Nothing, until the user gives a password.
-    Password,
+    /// The same address, as for a server that knows no `application_name`.
+    WithoutApplicationName,
+    /// Nothing, until the user has answered.
+    Prompt(Prompt),
     Nothing,
 }
 
+/// What the user can be asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prompt {
+    Password,
+    /// Of the client's private key.
+    Passphrase,
+}
+
+impl Prompt {
+    pub fn text(self) -> &'static str {
+        match self {
+            Prompt::Password => "Password: ",
+            Prompt::Passphrase => "Enter PEM pass phrase:",
+        }
+    }
+
+    /// Whether a connection may succeed even without an answer: one without TLS needs no key.
+    pub fn has_fallback(self) -> bool {
+        self == Prompt::Passphrase
+    }
+}
+
 /// Why one try at one address failed.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Fault {
     pub kind: FailureKind,
     pub text: BString,
@@ -127,6 +155,23 @@ impl Fault {
         Fault::new(kind, format!("{action}: {}{whose}", event::cause(error)))
     }
 
+    pub fn unwatchable(error: io::Error) -> Fault {
+        Fault::io("could not watch the socket", &error)
+    }
+
+    /// The server's refusal of a connection to `database`.
+    pub fn rejection(message: &ServerMessage, database: &[u8]) -> Fault {
+        let mut text = message.render(None, "");
+        // A URI with a mistyped scheme is taken for a database name, which the server repeats.
+        let name = database.to_str_lossy();
+        let shown = redact(&name);
+        if shown != name {
+            let cut = &database[..database.len().min(NAME_LIMIT)];
+            text = text.replace(database, &shown).replace(cut, &shown).into();
+        }
+        Fault::new(FailureKind::of(message), text)
+    }
+
     pub fn then(self, next: Next) -> Fault {
         Fault { next, ..self }
     }
@@ -145,7 +190,9 @@ pub struct ConnectError {
     kind: FailureKind,
     /// What a server said counts for more than an address that did not answer.
     reached_server: bool,
-    needs_password: bool,
+    prompt: Option<Prompt>,
+    /// Notices and warnings that arose before the failure, each with its final newline.
+    pub notices: Vec<BString>,
 }
 
 impl ConnectError {
@@ -154,14 +201,19 @@ impl ConnectError {
             text: text.into(),
             kind: FailureKind::Other,
             reached_server: false,
-            needs_password: false,
+            prompt: None,
+            notices: Vec::new(),
         }
     }
 
     pub fn io(action: &str, error: &io::Error) -> ConnectError {
-        let mut failure = ConnectError::new("");
-        failure.add("", &Fault::io(action, error));
-        failure
+        ConnectError::of("", Fault::io(action, error))
+    }
+
+    pub(super) fn of(prefix: &str, fault: Fault) -> ConnectError {
+        let mut error = ConnectError::new("");
+        error.add(prefix, fault);
+        error
     }
 
     pub fn timeout() -> ConnectError {
@@ -171,22 +223,26 @@ impl ConnectError {
         }
     }
 
-    pub(super) fn add(&mut self, prefix: &str, fault: &Fault) {
+    /// Returns what to try next.
+    pub(super) fn add(&mut self, prefix: &str, fault: Fault) -> Next {
         let text = fault.text.strip_suffix(b"\n").unwrap_or(&fault.text);
         self.text.extend([prefix.as_bytes(), text, b"\n"].concat());
-        self.needs_password = fault.next == Next::Password;
+        if let Next::Prompt(prompt) = fault.next {
+            self.prompt = Some(prompt);
+        }
         let reached_server = fault.next != Next::Address;
         if (!reached_server, fault.kind) < (!self.reached_server, self.kind) {
             (self.reached_server, self.kind) = (reached_server, fault.kind);
         }
+        fault.next
     }
 
     pub fn kind(&self) -> FailureKind {
         self.kind
     }
 
-    pub fn needs_password(&self) -> bool {
-        self.needs_password
+    pub(super) fn prompt(&self) -> Option<Prompt> {
+        self.prompt
     }
 
     /// libpq's words, without the final newline.

@@ -21,27 +21,39 @@ pub enum Phase {
 }
 
 pub struct Stopwatch {
-    pub phases: Phases,
-    lap_start: Instant,
+    phases: Phases,
+    current: Phase,
+    began: Instant,
 }
 
 impl Stopwatch {
     pub fn start() -> Stopwatch {
         Stopwatch {
             phases: Phases::default(),
-            lap_start: Instant::now(),
+            current: Phase::Socket,
+            began: Instant::now(),
         }
     }
 
-    /// Adds the time since the last lap to `phase`.
-    pub fn lap(&mut self, phase: Phase) {
-        let total = match phase {
+    /// Adds the time since the last call to the current phase, and goes on with `next`.
+    pub fn begin(&mut self, next: Phase) {
+        let total = match std::mem::replace(&mut self.current, next) {
             Phase::Socket => &mut self.phases.socket,
             Phase::Tls => self.phases.tls.get_or_insert_default(),
             Phase::Authentication => &mut self.phases.authentication,
             Phase::BackendReady => &mut self.phases.backend_ready,
         };
         let now = Instant::now();
-        *total += now - std::mem::replace(&mut self.lap_start, now);
+        *total += now - std::mem::replace(&mut self.began, now);
+    }
+
+    /// The time since the last [`Self::begin`] has turned out to belong to `phase`.
+    pub fn count_as(&mut self, phase: Phase) {
+        self.current = phase;
+    }
+
+    pub fn stop(&mut self) -> Phases {
+        self.begin(self.current);
+        self.phases
     }
 }

@@ -7,12 +7,14 @@ use std::os::fd::{AsFd, AsRawFd};
 use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
 
 use crate::conninfo::Secret;
-use crate::sys::signals;
+use crate::event::Caller;
 
 const LINE_LIMIT: usize = 1 << 16;
+/// How often the wait for a key press looks for a cancellation.
+const POLL_MILLISECONDS: i32 = 50;
 
 /// Reads a line without echo from the terminal, or from stdin if there is none.
-pub fn read_password(prompt: &str) -> Option<Secret> {
+pub fn read_secret(prompt: &str, caller: &Caller) -> Option<Secret> {
     let (mut input, mut output) = match File::options().read(true).write(true).open("/dev/tty") {
         Ok(terminal) => (terminal.try_clone().ok()?, terminal),
         Err(_) => (
@@ -27,7 +29,7 @@ pub fn read_password(prompt: &str) -> Option<Secret> {
         let _ = tcsetattr(&input, SetArg::TCSAFLUSH, &silent);
     }
     let _ = output.write_all(prompt.as_bytes());
-    let line = read_line(&mut input);
+    let line = read_line(&mut input, caller);
     if let Some(modes) = modes {
         let _ = tcsetattr(&input, SetArg::TCSAFLUSH, &modes);
     }
@@ -36,17 +38,17 @@ pub fn read_password(prompt: &str) -> Option<Secret> {
     Secret::new(line.strip_suffix(b"\r").unwrap_or(&line))
 }
 
-/// Takes no byte past the line. `None` after a signal.
-fn read_line(input: &mut File) -> Option<Vec<u8>> {
+/// Takes no byte past the line. `None` if the caller cancels.
+fn read_line(input: &mut File, caller: &Caller) -> Option<Vec<u8>> {
     let mut line = Vec::new();
-    while signals::received().is_none() {
+    while caller.check().is_ok() {
         let mut wanted = libc::pollfd {
             fd: input.as_raw_fd(),
             events: libc::POLLIN,
             revents: 0,
         };
         // SAFETY: `wanted` is one valid `pollfd`.
-        if unsafe { libc::poll(&mut wanted, 1, signals::POLL_INTERVAL.as_millis() as i32) } > 0 {
+        if unsafe { libc::poll(&mut wanted, 1, POLL_MILLISECONDS) } > 0 {
             let mut byte = [0];
             match (input.read(&mut byte), byte) {
                 (Ok(1), [byte]) if byte != b'\n' && byte != 0 && line.len() < LINE_LIMIT => {

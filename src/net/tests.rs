@@ -1,15 +1,18 @@
-//! Attempts against scripted peers. Real servers are in the test suite.
+//! Log-ins against scripted peers. Real servers are in the test suite.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::thread::{self, sleep};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use socket2::{Domain, SockAddr, Socket, Type};
 
+use super::credentials::Credentials;
 use super::*;
-use crate::conninfo::{Secret, Target};
+use crate::conninfo::{Environment, Secret, Target};
+use crate::event::Caller;
 use crate::wire::{ServerMessage, frontend, scram};
 
 const ACCEPT: &[u8] = b"R\0\0\0\x08\0\0\0\0";
@@ -23,7 +26,7 @@ fn connector(settings: String, options: ConnectOptions) -> Arc<Connector> {
         dbname: Some(format!("user=u password=p sslmode=disable {settings}").into()),
         ..Target::default()
     };
-    Connector::new(&target, &Environment::default(), options).unwrap()
+    Connector::new(&target, &Environment::default(), options, &Caller::absent()).unwrap()
 }
 
 fn listen() -> (TcpListener, String) {
@@ -34,25 +37,19 @@ fn listen() -> (TcpListener, String) {
 
 /// Runs all the attempts at once, on this thread.
 fn connect_many(connector: &Arc<Connector>, count: usize) -> Vec<Result<Connection, ConnectError>> {
-    let mut reactor = Reactor::new().unwrap();
-    let mut attempts: Vec<_> = (0..count).map(|_| Attempt::new(connector)).collect();
-    let mut outcomes = Vec::new();
-    while !attempts.is_empty() {
-        let mut deadlines = Vec::new();
-        attempts.retain_mut(|attempt| {
-            match attempt.advance(&reactor.io()) {
-                Progress::Pending { deadline } => {
-                    deadlines.extend(deadline);
-                    return true;
-                }
-                Progress::Ready(connection) => outcomes.push(Ok(connection)),
-                Progress::Failed(error) => outcomes.push(Err(error)),
-            }
-            false
-        });
-        reactor.wait(deadlines.into_iter().min().or(Some(Instant::now())));
+    let attempts = (0..count).map(|_| connector.connect());
+    crate::sys::runtime()
+        .unwrap()
+        .block_on(futures_util::future::join_all(attempts))
+}
+
+#[test]
+fn a_log_in_is_small_and_can_change_threads() {
+    fn size(future: impl Future + Send) -> usize {
+        size_of_val(&future)
     }
-    outcomes
+    let size = size(connector(String::new(), ConnectOptions::default()).connect());
+    assert!(size < 2048, "{size}");
 }
 
 fn read_packet(peer: &mut impl Read) -> Vec<u8> {
@@ -220,39 +217,40 @@ fn tcp_settings_reach_the_socket() {
 }
 
 #[test]
-fn a_cancel_request_is_sent_and_a_frozen_server_not_waited_for() {
+fn a_cancel_request_ends_when_the_server_hangs_up() {
     let (listener, place) = listen();
     let connector = connector(place, ConnectOptions::default());
     let client = thread::spawn(move || {
         let session = connect_many(&connector, 1).remove(0).unwrap().session;
-        cancel(&[session.cancel], Duration::from_millis(100));
+        crate::sys::runtime()
+            .unwrap()
+            .block_on(cancel(&session.cancel))
     });
     let (mut peer, _) = listener.accept().unwrap();
     peer.write_all(&[ACCEPT, READY].concat()).unwrap();
-    client.join().unwrap();
-    let request = read_packet(&mut listener.accept().unwrap().0);
+    let (mut canceller, _) = listener.accept().unwrap();
+    let request = read_packet(&mut canceller);
+    assert!(!client.is_finished());
+    drop(canceller);
+    client.join().unwrap().unwrap();
     assert_eq!(request, b"\0\0\0\x10\x04\xd2\x16\x2e\0\0\0\x07key!");
 }
 
 #[test]
 fn scram_keys_are_derived_once_for_a_password_salt_and_count() {
-    let derive = |connector: &Connector, password: &str, challenge: &str| {
+    let derive = |credentials: &Credentials, password: &str, challenge: &str| {
         let (mut exchange, _) = scram::Exchange::start("", "n", scram::Binding::Unwanted);
         let challenge = exchange.read_challenge(format!("r=n,{challenge}").as_bytes());
-        connector.derive_keys(
-            &Secret::new(password.as_bytes()).unwrap(),
+        credentials.scram_keys(
+            Secret::new(password.as_bytes()).unwrap(),
             challenge.unwrap(),
         )
     };
     for no_scram_cache in [false, true] {
-        let options = ConnectOptions {
-            no_scram_cache,
-            ..ConnectOptions::default()
-        };
-        let connector = connector("host=/nonexistent".into(), options);
-        let first = derive(&connector, "a", "s=AA==,i=1");
+        let credentials = Credentials::new(false, !no_scram_cache);
+        let first = derive(&credentials, "a", "s=AA==,i=1");
         let is_shared =
-            |password, challenge| Arc::ptr_eq(&first, &derive(&connector, password, challenge));
+            |password, challenge| Arc::ptr_eq(&first, &derive(&credentials, password, challenge));
         assert!(!is_shared("b", "s=AA==,i=1"));
         assert!(!is_shared("a", "s=AQ==,i=1"));
         assert!(!is_shared("a", "s=AA==,i=2"));

@@ -80,11 +80,6 @@ impl<'a> Frame<'a> {
             body,
         }))
     }
-
-    /// How many bytes the message takes on the wire.
-    pub fn wire_len(&self) -> usize {
-        HEADER_LEN + self.body.len()
-    }
 }
 
 /// Splits off the NUL-terminated string that `bytes` starts with.

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use super::backend::take_cstr;
-use super::frontend::message;
 
 pub const SSL_REQUEST: &[u8] = b"\0\0\0\x08\x04\xd2\x16\x2f";
 const CANCEL_CODE: [u8; 4] = [0x04, 0xd2, 0x16, 0x2e];
@@ -42,39 +41,37 @@ pub fn cancel_request(key_data: &[u8]) -> Vec<u8> {
     untagged(CANCEL_CODE, key_data)
 }
 
-pub fn password(out: &mut Vec<u8>, password: &[u8]) {
-    message(out, b'p', |out| out.extend([password, b"\0"].concat()));
-}
-
-pub fn sasl_initial_response(out: &mut Vec<u8>, mechanism: &str, response: &[u8]) {
-    message(out, b'p', |out| {
-        out.extend_from_slice(mechanism.as_bytes());
-        out.push(0);
-        out.extend_from_slice(&(response.len() as u32).to_be_bytes());
-        out.extend_from_slice(response);
-    });
-}
-
-pub fn sasl_response(out: &mut Vec<u8>, response: &[u8]) {
-    message(out, b'p', |out| out.extend_from_slice(response));
+/// Checks the length of the key in a BackendKeyData.
+pub fn check_key_data(body: &[u8], version: Version) -> Result<(), String> {
+    let length = body.len().saturating_sub(4);
+    let fault = match length {
+        4 => return Ok(()),
+        _ if version == Version::V3_0 => "not allowed in protocol version 3.0 (must be 4 bytes)",
+        ..4 => "is too short (minimum 4 bytes)",
+        257.. => "is too long (maximum 256 bytes)",
+        _ => return Ok(()),
+    };
+    Err(format!(
+        "received invalid BackendKeyData message: cancel key with length {length} {fault}"
+    ))
 }
 
 /// An Authentication message.
 #[derive(Debug, PartialEq, Eq)]
-pub enum AuthRequest<'a> {
+pub enum AuthRequest {
     Ok,
     Cleartext,
     Md5 { salt: [u8; 4] },
     Gss,
     Sspi,
-    Sasl { mechanisms: Vec<&'a [u8]> },
-    SaslContinue(&'a [u8]),
-    SaslFinal(&'a [u8]),
+    Sasl { mechanisms: Vec<Vec<u8>> },
+    SaslContinue(Vec<u8>),
+    SaslFinal(Vec<u8>),
     Other(u32),
 }
 
-impl<'a> AuthRequest<'a> {
-    pub fn parse(body: &'a [u8]) -> Option<Self> {
+impl AuthRequest {
+    pub fn parse(body: &[u8]) -> Option<Self> {
         let (code, mut data) = body.split_first_chunk()?;
         Some(match u32::from_be_bytes(*code) {
             0 => AuthRequest::Ok,
@@ -87,12 +84,12 @@ impl<'a> AuthRequest<'a> {
             10 => {
                 let mut mechanisms = Vec::new();
                 while let name @ [_, ..] = take_cstr(&mut data)? {
-                    mechanisms.push(name);
+                    mechanisms.push(name.into());
                 }
                 AuthRequest::Sasl { mechanisms }
             }
-            11 => AuthRequest::SaslContinue(data),
-            12 => AuthRequest::SaslFinal(data),
+            11 => AuthRequest::SaslContinue(data.into()),
+            12 => AuthRequest::SaslFinal(data.into()),
             other => AuthRequest::Other(other),
         })
     }

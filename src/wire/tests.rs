@@ -157,7 +157,7 @@ proptest! {
             prop_assert!(header.body_len <= 1 << 30);
         }
         if let Ok(Some(frame)) = Frame::parse(&bytes) {
-            prop_assert!(frame.wire_len() <= bytes.len());
+            prop_assert!(frame.body.len() + 5 <= bytes.len());
         }
         let names = backend::column_names(&bytes).map_while(Result::ok);
         prop_assert!(names.map(|name| name.len() + 19).sum::<usize>() <= bytes.len());

@@ -47,7 +47,7 @@ pub fn check(
             Ok(Some(installation))
         }
         Place::Server(address) => {
-            let server = Server::existing(address, spec.connect_options(Vec::new()));
+            let server = Server::existing(address, spec.connect_options(Vec::new()), caller);
             let connector = server.map_err(Fault::Spec)?.connector;
             known.server = Some(connector.describe());
             let mut connection = Connection::open(&connector, spec.answer_limit(), caller)?;

@@ -181,7 +181,9 @@ impl<'a> TargetServer<'a> {
     fn connector_with(&self, session_settings: Settings) -> Result<Arc<Connector>, Failure> {
         let options = self.spec.connect_options(session_settings);
         match (&self.target.place, &self.cluster) {
-            (Place::Server(target), _) => Ok(Server::existing(target, options)?.connector),
+            (Place::Server(target), _) => {
+                Ok(Server::existing(target, options, self.caller)?.connector)
+            }
             (Place::Build(_), Some(cluster)) => cluster.connector(options),
             (Place::Build(_), None) => Err(Failure::new("its server is not running")),
         }

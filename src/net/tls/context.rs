@@ -1,5 +1,6 @@
-//! The OpenSSL context: certificates and keys, read once.
+//! The OpenSSL context: certificates and keys, read once for many connections.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -7,7 +8,9 @@ use std::net::IpAddr;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::ptr::null_mut;
+use std::sync::{Arc, Mutex};
 
+use bstr::BString;
 use foreign_types::ForeignTypeRef;
 use openssl::error::ErrorStack;
 use openssl::nid::Nid;
@@ -20,11 +23,18 @@ use openssl::x509::X509Ref;
 use openssl::x509::store::X509Lookup;
 use openssl::x509::verify::X509VerifyFlags;
 
-use super::{CERTIFICATE_REQUESTED, PROTOCOL, reason};
-use crate::conninfo::{Preference, RootCertificates, SslMode, TlsSettings, TlsVersion};
-use crate::console;
+use crate::conninfo::{Preference, RootCertificates, Secret, SslMode, TlsSettings, TlsVersion};
 use crate::event;
-use crate::net::prompt;
+use crate::net::background::lock;
+use crate::net::error::{Fault, Next, Prompt};
+
+/// The ALPN name, after its length.
+pub const PROTOCOL: &[u8] = b"\x0apostgresql";
+
+thread_local! {
+    /// Set by OpenSSL's callback, during a step of a handshake on this thread.
+    pub static CERTIFICATE_REQUESTED: Cell<bool> = const { Cell::new(false) };
+}
 
 const ROOT_ADVICE: &str = "Either provide the file, use the system's trusted roots with \
     sslrootcert=system, or change sslmode to disable server certificate verification.";
@@ -60,26 +70,62 @@ pub fn signature_digest(certificate: &X509Ref) -> Option<Nid> {
     (found == 1).then(|| Nid::from_raw(digest))
 }
 
+/// For the client's private key.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Passphrase {
+    Given(Secret),
+    NotYetAsked,
+    Unavailable,
+}
+
+type Warnings = Arc<Mutex<Vec<BString>>>;
+
 pub struct TlsContext {
     context: SslContext,
     sni: bool,
+    warnings: Warnings,
 }
 
 impl TlsContext {
-    pub fn new(settings: &TlsSettings, may_prompt: bool) -> Result<TlsContext, String> {
+    pub fn new(settings: &TlsSettings, passphrase: &Passphrase) -> Result<TlsContext, Fault> {
+        let key_is_encrypted = Cell::new(false);
+        let context = TlsContext::load(settings, || {
+            key_is_encrypted.set(true);
+            match passphrase {
+                Passphrase::Given(secret) => secret.expose(),
+                _ => &[],
+            }
+        });
+        let next = match key_is_encrypted.get() && *passphrase == Passphrase::NotYetAsked {
+            true => Next::Prompt(Prompt::Passphrase),
+            false => Next::Encryption,
+        };
+        context.map_err(|text| Fault::other(text).then(next))
+    }
+
+    fn load<'a>(
+        settings: &TlsSettings,
+        passphrase: impl Fn() -> &'a [u8],
+    ) -> Result<TlsContext, String> {
         let mut builder = protocol(settings)
             .map_err(|error| format!("could not create SSL context: {}", reason(&error)))?;
         load_roots(&mut builder, settings)?;
         if settings.certificate_mode != Preference::Disable {
-            load_identity(&mut builder, settings, may_prompt)?;
+            load_identity(&mut builder, settings, passphrase)?;
         }
+        let warnings = Warnings::default();
         if let Some(path) = &settings.key_log {
-            log_keys(&mut builder, path);
+            log_keys(&mut builder, path, Arc::clone(&warnings));
         }
         Ok(TlsContext {
             context: builder.build(),
             sni: settings.sni,
+            warnings,
         })
+    }
+
+    pub fn take_warnings(&self) -> Vec<BString> {
+        std::mem::take(&mut lock(&self.warnings))
     }
 
     /// The state for one connection to `host`.
@@ -204,10 +250,10 @@ fn load_revocations(builder: &mut SslContextBuilder, settings: &TlsSettings) -> 
     Ok(())
 }
 
-fn load_identity(
+fn load_identity<'a>(
     builder: &mut SslContextBuilder,
     settings: &TlsSettings,
-    may_prompt: bool,
+    passphrase: impl Fn() -> &'a [u8],
 ) -> Result<(), String> {
     let Some(certificate) = settings.certificate.as_deref() else {
         return Ok(());
@@ -234,13 +280,7 @@ fn load_identity(
 
     let path = settings.key.as_deref().unwrap_or(Path::new(""));
     let bytes = read_key_file(path)?;
-    let passphrase = |buffer: &mut [u8]| {
-        let typed = || may_prompt.then(|| prompt::read_password("Enter PEM pass phrase:"))?;
-        let secret = settings.key_password.clone().or_else(typed);
-        let mut room = buffer;
-        let written = secret.and_then(|secret| room.write(secret.expose()).ok());
-        Ok(written.unwrap_or(0))
-    };
+    let passphrase = |mut buffer: &mut [u8]| Ok(buffer.write(passphrase()).unwrap_or(0));
     let path = path.display();
     PKey::private_key_from_pem_callback(&bytes, passphrase)
         .or_else(|error| PKey::private_key_from_der(&bytes).map_err(|_| error))
@@ -279,13 +319,13 @@ fn read_key_file(path: &Path) -> Result<Vec<u8>, String> {
     fs::read(path).map_err(|error| failed("load", error))
 }
 
-fn log_keys(builder: &mut SslContextBuilder, path: &Path) {
+fn log_keys(builder: &mut SslContextBuilder, path: &Path, warnings: Warnings) {
     let name = path.display().to_string();
     let warn = move |action: &str, error| {
         let cause = event::cause(&error);
-        console::line(format!(
-            "WARNING: could not {action} SSL key logging file \"{name}\": {cause}"
-        ));
+        let text =
+            format!("WARNING: could not {action} SSL key logging file \"{name}\": {cause}\n");
+        lock(&warnings).push(text.into());
     };
     match File::options()
         .append(true)
@@ -299,5 +339,19 @@ fn log_keys(builder: &mut SslContextBuilder, path: &Path) {
             }
         }),
         Err(error) => warn("open", error),
+    }
+}
+
+pub fn reason(stack: &ErrorStack) -> String {
+    const SYSTEM_LIBRARY: i32 = 2;
+    let Some(first) = stack.errors().first() else {
+        return "no SSL error reported".into();
+    };
+    match first.reason() {
+        Some(reason) => reason.into(),
+        None if first.library_code() == SYSTEM_LIBRARY => {
+            event::cause(&std::io::Error::from_raw_os_error(first.reason_code()))
+        }
+        None => format!("SSL error code {}", first.code()),
     }
 }

@@ -3,46 +3,33 @@
 mod context;
 mod host_name;
 
-use std::cell::Cell;
 use std::io::{Read, Write};
 
-use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
 use openssl::ssl::{self, ErrorCode, SslRef, SslStream};
+use tokio::io::Interest;
 
-pub use context::TlsContext;
+use context::{CERTIFICATE_REQUESTED, PROTOCOL, reason};
+pub use context::{Passphrase, TlsContext};
 
 use super::error::{FailureKind, Fault};
 use crate::conninfo::{SslMode, TlsSettings};
 use crate::event;
 
-/// The ALPN name, after its length.
-const PROTOCOL: &[u8] = b"\x0apostgresql";
-
-thread_local! {
-    /// Set by OpenSSL's callback, during a call of [`advance`] on this thread.
-    static CERTIFICATE_REQUESTED: Cell<bool> = const { Cell::new(false) };
-}
-
-pub enum Step {
-    Done,
-    WantsRead,
-    WantsWrite,
-}
-
-/// Takes the TLS handshake as far as it goes without waiting.
+/// Takes the TLS handshake as far as it goes without waiting. Returns what to wait for, if
+/// it is not done.
 pub fn advance(
     stream: &mut SslStream<impl Read + Write>,
     settings: &TlsSettings,
     certificate_requested: &mut bool,
-) -> Result<Step, Fault> {
+) -> Result<Option<Interest>, Fault> {
     let result = stream.connect();
     *certificate_requested |= CERTIFICATE_REQUESTED.take();
     let error = match result {
-        Ok(()) => return Ok(Step::Done),
-        Err(error) if error.code() == ErrorCode::WANT_READ => return Ok(Step::WantsRead),
-        Err(error) if error.code() == ErrorCode::WANT_WRITE => return Ok(Step::WantsWrite),
+        Ok(()) => return Ok(None),
+        Err(error) if error.code() == ErrorCode::WANT_READ => return Ok(Some(Interest::READABLE)),
+        Err(error) if error.code() == ErrorCode::WANT_WRITE => return Ok(Some(Interest::WRITABLE)),
         Err(error) => error,
     };
     let mut text = describe(&error);
@@ -107,19 +94,5 @@ pub fn describe(error: &ssl::Error) -> String {
             "SSL connection has been closed unexpectedly".into()
         }
         _ => "SSL error: unexpected eof while reading".into(),
-    }
-}
-
-fn reason(stack: &ErrorStack) -> String {
-    const SYSTEM_LIBRARY: i32 = 2;
-    let Some(first) = stack.errors().first() else {
-        return "no SSL error reported".into();
-    };
-    match first.reason() {
-        Some(reason) => reason.into(),
-        None if first.library_code() == SYSTEM_LIBRARY => {
-            event::cause(&std::io::Error::from_raw_os_error(first.reason_code()))
-        }
-        None => format!("SSL error code {}", first.code()),
     }
 }

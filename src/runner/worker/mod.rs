@@ -361,7 +361,7 @@ impl<'p> Worker<'p> {
                 _ => None,
             });
         // Before closing: a pooler forgets the key of a client that has left.
-        net::cancel(&running.collect::<Vec<_>>(), CANCEL_LIMIT);
+        net::cancel_all(&running.collect::<Vec<_>>(), CANCEL_LIMIT);
         (0..self.jobs.len()).for_each(|job| self.close_pool_if_over(job, true));
         (0..self.slots.len()).for_each(|index| self.retire(index));
         if !self.has_started() {

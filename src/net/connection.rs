@@ -1,0 +1,34 @@
+//! What a log-in gives.
+
+use std::sync::Arc;
+
+use bstr::BString;
+
+use super::cancel::CancelKey;
+use super::phases::Phases;
+use super::stream::Stream;
+
+/// A session that is ready for its first query.
+pub struct Connection {
+    /// Non-blocking, and registered with no poller.
+    pub stream: Stream,
+    pub session: Session,
+    pub phases: Phases,
+    /// Notices and warnings that arose on the way, each with its final newline.
+    pub notices: Vec<BString>,
+}
+
+/// What is known of a session once it has started.
+#[derive(Clone)]
+pub struct Session {
+    pub cancel: CancelKey,
+    pub backend_pid: i32,
+    pub server_version: String,
+    pub server_version_num: u32,
+    pub client_encoding: String,
+    pub standard_conforming_strings: bool,
+    /// A name, an address or a socket's directory.
+    pub host: Arc<str>,
+    pub port: u16,
+    pub database: Arc<str>,
+}
