@@ -1,207 +1,120 @@
-//! All that a command line can say. Each command's options fill the parts that it uses.
+//! From a command line, the environment and plan files to one set of options.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use super::check::CheckArguments;
-use super::definition::{Command, Mode, Stop};
-use super::options::shard::ShardArguments;
-use super::results::Outputs;
-use super::storm::StormArguments;
-use super::study::StudyArguments;
-use super::{getopt, options, study};
-use crate::conninfo::Target;
+use super::command::Command;
+use super::options::cells::Variation;
+use super::options::{Opt, Options, Stop, Syntax, parse};
+use super::{getopt, plan_file};
 use crate::event::Failure;
-use crate::experiment::{Benchmark, Server, TemporaryServer, load_tables, shown_value};
-use crate::init;
-use crate::net::ConnectOptions;
-use crate::output_file::{self, OutputFile};
-use crate::scenario::Scripts;
-use crate::script::Dialect;
+use crate::runner::too_few_descriptors;
+use crate::scenario::refuse;
+use crate::sys::resources;
 
-#[derive(Default)]
-pub struct Arguments {
-    pub operands: Vec<OsString>,
-    /// The modes that the options given are restricted to.
-    pub modes: Vec<Mode>,
+/// `words` is the whole command line, and `rest` what follows the command's name.
+pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result<Options, Stop> {
+    let mut lower = Options::default();
+    if let Some(text) = std::env::var_os("PGBENCH_RANDOM_SEED") {
+        let source = "PGBENCH_RANDOM_SEED environment variable";
+        lower.random_seed = Some(parse::seed(&text.to_string_lossy(), source)?);
+    }
 
-    pub target: Target,
-    pub connect: ConnectOptions,
-    pub use_temporary_server: bool,
-    pub temporary_server: TemporaryServer,
+    let mut scanned = getopt::scan(command, rest);
+    // Options act in order, as in pgbench, except for these, which bear on the others.
+    let first = [Opt::dialect, Opt::shard, Opt::plan];
+    (scanned.values).sort_by_key(|value| first.map(|option| value.option.key != option.key));
+    let mut given = Options::default();
+    for value in &scanned.values {
+        given.set(value)?;
+        match value.option.key {
+            "plan" => {
+                let plan = plan_file::read(value.os(), command, given.dialect)?;
+                lower = layered(lower, plan);
+                given.dialect = given.dialect.or(lower.dialect);
+            }
+            "client" if command.syntax == Syntax::Pgbench => check_descriptors(&given)?,
+            _ => {}
+        }
+    }
+    if let Some(complaint) = scanned.complaint {
+        let failure = Failure::unprefixed(format!("{}: {complaint}", words[0].display()));
+        return Err(command.suggest_help(failure).into());
+    }
+    check_variations(&lower, &given)?;
 
-    pub initialize: bool,
-    pub tables: init::Options,
-
-    pub benchmark: Benchmark,
-    pub dialect: Dialect,
-    pub vacuum_all: bool,
-    pub progress_timestamp: bool,
-
-    pub outputs: Outputs,
-    /// Until parsing ends; then `benchmark` has it.
-    pub shard: ShardArguments,
-    pub partial: bool,
-
-    pub check: CheckArguments,
-    pub storm: StormArguments,
-    pub study: StudyArguments,
+    let mut options = layered(lower, given);
+    options.operands = scanned.operands;
+    options.command_line = (words.iter())
+        .map(|word| getopt::shown(&word.to_string_lossy()))
+        .collect();
+    name_files_for_shard(&mut options)?;
+    Ok(options)
 }
 
-impl Arguments {
-    /// `words` is the whole command line, and `rest` what follows the command's name.
-    pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result<Self, Stop> {
-        let mut arguments = Arguments::default();
-        arguments.benchmark.command = words
-            .iter()
-            .map(|word| shown(&word.to_string_lossy()))
-            .collect();
-        options::load::seed_from_environment(&mut arguments.benchmark)?;
-        let mut scanned = getopt::scan(command, rest);
-        // Options act in order, and scripts are read as they are named; these bear on the others.
-        let first = [
-            options::scripts::DIALECT,
-            options::shard::SHARD,
-            study::PLAN,
-        ];
-        scanned
-            .values
-            .sort_by_key(|value| first.map(|option| value.option.long != option.long));
-        for value in &scanned.values {
-            arguments.modes.push(value.option.mode);
-            (value.option.apply)(&mut arguments, value)?;
-        }
-        if let Some(complaint) = scanned.complaint {
-            let failure = Failure::unprefixed(format!("{}: {complaint}", words[0].display()));
-            return Err(command.suggest_help(failure).into());
-        }
-        arguments.operands = scanned.operands;
-        options::shard::settle(&mut arguments)?;
-        Ok(arguments)
-    }
+/// A higher layer moves a target, replaces a variation, or puts one value in place of several.
+fn layered(mut lower: Options, mut higher: Options) -> Options {
+    lower.variations.retain(|varied| !higher.fixes(&varied.key));
+    replace_by_name(&mut lower.targets, &mut higher.targets, |it| &it.name);
+    replace_by_name(&mut lower.variations, &mut higher.variations, |it| &it.key);
+    lower.overlay(higher);
+    lower
+}
 
-    /// Takes the operand that names the database, and refuses any other.
-    pub fn take_database(&mut self, command: &Command) -> Result<(), Failure> {
-        if self.target.dbname.is_none() && !self.operands.is_empty() {
-            self.target.dbname = Some(self.operands.remove(0).into_encoded_bytes().into());
-        }
-        command.no_more_operands(&self.operands)
-    }
-
-    /// Fails now for a file that could not be written later, or that the command needs for
-    /// something else. `also_read` names the inputs that no option has opened yet.
-    pub fn check_files(&self, also_read: impl IntoIterator<Item = PathBuf>) -> Result<(), Failure> {
-        let results = [
-            ("--json", &self.outputs.json),
-            ("--html", &self.outputs.html),
-            ("--csv", &self.study.csv),
-        ];
-        let mut written = Vec::new();
-        for (option, file) in results {
-            file.iter().try_for_each(OutputFile::check)?;
-            written.extend(file.clone().map(|file| (option, file)));
-        }
-        let load = &self.benchmark.load;
-        if load.logging {
-            let logs = (0..load.jobs.min(load.clients)).map(|job| load.log.path(load.shard, job));
-            written.extend(logs.map(|path| ("--log-prefix", OutputFile::Path(path))));
-        }
-        let scripts = [
-            &self.benchmark.load.scripts,
-            &self.storm.load.bystanders.scripts,
-            &self.study.planned_scripts,
-        ];
-        let mut read = self.study.files_read.clone();
-        read.extend(
-            scripts
-                .into_iter()
-                .flat_map(Scripts::files)
-                .chain(also_read),
-        );
-        output_file::keep_apart(&written, &read)
-    }
-
-    /// Refuses options that contradict each other about the server.
-    pub fn check_server(&self) -> Result<(), Failure> {
-        let Target {
-            host,
-            port,
-            user,
-            dbname,
-        } = &self.target;
-        // `postgres` is the temporary server's database, so a habitual operand does no harm.
-        let elsewhere = host.is_some()
-            || port.is_some()
-            || [user, dbname]
-                .into_iter()
-                .flatten()
-                .any(|name| name != "postgres");
-        if self.use_temporary_server && elsewhere {
-            return Err(Failure::new(
-                "--temp-server cannot be used with a host, port, user or database name",
-            ));
-        }
-        if !self.use_temporary_server && !self.temporary_server.settings.is_empty() {
-            return Err(Failure::new("--set is allowed only with --temp-server")
-                .hint("For a running server, put session settings in PGOPTIONS."));
-        }
-        Ok(())
-    }
-
-    /// `purpose` ends pgbench's "could not create connection for ...".
-    pub fn server(&self, connections: usize, purpose: &str) -> Result<Server, Failure> {
-        match self.use_temporary_server {
-            true => Server::temporary(
-                &self.temporary_server,
-                connections,
-                self.connect.clone(),
-                &crate::console::caller(),
-            ),
-            false => Server::existing(
-                &self.target,
-                self.connect.clone(),
-                &crate::console::caller(),
-            )
-            .map_err(|failure| failure.then(format!("could not create connection for {purpose}"))),
+/// Each replacement takes the place in the order that the replaced item had.
+fn replace_by_name<T>(lower: &mut [T], higher: &mut Vec<T>, name: fn(&T) -> &String) {
+    for item in lower {
+        if let Some(index) = higher.iter().position(|other| name(other) == name(item)) {
+            *item = higher.remove(index);
         }
     }
+}
 
-    /// Loads the tables that the scripts need into a temporary server.
-    pub fn load_tables(&self, server: &Server) -> Result<(), Failure> {
-        // Several connections pay only for partitions; for one table they would give up FREEZE.
-        let jobs = match self.tables.partitions {
-            0 => 1,
-            _ => self.benchmark.load.jobs.min(crate::sys::resources::cores()),
+/// Only a higher layer may put one value in place of several, or several in place of one.
+fn check_variations(planned: &Options, given: &Options) -> Result<(), Failure> {
+    refuse([(
+        given.varies("workload") && given.fixes("workload"),
+        "--vary workload cannot be used with -b, -f, -S or -N",
+    )])?;
+    let settings = || planned.set.iter().chain(&given.set);
+    for Variation { key, .. } in planned.variations.iter().chain(&given.variations) {
+        let layer = match given.varies(key) {
+            true => given,
+            false if given.fixes(key) => continue,
+            false => planned,
         };
-        // There is nothing to drop on a new server, which would only say so four times.
-        let steps = self.tables.steps.clone().or(Some("tgvp".to_owned()));
-        load_tables(
-            &server.connector,
-            &init::Options {
-                jobs,
-                steps,
-                ..self.tables.clone()
-            },
-            &[
-                &self.benchmark.load.scripts,
-                &self.storm.load.bystanders.scripts,
-            ],
-        )
+        if key != "workload" && layer.fixes(key) || settings().any(|(_, (name, _))| name == key) {
+            return Err(Failure::new(format!("\"{key}\" is both set and varied")));
+        }
+    }
+    Ok(())
+}
+
+/// pgbench does this as soon as it has read `-c`.
+fn check_descriptors(given: &Options) -> Result<(), Failure> {
+    let limit =
+        resources::descriptor_ceiling().map_err(|error| Failure::io("getrlimit failed", &error))?;
+    let load = given.load();
+    let with_standard_streams = load.part().part_of(load.clients).len() as u64 + 3;
+    match with_standard_streams > limit {
+        true => Err(too_few_descriptors(with_standard_streams, limit)),
+        false => Ok(()),
     }
 }
 
-/// An argument as results and messages may show it, without any password in it.
-pub fn shown(word: &str) -> String {
-    let redacted = crate::conninfo::redact(word);
-    let definition = redacted
-        .strip_prefix("--define=")
-        .or(redacted.strip_prefix("--set="))
-        .unwrap_or(&redacted);
-    match definition.split_once('=') {
-        Some((name, value)) if redacted == word && !name.contains([' ', '/']) => {
-            let prefix = &redacted[..redacted.len() - value.len()];
-            format!("{prefix}{}", shown_value(name, value))
-        }
-        _ => redacted,
-    }
+fn name_files_for_shard(options: &mut Options) -> Result<(), Failure> {
+    let Some(shard) = &options.shard else {
+        return refuse([(
+            options.start_at.is_some()
+                || options.shard_timeout.is_some()
+                || options.shard_run.is_some(),
+            "--start-at, --shard-timeout and --shard-run are allowed only with --shard",
+        )]);
+    };
+    refuse([(
+        options.temp_server.is_some(),
+        "--shard cannot be used with --temp-server, since each shard would have its own",
+    )])?;
+    let files = options.json.iter_mut().chain(&mut options.html);
+    files.for_each(|file| shard.make_own(file));
+    Ok(())
 }

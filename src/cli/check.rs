@@ -2,51 +2,33 @@
 
 use std::path::Path;
 
-use super::Arguments;
-use super::definition::{Command, Opt, Section, set};
-use super::options::{load, scripts, tables};
+use super::command::Command;
+use super::options::{Options, Syntax, scripts, sections};
 use super::results::EXIT_FAILURE;
 use crate::console;
 use crate::event::Failure;
+use crate::experiment::check;
 use crate::script::Severity;
 use crate::text::counted;
-
-#[derive(Default)]
-pub struct CheckArguments {
-    shown: u64,
-}
-
-const SHOW: Opt = Opt::valued(
-    "show",
-    "NUM",
-    "print the SQL of this many sample transactions, taking the files in turn",
-    |a, v| set(&mut a.check.shown, v.positive()?),
-);
 
 pub const COMMAND: Command = Command {
     name: "check",
     summary: "find the mistakes in scripts, without a server",
     operands: "FILE...",
-    sections: &[Section {
-        title: "Options",
-        options: &[
-            SHOW,
-            scripts::DEFINE,
-            tables::SCALE.described("the value of :scale (default: 1)"),
-            load::RANDOM_SEED,
-            scripts::DIALECT,
-        ],
-    }],
+    sections: sections! {
+        "Options" { show, define, scale: "the value of :scale (default: 1)", random_seed, dialect, }
+    },
+    syntax: Syntax::Pgbench,
     run,
     failure_code: EXIT_FAILURE,
 };
 
-fn run(arguments: Arguments) -> Result<u8, Failure> {
-    if arguments.operands.is_empty() {
+fn run(options: Options) -> Result<u8, Failure> {
+    if options.operands.is_empty() {
         return Err(COMMAND.suggest_help(Failure::new("no script file was given")));
     }
     let (mut sources, mut errors, mut warnings) = (Vec::new(), 0, 0);
-    for name in &arguments.operands {
+    for name in &options.operands {
         match scripts::read_script(Path::new(name)) {
             Ok(source) => sources.push(source),
             Err(failure) => {
@@ -55,20 +37,10 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
             }
         }
     }
-    let shown = if errors == 0 {
-        arguments.check.shown
-    } else {
-        0
-    };
-    let (load, caller) = (&arguments.benchmark.load, console::caller());
-    let review = crate::experiment::check(
-        load,
-        &sources,
-        arguments.dialect,
-        shown,
-        console::stdout,
-        &caller,
-    )?;
+    let shown = options.show.filter(|_| errors == 0).unwrap_or(0);
+    let (load, caller) = (options.load(), console::caller());
+    let dialect = options.dialect.unwrap_or_default();
+    let review = check(&load, &sources, dialect, shown, console::stdout, &caller)?;
     for finding in review.findings(console::uses_color()) {
         match finding.severity {
             Severity::Error => {
@@ -82,7 +54,7 @@ fn run(arguments: Arguments) -> Result<u8, Failure> {
         }
         console::raw(finding.excerpt);
     }
-    let files = counted(arguments.operands.len(), "file");
+    let files = counted(options.operands.len(), "file");
     console::info(format!(
         "{}, {} in {files}",
         counted(errors, "error"),

@@ -8,10 +8,12 @@ use clap::{Arg, ArgAction, ValueHint};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::definition::{Command, Opt, Takes};
+use super::benchmark;
+use super::command::Command;
 use super::help::HELP_AND_VERSION;
+use super::options::{Opt, Options, Syntax, Takes};
 use super::results::EXIT_FAILURE;
-use super::{Arguments, SUBCOMMANDS, benchmark};
+use super::subcommands::SUBCOMMANDS;
 use crate::console;
 use crate::event::Failure;
 use crate::script::BUILTINS;
@@ -29,16 +31,13 @@ pub const COMMAND: Command = Command {
     summary: "print the man page, or a shell's completions",
     operands: "man|bash|zsh|fish",
     sections: &[],
+    syntax: Syntax::Pgbench,
     run,
     failure_code: EXIT_FAILURE,
 };
 
-fn run(arguments: Arguments) -> Result<u8, Failure> {
-    let words: Vec<_> = arguments
-        .operands
-        .iter()
-        .map(|word| word.to_str())
-        .collect();
+fn run(options: Options) -> Result<u8, Failure> {
+    let words: Vec<_> = options.operands.iter().map(|word| word.to_str()).collect();
     let text = match words[..] {
         [Some("man")] => {
             man_page().map_err(|error| Failure::io("could not make the man page", &error))?
@@ -68,8 +67,8 @@ fn is_shown(option: &&Opt) -> bool {
 }
 
 fn argument(option: &Opt) -> Arg {
-    let argument = Arg::new(option.long)
-        .long(option.long)
+    let argument = Arg::new(option.long())
+        .long(option.long())
         .short(option.short)
         .help(option.help);
     // Any option may be repeated.
@@ -88,7 +87,7 @@ fn with_offers(argument: Arg, option: &Opt) -> Arg {
     let (Takes::Value(value) | Takes::OptionalValue(value)) = option.takes else {
         return argument;
     };
-    let words = match option.long {
+    let words = match option.long().as_str() {
         "protocol" => vec!["simple", "extended", "prepared"],
         "partition-method" => vec!["range", "hash"],
         "builtin" | "bystander-builtin" | "show-script" => {
@@ -107,7 +106,7 @@ fn completable(name: &'static str, command: &Command) -> clap::Command {
     let options = command
         .options()
         .filter(is_shown)
-        .filter(|option| seen.insert(option.long));
+        .filter(|option| seen.insert(option.key));
     let built_in = HELP_AND_VERSION.map(|(_, long, help)| {
         Arg::new(long)
             .long(long)

@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
 
-use super::definition::{Command, Opt, Takes};
-use super::value::Value;
+use super::command::Command;
+use super::options::{Opt, Takes, Value};
+use crate::experiment::shown_value;
 
 /// In the order in which pgbench lists them. They win abbreviations over rbench's own, so that
 /// adding an option never breaks a command line.
@@ -76,15 +77,18 @@ impl<'a> Scanner<'a> {
     }
 
     fn push(&mut self, option: &'static Opt, value: Option<&[u8]>) {
-        self.scanned
-            .values
-            .push(Value::new(option, value.map(OsStr::from_bytes)));
+        self.scanned.values.push(Value {
+            option,
+            raw: value.map(|bytes| OsStr::from_bytes(bytes).into()),
+            syntax: self.command.syntax,
+            plan_directory: None,
+        });
     }
 
     fn named(&self, long: &[u8]) -> Option<&'static Opt> {
         self.command
             .options()
-            .find(|option| option.long.as_bytes() == long)
+            .find(|option| option.long().as_bytes() == long)
     }
 
     fn cluster(&mut self, mut letters: &[u8]) -> Result<(), String> {
@@ -130,7 +134,7 @@ impl<'a> Scanner<'a> {
             .split_once_str("=")
             .map_or((word, None), |(name, value)| (name, Some(value)));
         let option = self.resolve(name, word)?;
-        let long = option.long;
+        let long = option.long();
         let value = match (option.takes, attached) {
             (Takes::Nothing, Some(_)) => {
                 return Err(format!("option '--{long}' doesn't allow an argument"));
@@ -152,7 +156,7 @@ impl<'a> Scanner<'a> {
         if let Some(exact) = self.named(name) {
             return Ok(exact);
         }
-        let abbreviates = |option: &&Opt| option.long.as_bytes().starts_with(name);
+        let abbreviates = |option: &&Opt| option.long().as_bytes().starts_with(name);
         let pgbench = PGBENCH_OPTIONS
             .split(' ')
             .filter_map(|long| self.named(long.as_bytes()));
@@ -160,19 +164,35 @@ impl<'a> Scanner<'a> {
         if candidates.is_empty() {
             candidates = self.command.options().filter(abbreviates).collect();
         }
-        let word = super::arguments::shown(&format!("--{}", word.as_bstr()));
+        let word = shown(&format!("--{}", word.as_bstr()));
         match candidates.as_slice() {
             [only] => Ok(only),
             [] => Err(format!("unrecognized option '{word}'")),
             several => {
                 let names: String = several
                     .iter()
-                    .map(|option| format!(" '--{}'", option.long))
+                    .map(|option| format!(" '--{}'", option.long()))
                     .collect();
                 Err(format!(
                     "option '{word}' is ambiguous; possibilities:{names}"
                 ))
             }
         }
+    }
+}
+
+/// An argument as results and messages may show it, without any password in it.
+pub fn shown(word: &str) -> String {
+    let redacted = crate::conninfo::redact(word);
+    let definition = redacted
+        .strip_prefix("--define=")
+        .or(redacted.strip_prefix("--set="))
+        .unwrap_or(&redacted);
+    match definition.split_once('=') {
+        Some((name, value)) if redacted == word && !name.contains([' ', '/']) => {
+            let prefix = &redacted[..redacted.len() - value.len()];
+            format!("{prefix}{}", shown_value(name, value))
+        }
+        _ => redacted,
     }
 }

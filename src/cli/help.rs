@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::definition::{Command, Opt, Takes};
-use super::{is_called_as_pgbench, subcommands};
-use crate::console::program_name;
+use super::command::Command;
+use super::options::{Opt, Takes};
+use crate::console::{is_called_as_pgbench, program_name};
 use crate::experiment::PGBENCH_VERSION;
 
 /// Where descriptions begin, and where they wrap.
@@ -26,7 +26,7 @@ pub fn version() -> String {
     }
 }
 
-pub fn text(command: &Command) -> String {
+pub fn text(command: &Command, subcommands: &[&Command]) -> String {
     let (name, invocation) = (program_name(), command.invocation());
     let mut text = match command.is_subcommand() {
         true => format!("{invocation}: {}.\n", command.summary),
@@ -34,7 +34,7 @@ pub fn text(command: &Command) -> String {
     };
     let usage = format!("{invocation} [OPTION]... {}", command.operands);
     let _ = write!(text, "\nUsage:\n  {}\n", usage.trim_end());
-    let lists_commands = !command.is_subcommand() && !subcommands().is_empty();
+    let lists_commands = !command.is_subcommand() && !subcommands.is_empty();
     if lists_commands {
         let _ = writeln!(text, "  {name} COMMAND [OPTION]...");
     }
@@ -57,7 +57,7 @@ pub fn text(command: &Command) -> String {
     if lists_commands {
         text += "\nCommands, each with its own --help:\n";
         text.extend(
-            subcommands()
+            subcommands
                 .iter()
                 .map(|command| entry(command.name, command.summary)),
         );
@@ -75,7 +75,7 @@ fn synopsis(option: &Opt) -> String {
         Takes::Value(name) => format!("={name}"),
         Takes::OptionalValue(name) => format!("[={name}]"),
     };
-    format!("{short}--{}{value}", option.long)
+    format!("{short}--{}{value}", option.long())
 }
 
 fn entry(term: &str, description: &str) -> String {

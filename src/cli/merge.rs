@@ -3,10 +3,9 @@
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 
-use super::Arguments;
-use super::definition::{Command, Opt, Section, set};
-use super::options::output;
-use super::report::{read_text, unreadable};
+use super::command::Command;
+use super::input::{read_text, unreadable};
+use super::options::{Options, Syntax, sections};
 use super::results::{self, EXIT_ABORTED, EXIT_FAILURE};
 use crate::console;
 use crate::event::Failure;
@@ -19,50 +18,38 @@ pub const COMMAND: Command = Command {
     name: "merge",
     summary: "add up the results of a run's shards, from files or from stdin",
     operands: "[FILE]...",
-    sections: &[Section {
-        title: "Options",
-        options: &[
-            Opt::flag(
-                "partial",
-                "accept that shards are missing, and mark the result",
-                |a, _| set(&mut a.partial, true),
-            ),
-            output::PERCENTILES,
-            output::THRESHOLD,
-            output::JSON,
-            output::HTML,
-        ],
-    }],
+    sections: sections! { "Options" { partial, percentiles, threshold, json, html, } },
+    syntax: Syntax::Pgbench,
     run,
     failure_code: EXIT_FAILURE,
 };
 
-fn run(mut arguments: Arguments) -> Result<u8, Failure> {
-    if arguments.operands.is_empty() {
+fn run(mut options: Options) -> Result<u8, Failure> {
+    if options.operands.is_empty() {
         if std::io::stdin().is_terminal() {
             return Err(COMMAND.suggest_help(Failure::new("no result file was given")));
         }
-        arguments.operands.push(OsString::from("-"));
+        options.operands.push(OsString::from("-"));
     }
-    arguments.check_files(arguments.operands.iter().map(Into::into))?;
+    options.check_files(options.operands.iter().map(Into::into))?;
     let mut parts = Vec::new();
-    for name in &arguments.operands {
-        parts.extend(read_parts(name, arguments.partial)?);
+    for name in &options.operands {
+        parts.extend(read_parts(name, options.partial)?);
     }
     let mut record = merge(parts).map_err(Failure::new)?;
     let incomplete = record
         .merged
         .as_ref()
         .filter(|merged| !merged.missing.is_empty());
-    if let (Some(merged), false) = (incomplete, arguments.partial) {
+    if let (Some(merged), false) = (incomplete, options.partial) {
         let (missing, count) = (name_shards(&merged.missing), merged.count);
         return Err(
             Failure::new(format!("no result was given for {missing} of {count}"))
                 .hint("--partial merges the others, and marks the result."),
         );
     }
-    results::apply_options(&mut record, &arguments.benchmark);
-    let delivered = arguments.outputs.deliver(&record, true);
+    results::apply_options(&mut record, &options.benchmark());
+    let delivered = options.outputs().deliver(&record, true);
     results::print_warnings(&record, |_| true);
     let ending = match record.outcome {
         Outcome::Completed if delivered => return Ok(results::threshold_code(&record)),

@@ -3,17 +3,20 @@
 mod arguments;
 mod benchmark;
 mod check;
-mod definition;
+mod command;
 mod generate;
 mod getopt;
 mod help;
+mod input;
 mod merge;
 mod options;
+mod plan_file;
 mod report;
 mod results;
+mod setup;
 mod storm;
 mod study;
-mod value;
+mod subcommands;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -22,18 +25,8 @@ use std::process::ExitCode;
 use crate::console;
 use crate::event::Failure;
 use crate::sys::signals;
-use arguments::Arguments;
-use definition::{Command, Stop};
-
-/// Recognised only as the first argument, and never under the name `pgbench`.
-const SUBCOMMANDS: &[&Command] = &[
-    &storm::COMMAND,
-    &study::COMPARE,
-    &study::SWEEP,
-    &check::COMMAND,
-    &report::COMMAND,
-    &merge::COMMAND,
-];
+use command::Command;
+use options::Stop;
 
 /// Runs the `rbench` binary.
 pub fn main() -> ExitCode {
@@ -45,7 +38,7 @@ pub fn main() -> ExitCode {
     console::set_program_name(&name.to_string_lossy());
     let subcommand = subcommands()
         .iter()
-        .chain((!is_called_as_pgbench()).then_some(&&generate::COMMAND))
+        .chain((!console::is_called_as_pgbench()).then_some(&&generate::COMMAND))
         .find(|command| words.get(1).is_some_and(|word| word == command.name));
     let command = subcommand.copied().unwrap_or(&benchmark::COMMAND);
 
@@ -60,15 +53,11 @@ pub fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
-fn is_called_as_pgbench() -> bool {
-    console::program_name() == "pgbench"
-}
-
 fn subcommands() -> &'static [&'static Command] {
-    if is_called_as_pgbench() {
+    if console::is_called_as_pgbench() {
         &[]
     } else {
-        SUBCOMMANDS
+        subcommands::SUBCOMMANDS
     }
 }
 
@@ -87,12 +76,12 @@ fn dispatch(command: &Command, words: &[OsString]) -> Result<u8, Stop> {
             .any(|word| spellings.iter().any(|spelling| word == spelling))
     };
     if asks_for(["--help", "-?"]) {
-        return Ok(console::stdout(help::text(command)).map(|()| 0)?);
+        return Ok(console::stdout(help::text(command, subcommands())).map(|()| 0)?);
     }
     if asks_for(["--version", "-V"]) {
         return Ok(console::stdout(help::version()).map(|()| 0)?);
     }
-    let arguments = Arguments::parse(command, words, rest)?;
     signals::catch().map_err(|error| Failure::io("could not catch signals", &error))?;
-    Ok((command.run)(arguments)?)
+    let options = arguments::parse(command, words, rest)?;
+    Ok((command.run)(options)?)
 }

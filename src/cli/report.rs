@@ -1,14 +1,10 @@
 //! `rbench report`: a saved result, shown again.
 
-use std::ffi::OsStr;
-use std::fs;
-use std::io::Read;
-
-use super::Arguments;
-use super::definition::{Command, Section};
-use super::options::output;
+use super::command::Command;
+use super::input::{read_text, unreadable};
+use super::options::{Options, Syntax, sections};
 use super::results::{self, EXIT_FAILURE};
-use super::study::{self, Reports};
+use super::study::reports::Reports;
 use crate::event::Failure;
 use crate::record::Record;
 use crate::record::study::Study;
@@ -19,77 +15,47 @@ pub const COMMAND: Command = Command {
     name: "report",
     summary: "show a result that --json saved",
     operands: "FILE",
-    sections: &[Section {
-        title: "Options",
-        options: &[
-            output::PERCENTILES,
-            output::THRESHOLD,
-            output::JSON,
-            output::HTML,
-            study::CSV,
-            study::FORMAT,
-        ],
-    }],
+    sections: sections! { "Options" { percentiles, threshold, json, html, csv, format, } },
+    syntax: Syntax::Pgbench,
     run,
     failure_code: EXIT_FAILURE,
 };
 
-fn run(arguments: Arguments) -> Result<u8, Failure> {
-    let Some((name, others)) = arguments.operands.split_first() else {
+fn run(options: Options) -> Result<u8, Failure> {
+    let Some((name, others)) = options.operands.split_first() else {
         return Err(COMMAND.suggest_help(Failure::new("no result file was given")));
     };
     COMMAND.no_more_operands(others)?;
-    arguments.check_files([name.into()])?;
+    options.check_files([name.into()])?;
     let json = read_text(name)?;
     let unreadable = |reason| unreadable(name, reason);
     match Study::find_in(&json) {
-        Some(study) => show_study(&Study::from_json(study).map_err(unreadable)?, &arguments),
-        None => show_run(Record::only_one_in(&json).map_err(unreadable)?, arguments),
+        Some(study) => show_study(&Study::from_json(study).map_err(unreadable)?, &options),
+        None => show_run(Record::only_one_in(&json).map_err(unreadable)?, options),
     }
 }
 
-fn show_study(study: &Study, arguments: &Arguments) -> Result<u8, Failure> {
-    let asked = &arguments.benchmark;
+fn show_study(study: &Study, options: &Options) -> Result<u8, Failure> {
     refuse([(
-        asked.percentiles.is_some() || !asked.thresholds.is_empty(),
+        options.percentiles.is_some() || !options.threshold.is_empty(),
         "--percentiles and --threshold are for a single run, not a comparison or a sweep",
     )])?;
-    let delivered = Reports::asked_in(arguments)?.deliver(study);
+    let delivered = Reports::asked_in(options)?.deliver(study);
     Ok(if delivered { 0 } else { EXIT_FAILURE })
 }
 
-fn show_run(mut record: Record, arguments: Arguments) -> Result<u8, Failure> {
+fn show_run(mut record: Record, options: Options) -> Result<u8, Failure> {
     refuse([(
-        arguments.study.csv.is_some() || arguments.study.style == Some(Style::Markdown),
+        options.csv.is_some() || options.format == Some(Style::Markdown),
         "--csv and --format=markdown are for a comparison or a sweep, not a single run",
     )])?;
-    let asked = arguments.benchmark;
+    let asked = options.benchmark();
     results::apply_options(&mut record, &asked);
-    let delivered = arguments.outputs.deliver(&record, true);
+    let delivered = options.outputs().deliver(&record, true);
     results::print_warnings(&record, |_| true);
     Ok(match (delivered, asked.thresholds.is_empty()) {
         (false, _) => EXIT_FAILURE,
         (true, true) => 0,
         (true, false) => results::threshold_code(&record),
     })
-}
-
-pub fn unreadable(name: &OsStr, reason: impl std::fmt::Display) -> Failure {
-    Failure::new(match name.to_str() {
-        Some("-") => format!("could not read standard input: {reason}"),
-        _ => format!("could not read file \"{}\": {reason}", name.display()),
-    })
-}
-
-/// A file's text, however an editor or a shell saved it. `-` is stdin.
-pub fn read_text(name: &OsStr) -> Result<Vec<u8>, Failure> {
-    /// Many times the largest result, and an end to reading a device by mistake.
-    const MOST_BYTES: u64 = 1 << 30;
-    let mut bytes = Vec::new();
-    let read = match name.to_str() {
-        Some("-") => std::io::stdin().take(MOST_BYTES).read_to_end(&mut bytes),
-        _ => fs::File::open(name).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)),
-    };
-    read.map_err(|error| unreadable(name, crate::event::cause(&error)))?;
-    crate::text::decode(&bytes).map_err(|error| unreadable(name, error))
 }

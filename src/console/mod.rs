@@ -28,6 +28,10 @@ pub fn program_name() -> &'static str {
     PROGRAM_NAME.get().map_or("rbench", String::as_str)
 }
 
+pub fn is_called_as_pgbench() -> bool {
+    program_name() == "pgbench"
+}
+
 /// Whether a person is reading stderr, so that it may carry more than pgbench prints.
 pub fn is_terminal() -> bool {
     static TERMINAL: OnceLock<bool> = OnceLock::new();

@@ -2,6 +2,7 @@
 
 use super::load::Load;
 use crate::event::Failure;
+use crate::record::{Shape, Threshold};
 
 /// Fails with the first message whose condition holds.
 pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failure> {
@@ -100,6 +101,38 @@ fn logging(load: &Load) -> Result<(), Failure> {
             ),
         ),
     ])
+}
+
+/// What a search for a storm's highest rate needs besides a storm's scenario.
+pub fn limit_search(
+    load: &Load,
+    shape: Shape,
+    bystanders: usize,
+    thresholds: &[Threshold],
+) -> Result<(), Failure> {
+    refuse([
+        (
+            !matches!(shape, Shape::Rate { from, to } if from == to),
+            "--find-limit tries steady rates, not a burst or a ramp",
+        ),
+        (
+            thresholds.is_empty(),
+            "--find-limit needs a --threshold, such as 'p99<50ms'",
+        ),
+        (
+            bystanders > 0,
+            "--find-limit cannot be used with --bystanders",
+        ),
+    ])?;
+    unsharded(load)
+}
+
+/// A search and bystanders each need the whole storm in one process.
+pub(super) fn unsharded(load: &Load) -> Result<(), Failure> {
+    refuse([(
+        load.shard.is_some(),
+        "--shard cannot be used with --find-limit or --bystanders",
+    )])
 }
 
 pub(super) fn enough_for_shards(load: &Load, option: &str, total: usize) -> Result<(), Failure> {

@@ -10,7 +10,7 @@ mod parts;
 mod scripts;
 mod storm;
 
-pub use check::refuse;
+pub use check::{limit_search as check_limit_search, refuse};
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
 pub use scripts::Scripts;

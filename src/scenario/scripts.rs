@@ -105,9 +105,9 @@ impl Scripts {
         Ok(())
     }
 
-    pub fn with_definitions_of(self, other: &Scripts) -> Scripts {
+    pub fn with_definitions(self, definitions: Vec<(BString, BString)>) -> Scripts {
         Scripts {
-            definitions: other.definitions.clone(),
+            definitions,
             ..self
         }
     }

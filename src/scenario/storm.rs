@@ -90,6 +90,7 @@ impl Scenario {
         let mut groups = vec![storm.visitors(load)?];
         let mut phases = vec![phase(&[0], duration, true)];
         if storm.bystanders.clients > 0 {
+            check::unsharded(load)?;
             groups.push(storm.bystanders.group(load)?);
             let settle = micros(storm.bystanders.settle_s);
             let after = LONGEST_RECOVERY * settle.max(BYSTANDER_TICK);

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, Ordering};
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,11 +14,17 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// `timeout` signals a process and then its group, which is one request and not two.
 const ECHO_MICROS: i64 = 50_000;
 
+static CANCELS: AtomicBool = AtomicBool::new(false);
 static RECEIVED: AtomicI32 = AtomicI32::new(0);
 static FIRST_AT: AtomicI64 = AtomicI64::new(i64::MAX);
 static CANCELLATION: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
-/// From now on the first signal cancels, and a second one ends the process.
+/// From now on the first signal cancels, and only a second one ends the process.
+pub fn cancel_from_now_on() {
+    CANCELS.store(true, Ordering::SeqCst);
+}
+
+/// Makes a signal end the process, even as a container's first, and whatever it is blocked in.
 pub fn catch() -> io::Result<()> {
     let mut caught = vec![libc::SIGINT, libc::SIGTERM];
     // nohup asks for the run to outlive its terminal.
@@ -49,7 +55,8 @@ fn note(signal: i32) {
     let earlier = RECEIVED.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst);
     let is_echo = earlier == Err(signal) && now - first_at < ECHO_MICROS;
     // A terminal that goes away hangs up more than once, and nobody is there to insist.
-    if earlier.is_err() && !is_echo && signal != libc::SIGHUP {
+    let insists = earlier.is_err() && !is_echo && signal != libc::SIGHUP;
+    if insists || !CANCELS.load(Ordering::SeqCst) {
         // SAFETY: `_exit` is async-signal-safe.
         unsafe { libc::_exit(exit_code(signal).into()) }
     }

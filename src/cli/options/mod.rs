@@ -1,8 +1,15 @@
-//! The options that several commands share, by subject.
+//! The options: what each is called, and what its value means, on a command line or in a plan.
 
-pub mod connection;
-pub mod load;
-pub mod output;
+pub mod cells;
+mod definition;
+pub mod parse;
 pub mod scripts;
 pub mod shard;
-pub mod tables;
+mod table;
+pub mod targets;
+mod value;
+
+pub(super) use definition::sections;
+pub use definition::{Mode, Opt, Section, Stop, Takes};
+pub use table::Options;
+pub use value::{Syntax, Value, path_from};

@@ -1,4 +1,4 @@
-//! What the clients run.
+//! The options that choose what the clients run. Scripts are compiled as they are named.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -6,108 +6,79 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
-use crate::cli::Arguments;
-use crate::cli::definition::{Mode::Benchmarking, Opt, Stop, set};
-use crate::cli::value::{INT_MAX, c_integer};
+use super::definition::Stop;
+use super::value::{INT_MAX, Value, c_integer, path_from};
 use crate::console;
 use crate::event::Failure;
+use crate::scenario::Scripts;
 use crate::script::{BUILTINS, Builtin, Dialect, MAX_SCRIPT_BYTES, Source, find_builtin};
 
-pub const BUILTIN: Opt = Opt::valued(
-    "builtin",
-    "NAME[@W]",
-    "run a built-in script, with weight W among the others (default: 1); \"-b list\" names them",
-    |a, v| {
-        if v.bytes() == b"list" {
-            console::raw(builtin_list());
-            return Err(Stop::Answered);
-        }
-        let (name, weight) = weighted(v.bytes())?;
-        let builtin = builtin_named(&name.to_str_lossy())?;
-        // With -i, a workload that has tables of its own names those to load.
-        if builtin.dataset.is_none() {
-            a.modes.push(Benchmarking);
-        }
-        Ok(a.benchmark.load.scripts.add_builtin(builtin, weight)?)
-    },
-)
-.short('b');
+/// The scripts that one layer of options chose, which replace those of a lower one.
+pub type Chosen = Option<Scripts>;
 
-pub const FILE: Opt = Opt::valued(
-    "file",
-    "FILENAME[@W]",
-    "run the script in a file, with weight W (default: 1)",
-    |a, v| {
-        let (name, weight) = weighted(v.bytes())?;
-        let source = read_script(Path::new(OsStr::from_bytes(name)))?;
-        Ok(a.benchmark
-            .load
-            .scripts
-            .add(&source, weight, a.dialect, &console::caller())?)
-    },
-)
-.short('f')
-.only_in(Benchmarking);
+/// `NAME[@WEIGHT]`, or `list`.
+pub fn weighted_builtin(value: &Value) -> Result<(&'static Builtin, u32), Stop> {
+    if value.bytes() == b"list" {
+        console::raw(builtin_list());
+        return Err(Stop::Answered);
+    }
+    let (name, weight) = weighted(value.bytes())?;
+    Ok((builtin_named(&name.to_str_lossy())?, weight))
+}
 
-pub const SKIP_SOME_UPDATES: Opt = Opt::flag(
-    "skip-some-updates",
-    "short for \"-b simple-update\"",
-    |a, _| add_builtin(a, "simple-update", 1),
-)
-.short('N')
-.only_in(Benchmarking);
+pub fn add_builtin(chosen: &mut Chosen, name: &str) -> Result<(), Stop> {
+    Ok((chosen.get_or_insert_default()).add_builtin(builtin_named(name)?, 1)?)
+}
 
-pub const SELECT_ONLY: Opt = Opt::flag("select-only", "short for \"-b select-only\"", |a, _| {
-    add_builtin(a, "select-only", 1)
-})
-.short('S')
-.only_in(Benchmarking);
+/// `FILE[@WEIGHT]`.
+pub fn add_file(chosen: &mut Chosen, value: &Value, dialect: Option<Dialect>) -> Result<(), Stop> {
+    let (name, weight) = weighted(value.bytes())?;
+    let name = Path::new(OsStr::from_bytes(name));
+    let path = match &value.plan_directory {
+        Some(directory) => path_from(directory, name),
+        None => name.to_owned(),
+    };
+    Ok(compile(
+        chosen.get_or_insert_default(),
+        &path,
+        weight,
+        dialect,
+    )?)
+}
 
-pub const DEFINE: Opt = Opt::valued(
-    "define",
-    "VARNAME=VALUE",
-    "give a script variable its first value",
-    |a, v| match v.bytes().split_once_str("=") {
-        Some((name @ [_, ..], value @ [_, ..])) => {
-            Ok(a.benchmark.load.scripts.define(name, value)?)
-        }
-        _ => Err(v.refused("invalid variable definition").into()),
-    },
-)
-.short('D')
-.only_in(Benchmarking);
+pub fn compile(
+    into: &mut Scripts,
+    path: &Path,
+    weight: u32,
+    dialect: Option<Dialect>,
+) -> Result<(), Failure> {
+    let source = read_script(path)?;
+    into.add(
+        &source,
+        weight,
+        dialect.unwrap_or_default(),
+        &console::caller(),
+    )
+}
 
-pub const SHOW_SCRIPT: Opt = Opt::valued(
-    "show-script",
-    "NAME",
-    "print a built-in script and exit",
-    |_, v| {
-        console::raw(builtin_named(&v.text())?.listing());
-        Err(Stop::Answered)
-    },
-);
+pub fn show(value: &Value) -> Result<(), Stop> {
+    console::raw(builtin_named(&value.text())?.listing());
+    Err(Stop::Answered)
+}
 
-pub const DIALECT: Opt = Opt::valued(
-    "dialect",
-    "DIALECT",
-    "read script files as legacy (pgbench 9.5: a command a line) or modern, instead of guessing",
-    |a, v| match v.bytes() {
-        b"legacy" => set(&mut a.dialect, Dialect::Legacy),
-        b"modern" => set(&mut a.dialect, Dialect::Modern),
-        _ => Err(v
-            .invalid(format!("\"{}\" is neither legacy nor modern", v.text()))
-            .into()),
-    },
-);
+pub fn definition(name: &[u8], value: &[u8]) -> Result<(BString, BString), Failure> {
+    Scripts::default().define(name, value)?;
+    Ok((name.into(), value.into()))
+}
 
-fn add_builtin(arguments: &mut Arguments, name: &str, weight: u32) -> Result<(), Stop> {
-    Ok(arguments
-        .benchmark
-        .load
-        .scripts
-        .add_builtin(builtin_named(name)?, weight)?)
+/// `NAME=VALUE`.
+pub fn variable(value: &Value) -> Result<(BString, BString), Failure> {
+    match value.bytes().split_once_str("=") {
+        Some((name @ [_, ..], value @ [_, ..])) => definition(name, value),
+        _ => Err(value.refused("invalid variable definition")),
+    }
 }
 
 pub fn builtin_named(prefix: &str) -> Result<&'static Builtin, Failure> {
@@ -133,7 +104,7 @@ fn builtin_list() -> String {
 }
 
 /// Splits `NAME@WEIGHT`.
-pub fn weighted(value: &[u8]) -> Result<(&[u8], u32), Failure> {
+fn weighted(value: &[u8]) -> Result<(&[u8], u32), Failure> {
     let Some((name, digits)) = value.rsplit_once_str("@") else {
         return Ok((value, 1));
     };

@@ -1,21 +1,17 @@
-//! One run over several processes.
+//! `--shard`: this process's place among several, as given or as a launcher tells it.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use crate::cli::Arguments;
-use crate::cli::definition::{Mode::Benchmarking, Opt, Section, set};
+use super::value::Value;
 use crate::console;
 use crate::event::Failure;
-use crate::experiment::Sharding;
 use crate::output_file::OutputFile;
 use crate::record::shard::Shard;
-use crate::scenario::refuse;
 use crate::stats::{Micros, micros};
 
-const DEFAULT_PATIENCE_S: f64 = 300.0;
 /// In the name of a result file, it stands for the shard's index.
 const PLACEHOLDER: &str = "{shard}";
 
@@ -29,7 +25,7 @@ struct Launcher {
 }
 
 /// Innermost first: `mpirun` may run in a Slurm job or a pod, and pass their variables on.
-const LAUNCHERS: [Launcher; 4] = [
+static LAUNCHERS: [Launcher; 4] = [
     Launcher {
         rank: "OMPI_COMM_WORLD_RANK",
         count: "OMPI_COMM_WORLD_SIZE",
@@ -58,79 +54,58 @@ const LAUNCHERS: [Launcher; 4] = [
     },
 ];
 
-/// What `--shard auto` learns besides the shard.
-struct Launch {
+pub struct ShardChoice {
+    pub shard: Shard,
+    /// Under `--shard auto`.
+    launcher: Option<&'static Launcher>,
     /// The launcher's name for the job, which may be empty.
-    job: String,
-    mixes_output: bool,
+    pub job: String,
 }
 
-#[derive(Default)]
-pub struct ShardArguments {
-    pub shard: Option<Shard>,
-    launch: Option<Launch>,
-    run: Option<String>,
-    start_at: Option<Micros>,
-    patience_s: Option<f64>,
-}
+impl ShardChoice {
+    pub fn parse(value: &Value) -> Result<Self, Failure> {
+        let choice = match value.text().as_str() {
+            "auto" => from_launcher(|name| std::env::var(name).ok()),
+            text => part(text).map(|shard| ShardChoice {
+                shard,
+                launcher: None,
+                job: String::new(),
+            }),
+        };
+        choice.map_err(|reason| value.invalid(reason))
+    }
 
-pub const SHARD: Opt = Opt::valued(
-    "shard",
-    "I/N",
-    "run part I (from 0) of N of the whole load; \"auto\" asks Kubernetes, Slurm or MPI",
-    |a, v| {
-        let (shard, launch) = match v.text().as_str() {
-            "auto" => from_launcher(|name| std::env::var(name).ok())
-                .map(|(shard, launch)| (shard, Some(launch))),
-            text => parse(text).map(|shard| (shard, None)),
+    /// Puts the index into a result file's name, and warns if other shards may write there too.
+    pub fn make_own(&self, file: &mut OutputFile) {
+        let launcher = self.launcher.filter(|_| self.shard.count > 1);
+        let OutputFile::Path(path) = file else {
+            if launcher.is_some_and(|launcher| launcher.mixes_output) {
+                console::warning(format!(
+                    "the launcher may mix the shards' results on stdout beyond repair; \
+                     write them to files, as with --json=result{PLACEHOLDER}.json"
+                ));
+            }
+            return;
+        };
+        let name = path.as_os_str().as_bytes();
+        if launcher.is_some() && !name.contains_str(PLACEHOLDER) {
+            console::warning(format!(
+                "shards that share a disk will overwrite \"{}\"; put {PLACEHOLDER} in its name",
+                path.display()
+            ));
         }
-        .map_err(|reason| v.invalid(reason))?;
-        a.shard.launch = launch;
-        set(&mut a.shard.shard, Some(shard))
-    },
-)
-.only_in(Benchmarking);
+        *path = OsStr::from_bytes(&name.replace(PLACEHOLDER, self.shard.index.to_string())).into();
+    }
+}
 
-pub const SECTION: Section = Section {
-    title: "Additions for several machines",
-    options: &[
-        SHARD,
-        Opt::valued(
-            "start-at",
-            "EPOCH_SECONDS",
-            "start then by the server's clock, instead of meeting the other shards in the database",
-            |a, v| {
-                let time = v.text().trim().parse::<f64>().ok();
-                let time = time
-                    .filter(|time| time.is_finite() && *time > 0.0)
-                    .ok_or_else(|| {
-                        v.invalid(format!(
-                            "\"{}\" is not a time in seconds since 1970",
-                            v.text()
-                        ))
-                    })?;
-                set(&mut a.shard.start_at, Some(micros(time)))
-            },
-        )
-        .only_in(Benchmarking),
-        Opt::valued(
-            "shard-timeout",
-            "DURATION",
-            "how long to wait for the other shards (default: 5min)",
-            |a, v| set(&mut a.shard.patience_s, Some(v.positive_duration()?)),
-        )
-        .only_in(Benchmarking),
-        Opt::valued(
-            "shard-run",
-            "NAME",
-            "a name that keeps this run's shards apart from another's",
-            |a, v| set(&mut a.shard.run, Some(v.text())),
-        )
-        .only_in(Benchmarking),
-    ],
-};
+pub fn start_time(value: &Value) -> Result<Micros, Failure> {
+    match value.text().trim().parse::<f64>() {
+        Ok(time) if time.is_finite() && time > 0.0 => Ok(micros(time)),
+        _ => Err(value.is_not("a time in seconds since 1970")),
+    }
+}
 
-fn parse(text: &str) -> Result<Shard, String> {
+fn part(text: &str) -> Result<Shard, String> {
     let number = |text: &str| text.trim().parse().ok();
     let numbers = text.split_once('/');
     let (index, count) = numbers
@@ -139,85 +114,26 @@ fn parse(text: &str) -> Result<Shard, String> {
     Shard::new(index, count)
 }
 
-fn from_launcher(variable: impl Fn(&str) -> Option<String>) -> Result<(Shard, Launch), String> {
-    let found = LAUNCHERS
-        .iter()
-        .find_map(|launcher| Some((launcher, variable(launcher.rank)?)));
-    let (
-        Launcher {
-            rank,
-            count,
-            job,
-            mixes_output,
-        },
-        index,
-    ) = found.ok_or_else(|| {
-        let ranks = LAUNCHERS.map(|launcher| launcher.rank).join(", ");
-        format!("no launcher has set one of {ranks}")
-    })?;
+fn from_launcher(variable: impl Fn(&str) -> Option<String>) -> Result<ShardChoice, String> {
+    let found = (LAUNCHERS.iter()).find_map(|launcher| Some((launcher, variable(launcher.rank)?)));
+    let Some((launcher @ Launcher { rank, count, .. }, index)) = found else {
+        let ranks = LAUNCHERS.each_ref().map(|launcher| launcher.rank);
+        return Err(format!("no launcher has set one of {}", ranks.join(", ")));
+    };
     let total = variable(count)
         .ok_or_else(|| format!("{rank} is set, but {count}, the number of shards, is not"))?;
-    let shard = parse(&format!("{index}/{total}"))
+    let shard = part(&format!("{index}/{total}"))
         .map_err(|_| format!("{rank}={index} and {count}={total} do not name a shard"))?;
-    let job: Vec<String> = job.iter().filter_map(|name| variable(name)).collect();
-    Ok((
+    let job: Vec<String> = launcher
+        .job
+        .iter()
+        .filter_map(|name| variable(name))
+        .collect();
+    Ok(ShardChoice {
         shard,
-        Launch {
-            job: job.join("."),
-            mixes_output: *mixes_output,
-        },
-    ))
-}
-
-/// Makes the benchmark a shard's, once all options are read.
-pub fn settle(arguments: &mut Arguments) -> Result<(), Failure> {
-    let ShardArguments {
-        shard,
-        launch,
-        run,
-        start_at,
-        patience_s,
-    } = std::mem::take(&mut arguments.shard);
-    let Some(shard) = shard else {
-        return refuse([(
-            run.is_some() || start_at.is_some() || patience_s.is_some(),
-            "--start-at, --shard-timeout and --shard-run are allowed only with --shard",
-        )]);
-    };
-    refuse([(
-        arguments.use_temporary_server,
-        "--shard cannot be used with --temp-server, since each shard would have its own",
-    )])?;
-    let among_others = launch.as_ref().filter(|_| shard.count > 1);
-    let outputs = &mut arguments.outputs;
-    for file in outputs.json.iter_mut().chain(&mut outputs.html) {
-        let OutputFile::Path(path) = file else {
-            if among_others.is_some_and(|launch| launch.mixes_output) {
-                console::warning(format!(
-                    "the launcher may mix the shards' results on stdout beyond repair; \
-                     write them to files, as with --json=result{PLACEHOLDER}.json"
-                ));
-            }
-            continue;
-        };
-        let name = path.as_os_str().as_bytes();
-        if among_others.is_some() && !name.contains_str(PLACEHOLDER) {
-            console::warning(format!(
-                "shards that share a disk will overwrite \"{}\"; put {PLACEHOLDER} in its name",
-                path.display()
-            ));
-        }
-        let own = name.replace(PLACEHOLDER, shard.index.to_string());
-        *path = std::ffi::OsStr::from_bytes(&own).into();
-    }
-    arguments.benchmark.load.shard = Some(shard);
-    arguments.benchmark.sharding = Some(Sharding {
-        shard,
-        run: run.or(launch.map(|launch| launch.job)).unwrap_or_default(),
-        start_at,
-        patience: Duration::from_secs_f64(patience_s.unwrap_or(DEFAULT_PATIENCE_S)),
-    });
-    Ok(())
+        launcher: Some(launcher),
+        job: job.join("."),
+    })
 }
 
 #[cfg(test)]
@@ -235,7 +151,7 @@ mod tests {
         };
         from_launcher(variable).map_or_else(
             |reason| reason,
-            |(shard, launch)| format!("{shard} {}", launch.job),
+            |choice| format!("{} {}", choice.shard, choice.job),
         )
     }
 

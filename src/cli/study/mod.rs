@@ -1,24 +1,19 @@
 //! `rbench compare` and `rbench sweep`.
 
-mod lists;
-mod options;
-mod plan_file;
-mod planning;
-mod reports;
+pub mod reports;
+mod spec;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use options::{CSV, FORMAT, PLAN, StudyArguments};
-pub use reports::Reports;
-
-use super::Arguments;
-use super::definition::Command;
+use super::command::Command;
+use super::options::{Options, Section, Syntax, sections};
 use crate::console;
 use crate::event::Failure;
 use crate::experiment::study;
 use crate::record::Outcome;
 use crate::record::study::{Kind, Study, Verdict};
 use crate::sys::signals;
+use reports::Reports;
 
 /// What `git bisect run` takes for a bad commit, one to skip, and a reason to stop.
 const EXIT_SLOWER: u8 = 1;
@@ -29,10 +24,11 @@ pub const COMPARE: Command = Command {
     name: "compare",
     summary: "tell whether a build or a server is slower than another, and why",
     operands: "",
-    sections: options::SECTIONS,
-    run: |arguments| {
+    sections: SECTIONS,
+    syntax: Syntax::Study,
+    run: |options| {
         // A panic's own exit code would make `git bisect run` call the commit bad.
-        let compare = AssertUnwindSafe(|| run(&COMPARE, Kind::Compare, arguments));
+        let compare = AssertUnwindSafe(|| run(&COMPARE, Kind::Compare, options));
         catch_unwind(compare).unwrap_or(Ok(EXIT_BROKEN))
     },
     failure_code: EXIT_BROKEN,
@@ -42,24 +38,71 @@ pub const SWEEP: Command = Command {
     name: "sweep",
     summary: "measure over client counts, workloads, scales and settings",
     operands: "[DBNAME]",
-    sections: options::SECTIONS,
-    run: |arguments| run(&SWEEP, Kind::Sweep, arguments),
+    sections: SECTIONS,
+    syntax: Syntax::Study,
+    run: |options| run(&SWEEP, Kind::Sweep, options),
     failure_code: super::results::EXIT_FAILURE,
 };
 
-fn run(command: &Command, kind: Kind, mut arguments: Arguments) -> Result<u8, Failure> {
-    let reports = Reports::asked_in(&arguments)?;
-    let resume = arguments.study.resume;
-    if kind == Kind::Sweep && arguments.study.targets.is_empty() {
-        arguments.take_database(command)?;
-    } else if arguments.target.dbname.is_some() {
+const SECTIONS: &[Section] = sections! {
+    "Targets" {
+        build, server,
+        set("[NAME:]SETTING=VALUE"): "a setting of all targets, or of one; a running server takes \
+                                      only those of a session",
+        initialize: "drop and load the workloads' tables on running servers too",
+        plan,
+    }
+    "Cells" {
+        client("LIST"): "client counts, as in 1,8,16..128:8 or 1..64:x2; 400/20 is 400 clients in \
+                         20 jobs (default: 1)",
+        vary, builtin, file, skip_some_updates, select_only, define, dialect,
+    }
+    "Method" {
+        rounds,
+        time("DURATION"): "the length of one run, as in 500ms, 30 or 5min (default: 5s)",
+        warmup: "run this long before each run, uncounted (default: a fifth of -T)",
+        tolerance, metric, setup, reset,
+        no_vacuum: "neither vacuum nor empty the history between runs",
+        observe: "",
+        no_observe,
+    }
+    "Each run" {
+        jobs: "how many threads share the clients (default: 1)",
+        protocol, connect, rate, latency_limit,
+        report_per_command: "give each command's latency",
+        max_tries, continue_on_error,
+        grace: "this long after -T, cancel what still runs (default: 1min)",
+        random_seed, no_scram_cache,
+    }
+    "Tables" {
+        scale, init_steps, fillfactor, foreign_keys, partitions, partition_method, unlogged_tables,
+        tablespace, index_tablespace, no_freeze, no_fillfactor, batch_size,
+    }
+    "Results" { format, csv, json, html, resume, }
+    "What a connection string leaves out" {
+        host, port, username,
+        dbname: "the database of a sweep that names no target",
+    }
+};
+
+fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failure> {
+    let (reports, resume) = (Reports::asked_in(&options)?, options.resume);
+    if kind == Kind::Sweep && options.targets.is_empty() {
+        command.take_database(&mut options)?;
+    } else if options.dbname.is_some() {
         return Err(Failure::new(
             "-d is only for a sweep without --build or --server",
         ));
     }
-    command.no_more_operands(&arguments.operands)?;
-    let plan = planning::plan(command, kind, arguments)?;
-    let (study, journal) = study::run(&plan, reports.json.as_ref(), resume, &console::caller())?;
+    command.no_more_operands(&options.operands)?;
+    if kind == Kind::Compare && options.targets.len() < 2 {
+        return Err(command.suggest_help(Failure::new(
+            "a comparison needs two or more targets, each a --build or a --server",
+        )));
+    }
+    let spec = spec::spec(kind, options)?;
+    signals::cancel_from_now_on();
+    let (study, journal) = study::run(&spec, reports.json.as_ref(), resume, &console::caller())?;
     let delivered = reports.deliver(&study);
     if let (Outcome::Interrupted, Some(signal)) = (study.outcome, signals::received()) {
         console::error("The study was interrupted; the above results are incomplete.");

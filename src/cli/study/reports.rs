@@ -1,6 +1,6 @@
 //! Handing a study to the user.
 
-use crate::cli::Arguments;
+use crate::cli::options::Options;
 use crate::console;
 use crate::event::Failure;
 use crate::output_file::OutputFile;
@@ -17,18 +17,18 @@ pub struct Reports {
 
 impl Reports {
     /// Fails now for a file that could not be written later.
-    pub fn asked_in(arguments: &Arguments) -> Result<Self, Failure> {
+    pub fn asked_in(options: &Options) -> Result<Self, Failure> {
         let usual = match console::stdout_is_terminal() && console::uses_color() {
             true => Style::Terminal,
             false => Style::Plain,
         };
         let reports = Reports {
-            json: arguments.outputs.json.clone(),
-            html: arguments.outputs.html.clone(),
-            csv: arguments.study.csv.clone(),
-            style: arguments.study.style.unwrap_or(usual),
+            json: options.json.clone(),
+            html: options.html.clone(),
+            csv: options.csv.clone(),
+            style: options.format.unwrap_or(usual),
         };
-        arguments.check_files([])?;
+        options.check_files([])?;
         Ok(reports)
     }
 

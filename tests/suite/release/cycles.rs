@@ -12,7 +12,6 @@ use super::layers::sources;
 
 /// The modules that are yet to be untangled.
 const TANGLED: &[&str] = &[
-    "cli",
     "client",
     "experiment",
     "init",

@@ -4,6 +4,7 @@ use std::ffi::{CString, OsStr, OsString};
 use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use super::definition::Opt;
 use crate::event::Failure;
@@ -11,19 +12,24 @@ use crate::stats::parse_duration;
 
 pub const INT_MAX: i64 = i32::MAX as i64;
 
+/// The commands that spell some values in a way of their own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    Pgbench,
+    Storm,
+    Study,
+}
+
+/// One use of an option, on a command line or in a plan.
 pub struct Value {
     pub option: &'static Opt,
-    raw: Option<OsString>,
+    pub raw: Option<OsString>,
+    pub syntax: Syntax,
+    /// The directory of the plan that it stands in.
+    pub plan_directory: Option<PathBuf>,
 }
 
 impl Value {
-    pub fn new(option: &'static Opt, raw: Option<&OsStr>) -> Self {
-        Value {
-            option,
-            raw: raw.map(OsStr::to_owned),
-        }
-    }
-
     /// False for a flag, and for an optional value that was left out.
     pub fn is_given(&self) -> bool {
         self.raw.is_some()
@@ -41,11 +47,16 @@ impl Value {
         self.os().to_string_lossy().into_owned()
     }
 
+    /// Where its paths start from.
+    pub fn directory(&self) -> &Path {
+        self.plan_directory.as_deref().unwrap_or(Path::new(""))
+    }
+
     /// `-c/--client`, or `--partitions`.
     fn option_name(&self) -> String {
         match self.option.short {
-            Some(letter) => format!("-{letter}/--{}", self.option.long),
-            None => format!("--{}", self.option.long),
+            Some(letter) => format!("-{letter}/--{}", self.option.long()),
+            None => format!("--{}", self.option.long()),
         }
     }
 
@@ -60,6 +71,23 @@ impl Value {
             "invalid value for option {}: {reason}",
             self.option_name()
         ))
+    }
+
+    /// A refusal that says what the value should have been.
+    pub fn is_not(&self, expected: &str) -> Failure {
+        self.invalid(format!("\"{}\" is not {expected}", self.text()))
+    }
+
+    /// One of two words.
+    pub fn either<T>(&self, first: (&str, T), second: (&str, T)) -> Result<T, Failure> {
+        match self.text() {
+            text if text == first.0 => Ok(first.1),
+            text if text == second.0 => Ok(second.1),
+            text => Err(self.invalid(format!(
+                "\"{text}\" is neither {} nor {}",
+                first.0, second.0
+            ))),
+        }
     }
 
     pub fn integer<T: TryFrom<i64>>(&self, range: RangeInclusive<i64>) -> Result<T, Failure> {
@@ -80,6 +108,11 @@ impl Value {
     /// From 1 to the most that a C `int` holds.
     pub fn positive<T: TryFrom<i64>>(&self) -> Result<T, Failure> {
         self.integer(1..=INT_MAX)
+    }
+
+    /// The same, from 0.
+    pub fn count<T: TryFrom<i64>>(&self) -> Result<T, Failure> {
+        self.integer(0..=INT_MAX)
     }
 
     /// In seconds.
@@ -110,8 +143,16 @@ impl Value {
     pub fn assignment(&self) -> Result<(String, String), Failure> {
         match self.text().split_once('=') {
             Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-            _ => Err(self.invalid(format!("\"{}\" is not NAME=VALUE", self.text()))),
+            _ => Err(self.is_not("NAME=VALUE")),
         }
+    }
+}
+
+/// No shell expands a `~` in a plan, and not all do after `NAME=`.
+pub fn path_from(directory: &Path, name: impl AsRef<Path>) -> PathBuf {
+    match (name.as_ref().strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => directory.join(name),
     }
 }
 

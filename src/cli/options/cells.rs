@@ -1,0 +1,200 @@
+//! The lists that make cells: client counts, and the values of `--vary`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::scripts::{builtin_named, compile};
+use super::targets::setting_name;
+use super::value::{Syntax, Value};
+use crate::event::Failure;
+use crate::experiment::study::{Axis, Change, Load};
+use crate::scenario::Scripts;
+use crate::script::Dialect;
+use crate::wire::frontend::Protocol;
+
+/// At a minute each, a week's work.
+pub const MOST_CELLS: usize = 10_000;
+
+/// A study takes a list of client counts, and other commands one.
+pub fn clients(value: &Value) -> Result<Vec<Load>, Failure> {
+    match value.syntax {
+        Syntax::Study => loads(&value.text()).map_err(|reason| value.invalid(reason)),
+        _ => Ok(vec![Load {
+            clients: value.positive()?,
+            jobs: None,
+        }]),
+    }
+}
+
+/// `1,8,16..128:8`, `1..256:x2` or `80/80,400/20`, where `/` gives the jobs.
+fn loads(list: &str) -> Result<Vec<Load>, String> {
+    let mut loads: Vec<Load> = Vec::new();
+    for item in list.split(',') {
+        let expanded = expand(item).ok_or_else(|| {
+            format!(
+                "\"{item}\" is not a number of clients, or a range such as 16..128:8 or 1..64:x2"
+            )
+        })?;
+        for load in expanded {
+            if loads.len() == MOST_CELLS {
+                return Err(format!("there are more than {MOST_CELLS} client counts"));
+            }
+            if !loads.contains(&load) {
+                loads.push(load);
+            }
+        }
+    }
+    Ok(loads)
+}
+
+fn positive(text: &str) -> Option<usize> {
+    let number: i32 = text.trim().parse().ok()?;
+    usize::try_from(number).ok().filter(|&number| number > 0)
+}
+
+fn expand(item: &str) -> Option<impl Iterator<Item = Load>> {
+    let (range, jobs) = match item.split_once('/') {
+        Some((range, jobs)) => (range, Some(positive(jobs)?)),
+        None => (item, None),
+    };
+    let (first, rest) = range.split_once("..").unwrap_or((range, range));
+    let (last, step) = rest.split_once(':').unwrap_or((rest, "1"));
+    let (factor, addend) = match step.trim().strip_prefix('x') {
+        Some(factor) => (positive(factor).filter(|&factor| factor > 1)?, 0),
+        None => (1, positive(step)?),
+    };
+    let (first, last) = (positive(first)?, positive(last)?);
+    let next = move |count: &usize| count.checked_mul(factor)?.checked_add(addend);
+    let counts = std::iter::successors(Some(first), next).take_while(move |&count| count <= last);
+    (first <= last).then(|| counts.map(move |clients| Load { clients, jobs }))
+}
+
+/// One `--vary`, as it was written.
+pub struct Variation {
+    pub key: String,
+    values: Vec<String>,
+    /// Where a workload's file is looked for.
+    directory: PathBuf,
+}
+
+impl Variation {
+    pub fn new(key: &str, values: Vec<String>, directory: PathBuf) -> Self {
+        Variation {
+            key: setting_name(key),
+            values,
+            directory,
+        }
+    }
+
+    /// `KEY=V1,V2`.
+    pub fn parse(value: &Value) -> Result<Self, Failure> {
+        let (key, list) = value.assignment()?;
+        let values = list.split(',').map(|item| item.trim().to_owned());
+        Ok(Variation::new(&key, values.collect(), PathBuf::new()))
+    }
+
+    pub fn axis(&self, dialect: Option<Dialect>) -> Result<Axis, Failure> {
+        let Variation { key, values, .. } = self;
+        let distinct: BTreeSet<&str> = values.iter().map(String::as_str).collect();
+        if values.is_empty() || distinct.len() < values.len() || distinct.contains("") {
+            return Err(Failure::new(format!(
+                "cannot vary {key}: a value is missing or repeated"
+            )));
+        }
+        let level = |value: &String| Ok((value.clone(), self.change(value, dialect)?));
+        Ok(Axis {
+            key: key.clone(),
+            levels: values.iter().map(level).collect::<Result<_, Failure>>()?,
+        })
+    }
+
+    fn change(&self, value: &str, dialect: Option<Dialect>) -> Result<Change, Failure> {
+        let key = self.key.as_str();
+        let expected =
+            |what: &str| Failure::new(format!("cannot vary {key} to \"{value}\": expected {what}"));
+        match (key, value) {
+            ("workload", _) => self.workload(value, dialect).map(Change::Workload),
+            ("protocol", _) => (Protocol::from_name(value).map(Change::Protocol))
+                .ok_or_else(|| expected("simple, extended or prepared")),
+            ("scale", _) => positive(value)
+                .map(|scale| Change::Scale(scale as u32))
+                .ok_or_else(|| expected("a positive whole number")),
+            ("tables", "logged" | "unlogged") => Ok(Change::Unlogged(value == "unlogged")),
+            ("tables", _) => Err(expected("logged or unlogged")),
+            ("rate", "max") => Ok(Change::Rate(None)),
+            ("rate", _) => match value.parse::<f64>() {
+                Ok(rate) if rate > 0.0 && rate.is_finite() => Ok(Change::Rate(Some(rate))),
+                _ => Err(expected("transactions a second, or max")),
+            },
+            ("client" | "clients" | "jobs", _) => Err(Failure::new(format!("cannot vary {key}"))
+                .hint("Give -c a list, as in -c 1,8,400/20.")),
+            _ => Ok(Change::Setting(value.to_owned())),
+        }
+    }
+
+    /// A name with a dot or a slash in it is a file's.
+    fn workload(&self, name: &str, dialect: Option<Dialect>) -> Result<Scripts, Failure> {
+        let mut scripts = Scripts::default();
+        match name.contains(['.', '/']) {
+            true => compile(&mut scripts, &self.directory.join(name), 1, dialect)?,
+            false => scripts.add_builtin(builtin_named(name)?, 1)?,
+        }
+        Ok(scripts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn clients(list: &str) -> Vec<usize> {
+        loads(list)
+            .unwrap()
+            .iter()
+            .map(|load| load.clients)
+            .collect()
+    }
+
+    #[test]
+    fn ranges_expand_without_repeats() {
+        assert_eq!(clients("1,8,16..40:8"), [1, 8, 16, 24, 32, 40]);
+        assert_eq!(clients("1..3, 2..20:x2"), [1, 2, 3, 4, 8, 16]);
+        let with_jobs = Load {
+            clients: 400,
+            jobs: Some(20),
+        };
+        assert_eq!(loads("400/20"), Ok(vec![with_jobs]));
+    }
+
+    #[test]
+    fn anything_else_is_refused() {
+        for list in [
+            "",
+            "0",
+            "1,,2",
+            "8..1",
+            "1..8:0",
+            "1..8:x1",
+            "8:2",
+            "4/0",
+            "-1",
+            "1..2147483647",
+        ] {
+            assert!(loads(list).is_err(), "{list}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn a_list_is_refused_or_has_only_positive_counts(list in r"([0-9]{1,2}(\.\.|:|:x|/|,)){0,4}[0-9]{1,2}") {
+            if let Ok(loads) = loads(&list) {
+                prop_assert!(!loads.is_empty());
+                prop_assert!(loads.iter().all(|load| load.clients > 0 && load.jobs != Some(0)));
+            }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The terms in which an option is defined once, for command lines, plans, help and completions.
+
+use crate::event::Failure;
+
+#[derive(Clone, Copy)]
+pub struct Opt {
+    /// Its name in a plan, and with `-` for `_` on a command line.
+    pub key: &'static str,
+    pub short: Option<char>,
+    pub takes: Takes,
+    /// Whether each use adds to the earlier ones, instead of replacing them.
+    pub is_repeatable: bool,
+    /// Empty for an option that help leaves out.
+    pub help: &'static str,
+}
+
+impl Opt {
+    pub(super) const BLANK: Opt = Opt {
+        key: "",
+        short: None,
+        takes: Takes::Nothing,
+        is_repeatable: true,
+        help: "",
+    };
+
+    pub fn long(&self) -> String {
+        self.key.replace('_', "-")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    /// A value, which help calls by this name.
+    Value(&'static str),
+    /// A value only as `--name=VALUE`.
+    OptionalValue(&'static str),
+}
+
+/// The mode of the main command that an option belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Any,
+    Initialization,
+    Benchmarking,
+}
+
+/// Some of a command's options, under one heading of its help.
+pub struct Section {
+    pub title: &'static str,
+    pub options: &'static [Opt],
+}
+
+/// Why parsing ended early.
+pub enum Stop {
+    Failed(Failure),
+    /// An option such as `--show-script` was all that was asked.
+    Answered,
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Stop::Failed(failure)
+    }
+}
+
+/// A type that holds what was given for an option.
+pub trait Field {
+    /// What one use of the option gives.
+    type Item;
+    const IS_REPEATABLE: bool = false;
+
+    fn of(item: Self::Item) -> Self;
+
+    /// Takes in a later use of the option, or what a higher layer has for it.
+    fn overlay(&mut self, later: Self);
+}
+
+impl Field for bool {
+    type Item = bool;
+
+    fn of(item: bool) -> Self {
+        item
+    }
+
+    fn overlay(&mut self, later: bool) {
+        *self |= later;
+    }
+}
+
+impl<T> Field for Option<T> {
+    type Item = T;
+
+    fn of(item: T) -> Self {
+        Some(item)
+    }
+
+    fn overlay(&mut self, later: Self) {
+        *self = later.or(self.take());
+    }
+}
+
+impl<T> Field for Vec<T> {
+    type Item = T;
+    const IS_REPEATABLE: bool = true;
+
+    fn of(item: T) -> Self {
+        vec![item]
+    }
+
+    fn overlay(&mut self, later: Self) {
+        self.extend(later);
+    }
+}
+
+/// Defines a struct with a typed field for each option, and an [`Opt`] of the same name.
+///
+/// An option is `-LETTER name("VALUE")`, or `name["VALUE"]` if the value may be left out, and its
+/// doc comment is its help. `: TYPE = PARSER` gives it a field. `=> ACTION` is for options that
+/// share one of the fields in the struct's head.
+macro_rules! options {
+    (
+        $(#[$about:meta])*
+        pub struct $Options:ident { $($(#[$shared_about:meta])* pub $shared:ident: $Shared:ty,)* }
+        $(in $mode:ident {$(
+            $(#[doc = $help:literal])*
+            $(-$short:ident)? $name:ident $(($value:literal))? $([$optional:literal])?
+            $(: $Type:ty = $parser:expr)? $(=> $action:expr)?;
+        )*})*
+    ) => {
+        $(#[$about])*
+        #[derive(Default)]
+        pub struct $Options {
+            /// The modes that the options given are restricted to.
+            pub modes: Vec<Mode>,
+            $($(#[$shared_about])* pub $shared: $Shared,)*
+            $($($(pub $name: $Type,)?)*)*
+        }
+
+        #[expect(non_upper_case_globals, reason = "named as the fields are")]
+        impl Opt {$($(
+            pub const $name: Opt = Opt {
+                key: stringify!($name),
+                $(short: Some(stringify!($short).as_bytes()[0] as char),)?
+                $(takes: Takes::Value($value),)?
+                $(takes: Takes::OptionalValue($optional),)?
+                $(is_repeatable: <$Type>::IS_REPEATABLE,)?
+                help: concat!($($help),*).trim_ascii_start(),
+                ..Opt::BLANK
+            };
+        )*)*}
+
+        impl $Options {
+            /// Parses one use of an option into its field.
+            pub fn set(&mut self, value: &Value) -> Result<(), Stop> {
+                match value.option.key {
+                    $($(stringify!($name) => {
+                        self.modes.push(Mode::$mode);
+                        $(let parser: fn(&Value) -> Result<<$Type as Field>::Item, Failure> = $parser;
+                        self.$name.overlay(Field::of(parser(value)?));)?
+                        $(let action: fn(&mut Self, &Value) -> Result<(), Stop> = $action;
+                        action(self, value)?;)?
+                    })*)*
+                    key => unreachable!("{key} is not in the table of options"),
+                }
+                Ok(())
+            }
+
+            /// Takes in all that a higher layer gives.
+            pub fn overlay(&mut self, higher: Self) {
+                self.modes.overlay(higher.modes);
+                $(self.$shared.overlay(higher.$shared);)*
+                $($($(<$Type>::overlay(&mut self.$name, higher.$name);)?)*)*
+            }
+        }
+    };
+}
+
+/// Lists a command's options by section. `name("VALUE"): "help"` describes one in other words.
+macro_rules! sections {
+    ($($title:literal { $($name:ident $(($value:literal))? $(: $help:literal)?,)* })*) => {
+        &[$($crate::cli::options::Section {
+            title: $title,
+            options: &[$($crate::cli::options::Opt {
+                $(takes: $crate::cli::options::Takes::Value($value),)?
+                $(help: $help,)?
+                ..$crate::cli::options::Opt::$name
+            }),*],
+        }),*]
+    };
+}
+
+pub(crate) use {options, sections};

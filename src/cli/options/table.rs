@@ -1,0 +1,342 @@
+//! Every option, once: its spelling, its help, its type and its parser.
+
+use std::ffi::OsString;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use bstr::BString;
+
+use super::cells::{self, Variation};
+use super::definition::{Field, Mode, Opt, Stop, Takes, options};
+use super::parse::{self, Seed, flag, output_file, text};
+use super::scripts::{self, Chosen};
+use super::shard::{self, ShardChoice};
+use super::targets::{self, NamedTarget, Scoped, SqlFile};
+use super::value::Value;
+use crate::event::Failure;
+use crate::experiment::study::Load;
+use crate::init::PartitionMethod;
+use crate::output_file::OutputFile;
+use crate::record::Threshold;
+use crate::record::study::Metric;
+use crate::report::study::Style;
+use crate::script::Dialect;
+use crate::stats::Micros;
+use crate::wire::frontend::Protocol;
+
+options! {
+    /// What a command line or a plan gives. Defaults are left to the command that uses it.
+    pub struct Options {
+        pub operands: Vec<OsString>,
+        /// Without passwords.
+        pub command_line: Vec<String>,
+        /// Plans, and their scripts.
+        pub files_read: Vec<PathBuf>,
+        pub scripts: Chosen,
+        pub bystander_scripts: Chosen,
+        pub targets: Vec<NamedTarget>,
+        pub variations: Vec<Variation>,
+    }
+
+    // The server.
+    in Any {
+        /// database to use, or a connection string or URI
+        -d dbname("DBNAME"): Option<BString> = |v| Ok(v.bytes().into());
+        /// the server's host, or the directory of its socket
+        -h host("HOSTNAME"): Option<String> = text;
+        /// the server's port
+        -p port("PORT"): Option<String> = text;
+        /// role to log in as
+        -U username("USERNAME"): Option<BString> = |v| Ok(v.bytes().into());
+        /// derive SCRAM keys anew for every connection, as libpq does
+        no_scram_cache: bool = flag;
+        /// start a throw-away server, load it, run, and remove it; BINDIR holds PostgreSQL's
+        /// programs
+        temp_server["BINDIR"]: Option<Option<PathBuf>> = |v| Ok(v.raw.clone().map(Into::into));
+        /// a setting of the temporary server; repeatable
+        set("NAME=VALUE"): Vec<Scoped<(String, String)>> = targets::setting;
+    }
+
+    // Both for loading tables and for running.
+    in Any {
+        /// create and fill the standard tables, or those of the workload that -b names
+        -i initialize: bool = flag;
+        /// leave out the vacuum step
+        -n no_vacuum: bool = flag;
+        /// size of the tables, in units of 100,000 accounts
+        -s scale("NUM"): Option<u32> = Value::positive;
+        /// how many threads share the clients (default: 1); with -i, how many connections load
+        -j jobs("NUM"): Option<usize> = Value::positive;
+        /// trace every command of every client
+        debug: bool = flag;
+        /// run a built-in script, with weight W among the others (default: 1); "-b list" names them
+        -b builtin("NAME[@W]") => Options::add_builtin;
+        /// print a built-in script and exit
+        show_script("NAME") => |_, v| scripts::show(v);
+        /// read script files as legacy (pgbench 9.5: a command a line) or modern, instead of
+        /// guessing
+        dialect("DIALECT"): Option<Dialect> =
+            |v| v.either(("legacy", Dialect::Legacy), ("modern", Dialect::Modern));
+    }
+
+    // How the tables are made.
+    in Initialization {
+        /// what -i does, a letter a step (default: dtgvp): d drop, t create, g fill from the
+        /// client, G fill on the server, v vacuum, p primary keys, f foreign keys
+        -I init_steps("STEPS"): Option<String> = parse::init_steps;
+        /// how full to pack the tables' pages, 10 to 100
+        -F fillfactor("NUM"): Option<u32> = |v| v.integer(10..=100);
+        /// report loading only every five seconds
+        -q quiet: bool = flag;
+        /// add foreign keys after the other steps
+        foreign_keys: bool = flag;
+        /// where the tables go
+        tablespace("TABLESPACE"): Option<String> = text;
+        /// where the indexes go
+        index_tablespace("TABLESPACE"): Option<String> = text;
+        /// split the accounts over this many partitions
+        partitions("NUM"): Option<u32> = Value::count;
+        /// range (the default) or hash
+        partition_method("METHOD"): Option<PartitionMethod> = parse::partition_method;
+        /// make tables that write no WAL
+        unlogged_tables: bool = flag;
+        /// load without COPY's FREEZE option
+        no_freeze: bool = flag;
+        /// create the tables without a fillfactor clause
+        no_fillfactor: bool = flag;
+        /// commit the load after every NUM rows
+        batch_size("NUM"): Option<u64> = Value::positive;
+    }
+
+    // What the clients run.
+    in Benchmarking {
+        /// run the script in a file, with weight W (default: 1)
+        -f file("FILENAME[@W]") => |o, v| scripts::add_file(&mut o.scripts, v, o.dialect);
+        /// short for "-b simple-update"
+        -N skip_some_updates => |o, _| scripts::add_builtin(&mut o.scripts, "simple-update");
+        /// short for "-b select-only"
+        -S select_only => |o, _| scripts::add_builtin(&mut o.scripts, "select-only");
+        /// give a script variable its first value
+        -D define("VARNAME=VALUE"): Vec<(BString, BString)> = scripts::variable;
+        /// send statements as simple (the default), extended or prepared
+        -M protocol("MODE"): Option<Protocol> = parse::protocol;
+        /// an integer, "time" (the default) or "rand"
+        random_seed("SEED"): Option<Seed> = |v| parse::seed(&v.text(), "--random-seed option");
+        /// vacuum the accounts too before the run
+        -v vacuum_all: bool = flag;
+    }
+
+    // How many clients run, how fast, and for how long.
+    in Benchmarking {
+        /// how many clients run at once (default: 1)
+        -c client("NUM"): Option<Vec<Load>> = cells::clients;
+        /// connect anew for every transaction
+        -C connect: bool = flag;
+        /// start NUM transactions a second, on a random schedule
+        -R rate("NUM"): Option<Option<f64>> = parse::rate;
+        /// count transactions over NUM ms as late; with -R, skip those that would start so late
+        -L latency_limit("NUM"): Option<Option<f64>> = parse::latency_limit;
+        /// end after NUM transactions a client (default: 10)
+        -t transactions("NUM"): Option<u64> = Value::positive;
+        /// end after NUM seconds
+        -T time("NUM"): Option<f64> = parse::run_length;
+        /// run this long first, uncounted; as in 500ms, 2s or 5min
+        warmup("DURATION"): Option<f64> = Value::duration;
+        /// start the clients one by one over this time
+        ramp("DURATION"): Option<f64> = Value::duration;
+        /// this long after -T, cancel what still runs and report
+        grace("DURATION"): Option<f64> = Value::duration;
+    }
+
+    // What they do about errors.
+    in Benchmarking {
+        /// tries for a transaction that meets serialization failures or deadlocks (default: 1; 0 is
+        /// unlimited)
+        max_tries("NUM"): Option<u32> = parse::max_tries;
+        /// let an SQL error fail the transaction, not the client
+        continue_on_error: bool = flag;
+        /// bring back clients that lose the server, and report the outages
+        reconnect: bool = flag;
+        /// stop everything as soon as one client aborts
+        exit_on_abort: bool = flag;
+        /// print the errors that a client survives too
+        verbose_errors: bool = flag;
+    }
+
+    // What is reported, and where to.
+    in Benchmarking {
+        /// print a progress line every NUM seconds
+        -P progress("NUM"): Option<u32> = Value::positive;
+        /// date progress lines in seconds since 1970
+        progress_timestamp: bool = flag;
+        /// give each command's latency, failures and retries
+        -r report_per_command: bool = flag;
+        // The name that -r had through pgbench 14.
+        report_latencies: bool = flag;
+        /// count failures by their cause
+        failures_detailed: bool = flag;
+        /// add latency percentiles (default: 50,90,99,99.9) and the maximum
+        percentiles["LIST"]: Option<Vec<f64>> = parse::percentiles;
+        /// exit with 3 unless it holds, as in 'p99<5ms', 'tps>1000' or 'failures<1%'; repeatable
+        threshold("CONDITION"): Vec<Threshold> = parse::threshold;
+        /// sample the server's wait events and counters, over one more connection
+        observe: Option<bool> = flag;
+        /// do not sample the servers' wait events and counters
+        no_observe => |o, _| Ok(o.observe.overlay(Some(false)));
+        /// write the whole result as JSON; - is stdout, in place of the text
+        json("FILE"): Option<OutputFile> = output_file;
+        /// write a report with charts, as one page that works offline
+        html("FILE"): Option<OutputFile> = output_file;
+        /// write a line for each transaction to a file
+        -l log: bool = flag;
+        /// how log files' names begin (default: pgbench_log)
+        log_prefix("PREFIX"): Option<OsString> = |v| Ok(v.os().into());
+        /// log one line of sums for every NUM seconds
+        aggregate_interval("NUM"): Option<u32> = Value::positive;
+        /// log only this share of transactions, such as 0.01
+        sampling_rate("NUM"): Option<f64> = parse::sampling_rate;
+    }
+
+    // One run over several processes.
+    in Benchmarking {
+        /// run part I (from 0) of N of the whole load; "auto" asks Kubernetes, Slurm or MPI
+        shard("I/N"): Option<ShardChoice> = ShardChoice::parse;
+        /// start then by the server's clock, instead of meeting the other shards in the database
+        start_at("EPOCH_SECONDS"): Option<Micros> = shard::start_time;
+        /// how long to wait for the other shards (default: 5min)
+        shard_timeout("DURATION"): Option<f64> = Value::positive_duration;
+        /// a name that keeps this run's shards apart from another's
+        shard_run("NAME"): Option<String> = text;
+    }
+
+    // Storms.
+    in Any {
+        /// open NUM connections at once
+        burst("NUM"): Option<u64> = Value::positive;
+        /// repeat the burst until -T is over
+        every("DURATION"): Option<f64> = Value::positive_duration;
+        /// connections a second, at random moments; with two rates, a ramp over -T
+        connect_rate("RATE[..RATE]"): Option<(f64, f64)> = parse::connect_rate;
+        /// search for the highest rate that meets every --threshold, starting from --connect-rate
+        find_limit: bool = flag;
+        /// hold arrivals back while NUM are unfinished (default: 10000)
+        max_in_flight("NUM"): Option<usize> = Value::positive;
+        /// stay connected this long after the script
+        hold("DURATION"): Option<f64> = Value::duration;
+        /// leave by closing the socket, without saying goodbye
+        drop_socket: bool = flag;
+        /// try a failed connection up to NUM more times
+        retries("NUM"): Option<u32> = Value::count;
+        /// the pause before the first retry (default: 100ms); it doubles, with jitter
+        backoff("DURATION"): Option<f64> = Value::duration;
+        /// give up on connecting, or on a reply, after this long (default: 30s)
+        timeout("DURATION"): Option<f64> = Value::positive_duration;
+        /// connect from these local addresses in turn, for more ports; repeatable
+        source_address("ADDRESS[,...]"): Vec<Vec<IpAddr>> = parse::addresses;
+        /// keep NUM clients at work, and report what the storm does to them
+        bystanders("NUM"): Option<usize> = Value::count;
+        /// their script (default: the storm's)
+        bystander_file("FILENAME") => Options::add_bystander_file;
+        /// or a built-in one
+        bystander_builtin("NAME") =>
+            |o, v| scripts::add_builtin(&mut o.bystander_scripts, &v.text());
+        /// their transactions a second (default: as many as they can)
+        bystander_rate("NUM"): Option<f64> = parse::bystander_rate;
+        /// watch them this long before and after the storm (default: 1s)
+        settle("DURATION"): Option<f64> = Value::positive_duration;
+    }
+
+    // Comparisons and sweeps.
+    in Any {
+        /// read targets and options from a TOML file; the command line overrides it
+        plan("FILE") => |o, v| Ok(o.files_read.push(v.os().into()));
+        /// a target whose server rbench creates, loads and removes; the first target is the
+        /// baseline
+        build("NAME=BINDIR") => |o, v| Ok(o.add_target(NamedTarget::build(v)?)?);
+        /// a target that is running
+        server("NAME=CONNINFO") => |o, v| Ok(o.add_target(NamedTarget::server(v)?)?);
+        /// SQL to run on all targets, or on one, once the tables are loaded
+        setup("[NAME:]FILE"): Vec<Scoped<SqlFile>> = SqlFile::scoped;
+        /// SQL to run on a target between its runs
+        reset("FILE"): Vec<SqlFile> = |v| SqlFile::read(v.directory(), &v.text());
+        /// measure with each value of workload, protocol, scale, tables (logged, unlogged), rate
+        /// or a server setting
+        vary("KEY=V1,V2") => |o, v| Ok(o.add_variation(Variation::parse(v)?)?);
+        /// how often each target runs each cell (default: 10 to compare, 3 to sweep)
+        rounds("NUM"): Option<usize> = |v| v.integer(1..=10_000);
+        /// the largest change that does not matter (default: 5)
+        tolerance("PERCENT"): Option<f64> = parse::tolerance;
+        /// compare by tps, or by a latency percentile such as p99 (default: tps, and p90 under -R)
+        metric("METRIC"): Option<Metric> = |v| v.text().parse().map_err(|reason| v.invalid(reason));
+        /// go on with a study that was stopped, or give a finished one more --rounds
+        resume: bool = flag;
+        /// print a comparison or a sweep as text or markdown
+        format("FORMAT"): Option<Style> =
+            |v| v.either(("text", Style::Plain), ("markdown", Style::Markdown));
+        /// write a row for each cell and target
+        csv("FILE"): Option<OutputFile> = output_file;
+    }
+
+    // `check` and `merge`.
+    in Any {
+        /// print the SQL of this many sample transactions, taking the files in turn
+        show("NUM"): Option<u64> = Value::positive;
+        /// accept that shards are missing, and mark the result
+        partial: bool = flag;
+    }
+}
+
+impl Options {
+    fn add_builtin(&mut self, value: &Value) -> Result<(), Stop> {
+        let (builtin, weight) = scripts::weighted_builtin(value)?;
+        // With -i, a workload that has tables of its own names those to load.
+        if builtin.dataset.is_none() {
+            self.modes.push(Mode::Benchmarking);
+        }
+        Ok((self.scripts.get_or_insert_default()).add_builtin(builtin, weight)?)
+    }
+
+    fn add_bystander_file(&mut self, value: &Value) -> Result<(), Stop> {
+        let chosen = self.bystander_scripts.get_or_insert_default();
+        Ok(scripts::compile(
+            chosen,
+            value.os().as_ref(),
+            1,
+            self.dialect,
+        )?)
+    }
+
+    pub fn add_target(&mut self, target: NamedTarget) -> Result<(), Failure> {
+        let name = &target.name;
+        if self.targets.iter().any(|known| known.name == *name) {
+            return Err(Failure::new(format!("two targets are named \"{name}\"")));
+        }
+        self.targets.push(target);
+        Ok(())
+    }
+
+    pub fn add_variation(&mut self, variation: Variation) -> Result<(), Failure> {
+        let key = &variation.key;
+        if self.varies(key) {
+            return Err(Failure::new(format!("\"{key}\" is varied twice")));
+        }
+        self.variations.push(variation);
+        Ok(())
+    }
+
+    pub fn varies(&self, key: &str) -> bool {
+        self.variations.iter().any(|varied| varied.key == key)
+    }
+
+    /// Whether an option gives one value to this key of `--vary`.
+    pub fn fixes(&self, key: &str) -> bool {
+        match key {
+            "workload" => self.scripts.is_some(),
+            "protocol" => self.protocol.is_some(),
+            "rate" => self.rate.is_some(),
+            "scale" => self.scale.is_some(),
+            "tables" => self.unlogged_tables,
+            _ => (self.set.iter()).any(|(target, (name, _))| target.is_none() && name == key),
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! What the commands make of their options: a load, tables, a server and files.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::options::Options;
+use super::options::scripts::builtin_named;
+use super::results::Outputs;
+use crate::conninfo::Target;
+use crate::console;
+use crate::event::Failure;
+use crate::experiment::{Benchmark, Server, Sharding, TemporaryServer, Vacuum, load_tables};
+use crate::init;
+use crate::net::ConnectOptions;
+use crate::output_file::{self, OutputFile};
+use crate::scenario::{Load, LogOptions, Scripts, refuse};
+use crate::sys::{clock, resources, signals};
+
+const DEFAULT_SCRIPT: &str = "tpcb-like";
+const DEFAULT_SHARD_TIMEOUT_S: f64 = 300.0;
+
+impl Options {
+    /// Chooses pgbench's default script, unless there is another.
+    pub fn choose_a_script(&mut self) -> Result<(), Failure> {
+        match self.scripts.get_or_insert_default() {
+            scripts if scripts.is_empty() => scripts.add_builtin(builtin_named(DEFAULT_SCRIPT)?, 1),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn load(&self) -> Load {
+        let default = Load::default();
+        let scripts = self.scripts.clone().unwrap_or_default();
+        Load {
+            scripts: scripts.with_definitions(self.define.clone()),
+            protocol: self.protocol.unwrap_or(default.protocol),
+            scale: self.scale,
+            seed: (self.random_seed).map_or(clock::now() as u64, |seed| seed.number),
+            clients: (self.client.as_ref()).map_or(default.clients, |list| list[0].clients),
+            jobs: self.jobs.unwrap_or(default.jobs),
+            shard: self.shard.as_ref().map(|choice| choice.shard),
+            transactions: self.transactions,
+            duration_s: self.time,
+            warmup_s: self.warmup.unwrap_or(default.warmup_s),
+            ramp_s: self.ramp.unwrap_or(default.ramp_s),
+            grace_s: self.grace,
+            rate: self.rate.flatten(),
+            connect_per_transaction: self.connect,
+            latency_limit_ms: self.latency_limit.flatten(),
+            max_tries: self.max_tries.unwrap_or(default.max_tries),
+            continue_on_error: self.continue_on_error,
+            reconnect: self.reconnect,
+            exit_on_abort: self.exit_on_abort,
+            report_per_command: self.report_per_command || self.report_latencies,
+            verbose_errors: self.verbose_errors,
+            debug: self.debug,
+            logging: self.log,
+            log: LogOptions {
+                prefix: self.log_prefix.clone(),
+                sampling_rate: self.sampling_rate,
+                aggregate_interval_s: self.aggregate_interval,
+                failures_detailed: self.failures_detailed,
+            },
+        }
+    }
+
+    pub fn benchmark(&self) -> Benchmark {
+        Benchmark {
+            load: self.load(),
+            seed_is_fixed: self.random_seed.is_some_and(|seed| seed.is_fixed),
+            sharding: self.sharding(),
+            vacuum: match (self.no_vacuum, self.vacuum_all) {
+                (true, _) => Vacuum::None,
+                (false, true) => Vacuum::All,
+                (false, false) => Vacuum::Usual,
+            },
+            thresholds: self.threshold.clone(),
+            progress_s: self.progress,
+            percentiles: self.percentiles.clone(),
+            inspect: self.outputs().show_details(),
+            observe: self.observe.unwrap_or(false),
+            command: self.command_line.clone(),
+            ..Benchmark::default()
+        }
+    }
+
+    fn sharding(&self) -> Option<Sharding> {
+        let choice = self.shard.as_ref()?;
+        let timeout_s = self.shard_timeout.unwrap_or(DEFAULT_SHARD_TIMEOUT_S);
+        Some(Sharding {
+            shard: choice.shard,
+            run: self.shard_run.as_ref().unwrap_or(&choice.job).clone(),
+            start_at: self.start_at,
+            patience: Duration::from_secs_f64(timeout_s),
+        })
+    }
+
+    pub fn tables(&self) -> Result<init::Options, Failure> {
+        let default = init::Options::default();
+        let partitions = self.partitions.unwrap_or(default.partitions);
+        refuse([(
+            self.partition_method.is_some() && partitions == 0,
+            "--partition-method requires greater than zero --partitions",
+        )])?;
+        Ok(init::Options {
+            scale: self.scale.unwrap_or(default.scale),
+            steps: self.init_steps.clone(),
+            no_vacuum: self.no_vacuum,
+            foreign_keys: self.foreign_keys,
+            fillfactor: self.fillfactor.unwrap_or(default.fillfactor),
+            quiet: self.quiet,
+            unlogged: self.unlogged_tables,
+            partitions,
+            partition_method: self.partition_method,
+            tablespace: self.tablespace.clone(),
+            index_tablespace: self.index_tablespace.clone(),
+            no_freeze: self.no_freeze,
+            no_fillfactor: self.no_fillfactor,
+            batch_size: self.batch_size,
+            ..default
+        })
+    }
+
+    pub fn target(&self) -> Target {
+        Target {
+            host: self.host.clone(),
+            port: self.port.clone(),
+            user: self.username.clone(),
+            dbname: self.dbname.clone(),
+        }
+    }
+
+    pub fn connect_options(&self) -> ConnectOptions {
+        ConnectOptions {
+            no_scram_cache: self.no_scram_cache,
+            source_addresses: self.source_address.concat(),
+            default_timeout: self.timeout.map(Duration::from_secs_f64),
+            ..ConnectOptions::default()
+        }
+    }
+
+    /// Refuses options that contradict each other about the server.
+    pub fn check_server(&self) -> Result<(), Failure> {
+        // `postgres` is the temporary server's database, so a habitual operand does no harm.
+        let mut names = self.username.iter().chain(&self.dbname);
+        let elsewhere =
+            self.host.is_some() || self.port.is_some() || names.any(|name| name != "postgres");
+        refuse([(
+            self.temp_server.is_some() && elsewhere,
+            "--temp-server cannot be used with a host, port, user or database name",
+        )])?;
+        if self.temp_server.is_none() && !self.set.is_empty() {
+            return Err(Failure::new("--set is allowed only with --temp-server")
+                .hint("For a running server, put session settings in PGOPTIONS."));
+        }
+        Ok(())
+    }
+
+    /// From here on there is work to wind up, so a signal cancels instead of ending the process.
+    /// `purpose` ends pgbench's "could not create connection for ...".
+    pub fn server(&self, connections: usize, purpose: &str) -> Result<Server, Failure> {
+        let (connect, caller) = (self.connect_options(), console::caller());
+        let Some(bindir) = self.temp_server.clone() else {
+            let server = Server::existing(&self.target(), connect, &caller);
+            signals::cancel_from_now_on();
+            let context = format!("could not create connection for {purpose}");
+            return server.map_err(|failure| failure.then(context));
+        };
+        let settings = self.set.iter().map(|(_, setting)| setting.clone());
+        let wanted = TemporaryServer {
+            bindir,
+            settings: settings.collect(),
+        };
+        signals::cancel_from_now_on();
+        Server::temporary(&wanted, connections, connect, &caller)
+    }
+
+    fn all_scripts(&self) -> Vec<&Scripts> {
+        self.scripts.iter().chain(&self.bystander_scripts).collect()
+    }
+
+    /// Loads the tables that the scripts need into a temporary server.
+    pub fn fill_temporary(&self, server: &Server) -> Result<(), Failure> {
+        let mut tables = self.tables()?;
+        // Several connections pay only for partitions; for one table they would give up FREEZE.
+        if tables.partitions > 0 {
+            tables.jobs = self.jobs.unwrap_or(1).min(resources::cores());
+        }
+        // There is nothing to drop on a new server, which would only say so four times.
+        tables.steps.get_or_insert("tgvp".to_owned());
+        load_tables(&server.connector, &tables, &self.all_scripts())
+    }
+
+    pub fn outputs(&self) -> Outputs {
+        Outputs {
+            json: self.json.clone(),
+            html: self.html.clone(),
+        }
+    }
+
+    /// Fails now for a file that could not be written later, or that the command needs for
+    /// something else. `also_read` names the inputs that no option has opened yet.
+    pub fn check_files(&self, also_read: impl IntoIterator<Item = PathBuf>) -> Result<(), Failure> {
+        let results = [
+            ("--json", &self.json),
+            ("--html", &self.html),
+            ("--csv", &self.csv),
+        ];
+        let mut written = Vec::new();
+        for (option, file) in results {
+            file.iter().try_for_each(OutputFile::check)?;
+            written.extend(file.clone().map(|file| (option, file)));
+        }
+        let load = self.load();
+        if load.logging {
+            let logs = (0..load.jobs.min(load.clients)).map(|job| load.log.path(load.shard, job));
+            written.extend(logs.map(|path| ("--log-prefix", OutputFile::Path(path))));
+        }
+        let mut read: Vec<PathBuf> = also_read
+            .into_iter()
+            .chain(self.files_read.clone())
+            .collect();
+        read.extend(self.all_scripts().into_iter().flat_map(Scripts::files));
+        let sql_files = self.setup.iter().map(|(_, file)| file).chain(&self.reset);
+        read.extend(sql_files.map(|file| file.path.clone()));
+        output_file::keep_apart(&written, &read)
+    }
+}
