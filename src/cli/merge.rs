@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use super::command::Command;
 use super::input::{read_text, unreadable};
 use super::options::{Options, Syntax, sections};
-use super::results::{self, EXIT_ABORTED, EXIT_FAILURE};
+use super::results::{self, EXIT_FAILURE};
 use crate::console;
 use crate::event::Failure;
 use crate::record::merge::{Part, merge};
@@ -51,16 +51,10 @@ fn run(mut options: Options) -> Result<u8, Failure> {
     results::apply_options(&mut record, &options.benchmark());
     let delivered = options.outputs().deliver(&record, true);
     results::print_warnings(&record, |_| true);
-    let ending = match record.outcome {
-        Outcome::Completed if delivered => return Ok(results::threshold_code(&record)),
-        Outcome::Completed => return Ok(EXIT_FAILURE),
-        Outcome::Aborted => "aborted",
-        Outcome::Interrupted => "interrupted",
-    };
-    console::error(format!(
-        "Run was {ending}; the above results are incomplete."
-    ));
-    Ok(EXIT_ABORTED)
+    Ok(match (delivered, record.outcome) {
+        (false, Outcome::Completed) => EXIT_FAILURE,
+        _ => results::threshold_code(&record),
+    })
 }
 
 /// A killed shard leaves no result, or half of one, which `partial` passes over.

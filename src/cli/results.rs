@@ -68,11 +68,7 @@ impl Outputs {
                 signals::exit_code(signal)
             }
             (Outcome::Aborted, _) if finished.cut_short => EXIT_ABORTED,
-            (Outcome::Aborted, _) => {
-                console::error("Run was aborted; the above results are incomplete.");
-                EXIT_ABORTED
-            }
-            _ if !delivered || finished.log_failed => EXIT_FAILURE,
+            (Outcome::Completed, _) if !delivered || finished.log_failed => EXIT_FAILURE,
             _ => threshold_code(record),
         }
     }
@@ -101,8 +97,19 @@ pub fn print_warnings(record: &Record, shown: impl Fn(&str) -> bool) {
     }
 }
 
-/// Names the thresholds that were missed, and returns the exit code that they make.
+/// Says why a result does not pass, if it does not, and returns the exit code that this makes.
 pub fn threshold_code(record: &Record) -> u8 {
+    let ending = match record.outcome {
+        Outcome::Completed => None,
+        Outcome::Aborted => Some("aborted"),
+        Outcome::Interrupted => Some("interrupted"),
+    };
+    if let Some(ending) = ending {
+        console::error(format!(
+            "Run was {ending}; the above results are incomplete."
+        ));
+        return EXIT_ABORTED;
+    }
     let missed = record.thresholds.iter().filter(|result| !result.met);
     let missed: Vec<&str> = missed.map(|result| result.threshold.as_str()).collect();
     if missed.is_empty() {

@@ -124,18 +124,18 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
         );
         (record.warnings).insert(0, Warning::new(SHARDS_MISSING, message));
     }
-    for text in &facts.whole.thresholds {
-        let threshold: Threshold = text
-            .parse()
-            .map_err(|reason| format!("{} has the threshold \"{text}\": {reason}", first.origin))?;
-        record.thresholds.push(threshold.check(&record));
-    }
     record.merged = Some(Merged {
         count,
         run: facts.run.clone(),
         missing,
         shards: parts.iter().map(Part::summary).collect(),
     });
+    for text in &facts.whole.thresholds {
+        let threshold: Threshold = text
+            .parse()
+            .map_err(|reason| format!("{} has the threshold \"{text}\": {reason}", first.origin))?;
+        record.thresholds.push(threshold.check(&record));
+    }
     Ok(record)
 }
 

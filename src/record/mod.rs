@@ -15,6 +15,8 @@ pub mod shard;
 mod storm;
 pub mod study;
 mod threshold;
+mod threshold_result;
+mod undone;
 pub mod warnings;
 
 use serde::{Deserialize, Serialize};
@@ -26,7 +28,8 @@ pub use options::Options;
 pub use provenance::{Partitioning, Provenance, ServerFacts, TableFacts};
 pub use series::{Interval, Series};
 pub use storm::{Bystanders, Search, SearchStep, Shape, Storm, StormOptions};
-pub use threshold::{Threshold, ThresholdResult};
+pub use threshold::Threshold;
+pub use threshold_result::ThresholdResult;
 pub use warnings::Warning;
 
 pub const FORMAT_VERSION: u32 = 1;

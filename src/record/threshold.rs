@@ -2,11 +2,9 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
-use super::warnings::RATE_NOT_REACHED;
-use super::{Outcome, Record};
-use crate::stats::{parse_duration, percent, ratio};
+use super::undone::{ResponseTimes, Undone, why_incomplete};
+use super::{Record, ThresholdResult};
+use crate::stats::{parse_duration, percent};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Threshold {
@@ -24,15 +22,6 @@ enum Metric {
     Percentile(f64),
     Failures,
     FailurePercentage,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ThresholdResult {
-    pub threshold: String,
-    /// `None` when too few transactions ended to tell, which misses the threshold.
-    pub value: Option<f64>,
-    pub unit: String,
-    pub met: bool,
 }
 
 impl FromStr for Threshold {
@@ -102,53 +91,63 @@ impl Threshold {
     }
 
     pub fn check(&self, record: &Record) -> ThresholdResult {
-        let (counts, latency) = (&record.measured.transactions, &record.measured.latency_ms);
-        let (cancelled, unserved) = left_undone(record);
-        // What may not have committed is not known to have succeeded.
-        let dropped = counts.unknown + cancelled + unserved * u64::from(record.storm.is_some());
-        let (failures, total) = (counts.failed + dropped, counts.total() + dropped);
-        // What never ended counts as slower than all that did.
-        let unended = cancelled.saturating_add(unserved) as f64;
-        let among_ended = |percentile: f64| {
-            let raised = percentile * (1.0 + ratio(unended, counts.succeeded as f64));
-            (!latency.is_empty() && raised <= 100.0).then_some(raised)
-        };
-        let (value, unit) = match self.metric {
-            Metric::Tps => (Some(record.tps), "tps"),
-            Metric::Mean => (among_ended(100.0).map(|_| latency.mean_ms()), "ms"),
-            Metric::Percentile(percentile) => (
-                among_ended(percentile).map(|raised| latency.percentile_ms(raised)),
-                "ms",
-            ),
-            Metric::Failures => (Some(failures as f64), "transactions"),
-            Metric::FailurePercentage => ((total > 0).then(|| percent(failures, total)), "%"),
+        let measured = match why_incomplete(record) {
+            Some(reason) => Err(reason.to_owned()),
+            None => self.metric.of(record),
         };
         let meets = |value: f64| match value == self.limit {
             true => self.inclusive,
             false => (value < self.limit) == self.upper_bound,
         };
+        let value = measured.as_ref().ok().copied();
         ThresholdResult {
             threshold: self.text.clone(),
             value,
-            unit: unit.to_owned(),
+            unit: self.metric.unit().to_owned(),
             met: value.is_some_and(meets),
+            reason: measured.err(),
         }
     }
 }
 
-/// Transactions that the grace period cut off, and a backlog that is more than a run's last moment.
-fn left_undone(record: &Record) -> (u64, u64) {
-    let measured = &record.measured;
-    let fell_behind = (record.warnings.iter()).any(|warning| warning.code == RATE_NOT_REACHED);
-    (
-        measured.cancelled * u64::from(record.outcome == Outcome::Completed),
-        measured.backlog * u64::from(fell_behind),
-    )
+impl Metric {
+    fn unit(self) -> &'static str {
+        match self {
+            Metric::Tps => "tps",
+            Metric::Mean | Metric::Percentile(_) => "ms",
+            Metric::Failures => "transactions",
+            Metric::FailurePercentage => "%",
+        }
+    }
+
+    /// The error says why there is no value.
+    fn of(self, record: &Record) -> Result<f64, String> {
+        let (counts, undone) = (&record.measured.transactions, Undone::of(record));
+        // A storm's arrival that never set out was turned away as surely as any.
+        let dropped = undone.cancelled + undone.backlog * u64::from(record.storm.is_some());
+        let failures = undone.failed + dropped;
+        let times = || ResponseTimes::of(record);
+        let value = match self {
+            Metric::Tps => Some(record.tps),
+            Metric::Mean => times().mean_ms(),
+            Metric::Percentile(percentile) => times().percentile_ms(percentile),
+            Metric::Failures => Some(failures as f64),
+            Metric::FailurePercentage => {
+                Some(percent(failures, counts.total() + counts.unknown + dropped))
+            }
+        };
+        value.ok_or_else(|| {
+            let all = counts.succeeded.saturating_add(undone.total());
+            format!("{} of {all} transactions were not done", undone.total())
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::Outcome;
+    use crate::record::warnings::RATE_NOT_REACHED;
 
     fn met(text: &str, record: &Record) -> bool {
         text.parse::<Threshold>().unwrap().check(record).met
@@ -162,7 +161,6 @@ mod tests {
         };
         record.measured.latency_ms = (1..=100).map(|n| n * 10).collect();
         record.measured.transactions.succeeded = 100;
-        record.measured.transactions.failed = 25;
         for text in [
             "p99<1ms",
             "p50 <= 500us",
@@ -170,26 +168,40 @@ mod tests {
             "mean<0.001s",
             "tps>499",
             "tps>=500",
-            "failures<26",
-            "failures<=20%",
         ] {
             assert!(met(text, &record), "{text}");
         }
-        for text in [
-            "p99<990us",
-            "max<1ms",
-            "mean>1ms",
-            "tps>500",
-            "failures<1",
-            "failures<20%",
-        ] {
+        for text in ["p99<990us", "max<1ms", "mean>1ms", "tps>500"] {
             assert!(!met(text, &record), "{text}");
         }
+        record.measured.transactions.failed = 25;
+        assert!(met("failures<26", &record) && met("failures<=20%", &record));
+        assert!(!met("failures<25", &record) && !met("failures<20%", &record));
     }
 
     #[test]
-    fn a_latency_that_was_never_measured_is_a_miss() {
-        assert!(!met("p99<5ms", &Record::default()));
+    fn a_run_that_measured_nothing_or_did_not_complete_meets_no_threshold() {
+        let faults: [fn(&mut Record); 5] = [
+            |record| record.measured = Default::default(),
+            |record| {
+                record.measured = Default::default();
+                record.measured.transactions.skipped = 5;
+            },
+            |record| record.outcome = Outcome::Aborted,
+            |record| record.outcome = Outcome::Interrupted,
+            |record| record.measured.clients_lost = 1,
+        ];
+        for text in ["p99<5ms", "mean<5ms", "tps>=0", "failures<1", "failures<1%"] {
+            let mut whole = Record::default();
+            whole.measured.latency_ms = [10].into_iter().collect();
+            whole.measured.transactions.succeeded = 1;
+            assert!(met(text, &whole), "{text}");
+            for fault in faults {
+                let mut record = whole.clone();
+                fault(&mut record);
+                assert!(!met(text, &record), "{text}");
+            }
+        }
     }
 
     #[test]

@@ -49,7 +49,7 @@ fn thresholds(record: &Record) -> String {
 
 fn measured_value(result: &ThresholdResult) -> String {
     match (result.value, result.unit.as_str()) {
-        (None, _) => "too few transactions ended".to_owned(),
+        (None, _) => result.why_no_value().to_owned(),
         (Some(value), "transactions") => format!("{value} transactions"),
         (Some(value), "%") => format!("{value:.3}%"),
         (Some(value), unit) => format!("{value:.3} {unit}"),

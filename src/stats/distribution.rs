@@ -178,6 +178,51 @@ impl Distribution {
         }
     }
 
+    /// Each value plus the one of the same rank in `other`, so that every percentile is the sum of
+    /// the two. That is all that is known of two parts of a wait that were timed apart.
+    pub fn plus_by_rank(&self, other: &Distribution) -> Distribution {
+        if self.is_empty() || other.is_empty() {
+            return self.clone();
+        }
+        let count = self.count();
+        let mut passed = 0;
+        // The rank among ours at which each of their bins ends.
+        let addends = other.bins().into_iter().map(|(value, how_many)| {
+            passed += u128::from(how_many);
+            (
+                value,
+                (passed * u128::from(count) / u128::from(other.count())) as u64,
+            )
+        });
+        let mut addends = addends.peekable();
+        let mut histogram = empty_histogram(Precision::Fine as u8);
+        let (mut rank, mut sum_of_squares) = (0, 0.0);
+        for (value, how_many) in self.bins() {
+            let end = rank + how_many;
+            while let Some(&(addend, last)) = addends.peek().filter(|_| rank < end) {
+                let (sum, shared) = (value.saturating_add(addend), last.min(end) - rank);
+                if histogram.record_n(sum, shared).is_err() {
+                    histogram.saturating_record_n(sum, shared);
+                }
+                sum_of_squares += (sum as f64).powi(2) * shared as f64;
+                rank += shared;
+                addends.next_if(|_| rank == last);
+            }
+        }
+        let (ours, theirs) = (&self.moments, &other.moments);
+        let added = (other.mean_ms() * 1e3 * count as f64).round() as u64;
+        Distribution {
+            moments: Moments {
+                count,
+                sum: ours.sum.saturating_add(added),
+                sum_of_squares,
+                min: ours.min.saturating_add(theirs.min),
+                max: ours.max.saturating_add(theirs.max),
+            },
+            encoded: encode(&histogram, V2Serializer::new()),
+        }
+    }
+
     fn histogram(&self) -> Option<Histogram<u64>> {
         Deserializer::new().deserialize(&mut &*self.encoded).ok()
     }
@@ -279,6 +324,18 @@ impl FromIterator<Micros> for Distribution {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sum_by_rank_adds_each_percentile_whatever_the_counts() {
+        let ours: Distribution = (1..=100).collect();
+        for count in [10, 100, 1000] {
+            let theirs: Distribution = (1..=count).map(|n| n * 1000 / count).collect();
+            let sum = ours.plus_by_rank(&theirs);
+            assert_eq!(sum.percentiles_ms(&[10.0, 50.0, 100.0]), [0.11, 0.55, 1.1]);
+            assert_eq!(sum.bins().iter().map(|bin| bin.1).sum::<u64>(), 100);
+            assert!((sum.mean_ms() - ours.mean_ms() - theirs.mean_ms()).abs() < 1e-6);
+        }
+    }
 
     #[test]
     fn percentiles_are_nearest_ranks() {

@@ -66,6 +66,15 @@ pub fn critical_t(freedom: usize, risk: f64) -> f64 {
     distribution.inverse_cdf(1.0 - risk / 2.0)
 }
 
+/// Whether the mean of some differences is further from 0 than it would be with probability `risk`.
+pub fn is_beyond_chance(differences: &[f64], risk: f64) -> bool {
+    let count = differences.len() as f64;
+    let mean = differences.iter().sum::<f64>() / count;
+    let squares: f64 = differences.iter().map(|d| (d - mean).powi(2)).sum();
+    let error = (squares / (count - 1.0) / count).sqrt();
+    differences.len() > 1 && mean.abs() > critical_t(differences.len() - 1, risk) * error
+}
+
 /// `0..count` in an order that the seed decides.
 pub fn shuffled(count: usize, seed: u64) -> Vec<usize> {
     let mut order: Vec<usize> = (0..count).collect();

@@ -11,14 +11,9 @@ use crate::console;
 use crate::event::Failure;
 use crate::experiment::study;
 use crate::record::Outcome;
-use crate::record::study::{Kind, Study, Verdict};
+use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, Kind, Study};
 use crate::sys::signals;
 use reports::Reports;
-
-/// What `git bisect run` takes for a bad commit, one to skip, and a reason to stop.
-const EXIT_SLOWER: u8 = 1;
-const EXIT_CANNOT_TELL: u8 = 125;
-const EXIT_BROKEN: u8 = 128;
 
 pub const COMPARE: Command = Command {
     name: "compare",
@@ -111,7 +106,7 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
     if !delivered {
         return Ok(command.failure_code);
     }
-    let code = exit_code(&study);
+    let code = study.conclusion().exit_code;
     if code == EXIT_CANNOT_TELL {
         suggest_more_rounds(&study, journal.is_kept());
     }
@@ -131,15 +126,4 @@ fn suggest_more_rounds(study: &Study, can_resume: bool) {
             "Try --rounds={rounds}. With --json, --resume can add rounds to a finished study."
         ),
     });
-}
-
-fn exit_code(study: &Study) -> u8 {
-    match study.kind {
-        Kind::Sweep if study.outcome == Outcome::Completed => 0,
-        Kind::Sweep => super::results::EXIT_ABORTED,
-        Kind::Compare if study.baseline_failed() => EXIT_BROKEN,
-        Kind::Compare if study.verdict == Some(Verdict::Slower) => EXIT_SLOWER,
-        Kind::Compare if study.comparisons().all(|c| c.regression_excluded) => 0,
-        Kind::Compare => EXIT_CANNOT_TELL,
-    }
 }

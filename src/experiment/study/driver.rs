@@ -86,8 +86,8 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
         jobs: cell.benchmark.load.jobs,
         metric: cell.metric,
         scripts: cell.benchmark.load.scripts.names().collect(),
-        differences: Vec::new(),
         results: vec![CellResult::default(); servers.len()],
+        ..Cell::default()
     };
     let options = &spec.benchmark.load;
     Study {
@@ -106,6 +106,7 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
             tolerance_percent: spec.tolerance_percent,
             extensions: 0,
             seed: spec.benchmark.load.seed,
+            settings: spec.shared_settings(),
             digests: digests::of_parts(spec, servers, cells),
         },
         targets: servers.iter().map(|s| s.description.clone()).collect(),
@@ -181,6 +182,7 @@ impl Driver<'_> {
             };
             let run = Run::of(&record, self.cells[cell].metric);
             self.study.cells[cell].results[target].runs.push(run);
+            self.study.note_workload(cell, &record);
             records.push((target, record));
             let settled = self.servers[target].settle();
             self.countdown.run_ended(&self.study, cell, target);

@@ -1,5 +1,6 @@
 //! What a study is to measure, and the cells that this comes to.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -174,6 +175,18 @@ impl Spec {
             none if none.is_empty() => vec![&self.benchmark.load.scripts],
             varied => varied,
         }
+    }
+
+    /// Those that every target is given alike, with passwords hidden.
+    pub(super) fn shared_settings(&self) -> BTreeMap<String, String> {
+        let mut each = self.targets.iter().map(|target| {
+            let settings = target.settings.iter();
+            settings.cloned().collect::<BTreeMap<_, _>>()
+        });
+        let mut shared = each.next().unwrap_or_default();
+        each.for_each(|own| shared.retain(|name, value| own.get(name) == Some(value)));
+        (shared.iter_mut()).for_each(|(name, value)| *value = shown_value(name, value));
+        shared
     }
 
     pub(super) fn varied_settings(&self) -> impl Iterator<Item = &String> {

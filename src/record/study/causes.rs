@@ -13,6 +13,8 @@ use crate::stats::ratio;
 const NOTABLE_FACTOR: f64 = 1.2;
 /// And only if at least one transaction in a hundred moves it.
 const NOTABLE_COUNT: f64 = 0.01;
+/// The state of a transaction that is logging in, under `-C`.
+const CONNECTING: &str = "Connecting";
 
 impl CellResult {
     /// The waits of all rounds together.
@@ -30,7 +32,15 @@ impl CellResult {
     pub fn waits_ms(&self) -> Waits {
         let (mut waits, ms) = (self.observation().waits, self.ms_per_session());
         waits.values_mut().for_each(|sessions| *sessions *= ms);
+        waits.extend(self.connecting_ms().map(|ms| (CONNECTING.to_owned(), ms)));
         waits
+    }
+
+    /// Under `-C`, what connecting added to the mean transaction.
+    fn connecting_ms(&self) -> Option<f64> {
+        let spent = |run: &Run| Some(run.connecting_ms? * run.succeeded as f64);
+        let total_ms: f64 = self.runs.iter().map(spent).sum::<Option<f64>>()?;
+        (total_ms > 0.0).then(|| ratio(total_ms, self.transactions().0 as f64))
     }
 
     /// Each counter's rise for one transaction, over the runs that could read it.
@@ -52,7 +62,20 @@ impl CellResult {
 
     pub(super) fn waits_grown_since(&self, baseline: &CellResult) -> Vec<WaitGrowth> {
         let ms_per_session = [baseline, self].map(CellResult::ms_per_session);
-        (self.observation()).grown_since(&baseline.observation(), ms_per_session)
+        let mut grown = (self.observation()).grown_since(&baseline.observation(), ms_per_session);
+        if let Some((before_ms, after_ms)) = baseline.connecting_ms().zip(self.connecting_ms())
+            && after_ms > NOTABLE_FACTOR * before_ms
+        {
+            let gained_more =
+                |wait: &WaitGrowth| wait.after_ms - wait.before_ms > after_ms - before_ms;
+            let connecting = WaitGrowth {
+                event: CONNECTING.to_owned(),
+                before_ms,
+                after_ms,
+            };
+            grown.insert(grown.partition_point(gained_more), connecting);
+        }
+        grown
     }
 
     /// The largest factor comes first.

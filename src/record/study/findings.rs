@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Factor;
+use super::figures::figure;
 use crate::record::WaitGrowth;
 
 /// From the best to the worst.
@@ -26,6 +27,41 @@ impl Verdict {
     }
 }
 
+/// A verdict as reports word it, which tells the inconclusive ones apart. From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Equivalent,
+    Faster,
+    /// Either of those two.
+    NotSlower,
+    Inconclusive,
+    /// A caveat keeps the interval from deciding.
+    NotJudged,
+    Slower,
+}
+
+impl Standing {
+    pub const WORST_FIRST: [Standing; 6] = [
+        Standing::Slower,
+        Standing::NotJudged,
+        Standing::Inconclusive,
+        Standing::NotSlower,
+        Standing::Faster,
+        Standing::Equivalent,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Standing::Equivalent => "equivalent",
+            Standing::Faster => "faster",
+            Standing::NotSlower => "not slower",
+            Standing::Inconclusive => "inconclusive",
+            Standing::NotJudged => "not judged",
+            Standing::Slower => "slower",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     pub value: f64,
@@ -38,7 +74,7 @@ pub struct Estimate {
 pub struct Comparison {
     /// A sweep gives none.
     pub verdict: Option<Verdict>,
-    /// The change in the metric. The intervals of all comparisons hold together.
+    /// The change in the metric. Its interval is the one that the verdict rests on.
     pub difference_percent: Option<Estimate>,
     /// How many rounds both took part in.
     pub rounds: usize,
@@ -46,12 +82,25 @@ pub struct Comparison {
     pub regression_excluded: bool,
     /// How many more would settle an inconclusive cell, if any sensible number would.
     pub more_rounds: Option<usize>,
-    /// Why the interval is not to be trusted. It makes the verdict inconclusive.
+    /// Why the interval is not to be trusted. The verdict is inconclusive, or else slower all the more.
     pub caveat: Option<String>,
     /// Where a slower target spent the time, the largest first.
     pub grown_waits: Vec<WaitGrowth>,
     /// What else its transactions took more of.
     pub grown_counters: Vec<CounterGrowth>,
+}
+
+impl Comparison {
+    pub fn standing(&self) -> Standing {
+        match self.verdict {
+            Some(Verdict::Slower) => Standing::Slower,
+            _ if self.caveat.is_some() => Standing::NotJudged,
+            Some(Verdict::Faster) => Standing::Faster,
+            Some(Verdict::Equivalent) => Standing::Equivalent,
+            _ if self.regression_excluded => Standing::NotSlower,
+            _ => Standing::Inconclusive,
+        }
+    }
 }
 
 /// A server counter's rise for one transaction, on the baseline and on a slower target.
@@ -69,6 +118,20 @@ pub struct Difference {
     pub name: String,
     /// One for each target. `None` where there is no such thing, or no answer.
     pub values: Vec<Option<String>>,
+}
+
+impl Difference {
+    /// The values as reports show them.
+    pub fn shown(&self) -> impl Iterator<Item = Option<String>> {
+        let shown = |value: &String| match (self.kind, value.parse()) {
+            (DifferenceKind::Data, Ok(size)) if value.contains('.') => figure(size),
+            _ if value.is_empty() => "''".to_owned(),
+            _ => value.clone(),
+        };
+        self.values
+            .iter()
+            .map(move |value| value.as_ref().map(shown))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

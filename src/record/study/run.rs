@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Interval, Observation, Record};
+use crate::record::undone::{ResponseTimes, Undone, connecting_outside_latency};
+use crate::record::{Interval, Observation, Record, ScriptResult};
 use crate::stats::{Distribution, ratio};
 
 /// Enough for a chart, and few enough to save thousands of runs after each of them.
@@ -29,9 +30,24 @@ pub struct Run {
     pub tps: f64,
     /// The value of the cell's metric.
     pub metric: f64,
+    /// Whether the percentile fell among undone work, so that `metric` is the slowest that was done.
+    #[serde(default)]
+    pub metric_is_lower_bound: bool,
     pub succeeded: u64,
     /// Transactions that failed, were skipped or cancelled, or whose outcome is unknown.
     pub unserved: u64,
+    /// Those of them that failed or whose outcome is unknown.
+    #[serde(default)]
+    pub failed: u64,
+    /// The other work that was not done: the backlog, and what idle clients would have sent.
+    #[serde(default)]
+    pub unstarted: u64,
+    /// For each command, its mean rows in a transaction of its script; `None` if that never ran.
+    #[serde(default)]
+    pub rows: Vec<Option<f32>>,
+    /// Under `-C`, the time spent connecting for each success.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connecting_ms: Option<f64>,
     pub series: Vec<Point>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
@@ -62,23 +78,57 @@ impl Run {
         let measured = &record.measured;
         let (counts, intervals) = (&measured.transactions, &measured.series.intervals);
         let joined = intervals.len().div_ceil(MOST_POINTS).max(1);
+        let undone = Undone::of(record);
+        let (metric, metric_is_lower_bound) = match metric {
+            Metric::Tps => (record.tps, false),
+            Metric::Latency(percentile) => {
+                let times = ResponseTimes::of(record);
+                let known = times.percentile_ms(percentile);
+                (known.unwrap_or(times.done.max_ms()), known.is_none())
+            }
+        };
+        let connecting = connecting_outside_latency(record);
+        let connecting =
+            connecting.map_or([0.0; 2], |time| [50.0, 99.0].map(|p| time.percentile_ms(p)));
+        let connected_ms = measured.connections.time_ms.moments().sum as f64 / 1e3;
+        let unstarted = undone.backlog.saturating_add(undone.unsent);
         Run {
             started_at: record.started_at,
             elapsed_s: record.elapsed_s,
             tps: record.tps,
-            metric: match metric {
-                Metric::Tps => record.tps,
-                Metric::Latency(percentile) => measured.latency_ms.percentile_ms(percentile),
-            },
+            metric,
+            metric_is_lower_bound,
             succeeded: counts.succeeded,
-            unserved: counts.failed + counts.skipped + counts.unknown + measured.cancelled,
-            series: intervals.chunks(joined).map(Point::over).collect(),
+            unserved: undone.total() - unstarted,
+            failed: undone.failed,
+            unstarted,
+            rows: measured
+                .scripts
+                .iter()
+                .flat_map(rows_per_transaction)
+                .collect(),
+            connecting_ms: (record.options.connect_per_transaction)
+                .then(|| ratio(connected_ms, counts.succeeded as f64)),
+            series: (intervals
+                .chunks(joined)
+                .map(|chunk| Point::over(chunk, connecting)))
+            .collect(),
             observation: record.observation.as_ref().map(|observation| Observation {
                 wait_series: Vec::new(),
                 ..observation.clone()
             }),
         }
     }
+
+    /// All the work that was not done, in transactions.
+    pub fn undone(&self) -> u64 {
+        self.unserved.saturating_add(self.unstarted)
+    }
+}
+
+fn rows_per_transaction(script: &ScriptResult) -> impl Iterator<Item = Option<f32>> {
+    let ran = script.transactions.total() - script.transactions.skipped;
+    (script.commands.iter()).map(move |command| (ran > 0).then(|| command.rows as f32 / ran as f32))
 }
 
 impl Statement {
@@ -108,7 +158,8 @@ impl Statement {
 }
 
 impl Point {
-    fn over(intervals: &[Interval]) -> Point {
+    /// `connecting` is what the whole run adds to its p50 and its p99.
+    fn over(intervals: &[Interval], connecting: [f64; 2]) -> Point {
         let mut whole = intervals[0].clone();
         intervals[1..].iter().for_each(|later| whole.extend(later));
         let percentiles = whole.latency_ms.percentiles_ms(&[50.0, 99.0]);
@@ -117,8 +168,8 @@ impl Point {
             start_s: whole.start_s as f32,
             duration_s: whole.duration_s as f32,
             tps: whole.tps as f32,
-            p50_ms: measured(percentiles[0]),
-            p99_ms: measured(percentiles[1]),
+            p50_ms: measured(percentiles[0] + connecting[0]),
+            p99_ms: measured(percentiles[1] + connecting[1]),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Curves of tps over clients that collapse or zig-zag.
 
-use super::judge::RISK;
+use super::figures::figure;
 use super::{Anomaly, AnomalyKind, Cell, Study};
 use crate::stats::paired::{LogSample, critical_t};
 
@@ -16,9 +16,9 @@ struct Curve {
     tolerance: f64,
 }
 
-pub fn anomalies(study: &Study) -> Vec<Anomaly> {
+pub fn anomalies(study: &Study, risk: f64) -> Vec<Anomaly> {
     let curves = study.curves();
-    let risk = RISK / (curves.len() * study.targets.len()) as f64;
+    let risk = risk / (curves.len() * study.targets.len()) as f64;
     let mut anomalies = Vec::new();
     for cells in &curves {
         for (index, target) in study.targets.iter().enumerate() {
@@ -33,7 +33,9 @@ pub fn anomalies(study: &Study) -> Vec<Anomaly> {
                 let Some(points) = points else { continue };
                 let points = points.into_iter().map(|point| curve.points[point]);
                 let stations: Vec<String> = (points.clone())
-                    .map(|(clients, tps)| format!("{:.0} at -c {clients}", tps.geometric_mean()))
+                    .map(|(clients, tps)| {
+                        format!("{} at -c {clients}", figure(tps.geometric_mean()))
+                    })
                     .collect();
                 let place = match cells[0].curve_name().as_str() {
                     "" => String::new(),

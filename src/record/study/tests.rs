@@ -73,7 +73,7 @@ fn the_whole_interval_must_clear_the_tolerance() {
 #[test]
 fn failures_and_missing_rounds_withhold_a_good_verdict() {
     let faults: [fn(&mut Study); 4] = [
-        |study| study.cells[0].results[1].runs[0].unserved = 1,
+        |study| study.cells[0].results[1].runs[0].unserved = 20,
         |study| study.cells[0].results[1].error = Some("lost a client".into()),
         |study| study.cells[0].results[0].error = Some("crashed".into()),
         |study| study.design.rounds = 5,
@@ -257,4 +257,63 @@ fn a_regression_of_17_percent_is_found() {
     let rate = called_slower(0.08, 1, 0.83, 5.0);
     println!("found in {rate}%");
     assert!(rate >= 95.0);
+}
+
+#[test]
+fn eight_cells_of_equal_targets_mostly_pass_and_a_regression_in_one_does_not() {
+    let passed = |ratio_in_first_cell: f64| {
+        let trial = |&seed: &u64| {
+            let mut random = Xoroshiro128StarStar::seed_from_u64(seed);
+            let cell = |cell| {
+                let ratio = if cell == 0 { ratio_in_first_cell } else { 1.0 };
+                let noise = StandardNormal.sample_iter(&mut random).take(10);
+                let candidate: Vec<f64> = noise.map(|z: f64| ratio * (0.04 * z).exp()).collect();
+                vec![result(&[1.0; 10]), result(&candidate)]
+            };
+            let mut study = study((0..8).map(cell).collect());
+            study.judge();
+            study.conclusion().exit_code == 0
+        };
+        (0..1000).filter(trial).count() as f64 / 10.0
+    };
+    let (equal, just_beyond_tolerance) = (passed(1.0), passed(0.949));
+    println!("eight cells pass: {equal}% if equal, {just_beyond_tolerance}% if one is 5.1% slower");
+    assert!((58.0..72.0).contains(&equal) && just_beyond_tolerance <= 2.5);
+}
+
+#[test]
+fn the_sentence_has_no_word_that_contradicts_its_verdict() {
+    let sentence = |mut study: Study| {
+        (study.targets[0].name, study.targets[1].name) = ("old".into(), "new".into());
+        study.judge();
+        study.conclusion().sentence
+    };
+    let mut study = pair([1.02, 1.04, 1.06, 1.10]);
+    assert_eq!(
+        sentence(study.clone()),
+        "Verdict: no regression. Against old, new is not slower: tps +5.5% (+0.2% to +11.0%)."
+    );
+    study.cells.extend(pair([1.0; 4]).cells);
+    assert_eq!(
+        sentence(study),
+        "Verdict: no regression. Against old, new is not slower in 1 and equivalent in 1 of 2 cells."
+    );
+    assert_eq!(
+        sentence(pair([0.01, 100.0, 0.01, 100.0])),
+        "Verdict: inconclusive. Against old, new is inconclusive: tps +0.0% (too wide to tell)."
+    );
+}
+
+#[test]
+fn a_size_is_shown_with_few_digits_and_a_setting_as_it_is() {
+    let shown = |kind| {
+        let difference = Difference {
+            kind,
+            name: "t MB".into(),
+            values: vec![Some("12.8125000000000000".into())],
+        };
+        difference.shown().flatten().collect::<String>()
+    };
+    assert_eq!(shown(DifferenceKind::Data), "12.8");
+    assert_eq!(shown(DifferenceKind::Setting), "12.8125000000000000");
 }

@@ -27,12 +27,6 @@ pub fn fixed(value: f64, decimals: usize) -> String {
     }
 }
 
-/// With its sign.
-pub fn change(percent: f64) -> String {
-    let sign = if percent < 0.0 { '−' } else { '+' };
-    format!("{sign}{}%", fixed(percent.abs(), 1))
-}
-
 /// Such as `1 client` or `8 clients`.
 pub fn counted(how_many: usize, noun: &str) -> String {
     let plural = if how_many == 1 { "" } else { "s" };

@@ -105,7 +105,7 @@ fn add_figures(page: &mut Page, record: &Record) {
 
 pub fn threshold_value(result: &ThresholdResult) -> String {
     match (result.value, result.unit.as_str()) {
-        (None, _) => "too few transactions ended".to_owned(),
+        (None, _) => result.why_no_value().to_owned(),
         (Some(value), "transactions") => format::counted(value as usize, "transaction"),
         (Some(value), unit) => format!("{} {unit}", format::number(value)),
     }

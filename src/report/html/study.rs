@@ -9,9 +9,10 @@ use super::page::{Label, Page, Section, Tone};
 use super::table::{Entry, Table};
 use super::waits::{self, Palette};
 use super::{format, latency};
-use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Point, Study, Verdict};
-use crate::record::{Observation, Outcome};
-use crate::report::study::{headline, notes, warnings};
+use crate::record::study::figures::{self, TOO_WIDE, is_too_wide};
+use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Point, Standing, Study};
+use crate::record::{Observation, Waits};
+use crate::report::study::{method, notes, warnings, workload};
 
 /// Charts of more cells would make a page too heavy to open. The worst come first.
 const MOST_DETAILED_CELLS: usize = 60;
@@ -24,18 +25,15 @@ pub fn page(study: &Study) -> Page {
         Kind::Sweep => "sweep",
     };
     let rounds = format::counted(design.rounds, "round");
+    let conclusion = study.conclusion();
     let mut page = Page {
         context: vec![
             kind.to_owned(),
             format!("{rounds} of {} s", design.duration_s),
             format::date(study.started_at),
         ],
-        title: headline(study),
-        // The headline says in more words what an unfinished or inconclusive study amounts to.
-        badge: (study.verdict)
-            .filter(|&verdict| verdict != Verdict::Inconclusive)
-            .filter(|_| study.outcome != Outcome::Interrupted)
-            .map(badge),
+        title: conclusion.sentence,
+        badge: conclusion.standing.map(badge),
         ..Page::default()
     };
     let mut notes = notes(study).into_iter();
@@ -56,16 +54,16 @@ pub fn page(study: &Study) -> Page {
     page
 }
 
-fn tone(verdict: Verdict) -> Tone {
-    match verdict {
-        Verdict::Equivalent | Verdict::Faster => Tone::Good,
-        Verdict::Inconclusive => Tone::Doubtful,
-        Verdict::Slower => Tone::Bad,
+fn tone(standing: Standing) -> Tone {
+    match standing {
+        Standing::Equivalent | Standing::Faster | Standing::NotSlower => Tone::Good,
+        Standing::Inconclusive | Standing::NotJudged => Tone::Doubtful,
+        Standing::Slower => Tone::Bad,
     }
 }
 
-fn badge(verdict: Verdict) -> Label {
-    tone(verdict).label(verdict.name())
+fn badge(standing: Standing) -> Label {
+    tone(standing).label(standing.name())
 }
 
 /// Each target's colour and name, and what it did in the cell.
@@ -91,11 +89,15 @@ fn curve(study: &Study, cells: &[&Cell]) -> Section {
     if cells.len() > 1 {
         let title = match metric {
             Metric::Tps => "Transactions a second, with 95% intervals".to_owned(),
-            Metric::Latency(_) => format!("{metric} latency, ms, with 95% intervals"),
+            Metric::Latency(_) => format!("Typical {metric} latency, ms, with 95% intervals"),
         };
         let mut chart = Chart::new(title, Scale::Samples, "clients", Scale::FromZero);
         for (number, target) in study.targets.iter().enumerate() {
-            let estimate = |cell: &Cell| cell.results.get(number)?.metric;
+            let estimate = |cell: &Cell| {
+                let mut estimate = cell.results.get(number)?.metric?;
+                estimate.interval.take_if(|ends| is_too_wide(*ends));
+                Some(estimate)
+            };
             let points = cells
                 .iter()
                 .filter_map(|c| Some((c.clients as f64, estimate(c)?)));
@@ -111,7 +113,7 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
     let tolerance = study.design.tolerance_percent;
     let unit = match cells[0].metric {
         Metric::Tps => "tps".to_owned(),
-        latency => format!("{latency} ms"),
+        latency => format!("typical {latency} ms"),
     };
     let (baseline, zone) = (
         study.targets.first().map_or("", |target| &target.name),
@@ -137,11 +139,15 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
     let changes = study.cells.iter().flat_map(comparisons);
     let largest = changes.filter_map(|c| Some(c.difference_percent?.value.abs()));
     let reach = largest.fold(2.0 * tolerance, f64::max).max(1.0) * 1.4;
-    let between = |ends: Option<[f64; 2]>, shown: fn(f64) -> String| {
-        let text = ends.map(|[low, high]| format!("{} to {}", shown(low), shown(high)));
-        Entry::Number(text.unwrap_or(format::NONE.into()))
+    let text = |text: Option<String>| {
+        Entry::Number(text.map_or(format::NONE.into(), |text| text.replace('-', "−")))
     };
-    let value = |result: &CellResult| Entry::number(result.metric.map(|metric| metric.value));
+    let value = |result: &CellResult| match result.metric {
+        Some(ms) if result.metric_is_lower_bound() => {
+            Entry::Number(format!("over {}", format::number(ms.value)))
+        }
+        metric => Entry::number(metric.map(|metric| metric.value)),
+    };
     let jobs_differ = Cell::jobs_differ(cells);
     for cell in cells {
         let mut load = format::count(cell.clients as u64);
@@ -153,12 +159,16 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
             if is_alone {
                 let latency = &result.latency_ms;
                 let at = |p| Entry::number((!latency.is_empty()).then(|| latency.percentile_ms(p)));
-                let interval = between(result.metric.and_then(|m| m.interval), format::number);
+                let interval = result.metric.and_then(|metric| metric.interval);
+                let interval = text(interval.map(|ends| match is_too_wide(ends) {
+                    true => TOO_WIDE.to_owned(),
+                    false => ends.map(format::number).join(" to "),
+                }));
                 table.row([clients, value(result), interval, at(50.0), at(99.0)]);
                 continue;
             }
             let comparison = result.comparison.as_ref();
-            let verdict = comparison.and_then(|comparison| comparison.verdict);
+            let verdict = (comparison.filter(|c| c.verdict.is_some())).map(Comparison::standing);
             let change = comparison.and_then(|comparison| comparison.difference_percent);
             table.row([
                 clients,
@@ -167,8 +177,12 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
                     Some(_) => Entry::Badge(Tone::Bad.label("failed")),
                     None => verdict.map_or(Entry::text(""), |verdict| Entry::Badge(badge(verdict))),
                 },
-                Entry::Number(change.map_or(format::NONE.into(), |c| format::change(c.value))),
-                between(change.and_then(|change| change.interval), format::change),
+                text(change.map(|change| figures::change(change.value))),
+                text(
+                    change
+                        .and_then(|c| c.interval)
+                        .map(figures::interval_of_changes),
+                ),
                 change.map_or(Entry::Bar(Vec::new()), |change| {
                     Entry::range(change, tolerance, reach, verdict.map_or(Tone::Plain, tone))
                 }),
@@ -181,15 +195,19 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
 }
 
 fn wait_events(study: &Study, cells: &[&Cell]) -> Section {
-    let note =
-        "Where the mean transaction spent its time in the server. Bars are to scale within a cell.";
+    let note = "Where the mean transaction spent its time in the server, or connecting to it. Bars are to scale within a cell.";
     let mut section = Section::new("Wait events", note);
     let all_runs = cells
         .iter()
         .flat_map(|cell| &cell.results)
         .flat_map(|result| &result.runs);
     let overall = Observation::average(all_runs.flat_map(|run| &run.observation));
-    let palette = Palette::of(&overall.waits);
+    let mut all_waits = Waits::new();
+    for (state, ms) in (cells.iter().flat_map(|cell| &cell.results)).flat_map(CellResult::waits_ms)
+    {
+        *all_waits.entry(state).or_default() += ms;
+    }
+    let palette = Palette::of(&all_waits);
     let mut table = Table::new(["cell", "target", "", "ms"]);
     for cell in cells {
         let times = results(study, cell).map(|(_, name, result)| (name, result.waits_ms()));
@@ -206,7 +224,7 @@ fn wait_events(study: &Study, cells: &[&Cell]) -> Section {
             ]);
         }
     }
-    section.legend(palette.legend(&overall.waits));
+    section.legend(palette.legend(&all_waits));
     section.table(table);
     waits::note_gaps(&mut section, &overall);
     section
@@ -221,13 +239,8 @@ fn by_target(study: &Study, first_column: &str) -> Table {
 fn differences(study: &Study) -> Section {
     let mut table = by_target(study, "");
     for difference in study.differences() {
-        let values = difference.values.iter().map(|value| {
-            Entry::Code(match value.as_deref() {
-                None => format::NONE.to_owned(),
-                Some("") => "''".to_owned(),
-                Some(value) => value.to_owned(),
-            })
-        });
+        let values =
+            (difference.shown()).map(|value| Entry::Code(value.unwrap_or(format::NONE.into())));
         table.row([Entry::text(&difference.name)].into_iter().chain(values));
     }
     let mut section = Section::new("Settings and data that differ", "");
@@ -237,7 +250,7 @@ fn differences(study: &Study) -> Section {
 
 fn details(study: &Study) -> Section {
     let mut cells: Vec<&Cell> = study.cells.iter().collect();
-    cells.sort_by_key(|cell| Reverse(comparisons(cell).filter_map(|c| c.verdict).max()));
+    cells.sort_by_key(|cell| Reverse(comparisons(cell).map(Comparison::standing).max()));
     let note = match cells.len() > MOST_DETAILED_CELLS {
         true => format!(
             "The first {MOST_DETAILED_CELLS} of {}, worst verdict first.",
@@ -351,7 +364,7 @@ fn counters(study: &Study, cell: &Cell) -> Table {
 
 fn provenance(study: &Study) -> Section {
     let design = &study.design;
-    let mut section = Section::new("How it was measured", "");
+    let mut section = Section::new("How it was measured", method(study));
     section.code(format::command(&study.provenance.command));
     let mut table = Table::new(["target", "PostgreSQL", "build or server"]);
     for (number, target) in study.targets.iter().enumerate() {
@@ -363,10 +376,17 @@ fn provenance(study: &Study) -> Section {
         ]);
     }
     section.table(table);
-    section.table(Table::of_facts([
-        ("warm-up", format!("{} s", design.warmup_s)),
+    let facts = workload(study)
+        .into_iter()
+        .filter(|fact| fact.0 != "command");
+    section.table(Table::of_facts(facts.chain([
         ("seed", design.seed.to_string()),
         ("rbench", study.provenance.rbench_version.clone()),
-    ]));
+    ])));
+    for script in &study.scripts {
+        let mut fold = Section::new(&script.name, "");
+        fold.code(script.text.clone());
+        section.fold(fold, false);
+    }
     section
 }

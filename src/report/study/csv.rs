@@ -6,7 +6,7 @@ use crate::record::study::{Cell, CellResult, Estimate, Study};
 const COLUMNS: &str = "clients jobs target version rounds tps tps_low tps_high \
     latency_mean_ms latency_p50_ms latency_p90_ms latency_p99_ms succeeded unserved \
     metric metric_value difference_percent difference_low_percent difference_high_percent \
-    verdict more_rounds error";
+    verdict more_rounds error regression_excluded caveat";
 
 pub fn csv(study: &Study) -> Vec<u8> {
     let keys = study.cells[0].factors.iter().map(|factor| &*factor.key);
@@ -61,6 +61,9 @@ fn measured(cell: &Cell, result: &CellResult) -> Vec<Option<String>> {
     fields.push(comparison.and_then(|c| Some(c.verdict?.name().to_owned())));
     fields.push(comparison.and_then(|c| Some(c.more_rounds?.to_string())));
     fields.push(result.error.as_deref().map(text));
+    let judged = comparison.filter(|c| c.verdict.is_some());
+    fields.push(judged.map(|c| c.regression_excluded.to_string()));
+    fields.push(comparison.and_then(|c| c.caveat.as_deref().map(text)));
     fields
 }
 

@@ -111,7 +111,7 @@ impl Document {
             _ if (kind, self.style) != (Column::Verdict, Style::Terminal) => None,
             "slower" | "failed" => Some("1;31"),
             "faster" => Some("32"),
-            "inconclusive" => Some("33"),
+            "inconclusive" | "not judged" => Some("33"),
             _ => None,
         };
         match (kind, colour) {

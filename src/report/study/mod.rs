@@ -4,10 +4,12 @@ mod csv;
 mod document;
 mod sentences;
 mod tables;
+mod workload;
 
 pub use self::csv::csv;
 pub use document::Style;
-pub use sentences::{headline, notes, warnings};
+pub use sentences::{method, notes, warnings};
+pub use workload::workload;
 
 use crate::record::study::Study;
 use document::Document;
@@ -15,7 +17,12 @@ use document::Document;
 pub fn text(study: &Study, style: Style) -> String {
     let mut document = Document::new(style);
     document.table(tables::targets(study));
-    document.paragraph(&sentences::method(study));
+    document.paragraph(&method(study));
+    let facts = workload(study).into_iter();
+    let facts: Vec<String> = facts
+        .map(|(name, value)| format!("{name}: {value}"))
+        .collect();
+    document.list("What was run", &facts);
     if let Some(table) = tables::differences(study) {
         document.heading("Differences between the targets");
         document.table(table);
@@ -35,6 +42,6 @@ pub fn text(study: &Study, style: Style) -> String {
     }
     document.list("Notes", &notes(study));
     document.list("Warnings", &sentences::warnings(study));
-    document.paragraph(&headline(study));
+    document.paragraph(&study.conclusion().sentence);
     document.finish()
 }

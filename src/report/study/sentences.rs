@@ -1,34 +1,11 @@
 //! What a study found, in words. No sentence starts with a user's text, which could be markup.
 
-use crate::record::study::{Cell, CellResult, Comparison, Kind, Study, Verdict};
-use crate::record::{Outcome, Warning};
+use crate::record::Warning;
+use crate::record::study::figures::{figure, listed};
+use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Standing, Study};
 use crate::text::counted;
 
 const CAUSES_NAMED: usize = 3;
-const WIDEST_SHOWN_PERCENT: f64 = 10_000.0;
-
-/// With at least three significant digits.
-pub fn figure(value: f64) -> String {
-    let steps = [100.0, 10.0, 1.0].into_iter();
-    let decimals = steps.filter(|&step| value < step && value != 0.0).count();
-    format!("{value:.decimals$}")
-}
-
-pub fn interval([low, high]: [f64; 2]) -> String {
-    match high < WIDEST_SHOWN_PERCENT {
-        true => format!("{low:+.1}% to {high:+.1}%"),
-        false => format!("{low:+.1}% or more"),
-    }
-}
-
-/// Such as `-17.2% (-19.0% to -15.3%)`; empty if nothing was compared.
-fn difference(comparison: &Comparison) -> String {
-    let Some(change) = comparison.difference_percent else {
-        return String::new();
-    };
-    let bounds = change.interval.map(|b| format!(" ({})", interval(b)));
-    format!("{:+.1}%{}", change.value, bounds.unwrap_or_default())
-}
 
 pub fn method(study: &Study) -> String {
     let design = &study.design;
@@ -43,85 +20,31 @@ pub fn method(study: &Study) -> String {
         design.duration_s,
         design.warmup_s
     );
-    if study.targets.len() > 1 {
+    if let Some(Metric::Latency(percentile)) =
+        (study.cells.iter().map(|cell| cell.metric)).find(|&metric| metric != Metric::Tps)
+    {
         text += &format!(
-            " Changes are from {}; their intervals hold together with 95% confidence.",
-            study.targets[0].name
+            " The typical p{percentile} is the geometric mean of the rounds' own, in which work that was not done counts as the slowest."
         );
     }
+    if (study.cells.iter().flat_map(|cell| &cell.options)).any(|o| o.connect_per_transaction) {
+        text += " Latency includes connecting.";
+    }
+    let baseline = &study.targets[0].name;
+    text += &match (study.comparisons().count(), study.kind) {
+        (0, _) => String::new(),
+        (1, _) => format!(" The change is from {baseline}, with a 95% interval."),
+        (_, Kind::Sweep) => format!(
+            " Changes are from {baseline}; their intervals hold together with 95% confidence."
+        ),
+        (count, Kind::Compare) => format!(
+            " Changes are from {baseline}, with 95% intervals. Except where they show only that a target is equivalent or not slower, they are widened so that all {count} hold together."
+        ),
+    };
     if study.kind == Kind::Compare {
         text += &format!(" The tolerance is {}%.", design.tolerance_percent);
     }
     text
-}
-
-/// The whole study in a sentence or two.
-pub fn headline(study: &Study) -> String {
-    let cells = study.cells.len();
-    let has_error = |cell: &&Cell| cell.results.iter().any(|result| result.error.is_some());
-    let failed = study.cells.iter().filter(has_error).count();
-    if study.outcome == Outcome::Interrupted {
-        return "Unfinished: the same command with --resume goes on from here.".to_owned();
-    }
-    let Some(verdict) = study.verdict else {
-        return format!(
-            "Measured {} of {} in full.",
-            cells - failed,
-            counted(cells, "cell")
-        );
-    };
-    if study.baseline_failed() {
-        let baseline = &study.targets[0].name;
-        return format!("No verdict: the baseline, {baseline}, failed.");
-    }
-    let candidates = study.targets.iter().enumerate().skip(1);
-    let summaries: Vec<String> = candidates
-        .map(|(index, target)| format!("{} {}", target.name, standing(study, index)))
-        .collect();
-    let excluded = study.comparisons().all(|c| c.regression_excluded);
-    let overall = match verdict {
-        Verdict::Inconclusive if excluded => "no regression",
-        _ => verdict.name(),
-    };
-    format!(
-        "Verdict: {overall}. Against {}, {}.",
-        study.targets[0].name,
-        summaries.join("; ")
-    )
-}
-
-/// Such as `is slower in 2 and equivalent in 1 of 3 cells`.
-fn standing(study: &Study, target: usize) -> String {
-    if (study.cells.iter()).all(|cell| cell.results[target].error.is_some()) {
-        return "failed".to_owned();
-    }
-    let comparisons =
-        (study.cells.iter()).filter_map(|cell| cell.results[target].comparison.as_ref());
-    let comparisons: Vec<&Comparison> = comparisons.collect();
-    if let [only] = comparisons[..] {
-        let verdict = only.verdict.unwrap_or(Verdict::Inconclusive).name();
-        return match difference(only).as_str() {
-            "" => format!("is {verdict}"),
-            change => format!("is {verdict}: {} {change}", study.cells[0].metric),
-        };
-    }
-    use Verdict::{Equivalent, Faster, Inconclusive, Slower};
-    let tallies = [Slower, Faster, Equivalent, Inconclusive].map(|verdict| {
-        let count = (comparisons.iter())
-            .filter(|c| c.verdict == Some(verdict))
-            .count();
-        (count > 0).then(|| format!("{} in {count}", verdict.name()))
-    });
-    let tallies = listed(tallies.into_iter().flatten());
-    format!("is {tallies} of {} cells", comparisons.len())
-}
-
-/// Such as `a, b and c`.
-fn listed(items: impl Iterator<Item = String>) -> String {
-    match &items.collect::<Vec<_>>()[..] {
-        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        few => few.concat(),
-    }
 }
 
 /// Failures, the waits that grew, odd curves, and last what would settle a cell.
@@ -141,8 +64,9 @@ pub fn notes(study: &Study) -> Vec<String> {
         }
         for cell in &study.cells {
             let result = &cell.results[index];
-            let is_doubt = (result.comparison.as_ref())
-                .is_some_and(|c| c.verdict == Some(Verdict::Inconclusive) && c.caveat.is_none());
+            let is_doubt = (result.comparison.as_ref()).is_some_and(|c| {
+                matches!(c.standing(), Standing::Inconclusive | Standing::NotSlower)
+            });
             let list = if is_doubt { &mut doubts } else { &mut notes };
             let remark = remark(study, cell, result);
             list.extend(remark.map(|text| format!("At {}, {} {text}", cell.name(), target.name)));
@@ -162,12 +86,20 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
     if cell.results[0].error.is_some() || comparison.rounds < study.design.rounds {
         return None;
     }
-    if let Some(caveat) = &comparison.caveat {
-        return Some(format!("cannot be judged: {caveat}."));
-    }
-    match comparison.verdict? {
-        Verdict::Slower => Some(format!("is slower: {}.", causes(comparison)?)),
-        Verdict::Inconclusive => {
+    match comparison.standing() {
+        Standing::NotJudged => Some(format!(
+            "cannot be judged: {}.",
+            comparison.caveat.as_ref()?
+        )),
+        _ if study.kind == Kind::Sweep => None,
+        Standing::Slower => {
+            let reasons = causes(comparison)
+                .into_iter()
+                .chain(comparison.caveat.clone());
+            let reasons = reasons.reduce(|first, second| format!("{first}; {second}"))?;
+            Some(format!("is slower: {reasons}."))
+        }
+        Standing::Inconclusive | Standing::NotSlower => {
             let known = match comparison.regression_excluded {
                 true => "is not slower, and may be faster",
                 false => "may be slower",
@@ -182,7 +114,7 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
                 ),
             })
         }
-        _ => None,
+        Standing::Faster | Standing::Equivalent => None,
     }
 }
 
@@ -215,26 +147,48 @@ fn causes(comparison: &Comparison) -> Option<String> {
     (!clauses.is_empty()).then(|| format!("a transaction {}", clauses.join(", and ")))
 }
 
-/// The study's own, and the first of each kind that its runs gave.
+/// The study's own, and the first of each kind that each target's runs gave.
 pub fn warnings(study: &Study) -> Vec<String> {
-    let mut kinds: Vec<(&Warning, String, usize)> = Vec::new();
-    for cell in &study.cells {
-        for (target, result) in study.targets.iter().zip(&cell.results) {
-            for warning in &result.warnings {
-                match kinds.iter_mut().find(|kind| kind.0.code == warning.code) {
-                    Some((_, _, others)) => *others += 1,
-                    None => kinds.push((warning, format!("{} at {}", target.name, cell.name()), 0)),
+    let own = (study.warnings.iter()).map(|w| format!("[{}] {}", w.code, w.message));
+    let mut lines: Vec<String> = own.collect();
+    // Each warning with the targets and the cells that gave it.
+    let mut kinds: Vec<(&Warning, Vec<&str>, Vec<&Cell>)> = Vec::new();
+    for (index, target) in study.targets.iter().enumerate() {
+        let mut of_target: Vec<(&Warning, Vec<&Cell>)> = Vec::new();
+        for cell in &study.cells {
+            for warning in &cell.results[index].warnings {
+                match of_target
+                    .iter_mut()
+                    .find(|kind| kind.0.code == warning.code)
+                {
+                    Some((_, cells)) => cells.push(cell),
+                    None => of_target.push((warning, vec![cell])),
                 }
             }
         }
+        for (warning, cells) in of_target {
+            let place = |cells: &[&Cell]| (cells[0].name(), cells.len());
+            let mut known = kinds.iter_mut();
+            match known.find(|kind| kind.0 == warning && place(&kind.2) == place(&cells)) {
+                Some((_, targets, _)) => targets.push(&target.name),
+                None => kinds.push((warning, vec![&target.name], cells)),
+            }
+        }
     }
-    let own = (study.warnings.iter()).map(|w| format!("[{}] {}", w.code, w.message));
-    let of_runs = kinds.into_iter().map(|(warning, place, others)| {
-        let others = match others {
+    kinds.sort_by_key(|(warning, ..)| &warning.code);
+    lines.extend(kinds.into_iter().map(|(warning, targets, cells)| {
+        let others = match cells.len() - 1 {
             0 => String::new(),
-            _ => format!(", and {others} more"),
+            others => format!(", and in {}", counted(others, "more cell")),
         };
-        format!("[{}] {place}{others}: {}", warning.code, warning.message)
-    });
-    own.chain(of_runs).collect()
+        let (targets, first) = (
+            listed(targets.into_iter().map(str::to_owned)),
+            cells[0].name(),
+        );
+        format!(
+            "[{}] {targets} at {first}{others}: {}",
+            warning.code, warning.message
+        )
+    }));
+    lines
 }

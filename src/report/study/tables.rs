@@ -2,7 +2,7 @@
 
 use super::document::Column::{self, Number, Text};
 use super::document::Grid;
-use super::sentences::{figure, interval};
+use crate::record::study::figures::{TOO_WIDE, change, figure, interval_of_changes, is_too_wide};
 use crate::record::study::{Cell, CellResult, Metric, Study};
 
 /// Keeps a table of differences or statements within a mail's width.
@@ -59,14 +59,8 @@ pub fn targets(study: &Study) -> Grid {
 
 pub fn differences(study: &Study) -> Option<Grid> {
     let row = |difference: &crate::record::study::Difference| {
-        let values = difference
-            .values
-            .iter()
-            .map(|value| match value.as_deref() {
-                None => "-".to_owned(),
-                Some("") => "''".to_owned(),
-                Some(value) => shortened(value, LONGEST_VALUE),
-            });
+        let values = (difference.shown())
+            .map(|value| value.map_or("-".to_owned(), |value| shortened(&value, LONGEST_VALUE)));
         [difference.name.clone()]
             .into_iter()
             .chain(values)
@@ -98,45 +92,56 @@ pub fn results(study: &Study, curve: &[&Cell]) -> Grid {
             );
         }
     }
-    let latency = match curve[0].metric {
-        Metric::Tps => "p99 ms".to_owned(),
-        metric => format!("{metric} ms"),
-    };
+    let metric = curve[0].metric;
     let columns = columns(&[
         ("clients", Number),
         ("jobs", Number),
         ("target", Text),
         ("tps", Number),
         ("interval", Number),
-        (&latency, Number),
-        (&format!("{} change", curve[0].metric), Number),
+        (&format!("p{} ms", shown_percentile(metric)), Number),
+        (&format!("typical {metric} ms"), Number),
+        (&format!("{metric} change"), Number),
         ("interval", Number),
         ("verdict", Column::Verdict),
     ]);
     Grid { columns, rows }.without_empty_columns()
 }
 
-fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 6] {
+fn shown_percentile(metric: Metric) -> f64 {
+    match metric {
+        Metric::Tps => 99.0,
+        Metric::Latency(percentile) => percentile,
+    }
+}
+
+fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 7] {
     let comparison = result.comparison.as_ref();
-    let change = comparison.and_then(|comparison| comparison.difference_percent);
+    let difference = comparison.and_then(|comparison| comparison.difference_percent);
+    let (is_alone, by_tps) = (study.targets.len() == 1, cell.metric == Metric::Tps);
     // Beside a change, the interval of one target's tps would only invite comparing intervals.
-    let own_interval =
-        (result.tps.and_then(|tps| tps.interval)).filter(|_| study.targets.len() == 1);
-    let latency = match cell.metric {
-        Metric::Tps if result.latency_ms.is_empty() => None,
-        Metric::Tps => Some(result.latency_ms.percentile_ms(99.0)),
-        Metric::Latency(_) => result.metric.map(|latency| latency.value),
+    let own_interval = (result.tps.and_then(|tps| tps.interval)).filter(|_| is_alone);
+    // A change in latency is of the typical one, which alone stands beside it.
+    let pooled = Some(&result.latency_ms).filter(|all| !all.is_empty() && (is_alone || by_tps));
+    let over = if result.metric_is_lower_bound() {
+        "over "
+    } else {
+        ""
     };
     let verdict = match result.error {
         Some(_) => Some("failed"),
-        None => comparison.and_then(|comparison| Some(comparison.verdict?.name())),
+        None => (comparison.filter(|c| c.verdict.is_some())).map(|c| c.standing().name()),
     };
     [
         result.tps.map(|tps| figure(tps.value)),
-        own_interval.map(|[low, high]| format!("{} to {}", figure(low), figure(high))),
-        latency.map(figure),
-        change.map(|change| format!("{:+.1}%", change.value)),
-        change.and_then(|change| change.interval).map(interval),
+        own_interval.map(|ends| match is_too_wide(ends) {
+            true => TOO_WIDE.to_owned(),
+            false => ends.map(figure).join(" to "),
+        }),
+        pooled.map(|all| figure(all.percentile_ms(shown_percentile(cell.metric)))),
+        (result.metric.filter(|_| !by_tps)).map(|ms| format!("{over}{}", figure(ms.value))),
+        difference.map(|difference| change(difference.value)),
+        difference.and_then(|d| d.interval).map(interval_of_changes),
         verdict.map(str::to_owned),
     ]
     .map(Option::unwrap_or_default)

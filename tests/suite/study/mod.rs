@@ -3,6 +3,7 @@
 mod bisect;
 mod builds;
 mod formats;
+mod like_work;
 mod plans;
 mod reports;
 mod resuming;

@@ -97,3 +97,60 @@ fn a_connection_string_without_a_name_is_refused_and_not_shown() {
             .lacks(PASSWORD);
     }
 }
+
+#[test]
+fn text_page_and_json_say_what_was_run() {
+    let db = Server::builder().start();
+    let out = compare_in(&db)
+        .file("mine.sql", "SELECT 'a script of mine';")
+        .words("-f mine.sql@3 -C -M prepared -D size=7 --rounds 2 --html page.html")
+        .words("--set work_mem=9MB --set b:t.own=1")
+        .run();
+    let page = out.file("page.html");
+    for fact in ["mine.sql@3", "-M prepared -C", "size=7", "work_mem=9MB"] {
+        out.stdout_has(fact);
+        assert!(page.contains(fact), "{fact}");
+    }
+    assert!(page.contains("a script of mine"));
+    let study = saved(&out);
+    let options = &study["cells"][0]["options"];
+    assert_eq!(options["protocol"], "prepared");
+    assert_eq!(options["connect_per_transaction"], true);
+    assert_eq!(
+        study["design"]["settings"],
+        serde_json::json!({"work_mem": "9MB"})
+    );
+    assert_eq!(study["scripts"][0]["text"], "SELECT 'a script of mine';");
+}
+
+#[test]
+fn a_percentile_has_one_number_in_the_text_and_the_csv() {
+    let db = Server::builder().start();
+    // Each round is much slower than the one before, so the pooled p90 is far from the typical one.
+    db.query("CREATE TABLE nap AS SELECT 0.001::float8 AS seconds");
+    let out = quick("sweep")
+        .on(&db)
+        .script("SELECT pg_sleep(seconds) FROM nap;")
+        .file("longer.sql", "UPDATE nap SET seconds = 4 * seconds")
+        .words("--metric p90 --rounds 3 --reset longer.sql --csv out.csv")
+        .run();
+    let csv = out.succeeds().file("out.csv");
+    let mut rows = csv::Reader::from_reader(csv.as_bytes()).into_deserialize();
+    let row: std::collections::HashMap<String, String> = rows.next().unwrap().unwrap();
+    let mut table = out
+        .stdout
+        .lines()
+        .skip_while(|line| !line.starts_with("clients"));
+    assert!(
+        table.next().unwrap().ends_with(" p90 ms  typical p90 ms"),
+        "{out}"
+    );
+    let shown = table.next().unwrap().split_whitespace().rev();
+    for (shown, column) in shown.zip(["metric_value", "latency_p90_ms"]) {
+        let [shown, exact] = [shown, &row[column]].map(|text| text.parse::<f64>().unwrap());
+        assert!(
+            (shown / exact - 1.0).abs() < 0.006,
+            "{column} is {exact}: {out}"
+        );
+    }
+}

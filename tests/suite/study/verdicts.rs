@@ -55,7 +55,7 @@ fn a_wal_bottleneck_that_got_worse_is_named_though_as_many_sessions_wait() {
         .start();
     db.query("CREATE TABLE t (n int)");
     let out = compare_in(&db)
-        .script("INSERT INTO t SELECT generate_series(1, current_setting('t.rows')::int);")
+        .script("WITH hidden AS (INSERT INTO t SELECT generate_series(1, current_setting('t.rows')::int)) SELECT 1;")
         .words("-c 6 -T 250ms -n --set commit_delay=2000 --set b:commit_delay=100000")
         .words("--tolerance 0 --set t.rows=1 --set b:t.rows=300")
         .run();
@@ -64,11 +64,8 @@ fn a_wal_bottleneck_that_got_worse_is_named_though_as_many_sessions_wait() {
         comparison(&study)["grown_waits"][0]["event"],
         "LWLock:WALWrite"
     );
-    let rows = &comparison(&study)["grown_counters"][0];
-    assert_eq!(
-        rows,
-        &json!({"counter": "rows_inserted", "before": 1.0, "after": 300.0})
-    );
+    let rows = json!({"counter": "rows_inserted", "before": 1.0, "after": 300.0});
+    assert!(list(&comparison(&study)["grown_counters"]).contains(&rows));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod bad_servers;
 mod files;
+mod gates;
 mod hangup;
 mod latency;
 mod outages;

@@ -1,0 +1,127 @@
+//! A cell, and what each target did in it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Comparison, Difference, Estimate, Factor, Metric, Run, Script, Statement};
+use crate::record::undone::ResponseTimes;
+use crate::record::{Options, Record, Warning};
+use crate::stats::Distribution;
+use crate::text::counted;
+
+/// One combination of all that varies.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Cell {
+    /// What `--vary` set, in its order. Cells with equal factors make a curve over clients.
+    pub factors: Vec<Factor>,
+    pub clients: usize,
+    pub jobs: usize,
+    pub metric: Metric,
+    /// The scripts' names.
+    pub scripts: Vec<String>,
+    /// Those of its runs. `None` until one has ended.
+    #[serde(default)]
+    pub options: Option<Options>,
+    /// `-D`, with passwords hidden.
+    #[serde(default)]
+    pub variables: BTreeMap<String, String>,
+    /// Of the standard tables, if there are any.
+    #[serde(default)]
+    pub scale: Option<u32>,
+    pub differences: Vec<Difference>,
+    /// One for each target, in their order.
+    pub results: Vec<CellResult>,
+}
+
+/// What one target did in one cell.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CellResult {
+    /// Why it has fewer runs than were planned.
+    pub error: Option<String>,
+    /// Geometric means over the rounds: of tps, and of the cell's metric.
+    pub tps: Option<Estimate>,
+    pub metric: Option<Estimate>,
+    /// With the baseline, which itself has none.
+    pub comparison: Option<Comparison>,
+    /// Of the successes of all whole rounds together. Under `-C` it includes connecting.
+    pub latency_ms: Distribution,
+    /// The same for `-r`.
+    pub statements: Vec<Statement>,
+    /// The first of each kind that a run gave.
+    pub warnings: Vec<Warning>,
+    /// A run's index is its round.
+    pub runs: Vec<Run>,
+    /// Of rounds that were begun again on resuming, because another target had missed them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unpaired_runs: Vec<Run>,
+}
+
+impl CellResult {
+    /// How many succeeded, and how many were unserved.
+    pub fn transactions(&self) -> (u64, u64) {
+        let sum = |count: fn(&Run) -> u64| self.runs.iter().map(count).fold(0, u64::saturating_add);
+        (sum(|run| run.succeeded), sum(|run| run.unserved))
+    }
+
+    /// Whether the metric is known only to be at least its estimate.
+    pub fn metric_is_lower_bound(&self) -> bool {
+        self.runs.iter().any(|run| run.metric_is_lower_bound)
+    }
+
+    /// Adds a run to what is kept of all rounds together.
+    pub fn pool(&mut self, record: &Record) {
+        self.latency_ms.merge(&ResponseTimes::of(record).done);
+        let statements = Statement::all_in(record);
+        if self.statements.is_empty() {
+            self.statements = statements;
+        } else {
+            for (sum, addend) in self.statements.iter_mut().zip(&statements) {
+                sum.merge(addend);
+            }
+        }
+        for warning in &record.warnings {
+            if self.warnings.iter().all(|known| known.code != warning.code) {
+                self.warnings.push(warning.clone());
+            }
+        }
+    }
+}
+
+impl Cell {
+    /// Those of its scripts, in the order of a run's `rows`. Empty if a script is not known.
+    pub(super) fn commands<'a>(&self, known: &'a [Script]) -> Vec<&'a str> {
+        let find = |name: &String| known.iter().find(|script| script.name == *name);
+        let scripts: Option<Vec<&Script>> = self.scripts.iter().map(find).collect();
+        let commands = scripts.into_iter().flatten().flat_map(|s| &s.commands);
+        commands.map(String::as_str).collect()
+    }
+
+    /// Such as `workload=tpcb-like, scale=10`; empty if only the clients vary.
+    pub fn curve_name(&self) -> String {
+        let factors = self.factors.iter();
+        let named: Vec<String> = factors.map(|f| format!("{}={}", f.key, f.value)).collect();
+        named.join(", ")
+    }
+
+    /// The rounds that every target still taking part has run; `None` if all have failed.
+    pub fn whole_rounds(&self) -> Option<usize> {
+        let live = self.results.iter().filter(|result| result.error.is_none());
+        live.map(|result| result.runs.len()).min()
+    }
+
+    /// Whether one `-j` does not account for these cells' jobs.
+    pub fn jobs_differ(cells: &[&Cell]) -> bool {
+        let most = cells.iter().map(|cell| cell.jobs).max().unwrap_or(1);
+        cells.iter().any(|cell| cell.jobs != most.min(cell.clients))
+    }
+
+    /// Such as `scale=10, 8 clients`.
+    pub fn name(&self) -> String {
+        let clients = counted(self.clients, "client");
+        match self.curve_name().as_str() {
+            "" => clients,
+            curve => format!("{curve}, {clients}"),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What a study was asked to measure, and how.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Compare,
+    Sweep,
+}
+
+/// Under the same keys as in a run's result.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub rbench_version: String,
+    /// The command line, with passwords hidden.
+    pub command: Vec<String>,
+}
+
+/// How every cell is measured and judged.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Design {
+    pub rounds: usize,
+    /// Of one run.
+    pub duration_s: f64,
+    pub warmup_s: f64,
+    pub tolerance_percent: f64,
+    /// How often a finished study was given more rounds. Each time widens the intervals.
+    pub extensions: u32,
+    #[serde(with = "crate::record::provenance::as_text")]
+    pub seed: u64,
+    /// What `--set` gave every target, with passwords hidden.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    /// A digest of each part of the plan, by which `--resume` knows it again.
+    pub digests: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Target {
+    pub name: String,
+    /// The directory of a build, or else a running server's connection string without its password.
+    pub build: Option<String>,
+    pub server: Option<String>,
+    /// `None` if it never answered.
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Factor {
+    pub key: String,
+    pub value: String,
+}
+
+/// A script that some cell ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Script {
+    pub name: String,
+    pub weight: u32,
+    pub text: String,
+    pub commands: Vec<String>,
+}
