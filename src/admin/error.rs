@@ -2,8 +2,7 @@
 
 use bstr::BString;
 
-use crate::event::Failure;
-use crate::wire::backend::ProtocolError;
+use crate::event::{Cancelled, Failure};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum QueryError {
@@ -29,8 +28,6 @@ impl QueryError {
     }
 }
 
-impl From<ProtocolError> for QueryError {
-    fn from(error: ProtocolError) -> QueryError {
-        QueryError::Connection(format!("{error}\n").into())
-    }
+impl From<Cancelled> for QueryError {
+ fn from(_: Cancelled) -> QueryError { QueryError::Interrupted }
 }

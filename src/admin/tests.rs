@@ -77,16 +77,17 @@ fn a_timeout_cancels_the_query_and_keeps_the_connection() {
     let serve = |mut peer: Peer| {
         assert!(read_body(&mut peer.listener.accept().unwrap().0).ends_with(b"pid!key!"));
         peer.send(&[FAILED, READY]);
-        peer.skip_to(b'S');
-        peer.send(&[(b'D', b"\0\x02\0\0\0\x01a\xff\xff\xff\xff"), READY]);
+        peer.skip_to(b'Q');
+        let columns = [&b"\0\x02\xe9"[..], &[0; 19], b"b", &[0; 19]].concat();
+        peer.send(&[(b'T', &columns), (b'D', b"\0\x02\0\0\0\x02a\xe9\xff\xff\xff\xff"), READY]);
         peer
     };
     with_peer(serve, |mut control| {
         control.set_timeout(Some(Duration::from_millis(100)));
         assert_eq!(control.execute("slow"), Err(QueryError::Timeout));
         control.set_timeout(None);
-        let rows = control.query_with("quick", &["1"]);
-        assert_eq!(rows, Ok(vec![vec![Some("a".into()), None]]));
+        let rows = control.query("in another encoding");
+        assert_eq!(rows, Ok(vec![vec![Some("a\u{fffd}".into()), None]]));
     });
 }
 
@@ -130,4 +131,31 @@ fn a_servers_last_words_are_kept() {
             "{text}"
         );
     });
+}
+
+#[test]
+fn an_error_keeps_its_bytes_and_points_at_its_place() {
+    let serve = |mut peer: Peer| {
+        peer.send(&[(b'E', b"SFEHLER\0C42601\0Mung\xfcltig\0P8\0\0"), READY]);
+        peer
+    };
+    with_peer(serve, |mut control| {
+        let text = control.query("select x").unwrap_err().text();
+        assert_eq!(text, &b"FEHLER:  ung\xfcltig\nLINE 1: select x\n               ^\n"[..]);
+    });
+}
+
+#[test]
+fn a_timeout_ends_a_flood() {
+    for message in [(b'N', &b"SNOTICE\0Mmore\0\0"[..]), (b'C', b"SET\0")] {
+        let serve = |mut peer: Peer| {
+            let mut bytes = Vec::new();
+            frontend::message(&mut bytes, message.0, |out| out.extend(message.1));
+            while peer.stream.write_all(&bytes.repeat(1000)).is_ok() {}
+        };
+        with_peer(serve, |mut control| {
+            control.set_timeout(Some(Duration::from_millis(100)));
+            assert_eq!(control.execute("any"), Err(QueryError::Timeout));
+        });
+    }
 }

@@ -27,7 +27,8 @@ mod tests;
 mod tls;
 
 pub use attempt::{Attempt, Progress, cancel_all};
-pub use cancel::{CancelKey, cancel};
+pub use async_stream::AsyncStream;
+pub use cancel::cancel;
 pub use config::{ConnectOptions, process_environment};
 pub use connection::{Connection, Session};
 pub use connector::Connector;

@@ -1,0 +1,161 @@
+//! A connection for set-up and statistics.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::types::{FromSql, ToSql, Type};
+use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
+
+use super::adapter::Adapter;
+use super::driver::{Driver, SLOW};
+use super::error::QueryError;
+use crate::event::{Caller, Event};
+use crate::net::{AsyncStream, ConnectError, Connection, Connector, Session};
+
+/// `None` is NULL. Bytes that are not UTF-8 are replaced.
+pub type Rows = Vec<Vec<Option<String>>>;
+
+/// The caller's cancellation or a timeout ends any wait, and cancels the statement on the server.
+/// Dropping a statement's future instead makes the connection useless.
+pub struct AsyncControl {
+    client: Client,
+    driver: Driver,
+}
+
+impl AsyncControl {
+    /// Prompts once for a password if the server wants one, as pgbench does.
+    pub async fn connect(connector: &Arc<Connector>) -> Result<Self, ConnectError> {
+        let caller = connector.caller();
+        loop {
+            let mut opening = pin!(Self::open(connector, caller));
+            let outcome = match timeout(SLOW, &mut opening).await {
+                Ok(outcome) => outcome,
+                Err(_) => {
+                    caller.status(format!("waiting for a connection to {}", connector.describe()));
+                    let outcome = opening.await;
+                    caller.status("");
+                    outcome
+                }
+            };
+            if !matches!(&outcome, Err(error) if connector.prompt_after(error)) {
+                return outcome;
+            }
+        }
+    }
+
+    /// Never prompts. `caller` takes the place of the connector's.
+    pub async fn connect_within(
+        connector: &Arc<Connector>,
+        limit: Duration,
+        caller: &Caller,
+    ) -> Result<Self, ConnectError> {
+        let outcome = timeout(limit, Self::open(connector, caller)).await;
+        outcome.unwrap_or_else(|_| Err(ConnectError::timeout()))
+    }
+
+    async fn open(connector: &Arc<Connector>, caller: &Caller) -> Result<Self, ConnectError> {
+        let mut outcome = (caller.unless_cancelled(connector.connect()).await)
+            .map_err(|_| ConnectError::new("interrupted while connecting"))?;
+        let notices = match &mut outcome {
+            Ok(connection) => &mut connection.notices,
+            Err(error) => &mut error.notices,
+        };
+        notices.drain(..).for_each(|notice| caller.tell(Event::Text(notice)));
+        let Connection { stream, session, .. } = outcome?;
+        let adapter = Adapter::new(AsyncStream::new(stream), session.client_encoding.clone(), caller);
+        let mut config = Config::new();
+        config.user("").ssl_mode(SslMode::Disable);
+        let started = config.connect_raw(adapter.clone(), NoTls).await;
+        let (client, protocol) = started.map_err(|error| ConnectError::new(error.to_string()))?;
+        let driver = Driver {
+            adapter,
+            protocol: Some(protocol),
+            connector: Arc::clone(connector),
+            session,
+            caller: caller.clone(),
+            timeout: None,
+        };
+        Ok(AsyncControl { client, driver })
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.driver.session
+    }
+
+    /// Limits each statement from now on.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.driver.timeout = timeout;
+    }
+
+    /// Whether to drop the server's notices, which otherwise go to the caller.
+    pub fn set_quiet(&mut self, quiet: bool) {
+        self.driver.adapter.state().notices_to = (!quiet).then(|| self.driver.caller.clone());
+    }
+
+    /// Whose cancellation ends a statement from now on, and who is told of a slow one.
+    pub fn set_caller(&mut self, caller: Caller) {
+        self.driver.caller = caller;
+    }
+
+    pub async fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
+        self.driver.run(sql, None, self.client.batch_execute(sql)).await
+    }
+
+    /// Of several statements, the last that has rows gives the result.
+    pub async fn query(&mut self, sql: &str) -> Result<Rows, QueryError> {
+        let mut rows = Rows::new();
+        for message in self.driver.run(sql, None, self.client.simple_query(sql)).await? {
+            match message {
+                SimpleQueryMessage::RowDescription(_) => rows.clear(),
+                SimpleQueryMessage::Row(row) => {
+                    let value = |i| row.try_get(i).ok().flatten().map(str::to_owned);
+                    rows.push((0..row.len()).map(value).collect());
+                }
+                _ => {}
+            }
+        }
+        Ok(rows)
+    }
+
+    /// The parameters are of type `text`, and the columns must be text too.
+    pub async fn query_with(&mut self, sql: &str, parameters: &[&str]) -> Result<Rows, QueryError> {
+        let typed = parameters.iter().map(|value| (value as &(dyn ToSql + Sync), Type::TEXT));
+        let typed: Vec<_> = typed.collect();
+        let request = async {
+            let mut rows = Rows::new();
+            for row in self.client.query_typed(sql, &typed).await? {
+                let value = |i| Ok(row.try_get::<_, Option<Text>>(i)?.map(|text| text.0));
+                rows.push((0..row.len()).map(value).collect::<Result<_, _>>()?);
+            }
+            Ok(rows)
+        };
+        self.driver.run(sql, None, request).await
+    }
+
+    /// Runs a `COPY ... FROM STDIN`. `fill` appends a chunk to the buffer, whose earlier bytes it
+    /// must leave alone, and returns false with the last one.
+    pub async fn copy_in(
+        &mut self,
+        sql: &str,
+        mut fill: impl FnMut(&mut Vec<u8>) -> bool + Send,
+    ) -> Result<(), QueryError> {
+        let request = self.client.batch_execute(sql);
+        self.driver.run(sql, Some(&mut fill), request).await
+    }
+}
+
+/// A `String` that also takes the catalogs' type `"char"`.
+struct Text(String);
+
+impl FromSql<'_> for Text {
+    fn from_sql(kind: &Type, raw: &[u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
+        String::from_sql(kind, raw).map(Text)
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        *kind == Type::CHAR || <String as FromSql>::accepts(kind)
+    }
+}
