@@ -99,7 +99,14 @@ impl State {
             match ready!(Pin::new(&mut self.io).poll_write(cx, &self.to_server[self.sent..])) {
                 Ok(count) => (self.sent, self.active_at) = (self.sent + count, Instant::now()),
                 // A server that hangs up says why first, which a read finds out.
-                Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => break,
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::BrokenPipe | ErrorKind::ConnectionReset
+                    ) =>
+                {
+                    break;
+                }
                 Err(error) => {
                     self.loss = Some(self.io.stream.describe_loss(Some(&error)).into());
                     break;
@@ -164,7 +171,11 @@ fn row_as_utf8(body: &[u8]) -> Result<Vec<u8>, ProtocolError> {
     let mut row = body[..body.len().min(2)].to_vec();
     for value in backend::row_values(body) {
         let text = value?.map(String::from_utf8_lossy);
-        row.extend(text.as_ref().map_or(-1, |text| text.len() as i32).to_be_bytes());
+        row.extend(
+            text.as_ref()
+                .map_or(-1, |text| text.len() as i32)
+                .to_be_bytes(),
+        );
         row.extend(text.unwrap_or_default().bytes());
     }
     Ok(row)
@@ -176,14 +187,19 @@ fn names_as_ascii(body: &mut [u8]) -> &[u8] {
     let mut start = 2;
     while let Some(length) = body.get(start..).and_then(|rest| rest.find_byte(0)) {
         let name = body[start..start + length].iter_mut();
-        name.filter(|byte| !byte.is_ascii()).for_each(|byte| *byte = b'?');
+        name.filter(|byte| !byte.is_ascii())
+            .for_each(|byte| *byte = b'?');
         start += length + AFTER_NAME;
     }
     body
 }
 
 impl AsyncRead for Adapter {
-    fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         let state = &mut *self.state();
         if state.to_client.is_empty() {
             if state.loss.is_none() {

@@ -34,7 +34,10 @@ impl AsyncControl {
             let outcome = match timeout(SLOW, &mut opening).await {
                 Ok(outcome) => outcome,
                 Err(_) => {
-                    caller.status(format!("waiting for a connection to {}", connector.describe()));
+                    caller.status(format!(
+                        "waiting for a connection to {}",
+                        connector.describe()
+                    ));
                     let outcome = opening.await;
                     caller.status("");
                     outcome
@@ -63,9 +66,17 @@ impl AsyncControl {
             Ok(connection) => &mut connection.notices,
             Err(error) => &mut error.notices,
         };
-        notices.drain(..).for_each(|notice| caller.tell(Event::Text(notice)));
-        let Connection { stream, session, .. } = outcome?;
-        let adapter = Adapter::new(AsyncStream::new(stream), session.client_encoding.clone(), caller);
+        notices
+            .drain(..)
+            .for_each(|notice| caller.tell(Event::Text(notice)));
+        let Connection {
+            stream, session, ..
+        } = outcome?;
+        let adapter = Adapter::new(
+            AsyncStream::new(stream),
+            session.client_encoding.clone(),
+            caller,
+        );
         let mut config = Config::new();
         config.user("").ssl_mode(SslMode::Disable);
         let started = config.connect_raw(adapter.clone(), NoTls).await;
@@ -101,13 +112,19 @@ impl AsyncControl {
     }
 
     pub async fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
-        self.driver.run(sql, None, self.client.batch_execute(sql)).await
+        self.driver
+            .run(sql, None, self.client.batch_execute(sql))
+            .await
     }
 
     /// Of several statements, the last that has rows gives the result.
     pub async fn query(&mut self, sql: &str) -> Result<Rows, QueryError> {
         let mut rows = Rows::new();
-        for message in self.driver.run(sql, None, self.client.simple_query(sql)).await? {
+        for message in self
+            .driver
+            .run(sql, None, self.client.simple_query(sql))
+            .await?
+        {
             match message {
                 SimpleQueryMessage::RowDescription(_) => rows.clear(),
                 SimpleQueryMessage::Row(row) => {
@@ -122,7 +139,9 @@ impl AsyncControl {
 
     /// The parameters are of type `text`, and the columns must be text too.
     pub async fn query_with(&mut self, sql: &str, parameters: &[&str]) -> Result<Rows, QueryError> {
-        let typed = parameters.iter().map(|value| (value as &(dyn ToSql + Sync), Type::TEXT));
+        let typed = parameters
+            .iter()
+            .map(|value| (value as &(dyn ToSql + Sync), Type::TEXT));
         let typed: Vec<_> = typed.collect();
         let request = async {
             let mut rows = Rows::new();

@@ -22,7 +22,10 @@ impl Control {
     }
 
     /// A cancellation that came before the call does not stop it.
-    pub fn connect_within(connector: &Arc<Connector>, limit: Duration) -> Result<Control, ConnectError> {
+    pub fn connect_within(
+        connector: &Arc<Connector>,
+        limit: Duration,
+    ) -> Result<Control, ConnectError> {
         let caller = match connector.caller().check() {
             Ok(()) => connector.caller().clone(),
             Err(_) => connector.caller().uncancellable(),
@@ -64,7 +67,8 @@ impl Control {
     }
 
     pub fn query_with(&mut self, sql: &str, parameters: &[&str]) -> Result<Rows, QueryError> {
-        self.runtime.block_on(self.inner.query_with(sql, parameters))
+        self.runtime
+            .block_on(self.inner.query_with(sql, parameters))
     }
 
     pub fn copy_in(

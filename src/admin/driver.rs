@@ -50,8 +50,8 @@ impl Driver {
         let mut is_slow = false;
         let outcome = tokio::select! {
             biased;
-            () = self.caller.cancellation().cancelled() => Err(QueryError::Interrupted),
             answer = self.answer(&mut protocol, request.as_mut(), source) => Ok(answer),
+            () = self.caller.cancellation().cancelled() => Err(QueryError::Interrupted),
             () = self.watch(sql, &mut is_slow) => Err(QueryError::Timeout),
         };
         if is_slow {
@@ -100,7 +100,11 @@ impl Driver {
     }
 
     /// As in libpq, the text has all that the server said, and then what became of the connection.
-    fn with_errors<T>(&self, sql: &str, answer: Result<Option<T>, BString>) -> Result<T, QueryError> {
+    fn with_errors<T>(
+        &self,
+        sql: &str,
+        answer: Result<Option<T>, BString>,
+    ) -> Result<T, QueryError> {
         let state = &mut *self.adapter.state();
         let (mut text, mut sqlstate) = (BString::default(), String::new());
         for error in state.errors.drain(..) {
@@ -132,7 +136,8 @@ impl Driver {
             let sql = redact_sql(sql);
             let statement = sql.trim_start().lines().next().unwrap_or_default();
             *is_slow = true;
-            self.caller.status(format!("waiting for the server: {statement}"));
+            self.caller
+                .status(format!("waiting for the server: {statement}"));
             if timeout(SLOW, self.probe()).await.is_err() && silent_since() == since {
                 self.caller.warn(format!(
                     "the server has been silent for {} s, and does not answer a new connection; still waiting for: {statement}",

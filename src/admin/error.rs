@@ -29,5 +29,7 @@ impl QueryError {
 }
 
 impl From<Cancelled> for QueryError {
- fn from(_: Cancelled) -> QueryError { QueryError::Interrupted }
+    fn from(_: Cancelled) -> QueryError {
+        QueryError::Interrupted
+    }
 }

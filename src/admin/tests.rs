@@ -79,7 +79,11 @@ fn a_timeout_cancels_the_query_and_keeps_the_connection() {
         peer.send(&[FAILED, READY]);
         peer.skip_to(b'Q');
         let columns = [&b"\0\x02\xe9"[..], &[0; 19], b"b", &[0; 19]].concat();
-        peer.send(&[(b'T', &columns), (b'D', b"\0\x02\0\0\0\x02a\xe9\xff\xff\xff\xff"), READY]);
+        peer.send(&[
+            (b'T', &columns),
+            (b'D', b"\0\x02\0\0\0\x02a\xe9\xff\xff\xff\xff"),
+            READY,
+        ]);
         peer
     };
     with_peer(serve, |mut control| {
@@ -141,7 +145,10 @@ fn an_error_keeps_its_bytes_and_points_at_its_place() {
     };
     with_peer(serve, |mut control| {
         let text = control.query("select x").unwrap_err().text();
-        assert_eq!(text, &b"FEHLER:  ung\xfcltig\nLINE 1: select x\n               ^\n"[..]);
+        assert_eq!(
+            text,
+            &b"FEHLER:  ung\xfcltig\nLINE 1: select x\n               ^\n"[..]
+        );
     });
 }
 

@@ -1,6 +1,7 @@
 //! What rbench says, in the format of PostgreSQL's client programs.
 
 mod capture;
+mod loading;
 
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
@@ -158,6 +159,10 @@ pub fn caller() -> Caller {
         Event::Text(text) => raw(text),
         Event::Status(text) if text.is_empty() => clear_status(),
         Event::Status(text) => status(&text),
+        Event::Loading(rows) if can_redraw() => {
+            loading::bar(&rows).iter().for_each(|bar| status(bar))
+        }
+        Event::Loading(rows) => loading::lines(&rows).iter().for_each(line),
         Event::StepDone(text) if can_redraw() => status(&text),
         Event::StepDone(text) => line(text),
     };

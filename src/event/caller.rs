@@ -49,6 +49,14 @@ impl Caller {
         Caller::new(&self.program_name, listener, self.cancellation.clone())
     }
 
+    /// The same caller, for a part of the work that can also be cancelled by itself.
+    pub fn child(&self) -> Self {
+        Caller {
+            cancellation: self.cancellation.child_token(),
+            ..self.clone()
+        }
+    }
+
     /// For cleaning up after a cancellation. Such work needs a deadline of its own.
     pub fn uncancellable(&self) -> Self {
         Caller {

@@ -3,6 +3,9 @@
 mod caller;
 mod failure;
 
+use std::ops::Range;
+use std::time::Duration;
+
 use bstr::BString;
 
 pub use caller::{Caller, Cancelled};
@@ -21,4 +24,18 @@ pub enum Event {
     Status(String),
     /// A step of long work is done. A screen needs only the latest, and a log all of them.
     StepDone(String),
+    Loading(Loading),
+}
+
+/// More rows were sent to a table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Loading {
+    pub table: &'static str,
+    pub total: u64,
+    /// Whether the user asked for few lines.
+    pub quiet: bool,
+    /// The rows sent, at the previous event and now.
+    pub rows: Range<u64>,
+    /// The time since the table's load began, likewise.
+    pub time: Range<Duration>,
 }

@@ -1,7 +1,7 @@
 //! The steps that follow the load: vacuum and keys.
 
-use super::Options;
-use super::crew::{Crew, execute};
+use super::connections::{Connections, execute};
+use super::options::Options;
 use super::partitions::{self, Partition};
 use super::table::Table;
 use crate::admin::{Control, quote_identifier};
@@ -9,30 +9,31 @@ use crate::event::Failure;
 
 const FIRST_VERSION_WITH_ANALYZE_ONLY: u32 = 180_000;
 
-pub fn vacuum(crew: &mut Crew) -> Result<(), Failure> {
-    let partitions = partitions_to_share(crew)?;
+pub fn vacuum(connections: &mut Connections) -> Result<(), Failure> {
+    let partitions = partitions_to_share(connections)?;
     let vacuum_analyze = |table: &str| format!("vacuum analyze {table}");
     if partitions.is_empty() {
         let tables = ["branches", "tellers", "accounts", "history"];
-        return crew.execute_all(&tables.map(|name| vacuum_analyze(&format!("pgbench_{name}"))));
+        return connections
+            .execute_all(&tables.map(|name| vacuum_analyze(&format!("pgbench_{name}"))));
     }
 
     let mut statements = ["pgbench_branches", "pgbench_tellers", "pgbench_history"]
         .map(vacuum_analyze)
         .to_vec();
     // The parent has statistics of its own. Older servers gather them only with the partitions'.
-    if crew.leader().session().server_version_num >= FIRST_VERSION_WITH_ANALYZE_ONLY {
+    if connections.first().session().server_version_num >= FIRST_VERSION_WITH_ANALYZE_ONLY {
         statements.push("analyze only pgbench_accounts".to_owned());
         statements.extend(partitions.iter().map(|p| vacuum_analyze(&p.name)));
-        crew.execute_all(&statements)
+        connections.execute_all(&statements)
     } else {
         statements.extend(partitions.iter().map(|p| format!("vacuum {}", p.name)));
-        crew.execute_all(&statements)?;
-        execute(crew.leader(), "analyze pgbench_accounts")
+        connections.execute_all(&statements)?;
+        execute(connections.first(), "analyze pgbench_accounts")
     }
 }
 
-pub fn add_primary_keys(crew: &mut Crew, options: &Options) -> Result<(), Failure> {
+pub fn add_primary_keys(connections: &mut Connections, options: &Options) -> Result<(), Failure> {
     let tablespace = match &options.index_tablespace {
         Some(name) => format!(" using index tablespace {}", quote_identifier(name)),
         None => String::new(),
@@ -42,12 +43,12 @@ pub fn add_primary_keys(crew: &mut Crew, options: &Options) -> Result<(), Failur
         format!("alter table {name} add primary key ({key}){tablespace}")
     };
     // The parent's key then adopts those of its partitions, and builds nothing.
-    let of_partitions: Vec<_> = partitions_to_share(crew)?
+    let of_partitions: Vec<_> = partitions_to_share(connections)?
         .iter()
         .map(|partition| add_key(&partition.name, Table::Accounts))
         .collect();
-    crew.execute_all(&of_partitions)?;
-    crew.execute_all(&Table::FILLED.map(|table| add_key(table.name(), table)))
+    connections.execute_all(&of_partitions)?;
+    connections.execute_all(&Table::FILLED.map(|table| add_key(table.name(), table)))
 }
 
 /// One connection adds them all, since each locks a table that another needs.
@@ -68,9 +69,9 @@ pub fn add_foreign_keys(control: &mut Control) -> Result<(), Failure> {
     Ok(())
 }
 
-fn partitions_to_share(crew: &mut Crew) -> Result<Vec<Partition>, Failure> {
-    if crew.is_alone() {
+fn partitions_to_share(connections: &mut Connections) -> Result<Vec<Partition>, Failure> {
+    if connections.is_single() {
         return Ok(Vec::new());
     }
-    partitions::list(crew.leader())
+    partitions::list(connections.first())
 }

@@ -6,13 +6,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::Options;
-use super::crew::{Crew, execute, query};
+use super::connections::{Connections, execute, query};
+use super::options::Options;
 use super::partitions::{self, Partition};
-use super::progress::{Progress, Style};
+use super::progress::RowCounter;
 use super::table::{self, Table};
 use crate::admin::{Control, QueryError};
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 
 /// Before 14, FREEZE leaves the visibility map alone, and pgbench does not ask for it.
 const FIRST_VERSION_TO_FREEZE: u32 = 140_000;
@@ -24,7 +24,7 @@ const ROWS_PER_BLOCK: u64 = 100_000;
 
 const KIND: &str = "SELECT relkind FROM pg_catalog.pg_class WHERE oid=$1::pg_catalog.regclass";
 const REFERENCES: &str =
-    "select 1 from pg_catalog.pg_constraint where confrelid = $1::pg_catalog.regclass";
+    "select conname from pg_catalog.pg_constraint where confrelid = $1::pg_catalog.regclass";
 
 /// Who makes up the rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,103 +33,110 @@ pub enum Side {
     Server,
 }
 
-struct Load {
+struct Loader<'a> {
     side: Side,
-    scale: u32,
     may_freeze: bool,
-    style: Style,
+    options: &'a Options,
+    caller: &'a Caller,
 }
 
-pub fn run(crew: &mut Crew, options: &Options, side: Side) -> Result<(), Failure> {
-    let version = crew.leader().session().server_version_num;
-    let load = Load {
+pub fn run(
+    connections: &mut Connections,
+    options: &Options,
+    side: Side,
+    caller: &Caller,
+) -> Result<(), Failure> {
+    let version = connections.first().session().server_version_num;
+    let load = Loader {
         side,
-        scale: options.scale,
         may_freeze: !options.no_freeze && version >= FIRST_VERSION_TO_FREEZE,
-        style: Style::of(options),
+        options,
+        caller,
     };
     if let Some(batch_size) = options.batch_size {
-        truncate(crew.leader(), table::ALL)?;
+        truncate(connections.first(), table::ALL)?;
         return Table::FILLED
             .into_iter()
-            .try_for_each(|table| load.in_blocks(crew, table, batch_size.max(1)));
+            .try_for_each(|table| load.in_blocks(connections, table, batch_size.max(1)));
     }
-    if crew.is_alone() {
-        return load.in_one_transaction(crew.leader(), &Table::FILLED);
+    if connections.is_single() {
+        return load.in_one_transaction(connections.first(), &Table::FILLED);
     }
-    load.in_one_transaction(crew.leader(), &[Table::Branches, Table::Tellers])?;
+    load.in_one_transaction(connections.first(), &[Table::Branches, Table::Tellers])?;
     if side == Side::Client {
-        let partitions = partitions::list(crew.leader())?;
-        if partitions::can_be_filled_apart(&partitions, Table::Accounts.rows(load.scale)) {
-            return load.by_partition(crew, &partitions);
+        let partitions = partitions::list(connections.first())?;
+        if partitions::can_be_filled_apart(&partitions, Table::Accounts.rows(options.scale)) {
+            return load.by_partition(connections, &partitions);
         }
     }
-    load.in_blocks(crew, Table::Accounts, ROWS_PER_BLOCK)
+    load.in_blocks(connections, Table::Accounts, ROWS_PER_BLOCK)
 }
 
-impl Load {
+impl Loader<'_> {
     /// Empties all the tables and fills the given ones, as pgbench does.
     fn in_one_transaction(&self, control: &mut Control, tables: &[Table]) -> Result<(), Failure> {
         execute(control, "begin")?;
         truncate(control, table::ALL)?;
         for &table in tables {
-            let keys = 1..=table.rows(self.scale);
+            let keys = 1..=table.rows(self.options.scale);
             if self.side == Side::Server {
                 execute(control, &table.insert(&keys))?;
                 continue;
             }
             let freeze = self.may_freeze && query(control, KIND, &[table.name()])? == [["r"]];
             let sql = copy_statement(table.name(), freeze);
-            copy(control, &sql, table, keys, &self.progress(table))?;
+            copy(control, &sql, table, keys, &self.counter(table))?;
         }
         execute(control, "commit")
     }
 
     /// Fills each partition of the accounts in a transaction of its own.
-    fn by_partition(&self, crew: &mut Crew, partitions: &[Partition]) -> Result<(), Failure> {
+    fn by_partition(
+        &self,
+        connections: &mut Connections,
+        partitions: &[Partition],
+    ) -> Result<(), Failure> {
         let table = Table::Accounts;
         // A foreign key that points here forbids truncating one partition.
         let freeze =
-            self.may_freeze && query(crew.leader(), REFERENCES, &[table.name()])?.is_empty();
-        let progress = self.progress(table);
-        crew.share(partitions.len() as u64, |control, task| {
-            let partition = &partitions[task.index as usize];
+            self.may_freeze && query(connections.first(), REFERENCES, &[table.name()])?.is_empty();
+        let counter = self.counter(table);
+        connections.share(partitions.len() as u64, |control, index| {
+            let partition = &partitions[index as usize];
             // An attached partition may have its columns in another order.
             let target = format!("{} (aid, bid, abalance, filler)", partition.name);
-            let keys = partition
-                .keys(table.rows(self.scale))
-                .take_while(|_| !task.is_abandoned());
+            let keys = partition.keys(table.rows(self.options.scale));
             execute(control, "begin")?;
             if freeze {
                 truncate(control, &partition.name)?;
             }
             let sql = copy_statement(&target, freeze);
-            copy(control, &sql, table, keys, &progress)?;
-            let end = if task.is_abandoned() {
-                "rollback"
-            } else {
-                "commit"
-            };
-            execute(control, end)
+            copy(control, &sql, table, keys, &counter)?;
+            execute(control, "commit")
         })
     }
 
     /// Fills a table with one statement, and so one transaction, for each block of keys.
-    fn in_blocks(&self, crew: &mut Crew, table: Table, size: u64) -> Result<(), Failure> {
-        let rows = table.rows(self.scale);
-        let progress = self.progress(table);
+    fn in_blocks(
+        &self,
+        connections: &mut Connections,
+        table: Table,
+        size: u64,
+    ) -> Result<(), Failure> {
+        let rows = table.rows(self.options.scale);
+        let counter = self.counter(table);
         let sql = copy_statement(table.name(), false);
-        crew.share(rows.div_ceil(size), |control, task| {
-            let keys = block(task.index, size, rows);
+        connections.share(rows.div_ceil(size), |control, index| {
+            let keys = block(index, size, rows);
             match self.side {
-                Side::Client => copy(control, &sql, table, keys, &progress),
+                Side::Client => copy(control, &sql, table, keys, &counter),
                 Side::Server => execute(control, &table.insert(&keys)),
             }
         })
     }
 
-    fn progress(&self, table: Table) -> Progress {
-        Progress::start(self.style, table, table.rows(self.scale))
+    fn counter(&self, table: Table) -> RowCounter<'_> {
+        RowCounter::start(table, self.options, self.caller)
     }
 }
 
@@ -152,8 +159,8 @@ fn copy(
     control: &mut Control,
     sql: &str,
     table: Table,
-    mut keys: impl Iterator<Item = u64>,
-    progress: &Progress,
+    mut keys: impl Iterator<Item = u64> + Send,
+    counter: &RowCounter,
 ) -> Result<(), Failure> {
     let mut started = false;
     let outcome = control.copy_in(sql, |out| {
@@ -163,7 +170,7 @@ fn copy(
             table.write_row(key, out);
             rows += 1;
         }
-        progress.advance(rows as u64);
+        counter.add(rows as u64);
         rows == ROWS_PER_MESSAGE
     });
     // pgbench names the libpq call that failed, and wrappers may look for that.

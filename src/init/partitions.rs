@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::crew::query;
+use super::connections::query;
 use super::hash;
 use crate::admin::Control;
 use crate::event::Failure;

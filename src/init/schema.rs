@@ -1,10 +1,10 @@
 //! Dropping and creating the tables. Spacing and case are pgbench's, since servers log them.
 
-use super::crew::execute;
+use super::connections::execute;
+use super::options::{Options, PartitionMethod};
 use super::table::{self, Table};
-use super::{Options, PartitionMethod};
 use crate::admin::{Control, quote_identifier};
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 
 /// From this scale on, account numbers are `bigint`.
 const BIGINT_SCALE: u32 = 20_000;
@@ -13,12 +13,19 @@ pub fn drop_tables(control: &mut Control) -> Result<(), Failure> {
     execute(control, &format!("drop table if exists {}", table::ALL))
 }
 
-pub fn create_tables(control: &mut Control, options: &Options) -> Result<(), Failure> {
+pub fn create_tables(
+    control: &mut Control,
+    options: &Options,
+    caller: &Caller,
+) -> Result<(), Failure> {
     for statement in table_definitions(options) {
         execute(control, &statement)?;
     }
     if options.partitions > 0 {
-        options.say(&format!("creating {} partitions...", options.partitions));
+        options.announce(
+            caller,
+            &format!("creating {} partitions...", options.partitions),
+        );
     }
     (1..=options.partitions)
         .try_for_each(|number| execute(control, &partition_definition(number, options)))

@@ -1,12 +1,12 @@
 //! The letters of `-I`.
 
-use super::Options;
+use super::options::Options;
 use crate::event::Failure;
 
 const DEFAULT: &str = "dtgvp";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum InitStep {
     Drop,
     Create,
     GenerateOnClient,
@@ -16,46 +16,46 @@ pub enum Step {
     ForeignKeys,
 }
 
-impl Step {
+impl InitStep {
     /// The line printed as the step starts.
     pub fn announcement(self) -> &'static str {
         match self {
-            Step::Drop => "dropping old tables...",
-            Step::Create => "creating tables...",
-            Step::GenerateOnClient => "generating data (client-side)...",
-            Step::GenerateOnServer => "generating data (server-side)...",
-            Step::Vacuum => "vacuuming...",
-            Step::PrimaryKeys => "creating primary keys...",
-            Step::ForeignKeys => "creating foreign keys...",
+            InitStep::Drop => "dropping old tables...",
+            InitStep::Create => "creating tables...",
+            InitStep::GenerateOnClient => "generating data (client-side)...",
+            InitStep::GenerateOnServer => "generating data (server-side)...",
+            InitStep::Vacuum => "vacuuming...",
+            InitStep::PrimaryKeys => "creating primary keys...",
+            InitStep::ForeignKeys => "creating foreign keys...",
         }
     }
 
     /// The step's name in the closing line.
     pub fn label(self) -> &'static str {
         match self {
-            Step::Drop => "drop tables",
-            Step::Create => "create tables",
-            Step::GenerateOnClient => "client-side generate",
-            Step::GenerateOnServer => "server-side generate",
-            Step::Vacuum => "vacuum",
-            Step::PrimaryKeys => "primary keys",
-            Step::ForeignKeys => "foreign keys",
+            InitStep::Drop => "drop tables",
+            InitStep::Create => "create tables",
+            InitStep::GenerateOnClient => "client-side generate",
+            InitStep::GenerateOnServer => "server-side generate",
+            InitStep::Vacuum => "vacuum",
+            InitStep::PrimaryKeys => "primary keys",
+            InitStep::ForeignKeys => "foreign keys",
         }
     }
 }
 
-pub fn parse(letters: &str) -> Result<Vec<Step>, Failure> {
+pub fn parse(letters: &str) -> Result<Vec<InitStep>, Failure> {
     if letters.is_empty() {
         return Err(Failure::new("no initialization steps specified"));
     }
     let step = |letter| match letter {
-        'd' => Ok(Step::Drop),
-        't' => Ok(Step::Create),
-        'g' => Ok(Step::GenerateOnClient),
-        'G' => Ok(Step::GenerateOnServer),
-        'v' => Ok(Step::Vacuum),
-        'p' => Ok(Step::PrimaryKeys),
-        'f' => Ok(Step::ForeignKeys),
+        'd' => Ok(InitStep::Drop),
+        't' => Ok(InitStep::Create),
+        'g' => Ok(InitStep::GenerateOnClient),
+        'G' => Ok(InitStep::GenerateOnServer),
+        'v' => Ok(InitStep::Vacuum),
+        'p' => Ok(InitStep::PrimaryKeys),
+        'f' => Ok(InitStep::ForeignKeys),
         _ => Err(
             Failure::new(format!("unrecognized initialization step \"{letter}\""))
                 .detail("Allowed step characters are: \"dtgGvpf\"."),
@@ -65,13 +65,13 @@ pub fn parse(letters: &str) -> Result<Vec<Step>, Failure> {
 }
 
 /// The steps to run, after `-n` and `--foreign-keys` have had their say.
-pub fn of(options: &Options) -> Result<Vec<Step>, Failure> {
+pub fn of(options: &Options) -> Result<Vec<InitStep>, Failure> {
     let mut steps = parse(options.steps.as_deref().unwrap_or(DEFAULT))?;
     if options.no_vacuum {
-        steps.retain(|&step| step != Step::Vacuum);
+        steps.retain(|&step| step != InitStep::Vacuum);
     }
-    if options.foreign_keys && !steps.contains(&Step::ForeignKeys) {
-        steps.push(Step::ForeignKeys);
+    if options.foreign_keys && !steps.contains(&InitStep::ForeignKeys) {
+        steps.push(InitStep::ForeignKeys);
     }
     Ok(steps)
 }

@@ -26,13 +26,13 @@ mod stream;
 mod tests;
 mod tls;
 
-pub use attempt::{Attempt, Progress, cancel_all};
 pub use async_stream::AsyncStream;
+pub use attempt::{Attempt, Progress, cancel_all};
 pub use cancel::cancel;
 pub use config::{ConnectOptions, process_environment};
 pub use connection::{Connection, Session};
 pub use connector::Connector;
 pub use error::{ConnectError, FailureKind};
 pub use phases::Phases;
-pub use reactor::{Io, Reactor};
+pub use reactor::Io;
 pub use stream::Stream;

@@ -88,7 +88,7 @@ impl Probe {
         control.set_quiet(true);
         control.set_timeout(Some(TIMEOUT));
         // An interrupted run is observed to its end too, and the observer limits the wait for that.
-        control.ignore_signals();
+        control.set_caller(self.connector.caller().uncancellable());
         if !self.is_pooled {
             // A pooler announces a process id of its own making.
             let rows = match control.query("SELECT pg_backend_pid()") {

@@ -1,7 +1,8 @@
 //! A load that cannot finish says why, and leaves nothing running.
 
 use crate::support::{
-    Database, Server, Signal, Target, pgbench, rbench, rbench_as_pgbench, wait_until,
+    Database, PgBouncer, PoolMode, Server, Signal, Target, pgbench, rbench, rbench_as_pgbench,
+    wait_until,
 };
 
 fn with_empty_tables(options: &str) -> Database {
@@ -133,4 +134,35 @@ fn memory_does_not_grow_with_a_slow_server() {
     // What is not generated is not held: no more than the socket's buffers were filled.
     out.exits(1).stderr_has("enough").lacks("1000000 of");
     assert!(out.peak_rss_kb < 50_000, "{} kB", out.peak_rss_kb);
+}
+
+#[test]
+fn more_jobs_than_a_pool_has_connections_still_finish() {
+    for (mode, is_short) in [(PoolMode::Session, true), (PoolMode::Transaction, false)] {
+        let db = Database::empty();
+        let Some(pooler) = PgBouncer::start_with(&db, mode, "default_pool_size = 2", "") else {
+            return;
+        };
+        let out = rbench().on(&pooler).words("-i -j 3 --partitions=3").run();
+        let is_said = out
+            .succeeds()
+            .stderr
+            .contains("connection 3 of 3 got no answer");
+        assert_eq!(is_said, is_short, "{out}");
+        assert_eq!(db.count("select count(*) from pgbench_accounts"), 100_000);
+    }
+}
+
+#[test]
+fn a_frozen_server_is_named_and_can_be_left() {
+    let mut server = Server::builder().start();
+    let running = rbench().on(&server).words("-i -s 1000").spawn();
+    running.wait_for("100000 of");
+    server.freeze();
+    running.wait_for("does not answer a new connection; still waiting for: copy pgbench_accounts");
+    running.signal(Signal::SIGINT);
+    running
+        .wait()
+        .exits(130)
+        .stderr_has("the tables are incomplete");
 }

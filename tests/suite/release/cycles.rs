@@ -14,8 +14,6 @@ use super::layers::sources;
 const TANGLED: &[&str] = &[
     "client",
     "experiment",
-    "init",
-    "net",
     "record",
     "report",
     "runner",
