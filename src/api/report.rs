@@ -78,9 +78,6 @@ fn from_milliseconds(milliseconds: f64) -> Duration {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&String::from_utf8_lossy(&crate::report::text(
-            &self.record,
-            false,
-        )))
+        f.write_str(&String::from_utf8_lossy(&crate::report::text(&self.record)))
     }
 }

@@ -99,7 +99,7 @@ pub fn read(name: &OsStr, command: &Command, dialect: Option<Dialect>) -> Result
         keys: Vec::new(),
     };
     let mut document = DeTable::parse(text)
-        .map_err(|error| file.refused(&error))?
+        .map_err(|error| file.refused(&error, 0))?
         .into_inner();
     for (key, item) in document.iter_mut() {
         file.simplify(key.get_ref(), item);
@@ -288,17 +288,18 @@ impl PlanFile<'_> {
     }
 
     fn typed<T: DeserializeOwned>(&self, item: Item) -> Result<T, Failure> {
-        T::deserialize(ValueDeserializer::from(item)).map_err(|error| self.refused(&error))
+        let at = item.span().start;
+        T::deserialize(ValueDeserializer::from(item)).map_err(|error| self.refused(&error, at))
     }
 
     /// The error's own rendering quotes the line, and serde's the value. Either may be a password.
-    fn refused(&self, error: &toml::de::Error) -> Failure {
+    fn refused(&self, error: &toml::de::Error, near: usize) -> Failure {
         let message = match error.message() {
             message if message.starts_with("invalid type") => "expected a table",
             message => message,
         };
         self.placed(
-            error.span().unwrap_or_default().start,
+            error.span().map_or(near, |span| span.start),
             Failure::new(message),
         )
     }

@@ -43,8 +43,16 @@ impl Outputs {
             .html
             .as_ref()
             .map(|file| file.write(report::html::of_run(record).as_bytes()));
-        let text = (with_text && self.allow_text())
-            .then(|| console::stdout(report::text(record, console::stdout_is_terminal())));
+        let text = (with_text && self.allow_text()).then(|| {
+            let overview = console::stdout_is_terminal().then(|| report::overview(record));
+            console::stdout(
+                [
+                    overview.unwrap_or_default().into_bytes(),
+                    report::text(record),
+                ]
+                .concat(),
+            )
+        });
         let failures: Vec<Failure> = [json, html, text]
             .into_iter()
             .flatten()
@@ -58,10 +66,11 @@ impl Outputs {
     pub fn conclude(&self, finished: &Finished) -> u8 {
         let record = &finished.record;
         console::clear_status();
-        let delivered = self.deliver(record, !finished.cut_short);
         // Storms and cancelling are rbench's own, so a pipe may hear of those too.
         let all = console::is_terminal() || record.storm.is_some();
         print_warnings(record, |code| all || code == TRANSACTIONS_CANCELLED);
+        // Last, since a parser of a terminal's text takes all that follows it for a part of it.
+        let delivered = self.deliver(record, !finished.cut_short);
         match (record.outcome, signals::received()) {
             (Outcome::Interrupted, Some(signal)) => {
                 console::error("Run was interrupted; the above results are incomplete.");

@@ -4,8 +4,7 @@ mod capture;
 mod loading;
 
 use std::io::{IsTerminal, Write};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use capture::Capture;
 pub use capture::{capture, inherited};
@@ -14,10 +13,20 @@ use crate::event::{Caller, Event, Failure, Level};
 use crate::sys::signals;
 
 static PROGRAM_NAME: OnceLock<String> = OnceLock::new();
-static STATUS_LINE_SHOWN: AtomicBool = AtomicBool::new(false);
+static TRANSIENT: Mutex<Transient> = Mutex::new(Transient::Nothing);
 
 const DEFAULT_COLORS: &str = "error=01;31:warning=01;35:note=01;36:locus=01";
-const ERASE_LINE: &[u8] = b"\r\x1b[K";
+const ERASE_LINE: &str = "\r\x1b[K";
+
+/// The last line on a terminal, if the next output is to replace it.
+#[derive(Default)]
+enum Transient {
+    #[default]
+    Nothing,
+    Status,
+    /// pgbench's count of the rows loaded, so many columns wide.
+    Count(usize),
+}
 
 /// Sets the name that prefixes messages. Only the first call counts.
 pub fn set_program_name(name: &str) {
@@ -33,10 +42,23 @@ pub fn is_called_as_pgbench() -> bool {
     program_name() == "pgbench"
 }
 
+/// Whether a terminal gets only what pgbench would show there.
+fn is_plain() -> bool {
+    is_called_as_pgbench() || is_set("RBENCH_PLAIN")
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
+}
+
+fn stderr_is_tty() -> bool {
+    static TTY: OnceLock<bool> = OnceLock::new();
+    *TTY.get_or_init(|| std::io::stderr().is_terminal()) && Capture::current().is_none()
+}
+
 /// Whether a person is reading stderr, so that it may carry more than pgbench prints.
 pub fn is_terminal() -> bool {
-    static TERMINAL: OnceLock<bool> = OnceLock::new();
-    *TERMINAL.get_or_init(|| std::io::stderr().is_terminal()) && Capture::current().is_none()
+    stderr_is_tty() && !is_plain()
 }
 
 /// Whether stderr can erase and redraw a line.
@@ -49,7 +71,9 @@ pub fn uses_color() -> bool {
     match std::env::var("PG_COLOR").as_deref() {
         Ok("always") => Capture::current().is_none(),
         Ok("never") => false,
-        _ => can_redraw() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        _ if is_set("NO_COLOR") => false,
+        Ok("auto") if is_plain() => stderr_is_tty(),
+        _ => can_redraw(),
     }
 }
 
@@ -118,21 +142,30 @@ pub fn raw(bytes: impl AsRef<[u8]>) {
     if let Some(capture) = Capture::current() {
         return capture.keep(bytes.as_ref());
     }
-    let mut stderr = std::io::stderr().lock();
+    write(bytes.as_ref(), |shown| match std::mem::take(shown) {
+        Transient::Nothing => String::new(),
+        // Up, and down again with a newline: what follows starts a line for a parser too.
+        Transient::Status => format!("{ERASE_LINE}\x1b[A\n"),
+        Transient::Count(width) => format!("{:width$}\r", ""),
+    });
+}
+
+/// `prepare` is told of the transient line on the screen, and returns what to write first.
+fn write(bytes: &[u8], prepare: impl FnOnce(&mut Transient) -> String) {
+    let mut shown = TRANSIENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let all = [prepare(&mut shown).as_bytes(), bytes].concat();
     // A failure to write to stderr has nowhere to be reported.
-    if STATUS_LINE_SHOWN.swap(false, Ordering::Relaxed) {
-        let _ = stderr.write_all(ERASE_LINE);
-    }
-    let _ = stderr.write_all(bytes.as_ref());
+    let _ = std::io::stderr().write_all(&all);
 }
 
 /// Shows a line that the next output replaces. Does nothing unless stderr can redraw.
 pub fn status(text: &str) {
     if can_redraw() {
-        let _lock = std::io::stderr().lock();
         // With wrapping off, a long line cannot scroll a narrow terminal.
-        raw(format!("\x1b[?7l{text}\x1b[?7h"));
-        STATUS_LINE_SHOWN.store(true, Ordering::Relaxed);
+        write(format!("\x1b[?7l{text}\x1b[?7h").as_bytes(), |shown| {
+            *shown = Transient::Status;
+            ERASE_LINE.to_owned()
+        });
     }
 }
 
@@ -179,7 +212,7 @@ pub fn stdout(bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
     written.map_err(|error| Failure::io("could not write to standard output", &error))
 }
 
-/// Whether a person is reading stdout.
+/// Whether a person is reading stdout, so that it may carry more than pgbench prints.
 pub fn stdout_is_terminal() -> bool {
-    std::io::stdout().is_terminal()
+    std::io::stdout().is_terminal() && !is_plain()
 }

@@ -97,6 +97,10 @@ impl Watcher for Live {
         if timeline.deadline < NEVER && timeline.origin + elapsed > timeline.deadline {
             self.name_stragglers(moment);
         }
+        // A program that reads progress lines may take every line for one.
+        if self.options.progress_s.is_some() {
+            return;
+        }
         let interval = &moment.interval;
         if moment.tick == 0 {
             self.errors = 0;

@@ -76,7 +76,35 @@ pub fn percentile_table<'a>(
     table.render("  ")
 }
 
-pub fn phases(record: &Record) -> String {
+/// What a terminal gets unasked. It goes before pgbench's report, whose last list has no end mark,
+/// and has no `=`, `tps` or `latency` for a parser to take for a line of that report.
+pub fn overview(record: &Record) -> String {
+    let (measured, options) = (&record.measured, &record.options);
+    if record.storm.is_some() || measured.latency_ms.is_empty() {
+        return String::new();
+    }
+    let names: Vec<_> = (1..=measured.scripts.len())
+        .map(|n| format!("script {n}"))
+        .collect();
+    let mut rows = vec![("response", &measured.latency_ms)];
+    if names.len() > 1 {
+        let times = measured.scripts.iter().map(|script| &script.latency_ms);
+        rows.extend(names.iter().map(String::as_str).zip(times));
+    }
+    if options.rate.is_some() {
+        rows.push(("service", &measured.service_time_ms));
+    }
+    let mut connecting = String::new();
+    if options.connect_per_transaction {
+        rows.push(("connecting", &measured.connections.time_ms));
+        connecting = phases(record);
+    }
+    let table = percentile_table("time", rows, record);
+    let histogram = histogram(&measured.latency_ms);
+    format!("\npercentiles in milliseconds:\n{table}{histogram}{connecting}\n")
+}
+
+fn phases(record: &Record) -> String {
     let connections = &record.measured.connections;
     if connections.established == 0 {
         return String::new();
@@ -86,7 +114,7 @@ pub fn phases(record: &Record) -> String {
 }
 
 /// Bars on a logarithmic scale of latency.
-pub fn histogram(distribution: &Distribution) -> String {
+fn histogram(distribution: &Distribution) -> String {
     let bins = distribution.bins();
     let (Some(&(least, _)), Some(&(most, _))) = (bins.first(), bins.last()) else {
         return String::new();
@@ -103,12 +131,12 @@ pub fn histogram(distribution: &Distribution) -> String {
         counts[bounds.partition_point(|&bound| bound < value)] += count;
     }
     let tallest = counts.iter().copied().max().unwrap_or(1);
-    let mut text = String::from("\nlatency distribution:\n");
+    let mut text = String::from("\nresponse times:\n");
     for (bound, count) in bounds.into_iter().zip(counts) {
         let bar = "#".repeat((count * BAR_WIDTH).div_ceil(tallest) as usize);
         let share = percent(count, distribution.count());
         let row = format!(
-            "  <= {:>9} ms {count:>10} {share:>7.3}% {bar}",
+            "  up to {:>9} ms {count:>10} {share:>7.3}% {bar}",
             bound as f64 / 1e3
         );
         let _ = writeln!(text, "{}", row.trim_end());
@@ -137,12 +165,12 @@ mod tests {
     fn a_lone_stall_gets_a_bar_and_every_value_a_row() {
         let distribution: Distribution = std::iter::repeat_n(100, 9_999).chain([502_000]).collect();
         let expected = "
-latency distribution:
-  <=       0.1 ms       9999  99.990% ########################################
-  <=         1 ms          0   0.000%
-  <=        10 ms          0   0.000%
-  <=       100 ms          0   0.000%
-  <=      1000 ms          1   0.010% #
+response times:
+  up to       0.1 ms       9999  99.990% ########################################
+  up to         1 ms          0   0.000%
+  up to        10 ms          0   0.000%
+  up to       100 ms          0   0.000%
+  up to      1000 ms          1   0.010% #
 ";
         assert_eq!(histogram(&distribution), expected);
     }

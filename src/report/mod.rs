@@ -12,24 +12,18 @@ mod table;
 
 use std::fmt::Write;
 
-pub use latency::DEFAULT_PERCENTILES;
+pub use latency::{DEFAULT_PERCENTILES, overview};
 pub use table::Table;
 
 use crate::record::{Record, ThresholdResult};
 
-/// pgbench's report and what flags added to it; with more for a person at a terminal.
-pub fn text(record: &Record, terminal: bool) -> Vec<u8> {
+/// pgbench's report, and what flags added to it.
+pub fn text(record: &Record) -> Vec<u8> {
     let mut report = match &record.storm {
         Some(storm) => storm::report(record, storm).into_bytes(),
-        None => pgbench::report(record, terminal),
+        None => pgbench::report(record),
     };
     let mut extras = String::new();
-    if terminal && record.storm.is_none() {
-        extras += &latency::histogram(&record.measured.latency_ms);
-        if record.options.connect_per_transaction {
-            extras += &latency::phases(record);
-        }
-    }
     extras += &observation::text(record);
     extras += &shards::text(record);
     extras += &thresholds(record);

@@ -1,9 +1,9 @@
-//! pgbench 18's report. Other programs parse it, so no line is added unless a flag or a
-//! terminal asks for it, and no added line contains `tps =`.
+//! pgbench 18's report. Other programs parse it, so no line is added unless a flag asks
+//! for it, and no added line contains `tps =`.
 
 use std::io::Write;
 
-use super::latency::{DEFAULT_PERCENTILES, percentile_lines, percentile_table};
+use super::latency::{percentile_lines, percentile_table};
 use crate::record::{Outcome, Record, ScriptResult};
 use crate::stats::{Counts, Distribution, percent};
 
@@ -20,11 +20,10 @@ macro_rules! line {
     }};
 }
 
-pub fn report(record: &Record, terminal: bool) -> Vec<u8> {
-    let unasked = terminal.then_some(DEFAULT_PERCENTILES.as_slice());
+pub fn report(record: &Record) -> Vec<u8> {
     let mut report = Report {
         record,
-        percentiles: record.options.percentiles.as_deref().or(unasked),
+        percentiles: record.options.percentiles.as_deref(),
         text: Vec::new(),
     };
     report.parameters();

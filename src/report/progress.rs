@@ -40,6 +40,7 @@ pub fn line(when: &str, interval: &Interval, options: &Options) -> String {
 }
 
 /// The line that a terminal keeps redrawing. `elapsed_s` is negative during the warm-up.
+/// It does not say `tps`, which is what scripts search pgbench's output for.
 pub fn live(
     elapsed_s: f64,
     interval: &Interval,
@@ -58,7 +59,7 @@ pub fn live(
     };
     let oldest = oldest.map_or("-".to_owned(), |age| format!("{:.3} s", seconds(age)));
     format!(
-        "{when} | {:.0} tps | p99 {p99} | {errors} errors | oldest in flight {oldest}",
+        "{when} | {:.0} a second | p99 {p99} | {errors} errors | oldest in flight {oldest}",
         interval.tps
     )
 }

@@ -173,5 +173,5 @@ fn a_terminal_gets_a_bar_in_place_of_the_lines() {
     out.succeeds()
         .stdout_has("pgbench_accounts [")
         .lacks("tuples");
-    out.stdout_has("\r\x1b[Kdone in ");
+    out.stdout_has("\r\x1b[K\x1b[A\ndone in ");
 }

@@ -194,8 +194,8 @@ fn a_terminal_gets_percentiles_a_histogram_a_live_line_and_warnings() {
         .run();
     output.succeeds();
     for text in [
-        "latency p99.9 = ",
-        "latency distribution:",
+        " p99.9 ",
+        "response times:",
         "/2 s | ",
         "oldest in flight",
         "first query",
