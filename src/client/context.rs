@@ -75,6 +75,8 @@ pub struct Context<'w> {
     pub errors: BTreeMap<String, u64>,
     /// Clients that have ended for want of unique rows.
     pub clients_out_of_rows: u64,
+    /// Transactions that failed for good after the deadline, which pgbench leaves out of its counts.
+    pub failed_after_end: u64,
     pub(super) evaluator: Evaluator,
     pub(super) scratch: Vec<u8>,
     clock: fn() -> Micros,
@@ -91,6 +93,7 @@ impl<'w> Context<'w> {
             commands: vec![CommandTally::default(); workload.command_count()],
             errors: BTreeMap::new(),
             clients_out_of_rows: 0,
+            failed_after_end: 0,
             evaluator: Evaluator::new(workload.symbols.clone(), rules.setting),
             scratch: Vec::new(),
             clock,

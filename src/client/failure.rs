@@ -179,12 +179,13 @@ impl Client {
     }
 
     fn retry_or_fail(&mut self, cause: FailureCause, cx: &mut Context) -> Step {
-        if cx.is_past_deadline() {
-            return Step::Finish;
-        }
         let max_tries = cx.rules.max_tries;
         let tries_left = max_tries == 0 || self.retries + 1 < max_tries;
         let retry = cause.is_retryable() && tries_left && !cx.is_late(self.scheduled);
+        if cx.is_past_deadline() {
+            cx.failed_after_end += u64::from(!retry);
+            return Step::Finish;
+        }
         if cx.rules.verbose_errors {
             let text = self.describe_try(retry, cx);
             cx.info(|| text);

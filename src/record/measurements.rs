@@ -20,6 +20,9 @@ pub struct Measurements {
     pub backlog: u64,
     /// Transactions under way that a signal or the end of the grace period cut off.
     pub cancelled: u64,
+    /// Transactions that failed after `-T` was over. As in pgbench, `transactions` leaves them out.
+    #[serde(default)]
+    pub failed_after_end: u64,
     pub clients_lost: u64,
     /// Clients that ended because they had used their rows of a `unique` feed.
     pub clients_out_of_rows: u64,
@@ -93,6 +96,7 @@ impl Measurements {
         self.lag_ms.merge(&other.lag_ms);
         self.backlog = self.backlog.saturating_add(other.backlog);
         self.cancelled += other.cancelled;
+        self.failed_after_end = self.failed_after_end.saturating_add(other.failed_after_end);
         self.clients_lost += other.clients_lost;
         self.clients_out_of_rows += other.clients_out_of_rows;
         self.setup_s += other.setup_s;

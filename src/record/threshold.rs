@@ -133,7 +133,7 @@ impl Metric {
             Metric::Percentile(percentile) => times().percentile_ms(percentile),
             Metric::Failures => Some(failures as f64),
             Metric::FailurePercentage => {
-                Some(percent(failures, counts.total() + counts.unknown + dropped))
+                Some(percent(failures, counts.total() - counts.failed + failures))
             }
         };
         value.ok_or_else(|| {

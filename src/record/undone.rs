@@ -28,7 +28,8 @@ impl Undone {
     pub fn of(record: &Record) -> Undone {
         let (measured, counts) = (&record.measured, &record.measured.transactions);
         Undone {
-            failed: counts.failed.saturating_add(counts.unknown),
+            failed: (counts.failed.saturating_add(counts.unknown))
+                .saturating_add(measured.failed_after_end),
             skipped: counts.skipped,
             // What a signal cuts off says nothing about the server.
             cancelled: measured.cancelled * u64::from(record.outcome == Outcome::Completed),
@@ -153,7 +154,8 @@ mod tests {
 
     #[test]
     fn every_kind_of_undone_work_moves_the_percentiles_alike() {
-        let kinds: [fn(&mut Record); 7] = [
+        let kinds: [fn(&mut Record); 8] = [
+            |record| record.measured.failed_after_end = 100,
             |record| record.measured.transactions.failed = 100,
             |record| record.measured.transactions.unknown = 100,
             |record| record.measured.transactions.skipped = 100,

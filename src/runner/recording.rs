@@ -170,6 +170,7 @@ impl Recording {
             lag_ms: self.lag.take(),
             setup_s: seconds(self.setup_time),
             clients_out_of_rows: cx.clients_out_of_rows,
+            failed_after_end: cx.failed_after_end,
             errors: std::mem::take(&mut cx.errors),
             connections: Connections {
                 time_ms: self.connection_time.take(),

@@ -72,3 +72,19 @@ fn connecting_counts_against_a_latency_threshold() {
     out.exits(3)
         .stderr_has("threshold missed: p50<200ms, mean<200ms");
 }
+
+#[test]
+fn a_transaction_that_fails_after_the_end_is_not_overlooked() {
+    let mock = Mock::answering(|query| match query.number_on_connection {
+        1 if query.sql.contains("work") => {
+            Reply::error("57014", "timeout").after(std::time::Duration::from_millis(1200))
+        }
+        _ => Reply::ok(),
+    });
+    let run = rbench().on(&mock).script("SELECT 'work';");
+    let out = run
+        .words("-n -T 1 --continue-on-error --threshold failures<1 --threshold max<1s")
+        .run();
+    out.exits(3)
+        .stderr_has("threshold missed: failures<1, max<1s");
+}
