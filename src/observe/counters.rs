@@ -26,7 +26,8 @@ fn groups(version: u32) -> [Group; 6] {
         Group {
             title: "WAL volume",
             since: 0,
-            source: "",
+            // A standby would refuse, and count that as a rollback.
+            source: "WHERE NOT pg_is_in_recovery()",
             reset: "NULL::timestamptz",
             counters: match version {
                 ..100_000 => &[("wal_bytes", "pg_current_xlog_insert_location() - '0/0'")],
@@ -49,7 +50,11 @@ fn groups(version: u32) -> [Group; 6] {
             since: 14,
             source: match version {
                 ..180_000 => "FROM pg_catalog.pg_stat_wal",
-                _ => "FROM pg_catalog.pg_stat_io WHERE object = 'wal' GROUP BY stats_reset",
+                // Earlier versions do not count the filling of new segments.
+                _ => {
+                    "FROM pg_catalog.pg_stat_io \
+                      WHERE object = 'wal' AND context = 'normal' GROUP BY stats_reset"
+                }
             },
             reset: RESET,
             counters: match version {
@@ -87,13 +92,32 @@ fn groups(version: u32) -> [Group; 6] {
             since: 16,
             source: "FROM pg_catalog.pg_stat_io WHERE object <> 'wal' GROUP BY stats_reset",
             reset: RESET,
-            counters: &[
-                ("io_reads", "sum(reads)"),
-                ("io_writes", "sum(writes)"),
-                ("io_extends", "sum(extends)"),
-                ("io_evictions", "sum(evictions)"),
-                ("io_syncs", "sum(fsyncs)"),
-            ],
+            counters: match version {
+                ..180_000 => &[
+                    ("io_reads", "sum(reads)"),
+                    ("io_writes", "sum(writes)"),
+                    ("io_extends", "sum(extends)"),
+                    ("io_evictions", "sum(evictions)"),
+                    ("io_syncs", "sum(fsyncs)"),
+                ],
+                // Those columns count blocks before 18, and from then on requests of any size.
+                _ => &[
+                    (
+                        "io_reads",
+                        "sum(read_bytes) / current_setting('block_size')::int",
+                    ),
+                    (
+                        "io_writes",
+                        "sum(write_bytes) / current_setting('block_size')::int",
+                    ),
+                    (
+                        "io_extends",
+                        "sum(extend_bytes) / current_setting('block_size')::int",
+                    ),
+                    ("io_evictions", "sum(evictions)"),
+                    ("io_syncs", "sum(fsyncs)"),
+                ],
+            },
         },
         Group {
             title: "database counters",

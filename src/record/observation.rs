@@ -65,13 +65,33 @@ pub fn ranked(waits: &Waits) -> Vec<(&str, f64)> {
     ranked
 }
 
+/// PostgreSQL 19 gives the waits for a buffer a type of their own, and one for each mode.
+fn name_before_19(state: &str) -> &str {
+    match state {
+        "Buffer:BufferCleanup" => "BufferPin:BufferPin",
+        "Buffer:BufferShared" | "Buffer:BufferShareExclusive" | "Buffer:BufferExclusive" => {
+            "LWLock:BufferContent"
+        }
+        _ => state,
+    }
+}
+
 /// The same for a wait's spellings in different releases, such as `IO:WALSync` and `IO:WalSync`,
 /// or `LWLock:WALWriteLock` and `LWLock:WALWrite`.
 pub fn wait_identity(state: &str) -> String {
+    let state = name_before_19(state);
     let name = state
         .strip_suffix("Lock")
         .filter(|_| state.starts_with("LWLock:"));
     name.unwrap_or(state).to_lowercase().replace('_', "")
+}
+
+/// For two states of one identity. A sum of several modes does not go by the name of one.
+pub fn shared_name<'a>(first: &'a str, other: &str) -> &'a str {
+    match first == other {
+        true => first,
+        false => name_before_19(first),
+    }
 }
 
 impl Observation {
@@ -131,6 +151,7 @@ impl Observation {
                     before_ms: 0.0,
                     after_ms: 0.0,
                 });
+                change.event = shared_name(&change.event, event).to_owned();
                 match is_baseline {
                     true => change.before_ms += sessions * earlier,
                     false => change.after_ms += sessions * later,
@@ -186,6 +207,25 @@ mod tests {
         assert_eq!(grown(1000), ["c", "b"]);
         assert_eq!(grown(5), ["c"]);
         assert!(grown(0).is_empty());
+    }
+
+    #[test]
+    fn the_buffer_waits_of_19_are_compared_as_the_one_that_they_were() {
+        let split = [
+            ("Buffer:BufferShared", 1.0),
+            ("Buffer:BufferExclusive", 2.0),
+        ];
+        let grown = |before| {
+            let before = observed(1000, &[("LWLock:BufferContent", before)]);
+            observed(1000, &split).grown_since(&before, [1.0; 2])
+        };
+        assert_eq!(grown(3.0), []);
+        let sum = WaitGrowth {
+            event: "LWLock:BufferContent".into(),
+            before_ms: 1.0,
+            after_ms: 3.0,
+        };
+        assert_eq!(grown(1.0), [sum]);
     }
 
     #[test]

@@ -10,6 +10,8 @@ use crate::net::Connector;
 
 /// Work such as a checkpoint may take this many times as long as an answer.
 const WORK_FACTOR: u32 = 10;
+/// Longer than autovacuum takes to give way.
+const LOCK_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Connection {
     control: Control,
@@ -86,6 +88,16 @@ impl Connection {
     /// A question that a healthy server answers at once. `what` follows the words "waiting for".
     pub fn ask(&mut self, what: &str, sql: &str) -> Result<Answer, Failure> {
         self.query(what, sql, Some(self.limit))
+    }
+
+    /// Takes a lock and gives it back, or is refused. `lock` follows the words LOCK TABLE.
+    pub fn try_lock(&mut self, lock: &str) -> Result<Answer, Failure> {
+        // A timeout for the whole session would stay with a pooler's backend.
+        let ms = LOCK_LIMIT.min(self.limit / 2).as_millis();
+        let sql = format!(
+            "select pg_catalog.set_config('lock_timeout', '{ms}', true); lock table {lock}"
+        );
+        self.ask(&format!("a lock on {lock}"), &sql)
     }
 
     /// A statement that takes as long as there is work left over from a run.

@@ -33,8 +33,6 @@ const STRAGGLERS: &str = "datname = pg_catalog.current_database() \
 const STRAGGLER_LIMIT: Duration = Duration::from_secs(1);
 const AUTOVACUUM: &str = "query like 'autovacuum:%'";
 const AUTOVACUUM_LIMIT: Duration = Duration::from_secs(60);
-/// Longer than autovacuum takes to give way.
-const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 const TABLES_NAMED: usize = 3;
 
@@ -72,7 +70,7 @@ impl Housekeeping {
     }
 
     pub fn settle(&mut self, connection: &mut Connection, spec: &Spec) -> Result<(), Failure> {
-        // A pooler's backends do not exit, and would keep a setting for its other clients.
+        // A pooler's backends do not exit.
         let is_direct = !connection.is_pooled()?;
         if is_direct {
             wait_until_gone(connection, STRAGGLERS, STRAGGLER_LIMIT)?;
@@ -80,10 +78,6 @@ impl Housekeeping {
         for sql in &spec.reset {
             let answer = connection.work(&format!("\"{}\"", sql.file), &sql.text)?;
             answer.check_file(&sql.file)?;
-        }
-        if is_direct {
-            let lock_ms = LOCK_LIMIT.min(spec.answer_limit() / 2).as_millis();
-            connection.ask("a setting", &format!("set lock_timeout = {lock_ms}"))?;
         }
         let is_standby = connection.ask("its state", "select pg_catalog.pg_is_in_recovery()")?;
         if is_standby.is_true() {
@@ -121,14 +115,16 @@ impl Housekeeping {
                 continue;
             }
             if name == "pgbench_history" {
-                self.attempt(connection, "truncate pgbench_history")?;
+                let lock = "pgbench_history in access exclusive mode";
+                self.attempt_with_lock(connection, lock, "truncate pgbench_history")?;
             }
             if !(table.is_standard || has_changed || counts_are_late && before.is_some()) {
                 continue;
             }
             let sql = format!("vacuum analyze {name}");
+            let lock = format!("{name} in share update exclusive mode");
             match table.may_vacuum {
-                true => self.attempt(connection, &sql)?,
+                true => self.attempt_with_lock(connection, &lock, &sql)?,
                 // The server would skip the table, and report success.
                 false => self.note_refusal(&sql, "the role does not own the table"),
             }
@@ -166,6 +162,19 @@ impl Housekeeping {
     fn attempt(&mut self, connection: &mut Connection, sql: &str) -> Result<(), Failure> {
         if let Answer::Refused(reason) = connection.work(&format!("\"{sql}\""), sql)? {
             self.note_refusal(sql, &reason);
+        }
+        Ok(())
+    }
+
+    fn attempt_with_lock(
+        &mut self,
+        connection: &mut Connection,
+        lock: &str,
+        sql: &str,
+    ) -> Result<(), Failure> {
+        match connection.try_lock(lock)? {
+            Answer::Refused(reason) => self.note_refusal(sql, &reason),
+            Answer::Rows(_) => self.attempt(connection, sql)?,
         }
         Ok(())
     }

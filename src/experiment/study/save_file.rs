@@ -261,3 +261,62 @@ fn changed_parts<'a>(saved: &Study, planned: &'a Study) -> Vec<&'a str> {
     }
     changed
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::study::{CellResult, FORMAT_VERSION, Run, Target};
+
+    /// Saves two rounds of each cell, and returns how many bytes that wrote.
+    fn bytes_written(cells: usize) -> u64 {
+        let directory = tempfile::tempdir().unwrap();
+        let cell = Cell {
+            results: vec![CellResult::default()],
+            ..Cell::default()
+        };
+        let mut study = Study {
+            format_version: FORMAT_VERSION,
+            targets: vec![Target::default()],
+            cells: vec![cell; cells],
+            ..Study::default()
+        };
+        let json = OutputFile::Path(directory.path().join("study.json"));
+        let mut file = SaveFile::new(Some(&json), &study);
+        let size = |path: &PathBuf| fs::metadata(path).map_or(0, |file| file.len());
+        let runs = |study: &Study| -> Vec<u64> {
+            let runs = study.cells.iter().flat_map(|cell| &cell.results[0].runs);
+            runs.map(|run| run.succeeded).collect()
+        };
+        let mut written = 0;
+        for step in 0..2 * cells {
+            let (round, index) = (step / cells, step % cells);
+            study.cells[index].results[0].runs.push(Run {
+                succeeded: step as u64,
+                ..Run::default()
+            });
+            let before = size(&file.rounds_path());
+            file.save_round(&mut study, index, round, &Caller::absent());
+            written += match size(&file.rounds_path()) {
+                0 => size(&file.path),
+                after => after - before,
+            };
+            if step % 19 == 0 {
+                assert_eq!(runs(&file.load().unwrap()), runs(&study));
+            }
+        }
+
+        // A crash between writing the study and removing its rounds must not repeat them.
+        let rounds = fs::read(file.rounds_path()).unwrap_or_default();
+        study.cells[cells - 1].results[0].runs.clear();
+        file.save(&mut study, &Caller::absent());
+        fs::write(file.rounds_path(), rounds).unwrap();
+        assert_eq!(runs(&file.load().unwrap()), runs(&study));
+        written
+    }
+
+    #[test]
+    fn every_round_is_saved_at_a_cost_in_proportion_to_the_study() {
+        let (few, many) = (bytes_written(20), bytes_written(200));
+        assert!(many < 13 * few, "{few} and {many} bytes");
+    }
+}

@@ -5,7 +5,7 @@ use super::chart::{COLOURS, Chart, Ink, Key};
 use super::format;
 use super::page::Section;
 use super::table::{Entry, Segment, Table};
-use crate::record::{Observation, Record, Waits, ranked, wait_identity};
+use crate::record::{Observation, Record, Waits, ranked, shared_name, wait_identity};
 use crate::report::observation::{commonest, counters};
 use crate::stats::ratio;
 
@@ -18,7 +18,10 @@ impl Palette {
     pub fn of(waits: &Waits) -> Palette {
         let mut palette = Palette(Vec::new());
         for (state, _) in ranked(waits) {
-            if palette.0.len() < COLOURS && palette.number_of(state).is_none() {
+            if let Some(number) = palette.number_of(state) {
+                let (_, name) = &mut palette.0[number];
+                *name = shared_name(name, state).to_owned();
+            } else if palette.0.len() < COLOURS {
                 palette.0.push((wait_identity(state), state.to_owned()));
             }
         }

@@ -3,11 +3,13 @@
 mod bisect;
 mod builds;
 mod formats;
+mod housekeeping;
 mod like_work;
 mod plans;
 mod reports;
 mod resuming;
 mod servers;
+mod settings;
 mod usage;
 mod verdicts;
 

@@ -1,7 +1,7 @@
 //! Signals, the saved state, and `--resume`.
 
 use super::*;
-use crate::support::{Server, Signal};
+use crate::support::{Database, Server, Signal};
 
 #[test]
 fn a_signal_saves_and_reports_and_resuming_keeps_the_whole_rounds() {
@@ -91,9 +91,10 @@ fn without_json_even_a_killed_study_resumes_and_then_leaves_no_file() {
     let running = sweep().spawn();
     running.wait_for("run 2 of 3");
     running.signal(Signal::SIGKILL);
-    let (name, state) = running.wait().files("rbench-").remove(0);
+    let files = running.wait().files("rbench-").into_iter();
+    let resume = files.fold(sweep(), |sweep, (name, state)| sweep.file(&name, state));
 
-    let out = sweep().file(&name, state).arg("--resume").run();
+    let out = resume.arg("--resume").run();
     out.succeeds()
         .stdout_has("Measured 1 of 1")
         .lacks("3 runs to go");
@@ -147,4 +148,103 @@ fn a_study_that_a_failure_cut_short_can_be_resumed() {
     resumed.wait_for("run 1 of");
     resumed.signal(Signal::SIGINT);
     resumed.wait().exits(130);
+}
+
+fn runs_of(study: &Value, target: usize) -> &[Value] {
+    list(&study["cells"][0]["results"][target]["runs"])
+}
+
+#[test]
+fn rounds_that_were_asked_for_while_the_candidate_was_down_are_added_to_those_saved() {
+    let (baseline, mut candidate) = (Database::empty(), Server::builder().start());
+    let targets = [server("a", &baseline), server("b", &candidate)];
+    let compare = || quick("compare").args(&targets).script("SELECT 1;");
+    let extend = |earlier: &Output| {
+        let compare = compare().file("study.json", earlier.file("study.json"));
+        compare.words("--resume --rounds 6").run()
+    };
+    let finished = compare().run();
+    candidate.stop();
+    let down = extend(&finished);
+    assert_eq!(run_counts(&saved(down.exits(125))), [[4, 4]]);
+    candidate.start();
+    let up = extend(&down);
+    let (before, after) = (saved(&finished), saved(up.stderr_has(" 4 runs to go")));
+    assert_eq!(run_counts(&after), [[6, 6]]);
+    assert_eq!(after["outcome"], "completed");
+    for target in 0..2 {
+        assert_eq!(runs_of(&before, target), &runs_of(&after, target)[..4]);
+    }
+}
+
+#[test]
+fn a_target_that_is_back_gets_new_partners_and_the_old_runs_are_kept() {
+    let (ready, late) = (Database::empty(), Database::empty());
+    ready.query("CREATE TABLE t ()");
+    let sweep = || {
+        let sweep = quick("sweep").args([server("a", &ready), server("b", &late)]);
+        sweep.script("SELECT FROM t;").words("--rounds 2")
+    };
+    let first = sweep().run();
+    let before = saved(first.exits(2));
+    assert_eq!(run_counts(&before), [[2, 0]]);
+    late.query("CREATE TABLE t ()");
+    let resumed = sweep().file("study.json", first.file("study.json"));
+    let after = saved(resumed.arg("--resume").run().succeeds());
+    assert_eq!(run_counts(&after), [[2, 2]]);
+    let unpaired = &after["cells"][0]["results"][0]["unpaired_runs"];
+    assert_eq!(list(unpaired), runs_of(&before, 0));
+}
+
+#[test]
+fn a_changed_feed_is_a_changed_plan() {
+    let db = Database::empty();
+    let sweep = |feed| {
+        let sweep = quick("sweep").on(&db).file("f.csv", feed);
+        sweep.script("\\feed f 'f.csv' random\n\\next f\nSELECT :id;")
+    };
+    let first = sweep("id,x\n1,a\n").words("--rounds 1").run();
+    let resume = |feed| {
+        let sweep = sweep(feed).file("study.json", first.file("study.json"));
+        sweep.words("--resume --rounds 2").run()
+    };
+    resume("id,x\n2,a\n")
+        .exits(1)
+        .stderr_has("the plan has changed (feeds)");
+    resume("id,x\n1,a\n").succeeds();
+}
+
+/// The fixture was interrupted in its last round, after its second cell had failed.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_study_that_the_first_release_saved_resumes() {
+    let db = Server::builder().start();
+    db.query("CREATE OPERATOR + (leftarg = text, rightarg = text, function = textcat)");
+    let version = db.query("SELECT split_part(current_setting('server_version'), ' ', 1)");
+    let mut resume = rbench();
+    let mut before = Value::Null;
+    for file in std::fs::read_dir(format!("{}/resume-v1", crate::support::FIXTURES)).unwrap() {
+        let file = file.unwrap();
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        before = serde_json::from_str(&text).unwrap_or(before);
+        let text = text.replace("\"18.6\"", &format!("\"{version}\""));
+        resume = resume.file(file.file_name().to_str().unwrap(), text);
+    }
+    // The saved address is /proc/self/cwd, so that it can be any server's.
+    let socket = db.socket_dir().join(format!(".s.PGSQL.{}", db.port()));
+    std::os::unix::fs::symlink(socket, resume.dir().join(".s.PGSQL.5432")).unwrap();
+    let command = list(&before["provenance"]["command"])[1..].iter();
+    let resume = resume.args(command.map(|word| word.as_str().unwrap()));
+    let out = resume.arg("--resume").run();
+    out.stderr_has(" 8 runs to go");
+    let after: Value = serde_json::from_str(&out.stdout).unwrap();
+    assert_eq!(run_counts(&after), [[3, 3]; 2], "{out}");
+    for target in 0..2 {
+        for (old, new) in runs_of(&before, target)[..2]
+            .iter()
+            .zip(runs_of(&after, target))
+        {
+            crate::support::assert_kept(old, new, "run");
+        }
+    }
 }

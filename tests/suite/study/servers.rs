@@ -166,7 +166,10 @@ fn a_lock_held_by_another_session_does_not_stall_a_study() {
     let held = "SELECT count(*) FROM pg_locks WHERE relation = 'pgbench_history'::regclass \
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
     crate::support::wait_until("the lock is held", || db.count(held) > 0);
-    let out = quick("sweep").on(&db).words("-S --rounds 1").run();
+    let out = quick("sweep")
+        .on(&db)
+        .words("-S --rounds 1 --grace 1s")
+        .run();
     out.succeeds().stdout_has("truncate pgbench_history");
     holder.signal(crate::support::Signal::SIGINT);
     holder.wait().exits(130);
