@@ -12,8 +12,8 @@ pub struct Sample {
     pub blind_spots: Vec<(&'static str, &'static str)>,
 }
 
-pub fn sample(probe: &mut Probe) -> Answer<Sample> {
-    let version = probe.version()?;
+pub async fn sample(probe: &mut Probe) -> Answer<Sample> {
+    let version = probe.version().await?;
     let mut sample = Sample {
         locks_only: version < 100_000,
         ..Sample::default()
@@ -24,7 +24,7 @@ pub fn sample(probe: &mut Probe) -> Answer<Sample> {
             "before PostgreSQL 10 they count as CPU",
         ));
     }
-    for row in probe.rows(&query(version))? {
+    for row in probe.rows(&query(version)).await? {
         let ([Some(process), Some(state), _], Some(sessions)) = (&row[..], number(&row, 2)) else {
             return Err(NONSENSE.to_owned());
         };

@@ -20,15 +20,15 @@ struct Work {
 
 impl CheckpointWatch {
     /// When a checkpoint ran, if one has shown itself since the last look.
-    pub fn look(&mut self, probe: &mut Probe, at_s: f64) -> Answer<Option<CheckpointSpan>> {
-        let version = probe.version()?;
+    pub async fn look(&mut self, probe: &mut Probe, at_s: f64) -> Answer<Option<CheckpointSpan>> {
+        let version = probe.version().await?;
         let row = probe.row(match version {
             ..170_000 => {
                 "SELECT buffers_checkpoint, checkpoint_write_time + checkpoint_sync_time \
                  FROM pg_catalog.pg_stat_bgwriter"
             }
             _ => "SELECT buffers_written, write_time + sync_time FROM pg_catalog.pg_stat_checkpointer",
-        })?;
+        }).await?;
         let (buffers, time_ms) = number(&row, 0).zip(number(&row, 1)).ok_or(NONSENSE)?;
         Ok(self.advance(Work {
             at_s,

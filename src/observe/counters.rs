@@ -154,27 +154,29 @@ struct Reading {
 pub struct Readings(Vec<(&'static str, Answer<Reading>)>);
 
 /// Fails if there is no connection.
-pub fn read(probe: &mut Probe) -> Answer<Readings> {
-    let version = probe.version()?;
-    let readings = groups(version).map(|group| match version / 10_000 >= group.since {
-        true => (group.title, group.read(probe)),
-        false => (
-            group.title,
-            Err(format!("new in PostgreSQL {}", group.since)),
-        ),
-    });
-    Ok(Readings(readings.into()))
+pub async fn read(probe: &mut Probe) -> Answer<Readings> {
+    let version = probe.version().await?;
+    let mut readings = Vec::new();
+    for group in groups(version) {
+        let reading = match version / 10_000 >= group.since {
+            true => group.read(probe).await,
+            false => Err(format!("new in PostgreSQL {}", group.since)),
+        };
+        readings.push((group.title, reading));
+    }
+    Ok(Readings(readings))
 }
 
 impl Group {
-    fn read(&self, probe: &mut Probe) -> Answer<Reading> {
+    async fn read(&self, probe: &mut Probe) -> Answer<Reading> {
         let (names, columns): (Vec<&str>, Vec<&str>) = self.counters.iter().copied().unzip();
-        let rows = probe.rows(&format!(
+        let sql = format!(
             "SELECT extract(epoch FROM now()), extract(epoch FROM {}), {} {}",
             self.reset,
             columns.join(", "),
             self.source
-        ))?;
+        );
+        let rows = probe.rows(&sql).await?;
         let row = rows.first().ok_or("the server does not keep them")?;
         let values = (2..).zip(names);
         let values = values.map(|(column, name)| Some((name, number(row, column)?)));

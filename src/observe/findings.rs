@@ -1,7 +1,6 @@
 //! What has been seen so far, in memory that stays bounded on a run of any length.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::activity::Sample;
 use super::probe::Answer;
@@ -56,14 +55,19 @@ impl Tally {
 }
 
 impl Findings {
-    pub fn of(shared: &Mutex<Findings>) -> MutexGuard<'_, Findings> {
-        shared.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn lacks(&mut self, what: &'static str, reason: &str) {
         if self.missing.iter().all(|(known, _)| *known != what) {
             self.missing.push((what, reason.to_owned()));
         }
+    }
+
+    /// This reason takes the place of the timeouts that it caused.
+    pub fn starved(&mut self, reason: &str) {
+        self.failure = Some(reason.to_owned());
+    }
+
+    pub fn withhold_samples(&mut self) {
+        (self.clients, self.background, self.intervals) = Default::default();
     }
 
     /// `at` counts from the start of measuring.

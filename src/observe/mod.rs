@@ -7,86 +7,70 @@ mod findings;
 mod probe;
 mod sampler;
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::io;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use tokio::sync::mpsc::{self, UnboundedSender};
 
 use crate::event::Failure;
 use crate::net::Connector;
 use crate::record::Observation;
 use crate::runner::{Moment, Timeline, Watcher};
 use crate::stats::Micros;
-use crate::sys::{clock, signals};
-use findings::Findings;
-use sampler::{Order, Receipt, Sampler};
-
-/// How long the observer may hold up the start of a run, and its end.
-const PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_millis(1500);
+use crate::sys::{self, clock};
+use sampler::Milestone;
 
 /// Watches the server over one connection, from a thread of its own.
 pub struct Observer {
-    orders: Sender<Order>,
-    findings: Arc<Mutex<Findings>>,
+    milestones: UnboundedSender<Milestone>,
+    thread: io::Result<JoinHandle<io::Result<Observation>>>,
     warmup_transactions: u64,
 }
 
 impl Observer {
     /// Connects only once the clients have, so as not to take a place that one of them needs.
     pub fn new(connector: &Arc<Connector>) -> Observer {
-        let (orders, inbox) = mpsc::channel();
-        let findings = Arc::default();
-        let sampler = Sampler::new(connector, &findings);
-        let spawned = thread::Builder::new()
-            .name("observer".into())
-            .spawn(move || sampler.run(&inbox));
-        if let Err(error) = spawned {
-            Findings::of(&findings).lacks("everything", &error.to_string());
-        }
+        let (milestones, inbox) = mpsc::unbounded_channel();
+        let (connector, created) = (connector.clone(), clock::now());
+        let observe = move || {
+            Ok(sys::runtime()?.block_on(sampler::observe(&connector, created, inbox)))
+        };
         Observer {
-            orders,
-            findings,
+            milestones,
+            thread: thread::Builder::new().name("observer".into()).spawn(observe),
             warmup_transactions: 0,
         }
     }
 
     /// Call it when the clients have disconnected.
     pub fn finish(self) -> Observation {
-        let is_complete = self.order_and_wait(Order::Finish);
-        let mut findings = Findings::of(&self.findings);
-        if !is_complete {
-            findings.lacks("counters", "the server did not answer after the run");
+        drop(self.milestones);
+        let failed = |_| Err(io::Error::other("the observer failed"));
+        match self.thread.and_then(|thread| thread.join().unwrap_or_else(failed)) {
+            Ok(observation) => Observation {
+                warmup_transactions: self.warmup_transactions,
+                ..observation
+            },
+            Err(error) => Observation {
+                unavailable: vec![format!("everything: {error}")],
+                ..Observation::default()
+            },
         }
-        Observation {
-            warmup_transactions: self.warmup_transactions,
-            ..findings.observation()
-        }
-    }
-
-    /// Returns false if patience ran out. The thread then ends by itself: all its waits do.
-    fn order_and_wait(&self, order: fn(Receipt) -> Order) -> bool {
-        let (receipt, done) = mpsc::channel();
-        let _ = self.orders.send(order(receipt));
-        let began = Instant::now();
-        while done.recv_timeout(signals::POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            if began.elapsed() > signals::received().map_or(PATIENCE, |_| PATIENCE_AFTER_SIGNAL) {
-                return false;
-            }
-        }
-        true
     }
 }
 
 impl Watcher for Observer {
     /// The time that the first readings take is no part of the run's duration.
     fn connected(&mut self) -> Result<Option<Micros>, Failure> {
-        self.order_and_wait(Order::Prepare);
+        let (ready, wait) = std::sync::mpsc::channel();
+        let _ = self.milestones.send(Milestone::Connected(ready));
+        let _ = wait.recv();
         Ok(Some(clock::now()))
     }
 
     fn started(&mut self, timeline: &Timeline) {
-        let _ = self.orders.send(Order::Start(*timeline));
+        let _ = self.milestones.send(Milestone::Measuring(timeline.start));
     }
 
     fn tick(&mut self, moment: &Moment) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 
-use crate::admin::{Control, QueryError};
+use crate::admin::{AsyncControl, QueryError};
 use crate::net::Connector;
 
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -21,10 +21,11 @@ pub type Answer<T> = Result<T, String>;
 
 pub struct Probe {
     connector: Arc<Connector>,
-    control: Option<Control>,
+    control: Option<AsyncControl>,
     /// When and why the connection was last lost or refused.
     trouble: Option<(Instant, String)>,
     is_pooled: bool,
+    was_refused: bool,
 }
 
 impl Probe {
@@ -34,6 +35,7 @@ impl Probe {
             control: None,
             trouble: None,
             is_pooled: false,
+was_refused: false,
         }
     }
 
@@ -41,21 +43,33 @@ impl Probe {
         self.is_pooled
     }
 
-    pub fn version(&mut self) -> Answer<u32> {
-        Ok(self.control()?.session().server_version_num)
+    /// Whether the server has refused a query, which it counts as a rollback.
+    pub fn was_refused(&self) -> bool {
+        self.was_refused
     }
 
-    pub fn rows(&mut self, sql: &str) -> Answer<Vec<Row>> {
+    pub async fn version(&mut self) -> Answer<u32> {
+        let control = self.take_control().await?;
+        Ok(self.control.insert(control).session().server_version_num)
+    }
+
+    /// If it is dropped unfinished, the connection goes with it.
+    pub async fn rows(&mut self, sql: &str) -> Answer<Vec<Row>> {
         // The comment tells whoever reads the server's log where the query is from.
         let sql = format!("/* rbench --observe */ {sql}");
-        self.control()?.query(&sql).map_err(|error| match error {
-            QueryError::Server { text, .. } => one_line(&text),
-            _ => self.give_up(&error.text()),
-        })
+        let mut control = self.take_control().await?;
+        let answer = match control.query(&sql).await {
+            Ok(rows) => Ok(rows),
+            Err(QueryError::Server { text, .. }) => Err(one_line(&text)),
+            Err(error) => return Err(self.give_up(&error.text())),
+        };
+        self.was_refused |= answer.is_err();
+        self.control = Some(control);
+        answer
     }
 
-    pub fn row(&mut self, sql: &str) -> Answer<Row> {
-        self.rows(sql)?.pop().ok_or_else(|| NONSENSE.to_owned())
+    pub async fn row(&mut self, sql: &str) -> Answer<Row> {
+        (self.rows(sql).await?.pop()).ok_or_else(|| NONSENSE.to_owned())
     }
 
     /// Leaves a pooler, which may keep a server connection for us that a client is waiting for.
@@ -69,29 +83,23 @@ impl Probe {
         self.trouble = None;
     }
 
-    fn control(&mut self) -> Answer<&mut Control> {
-        let control = match self.control.take() {
-            Some(control) => control,
-            None => self.connect()?,
-        };
-        Ok(self.control.insert(control))
-    }
-
-    fn connect(&mut self) -> Answer<Control> {
+    async fn take_control(&mut self) -> Answer<AsyncControl> {
+        if let Some(control) = self.control.take() {
+            return Ok(control);
+        }
         if let Some((since, reason)) = &self.trouble
             && since.elapsed() < RETRY_PAUSE
         {
             return Err(reason.clone());
         }
-        let mut control = Control::connect_within(&self.connector, TIMEOUT)
-            .map_err(|error| self.give_up(error.text()))?;
-        control.set_quiet(true);
+        // An interrupted run is observed to its end too, and the sampler limits the wait for that.
+        let caller = self.connector.caller().uncancellable().heard_by(drop);
+        let opened = AsyncControl::connect_within(&self.connector, TIMEOUT, &caller).await;
+        let mut control = opened.map_err(|error| self.give_up(error.text()))?;
         control.set_timeout(Some(TIMEOUT));
-        // An interrupted run is observed to its end too, and the observer limits the wait for that.
-        control.set_caller(self.connector.caller().uncancellable());
         if !self.is_pooled {
             // A pooler announces a process id of its own making.
-            let rows = match control.query("SELECT pg_backend_pid()") {
+            let rows = match control.query("SELECT pg_backend_pid()").await {
                 Ok(rows) => rows,
                 Err(QueryError::Server { .. }) => Vec::new(),
                 Err(error) => return Err(self.give_up(&error.text())),
@@ -104,7 +112,6 @@ impl Probe {
 
     fn give_up(&mut self, message: &[u8]) -> String {
         let reason = one_line(message);
-        self.control = None;
         self.trouble = Some((Instant::now(), reason.clone()));
         reason
     }

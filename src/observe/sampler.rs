@@ -1,156 +1,213 @@
-//! The observer's thread.
+//! The course of an observation: counters, samples until the run ends, and counters again.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoroshiro128StarStar;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::sleep;
 
 use super::checkpoints::CheckpointWatch;
+use super::counters::{self, Readings};
 use super::findings::Findings;
-use super::probe::{Probe, number};
-use super::{activity, counters};
+use super::probe::{Answer, Probe, number};
+use super::activity;
+use crate::event::Caller;
 use crate::net::Connector;
-use crate::runner::Timeline;
+use crate::record::Observation;
 use crate::stats::{Micros, SECOND, seconds};
 use crate::sys::clock;
 
+/// How long the observer may hold up the start of a run, and its end.
+const LIMIT: Duration = Duration::from_secs(5);
+const LIMIT_ONCE_CANCELLED: Duration = Duration::from_millis(1500);
 /// Pauses are drawn from this range, so that samples cannot fall in step with the workload.
 const PAUSE: std::ops::Range<Micros> = 50_000..150_000;
+/// While a sample takes longer than this, the run goes unobserved.
+const STARVED_AFTER: Micros = SECOND;
 /// How long the clients' backends get to exit, which is when they report the last of their work.
-const EXIT_GRACE: Duration = Duration::from_secs(2);
+const EXIT_GRACE: Micros = 2 * SECOND;
 /// Before version 15, statistics come from a file that is served until it is half a second old.
-const STATISTICS_FILE_AGE: Duration = Duration::from_millis(550);
+const STATISTICS_FILE_AGE: Micros = 550_000;
 
-/// Dropped when an order has been carried out.
-pub type Receipt = Sender<()>;
-
-pub enum Order {
-    Prepare(Receipt),
-    Start(Timeline),
-    Finish(Receipt),
+/// The channel closes when the run has ended.
+pub enum Milestone {
+    /// The clients wait until this is dropped.
+    Connected(std::sync::mpsc::Sender<()>),
+    /// Measuring begins at this time, which may be yet to come.
+    Measuring(Micros),
 }
 
-pub struct Sampler {
+struct Sampler {
     probe: Probe,
-    findings: Arc<Mutex<Findings>>,
+    findings: Findings,
     checkpoints: CheckpointWatch,
     /// No client of the run connected before this.
-    created: Instant,
+    created: Micros,
+    /// When the sample that is under way was asked for.
+    asked: Option<Micros>,
+    starved: Micros,
+}
+
+pub async fn observe(
+    connector: &Arc<Connector>,
+    created: Micros,
+    mut milestones: UnboundedReceiver<Milestone>,
+) -> Observation {
+    let caller = connector.caller();
+    let mut sampler = Sampler {
+        probe: Probe::new(connector),
+        findings: Findings::default(),
+        checkpoints: CheckpointWatch::default(),
+        created,
+        asked: None,
+        starved: 0,
+    };
+    let Some(Milestone::Connected(clients)) = milestones.recv().await else {
+        return sampler.findings.observation();
+    };
+    let before = within_limit(caller, sampler.read_counters(created)).await;
+    let before = before.unwrap_or(Err("the server was too slow to answer before the run".into()));
+    sampler.probe.rest();
+    drop(clients);
+    let Some(Milestone::Measuring(start)) = milestones.recv().await else {
+        return sampler.findings.observation();
+    };
+    tokio::select! {
+        biased;
+        _ = milestones.recv() => {}
+        () = sampler.sample(start) => {}
+    }
+    let measured = clock::now() - start;
+    sampler.note_starvation(measured);
+    if within_limit(caller, sampler.conclude(before, measured)).await.is_none() {
+        (sampler.findings).lacks("counters", "the server did not answer after the run");
+    }
+    sampler.findings.observation()
+}
+
+async fn within_limit<T>(caller: &Caller, work: impl Future<Output = T>) -> Option<T> {
+    let cancelled = async {
+        caller.cancellation().cancelled().await;
+        sleep(LIMIT_ONCE_CANCELLED).await;
+    };
+    tokio::select! {
+        outcome = work => Some(outcome),
+        () = sleep(LIMIT) => None,
+        () = cancelled => None,
+    }
+}
+
+async fn sleep_until(due: Micros) {
+    sleep(Duration::from_micros((due - clock::now()).max(0) as u64)).await;
 }
 
 impl Sampler {
-    pub fn new(connector: &Arc<Connector>, findings: &Arc<Mutex<Findings>>) -> Sampler {
-        Sampler {
-            probe: Probe::new(connector),
-            findings: findings.clone(),
-            checkpoints: CheckpointWatch::default(),
-            created: Instant::now(),
-        }
-    }
-
-    pub fn run(mut self, orders: &Receiver<Order>) {
-        let Ok(Order::Prepare(receipt)) = orders.recv() else {
-            return;
-        };
-        let before = counters::read(&mut self.probe);
-        let prepared = clock::now();
-        self.probe.rest();
-        drop(receipt);
-        let Ok(Order::Start(timeline)) = orders.recv() else {
-            return;
-        };
-        let Some(Order::Finish(_receipt)) = self.sample_until_ordered(orders, timeline.start)
-        else {
-            return;
-        };
-        let ended = clock::now();
-        self.probe.retry_at_once();
-        match before {
-            Err(reason) => self.findings().lacks("counters", &reason),
-            Ok(_) if prepared > timeline.launch => self.findings().lacks(
-                "counters",
-                "the server was too slow to answer before the run",
-            ),
-            Ok(before) => self.count_since(&before),
-        }
-        if ended > timeline.start {
-            self.look_for_checkpoint(ended - timeline.start);
-        }
-        // The next run may need this connection's place as soon as the receipt is dropped.
-        drop(self);
-    }
-
-    fn findings(&self) -> MutexGuard<'_, Findings> {
-        Findings::of(&self.findings)
-    }
-
-    fn sample_until_ordered(&mut self, orders: &Receiver<Order>, start: Micros) -> Option<Order> {
+    /// Goes on until it is dropped.
+    async fn sample(&mut self, start: Micros) {
         let mut random = Xoroshiro128StarStar::seed_from_u64(start as u64);
-        let mut due = start + random.random_range(0..PAUSE.start);
         let mut checkpoint_due = start;
+        sleep_until(start + random.random_range(0..PAUSE.start)).await;
         loop {
-            let pause = Duration::from_micros((due - clock::now()).max(0) as u64);
-            match orders.recv_timeout(pause) {
-                Err(RecvTimeoutError::Timeout) => {}
-                order => return order.ok(),
+            let asked = *self.asked.insert(clock::now());
+            let sample = activity::sample(&mut self.probe).await;
+            let answered = clock::now();
+            if answered - asked > PAUSE.start {
+                // If the run ends now, the answer came only because its clients made room.
+                self.probe.rest();
+                sleep_until(answered + PAUSE.start).await;
             }
-            let now = clock::now();
-            let sample = activity::sample(&mut self.probe);
-            self.findings().add_sample(now - start, sample);
-            if now >= checkpoint_due {
-                self.look_for_checkpoint(now - start);
-                checkpoint_due = now + SECOND;
+            self.asked = None;
+            if answered - asked > STARVED_AFTER {
+                self.starved += answered - asked;
+            }
+            self.findings.add_sample(answered - start, sample);
+            if answered >= checkpoint_due {
+                self.look_for_checkpoint(clock::now() - start).await;
+                checkpoint_due = answered + SECOND;
             }
             self.probe.rest();
-            due = clock::now() + random.random_range(PAUSE);
+            sleep_until(clock::now() + random.random_range(PAUSE)).await;
         }
     }
 
-    fn look_for_checkpoint(&mut self, at: Micros) {
-        match self.checkpoints.look(&mut self.probe, seconds(at)) {
-            Ok(Some(span)) => self.findings().add_checkpoint(span),
+    fn note_starvation(&mut self, measured: Micros) {
+        let unanswered = self.asked.map_or(0, |asked| clock::now() - asked);
+        if unanswered > STARVED_AFTER.min(measured / 2).max(PAUSE.end) {
+            self.starved += unanswered;
+        }
+        match self.probe.is_pooled() {
+            _ if self.starved == 0 => {}
+            false => (self.findings).starved("sampling was starved by a server slow to answer"),
+            true => {
+                (self.findings).starved("sampling was starved, as the pooler had no connection free");
+                // The few samples show the moments at which the pool was not full.
+                if self.starved > measured / 2 {
+                    self.findings.withhold_samples();
+                }
+            }
+        }
+    }
+
+    async fn look_for_checkpoint(&mut self, at: Micros) {
+        match self.checkpoints.look(&mut self.probe, seconds(at)).await {
+            Ok(Some(span)) => self.findings.add_checkpoint(span),
             Ok(None) => {}
-            Err(reason) => self.findings().lacks("checkpoints", &reason),
+            Err(reason) => self.findings.lacks("checkpoints", &reason),
         }
     }
 
-    fn count_since(&mut self, before: &counters::Readings) {
-        if self.probe.is_pooled() || !self.clients_have_left() {
-            self.findings().lacks(
+    /// They include all that was reported by the time `since`.
+    async fn read_counters(&mut self, since: Micros) -> Answer<Readings> {
+        if self.probe.version().await? < 150_000 {
+            sleep_until(since + STATISTICS_FILE_AGE).await;
+        }
+        counters::read(&mut self.probe).await
+    }
+
+    async fn conclude(&mut self, before: Answer<Readings>, measured: Micros) {
+        self.probe.retry_at_once();
+        if let Err(reason) = self.count_since(before).await {
+            self.findings.lacks("counters", &reason);
+        }
+        if measured > 0 {
+            self.look_for_checkpoint(measured).await;
+        }
+    }
+
+    async fn count_since(&mut self, before: Answer<Readings>) -> Answer<()> {
+        let before = before?;
+        if self.probe.is_pooled() || !self.clients_have_left().await {
+            self.findings.lacks(
                 "the last second of the counters",
                 "backends report late, and those that served the run have not exited",
             );
         }
-        if self.probe.version().is_ok_and(|version| version < 150_000) {
-            thread::sleep(STATISTICS_FILE_AGE);
+        let after = self.read_counters(clock::now()).await?;
+        counters::subtract(&before, &after, &mut self.findings);
+        if self.probe.was_refused() && self.findings.counters.remove("rollbacks").is_some() {
+            (self.findings).lacks("rollbacks", "the observer's refused queries count as such");
         }
-        let after = counters::read(&mut self.probe);
-        let mut findings = self.findings();
-        match after {
-            Ok(after) => counters::subtract(before, &after, &mut findings),
-            Err(reason) => findings.lacks("counters", &reason),
-        }
+        Ok(())
     }
 
     /// True also if the server will not say, since it will then give no counters either.
-    fn clients_have_left(&mut self) -> bool {
-        let began = Instant::now();
-        while began.elapsed() < EXIT_GRACE {
+    async fn clients_have_left(&mut self) -> bool {
+        let began = clock::now();
+        while clock::now() - began < EXIT_GRACE {
             let sql = format!(
                 "SELECT count(*) FROM pg_catalog.pg_stat_activity \
                  WHERE pid <> pg_backend_pid() AND datname = current_database() \
                  AND usename = session_user AND application_name = current_setting('application_name') \
                  AND backend_start > now() - interval '{:.3} s'",
-                self.created.elapsed().as_secs_f64()
+                seconds(clock::now() - self.created)
             );
-            let row = self.probe.row(&sql).unwrap_or_default();
+            let row = self.probe.row(&sql).await.unwrap_or_default();
             if number(&row, 0).is_none_or(|sessions| sessions == 0.0) {
                 return true;
             }
-            thread::sleep(began.elapsed() / 2);
+            sleep_until(clock::now() + (clock::now() - began) / 2).await;
         }
         false
     }

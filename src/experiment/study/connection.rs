@@ -54,17 +54,13 @@ impl Answer {
 }
 
 impl Connection {
-    pub fn open(
-        connector: &Arc<Connector>,
-        limit: Duration,
-        caller: &Caller,
-    ) -> Result<Self, Failure> {
+    pub fn open(connector: &Arc<Connector>, limit: Duration) -> Result<Self, Failure> {
         let mut control = Control::connect(connector).map_err(|error| error.to_failure())?;
         control.set_quiet(true);
         Ok(Connection {
             control,
             limit,
-            caller: caller.clone(),
+            caller: connector.caller().clone(),
         })
     }
 

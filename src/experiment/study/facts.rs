@@ -24,7 +24,7 @@ const TABLES: &str = "select c.oid::pg_catalog.regclass, n.nspname, c.relname, \
         (select pg_catalog.count(*) from pg_catalog.pg_trigger where tgrelid = c.oid), \
         pg_catalog.count(i.inhrelid), \
         pg_catalog.sum(greatest(p.reltuples, 0)::bigint), \
-        pg_catalog.sum(p.relpages::bigint) * pg_catalog.current_setting('block_size')::int / 1048576 \
+        pg_catalog.round(pg_catalog.sum(p.relpages::bigint) * pg_catalog.current_setting('block_size')::int / 1048576, 1) \
     from pg_catalog.pg_class c \
     join pg_catalog.pg_namespace n on n.oid = c.relnamespace \
     left join pg_catalog.pg_inherits i on i.inhparent = c.oid \

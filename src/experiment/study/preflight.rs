@@ -50,7 +50,7 @@ pub fn check(
             let server = Server::existing(address, spec.connect_options(Vec::new()), caller);
             let connector = server.map_err(Fault::Spec)?.connector;
             known.server = Some(connector.describe());
-            let mut connection = Connection::open(&connector, spec.answer_limit(), caller)?;
+            let mut connection = Connection::open(&connector, spec.answer_limit())?;
             known.version = connection.server_version();
             check_server(spec, target, &mut connection)?;
             Ok(None)

@@ -14,7 +14,7 @@ use super::countdown::roughly;
 use super::digests::{FEEDS, digest};
 use crate::event::{self, Caller, Event, Failure, Level};
 use crate::output_file::OutputFile;
-use crate::record::study::{Cell, Study};
+use crate::record::study::{Cell, Script, Study};
 use crate::record::{Outcome, Warning};
 
 /// A forgotten `--resume` must not cost more than this.
@@ -40,6 +40,7 @@ struct Round {
     round: usize,
     /// Without the runs of earlier rounds.
     cell: Cell,
+    scripts: Vec<Script>,
     warnings: Vec<Warning>,
 }
 
@@ -104,7 +105,9 @@ impl SaveFile {
         for result in &mut cell.results {
             result.runs.drain(..round.min(result.runs.len()));
         }
+        let scripts = study.scripts.iter().filter(|s| cell.scripts.contains(&s.name));
         let round = Round {
+            scripts: scripts.cloned().collect(),
             follows: follows.clone(),
             index,
             round,
@@ -145,6 +148,8 @@ impl SaveFile {
                 std::mem::swap(&mut earlier.runs, &mut result.runs);
             }
             (*cell, study.warnings) = (round.cell, round.warnings);
+            round.scripts.retain(|script| !study.scripts.contains(script));
+            study.scripts.append(&mut round.scripts);
         }
         Ok(study)
     }

@@ -190,7 +190,7 @@ impl<'a> TargetServer<'a> {
     }
 
     fn connect(&self, connector: &Arc<Connector>) -> Result<Connection, Failure> {
-        Connection::open(connector, self.spec.answer_limit(), self.caller)
+        Connection::open(connector, self.spec.answer_limit())
     }
 
     /// Connects as the clients will, and reads back what they are to run with.

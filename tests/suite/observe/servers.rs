@@ -145,3 +145,45 @@ fn a_pooler_is_seen_through_and_keeps_its_one_connection_for_the_client() {
     let output = observed(&narrow.unwrap(), "SELECT 1;", "-t 5").run();
     assert_eq!(output.succeeds().processed(), 5);
 }
+
+#[test]
+fn a_full_session_pool_is_said_to_starve_the_sampling() {
+    let db = Database::empty();
+    let runs = ["-T 0.6", "-T 2"].map(|length| {
+        let pooler = PgBouncer::start_with(&db, PoolMode::Session, "default_pool_size = 2", "")?;
+        let run = observed(&pooler, "SELECT pg_sleep(0.01);", "-c 2 --warmup 0.2");
+        Some((run.words(length).spawn(), pooler))
+    });
+    for (running, _pooler) in runs.into_iter().flatten() {
+        let output = running.wait();
+        output
+            .succeeds()
+            .stdout_has("not observed: wait events: sampling was starved, as the pooler")
+            .lacks("busy sessions");
+        assert_eq!(observation(&output)["samples"], 0);
+    }
+}
+
+#[test]
+fn on_version_18_io_is_counted_in_blocks_and_new_wal_segments_are_left_out() {
+    let Some(mut server) = Server::builder_for(Version::Pg18).map(|builder| builder.start()) else {
+        return;
+    };
+    server.query("CREATE TABLE big AS SELECT generate_series(1, 200000) AS n; VACUUM big");
+    let blocks = server.count("SELECT pg_relation_size('big') / 8192") as f64;
+    server.restart();
+    let wal_writes = |context| {
+        let writes = "SELECT sum(writes) FROM pg_stat_io WHERE object = 'wal' AND context";
+        server.count(&format!("{writes} = '{context}'")) as f64
+    };
+    let before = ["init", "normal"].map(wal_writes);
+    let script = "CREATE TABLE twin AS SELECT * FROM big;\n\
+        SELECT pg_logical_emit_message(true, '', ''), pg_switch_wal();\n\
+        SELECT pg_logical_emit_message(true, '', '');";
+    let seen = observation(observed(&server, script, "-t 1").run().succeeds());
+    for counter in ["counters.io_reads", "counters.io_extends"] {
+        assert!(number_at(&seen, counter) >= blocks, "{blocks} {seen:#}");
+    }
+    assert!(wal_writes("init") > before[0]);
+    assert!(number_at(&seen, "counters.wal_writes") <= wal_writes("normal") - before[1]);
+}
