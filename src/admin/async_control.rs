@@ -96,6 +96,10 @@ impl AsyncControl {
         &self.driver.session
     }
 
+    pub fn caller(&self) -> &Caller {
+        &self.driver.caller
+    }
+
     /// Limits each statement from now on.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.driver.timeout = timeout;

@@ -46,6 +46,10 @@ impl Control {
         self.inner.session()
     }
 
+    pub fn caller(&self) -> &Caller {
+        self.inner.caller()
+    }
+
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.inner.set_timeout(timeout);
     }

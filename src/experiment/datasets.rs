@@ -6,7 +6,6 @@ use std::time::Instant;
 use bstr::ByteSlice;
 
 use crate::admin::{Control, QueryError};
-use crate::console;
 use crate::event::Failure;
 use crate::init;
 use crate::net::Connector;
@@ -47,9 +46,10 @@ fn load(
             .then("could not create connection for initialization")
     })?;
     control.set_quiet(true);
+    let caller = connector.caller();
     let say = |line: String| {
         if !options.silent {
-            console::line(line);
+            caller.line(line);
         }
     };
     say(format!(
@@ -64,10 +64,10 @@ fn load(
     {
         let first_line = statement.lines().next().unwrap_or_default();
         if !options.silent {
-            console::status(first_line);
+            caller.status(first_line);
         }
         let outcome = control.execute(&statement);
-        console::clear_status();
+        caller.status("");
         outcome.map_err(|error| match error {
             QueryError::Interrupted => Failure::new(format!(
                 "interrupted while loading the {} tables",
@@ -131,7 +131,7 @@ pub(super) fn detect_scale(dataset: &Dataset, control: &mut Control) -> Result<u
         ))
         .hint(format!(
             "Run {} -i with the same -b and connection options.",
-            console::program_name()
+            control.caller().program_name()
         ))
     })
 }

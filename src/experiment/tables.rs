@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use super::datasets::{self, UNDEFINED_TABLE};
 use crate::admin::{Control, QueryError};
-use crate::console;
-use crate::event::Failure;
+use crate::event::{Event, Failure};
 use crate::record::{Partitioning, ServerFacts, TableFacts};
 use crate::scenario::Scripts;
 
@@ -58,7 +57,7 @@ fn not_initialized(failure: Failure, control: &Control) -> Failure {
         ))
         .advice(format!(
             "Run {} -i with the same connection options.",
-            console::program_name()
+            control.caller().program_name()
         ))
 }
 
@@ -151,24 +150,27 @@ pub fn vacuum(control: &mut Control, accounts_too: bool, quiet: bool) -> Result<
             &["vacuum analyze pgbench_accounts"],
         ),
     ];
-    let say = |text: &str| console::raw(if quiet { "" } else { text });
+    let caller = control.caller().clone();
+    let tell = |event| {
+        if !quiet {
+            caller.tell(event);
+        }
+    };
     for (announcement, statements) in &stages[..1 + usize::from(accounts_too)] {
-        say(announcement);
+        tell(Event::Text((*announcement).into()));
         for statement in *statements {
             match control.execute(statement) {
                 Err(QueryError::Interrupted) => {
                     return Err(Failure::new("interrupted before the run began"));
                 }
-                Err(error) if !quiet => {
-                    console::failure(
-                        &Failure::new(error.text())
-                            .detail("(ignoring this error and continuing anyway)"),
-                    );
-                }
-                _ => {}
+                Err(error) => tell(Event::Failed(
+                    Failure::new(error.text())
+                        .detail("(ignoring this error and continuing anyway)"),
+                )),
+                Ok(()) => {}
             }
         }
-        say("end.\n");
+        tell(Event::Text("end.\n".into()));
     }
     Ok(())
 }

@@ -33,12 +33,13 @@ impl Observer {
     pub fn new(connector: &Arc<Connector>) -> Observer {
         let (milestones, inbox) = mpsc::unbounded_channel();
         let (connector, created) = (connector.clone(), clock::now());
-        let observe = move || {
-            Ok(sys::runtime()?.block_on(sampler::observe(&connector, created, inbox)))
-        };
+        let observe =
+            move || Ok(sys::runtime()?.block_on(sampler::observe(&connector, created, inbox)));
         Observer {
             milestones,
-            thread: thread::Builder::new().name("observer".into()).spawn(observe),
+            thread: thread::Builder::new()
+                .name("observer".into())
+                .spawn(observe),
             warmup_transactions: 0,
         }
     }
@@ -47,7 +48,10 @@ impl Observer {
     pub fn finish(self) -> Observation {
         drop(self.milestones);
         let failed = |_| Err(io::Error::other("the observer failed"));
-        match self.thread.and_then(|thread| thread.join().unwrap_or_else(failed)) {
+        match self
+            .thread
+            .and_then(|thread| thread.join().unwrap_or_else(failed))
+        {
             Ok(observation) => Observation {
                 warmup_transactions: self.warmup_transactions,
                 ..observation

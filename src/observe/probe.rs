@@ -35,7 +35,7 @@ impl Probe {
             control: None,
             trouble: None,
             is_pooled: false,
-was_refused: false,
+            was_refused: false,
         }
     }
 

@@ -8,11 +8,11 @@ use rand_xoshiro::Xoroshiro128StarStar;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::sleep;
 
+use super::activity;
 use super::checkpoints::CheckpointWatch;
 use super::counters::{self, Readings};
 use super::findings::Findings;
 use super::probe::{Answer, Probe, number};
-use super::activity;
 use crate::event::Caller;
 use crate::net::Connector;
 use crate::record::Observation;
@@ -68,7 +68,9 @@ pub async fn observe(
         return sampler.findings.observation();
     };
     let before = within_limit(caller, sampler.read_counters(created)).await;
-    let before = before.unwrap_or(Err("the server was too slow to answer before the run".into()));
+    let before = before.unwrap_or(Err(
+        "the server was too slow to answer before the run".into()
+    ));
     sampler.probe.rest();
     drop(clients);
     let Some(Milestone::Measuring(start)) = milestones.recv().await else {
@@ -81,7 +83,10 @@ pub async fn observe(
     }
     let measured = clock::now() - start;
     sampler.note_starvation(measured);
-    if within_limit(caller, sampler.conclude(before, measured)).await.is_none() {
+    if within_limit(caller, sampler.conclude(before, measured))
+        .await
+        .is_none()
+    {
         (sampler.findings).lacks("counters", "the server did not answer after the run");
     }
     sampler.findings.observation()
@@ -141,7 +146,8 @@ impl Sampler {
             _ if self.starved == 0 => {}
             false => (self.findings).starved("sampling was starved by a server slow to answer"),
             true => {
-                (self.findings).starved("sampling was starved, as the pooler had no connection free");
+                (self.findings)
+                    .starved("sampling was starved, as the pooler had no connection free");
                 // The few samples show the moments at which the pool was not full.
                 if self.starved > measured / 2 {
                     self.findings.withhold_samples();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::admin::{Control, QueryError};
 use crate::conninfo::redact_server_error;
-use crate::event::{Caller, Failure};
+use crate::event::Failure;
 use crate::net::Connector;
 
 /// Work such as a checkpoint may take this many times as long as an answer.
@@ -17,7 +17,6 @@ pub struct Connection {
     control: Control,
     /// For a question.
     limit: Duration,
-    caller: Caller,
 }
 
 pub enum Answer {
@@ -57,11 +56,7 @@ impl Connection {
     pub fn open(connector: &Arc<Connector>, limit: Duration) -> Result<Self, Failure> {
         let mut control = Control::connect(connector).map_err(|error| error.to_failure())?;
         control.set_quiet(true);
-        Ok(Connection {
-            control,
-            limit,
-            caller: connector.caller().clone(),
-        })
+        Ok(Connection { control, limit })
     }
 
     /// Such as `18.1`.
@@ -98,9 +93,9 @@ impl Connection {
 
     /// A statement that takes as long as there is work left over from a run.
     pub fn work(&mut self, what: &str, sql: &str) -> Result<Answer, Failure> {
-        self.caller.status(format!("waiting for {what}"));
+        self.control.caller().status(format!("waiting for {what}"));
         let answer = self.query(what, sql, Some(self.limit.saturating_mul(WORK_FACTOR)));
-        self.caller.status("");
+        self.control.caller().status("");
         answer
     }
 

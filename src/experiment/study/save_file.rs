@@ -105,7 +105,10 @@ impl SaveFile {
         for result in &mut cell.results {
             result.runs.drain(..round.min(result.runs.len()));
         }
-        let scripts = study.scripts.iter().filter(|s| cell.scripts.contains(&s.name));
+        let scripts = study
+            .scripts
+            .iter()
+            .filter(|s| cell.scripts.contains(&s.name));
         let round = Round {
             scripts: scripts.cloned().collect(),
             follows: follows.clone(),
@@ -148,7 +151,9 @@ impl SaveFile {
                 std::mem::swap(&mut earlier.runs, &mut result.runs);
             }
             (*cell, study.warnings) = (round.cell, round.warnings);
-            round.scripts.retain(|script| !study.scripts.contains(script));
+            round
+                .scripts
+                .retain(|script| !study.scripts.contains(script));
             study.scripts.append(&mut round.scripts);
         }
         Ok(study)
