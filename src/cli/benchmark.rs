@@ -2,7 +2,7 @@
 
 use super::command::Command;
 use super::options::{Mode, Options, Section, Syntax, sections};
-use super::results::EXIT_FAILURE;
+use super::results::{EXIT_FAILURE, conclude};
 use crate::event::Failure;
 use crate::experiment::{Live, load_tables};
 use crate::init;
@@ -71,7 +71,7 @@ fn initialize(options: &Options) -> Result<u8, Failure> {
 }
 
 fn measure(options: &Options) -> Result<u8, Failure> {
-    let (mut benchmark, outputs) = (options.benchmark(), options.outputs());
+    let mut benchmark = options.benchmark();
     let is_temporary = options.temp_server.is_some();
     refuse([(
         options.modes.contains(&Mode::Initialization) && !is_temporary,
@@ -84,7 +84,7 @@ fn measure(options: &Options) -> Result<u8, Failure> {
     )])?;
     check_own_tables(&benchmark.load.scripts, &options.tables()?)?;
     options.check_files([])?;
-    benchmark.banner = outputs.allow_text();
+    benchmark.banner = options.allows_text();
     benchmark.narrate = true;
     if is_temporary && benchmark.load.scripts.has_builtin() {
         // -s sizes the tables here, and is not an option that the run ignores.
@@ -98,7 +98,7 @@ fn measure(options: &Options) -> Result<u8, Failure> {
     }
     let mut live = Live::new(&benchmark.options(), options.progress_timestamp);
     let finished = benchmark.run(&server.connector, &mut live)?;
-    Ok(outputs.conclude(&finished))
+    Ok(conclude(options, &finished))
 }
 
 /// Most options of `-i` shape pgbench's tables, and would do nothing for a workload's own.

@@ -37,20 +37,17 @@ fn run(mut options: Options) -> Result<u8, Failure> {
         parts.extend(read_parts(name, options.partial)?);
     }
     let mut record = merge(parts).map_err(Failure::new)?;
-    let incomplete = record
-        .merged
-        .as_ref()
-        .filter(|merged| !merged.missing.is_empty());
-    if let (Some(merged), false) = (incomplete, options.partial) {
+    if let Some(merged) = &record.merged
+        && !merged.missing.is_empty()
+        && !options.partial
+    {
         let (missing, count) = (name_shards(&merged.missing), merged.count);
         return Err(
             Failure::new(format!("no result was given for {missing} of {count}"))
                 .hint("--partial merges the others, and marks the result."),
         );
     }
-    results::apply_options(&mut record, &options.benchmark());
-    let delivered = options.outputs().deliver(&record, true);
-    results::print_warnings(&record, |_| true);
+    let delivered = results::deliver_saved(&options, &mut record);
     Ok(match (delivered, record.outcome) {
         (false, Outcome::Completed) => EXIT_FAILURE,
         _ => results::threshold_code(&record),

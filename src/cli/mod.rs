@@ -16,6 +16,7 @@ mod results;
 mod setup;
 mod storm;
 mod study;
+mod study_spec;
 mod subcommands;
 
 use std::ffi::OsString;
@@ -69,11 +70,9 @@ fn dispatch(command: &Command, words: &[OsString]) -> Result<u8, Stop> {
     } else {
         1
     };
-    let asks_for = |spellings: [&str; 2]| {
-        let options = rest.iter().take(searched).take_while(|word| *word != "--");
-        options
-            .into_iter()
-            .any(|word| spellings.iter().any(|spelling| word == spelling))
+    let asks_for = |[long, short]: [&str; 2]| {
+        let mut options = rest.iter().take(searched).take_while(|word| *word != "--");
+        options.any(|word| word == long || word == short)
     };
     if asks_for(["--help", "-?"]) {
         return Ok(console::stdout(help::text(command, subcommands())).map(|()| 0)?);

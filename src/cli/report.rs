@@ -4,7 +4,6 @@ use super::command::Command;
 use super::input::{read_text, unreadable};
 use super::options::{Options, Syntax, sections};
 use super::results::{self, EXIT_FAILURE};
-use super::study::reports::Reports;
 use crate::event::Failure;
 use crate::record::Record;
 use crate::record::study::Study;
@@ -40,7 +39,7 @@ fn show_study(study: &Study, options: &Options) -> Result<u8, Failure> {
         options.percentiles.is_some() || !options.threshold.is_empty(),
         "--percentiles and --threshold are for a single run, not a comparison or a sweep",
     )])?;
-    let delivered = Reports::asked_in(options)?.deliver(study);
+    let delivered = results::deliver_study(options, study);
     Ok(if delivered { 0 } else { EXIT_FAILURE })
 }
 
@@ -49,11 +48,8 @@ fn show_run(mut record: Record, options: Options) -> Result<u8, Failure> {
         options.csv.is_some() || options.format == Some(Style::Markdown),
         "--csv and --format=markdown are for a comparison or a sweep, not a single run",
     )])?;
-    let asked = options.benchmark();
-    results::apply_options(&mut record, &asked);
-    let delivered = options.outputs().deliver(&record, true);
-    results::print_warnings(&record, |_| true);
-    Ok(match (delivered, asked.thresholds.is_empty()) {
+    let delivered = results::deliver_saved(&options, &mut record);
+    Ok(match (delivered, options.threshold.is_empty()) {
         (false, _) => EXIT_FAILURE,
         (true, true) => 0,
         (true, false) => results::threshold_code(&record),

@@ -1,12 +1,13 @@
-//! Handing a finished run to the user: files, text, warnings, and the exit code.
+//! Handing a finished run or study to the user: files, text, warnings, and the exit code.
 
+use super::options::Options;
 use crate::console;
 use crate::event::Failure;
-use crate::experiment::Benchmark;
-use crate::output_file::OutputFile;
+use crate::record::study::Study;
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record};
-use crate::report;
+use crate::report::study::Style;
+use crate::report::{self, html};
 use crate::runner::Finished;
 use crate::sys::signals;
 
@@ -14,94 +15,73 @@ pub const EXIT_FAILURE: u8 = 1;
 pub const EXIT_ABORTED: u8 = 2;
 const EXIT_THRESHOLD_MISSED: u8 = 3;
 
-/// The files that were asked for.
-#[derive(Default)]
-pub struct Outputs {
-    pub json: Option<OutputFile>,
-    pub html: Option<OutputFile>,
+/// Says what could not be written, and tells whether all could.
+fn all_written<const N: usize>(attempts: [Option<Result<(), Failure>>; N]) -> bool {
+    let failures = attempts.into_iter().flatten().filter_map(Result::err);
+    failures.inspect(console::failure).count() == 0
 }
 
-impl Outputs {
-    pub fn files(&self) -> impl Iterator<Item = &OutputFile> {
-        self.json.iter().chain(&self.html)
-    }
+fn deliver_run(options: &Options, record: &Record, with_text: bool) -> bool {
+    let text = || match console::stdout_is_terminal() {
+        true => [report::overview(record).into_bytes(), report::text(record)].concat(),
+        false => report::text(record),
+    };
+    console::clear_status();
+    all_written([
+        (options.json.as_ref()).map(|file| file.write(&record.to_json())),
+        (options.html.as_ref()).map(|file| file.write(html::of_run(record).as_bytes())),
+        (with_text && options.allows_text()).then(|| console::stdout(text())),
+    ])
+}
 
-    /// Whether stdout is free for the text report.
-    pub fn allow_text(&self) -> bool {
-        self.files().all(|file| *file != OutputFile::Stdout)
-    }
+pub fn deliver_study(options: &Options, study: &Study) -> bool {
+    let style = match console::stdout_is_terminal() && console::uses_color() {
+        true => options.format.unwrap_or(Style::Terminal),
+        false => options.format.unwrap_or(Style::Plain),
+    };
+    console::clear_status();
+    all_written([
+        (options.json.as_ref()).map(|file| file.write(&study.to_json())),
+        (options.csv.as_ref()).map(|file| file.write(&report::study::csv(study))),
+        (options.html.as_ref()).map(|file| file.write(html::of_study(study).as_bytes())),
+        (options.allows_text()).then(|| console::stdout(report::study::text(study, style))),
+    ])
+}
 
-    /// Whether anyone will see provenance or warnings, which cost extra queries.
-    pub fn show_details(&self) -> bool {
-        self.files().next().is_some() || console::is_terminal()
-    }
-
-    /// Writes all that can be written, says what could not, and tells whether all could.
-    pub fn deliver(&self, record: &Record, with_text: bool) -> bool {
-        let json = self.json.as_ref().map(|file| file.write(&record.to_json()));
-        let html = self
-            .html
-            .as_ref()
-            .map(|file| file.write(report::html::of_run(record).as_bytes()));
-        let text = (with_text && self.allow_text()).then(|| {
-            let overview = console::stdout_is_terminal().then(|| report::overview(record));
-            console::stdout(
-                [
-                    overview.unwrap_or_default().into_bytes(),
-                    report::text(record),
-                ]
-                .concat(),
-            )
-        });
-        let failures: Vec<Failure> = [json, html, text]
-            .into_iter()
-            .flatten()
-            .filter_map(Result::err)
-            .collect();
-        failures.iter().for_each(console::failure);
-        failures.is_empty()
-    }
-
-    /// Delivers a run that has just ended, and returns its exit code.
-    pub fn conclude(&self, finished: &Finished) -> u8 {
-        let record = &finished.record;
-        console::clear_status();
-        // Storms and cancelling are rbench's own, so a pipe may hear of those too.
-        let all = console::is_terminal() || record.storm.is_some();
-        print_warnings(record, |code| all || code == TRANSACTIONS_CANCELLED);
-        // Last, since a parser of a terminal's text takes all that follows it for a part of it.
-        let delivered = self.deliver(record, !finished.cut_short);
-        match (record.outcome, signals::received()) {
-            (Outcome::Interrupted, Some(signal)) => {
-                console::error("Run was interrupted; the above results are incomplete.");
-                signals::exit_code(signal)
-            }
-            (Outcome::Aborted, _) if finished.cut_short => EXIT_ABORTED,
-            (Outcome::Completed, _) if !delivered || finished.log_failed => EXIT_FAILURE,
-            _ => threshold_code(record),
+/// Delivers a run that has just ended, and returns its exit code.
+pub fn conclude(options: &Options, finished: &Finished) -> u8 {
+    let record = &finished.record;
+    // Storms and cancelling are rbench's own, so a pipe may hear of those too.
+    let all = console::is_terminal() || record.storm.is_some();
+    print_warnings(record, |code| all || code == TRANSACTIONS_CANCELLED);
+    // Last, since a parser of a terminal's text takes all that follows it for a part of it.
+    let delivered = deliver_run(options, record, !finished.cut_short);
+    match (record.outcome, signals::received()) {
+        (Outcome::Interrupted, Some(signal)) => {
+            console::error("Run was interrupted; the above results are incomplete.");
+            signals::exit_code(signal)
         }
+        (Outcome::Aborted, _) if finished.cut_short => EXIT_ABORTED,
+        (Outcome::Completed, _) if !delivered || finished.log_failed => EXIT_FAILURE,
+        _ => threshold_code(record),
     }
 }
 
-/// Lets `--percentiles` and `--threshold` replace those of a saved result.
-pub fn apply_options(record: &mut Record, asked: &Benchmark) {
-    if asked.percentiles.is_some() {
-        (record.options.percentiles).clone_from(&asked.percentiles);
+/// Delivers a saved result, with `--percentiles` and `--threshold` in place of its own.
+pub fn deliver_saved(options: &Options, record: &mut Record) -> bool {
+    if options.percentiles.is_some() {
+        record.options.percentiles.clone_from(&options.percentiles);
     }
-    if !asked.thresholds.is_empty() {
-        let thresholds = asked.thresholds.iter();
-        record.thresholds = thresholds
-            .map(|threshold| threshold.check(record))
-            .collect();
+    if !options.threshold.is_empty() {
+        let thresholds = options.threshold.iter();
+        record.thresholds = thresholds.map(|it| it.check(record)).collect();
     }
+    print_warnings(record, |_| true);
+    deliver_run(options, record, true)
 }
 
-pub fn print_warnings(record: &Record, shown: impl Fn(&str) -> bool) {
-    for warning in record
-        .warnings
-        .iter()
-        .filter(|warning| shown(&warning.code))
-    {
+fn print_warnings(record: &Record, shown: impl Fn(&str) -> bool) {
+    for warning in record.warnings.iter().filter(|it| shown(&it.code)) {
         console::warning(format!("[{}] {}", warning.code, warning.message));
     }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::options::Options;
 use super::options::scripts::builtin_named;
-use super::results::Outputs;
 use crate::conninfo::Target;
 use crate::console;
 use crate::event::Failure;
@@ -77,7 +76,8 @@ impl Options {
             thresholds: self.threshold.clone(),
             progress_s: self.progress,
             percentiles: self.percentiles.clone(),
-            inspect: self.outputs().show_details(),
+            // The queries for provenance and warnings are made only if anyone will see those.
+            inspect: self.result_files().next().is_some() || console::is_terminal(),
             observe: self.observe.unwrap_or(false),
             command: self.command_line.clone(),
             ..Benchmark::default()
@@ -191,26 +191,23 @@ impl Options {
         load_tables(&server.connector, &tables, &self.all_scripts())
     }
 
-    pub fn outputs(&self) -> Outputs {
-        Outputs {
-            json: self.json.clone(),
-            html: self.html.clone(),
-        }
+    /// Each with the option that names it.
+    fn result_files(&self) -> impl Iterator<Item = (&'static str, OutputFile)> {
+        let files = [&self.json, &self.html, &self.csv].into_iter();
+        let named = ["--json", "--html", "--csv"].into_iter().zip(files);
+        named.filter_map(|(option, file)| Some((option, file.clone()?)))
+    }
+
+    /// Whether stdout is free for the text report.
+    pub fn allows_text(&self) -> bool {
+        (self.result_files()).all(|(_, file)| file != OutputFile::Stdout)
     }
 
     /// Fails now for a file that could not be written later, or that the command needs for
     /// something else. `also_read` names the inputs that no option has opened yet.
     pub fn check_files(&self, also_read: impl IntoIterator<Item = PathBuf>) -> Result<(), Failure> {
-        let results = [
-            ("--json", &self.json),
-            ("--html", &self.html),
-            ("--csv", &self.csv),
-        ];
-        let mut written = Vec::new();
-        for (option, file) in results {
-            file.iter().try_for_each(OutputFile::check)?;
-            written.extend(file.clone().map(|file| (option, file)));
-        }
+        let mut written: Vec<_> = self.result_files().collect();
+        written.iter().try_for_each(|(_, file)| file.check())?;
         let load = self.load();
         if load.logging {
             let logs = (0..load.jobs.min(load.clients)).map(|job| load.log.path(load.shard, job));

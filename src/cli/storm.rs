@@ -2,7 +2,7 @@
 
 use super::command::Command;
 use super::options::{Options, Section, Syntax, sections};
-use super::results::EXIT_FAILURE;
+use super::results::{EXIT_FAILURE, conclude};
 use crate::console;
 use crate::event::Failure;
 use crate::experiment::{Benchmark, Live, StormRun, Vacuum};
@@ -79,7 +79,7 @@ fn run(mut options: Options) -> Result<u8, Failure> {
         }
         _ => run.run(&server.connector, &mut Live::new(&run.options(), false))?,
     };
-    Ok(options.outputs().conclude(&finished))
+    Ok(conclude(&options, &finished))
 }
 
 fn storm_load(options: &Options) -> Result<StormLoad, Failure> {

@@ -138,6 +138,7 @@ macro_rules! options {
         }
 
         #[expect(non_upper_case_globals, reason = "named as the fields are")]
+        #[expect(clippy::needless_update, reason = "most options leave something blank")]
         impl Opt {$($(
             pub const $name: Opt = Opt {
                 key: stringify!($name),

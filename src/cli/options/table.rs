@@ -182,7 +182,7 @@ options! {
         /// sample the server's wait events and counters, over one more connection
         observe: Option<bool> = flag;
         /// do not sample the servers' wait events and counters
-        no_observe => |o, _| Ok(o.observe.overlay(Some(false)));
+        no_observe => |o, _| { o.observe = Some(false); Ok(()) };
         /// write the whole result as JSON; - is stdout, in place of the text
         json("FILE"): Option<OutputFile> = output_file;
         /// write a report with charts, as one page that works offline
@@ -249,7 +249,7 @@ options! {
     // Comparisons and sweeps.
     in Any {
         /// read targets and options from a TOML file; the command line overrides it
-        plan("FILE") => |o, v| Ok(o.files_read.push(v.os().into()));
+        plan("FILE") => |o, v| { o.files_read.push(v.os().into()); Ok(()) };
         /// a target whose server rbench creates, loads and removes; the first target is the
         /// baseline
         build("NAME=BINDIR") => |o, v| Ok(o.add_target(NamedTarget::build(v)?)?);

@@ -1,8 +1,8 @@
 //! From options to what a study is to measure.
 
-use crate::cli::options::cells::MOST_CELLS;
-use crate::cli::options::targets::{Location, Scoped};
-use crate::cli::options::{Mode, Options};
+use super::options::cells::MOST_CELLS;
+use super::options::targets::{Location, Scoped};
+use super::options::{Mode, Options};
 use crate::conninfo::Target;
 use crate::event::Failure;
 use crate::experiment::study::{Axis, Change, Load, Place, Spec, TargetSpec};
@@ -15,8 +15,8 @@ const DEFAULT_TOLERANCE_PERCENT: f64 = 5.0;
 /// A server that hangs must not hold up a study for ever.
 const DEFAULT_GRACE_S: f64 = 60.0;
 
-pub fn spec(kind: Kind, mut options: Options) -> Result<Spec, Failure> {
-    let targets = targets(&options)?;
+pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
+    let targets = targets(options)?;
     let rounds = options.rounds.unwrap_or(match kind {
         Kind::Compare => 10,
         Kind::Sweep => 3,
@@ -25,7 +25,7 @@ pub fn spec(kind: Kind, mut options: Options) -> Result<Spec, Failure> {
         kind == Kind::Compare && rounds < 2,
         "a comparison needs two or more rounds",
     )])?;
-    check_consent(&options, &targets)?;
+    check_consent(options, &targets)?;
     let tables = options.tables()?;
 
     let axes = options

@@ -1,19 +1,17 @@
 //! `rbench compare` and `rbench sweep`.
 
-pub mod reports;
-mod spec;
-
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::command::Command;
 use super::options::{Options, Section, Syntax, sections};
+use super::results::{EXIT_FAILURE, deliver_study};
+use super::study_spec;
 use crate::console;
 use crate::event::Failure;
 use crate::experiment::study;
 use crate::record::Outcome;
 use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, Kind, Study};
 use crate::sys::signals;
-use reports::Reports;
 
 pub const COMPARE: Command = Command {
     name: "compare",
@@ -36,7 +34,7 @@ pub const SWEEP: Command = Command {
     sections: SECTIONS,
     syntax: Syntax::Study,
     run: |options| run(&SWEEP, Kind::Sweep, options),
-    failure_code: super::results::EXIT_FAILURE,
+    failure_code: EXIT_FAILURE,
 };
 
 const SECTIONS: &[Section] = sections! {
@@ -81,7 +79,6 @@ const SECTIONS: &[Section] = sections! {
 };
 
 fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failure> {
-    let (reports, resume) = (Reports::asked_in(&options)?, options.resume);
     if kind == Kind::Sweep && options.targets.is_empty() {
         command.take_database(&mut options)?;
     } else if options.dbname.is_some() {
@@ -95,10 +92,11 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
             "a comparison needs two or more targets, each a --build or a --server",
         )));
     }
-    let spec = spec::spec(kind, options)?;
+    let spec = study_spec::spec(kind, &mut options)?;
     signals::cancel_from_now_on();
-    let (study, journal) = study::run(&spec, reports.json.as_ref(), resume, &console::caller())?;
-    let delivered = reports.deliver(&study);
+    let caller = console::caller();
+    let (study, save_file) = study::run(&spec, options.json.as_ref(), options.resume, &caller)?;
+    let delivered = deliver_study(&options, &study);
     if let (Outcome::Interrupted, Some(signal)) = (study.outcome, signals::received()) {
         console::error("The study was interrupted; the above results are incomplete.");
         return Ok(signals::exit_code(signal));
@@ -108,9 +106,9 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
     }
     let code = study.conclusion().exit_code;
     if code == EXIT_CANNOT_TELL {
-        suggest_more_rounds(&study, journal.is_kept());
+        suggest_more_rounds(&study, save_file.is_kept());
     }
-    journal.close(&study, &console::caller());
+    save_file.close(&study, &caller);
     Ok(code)
 }
 
