@@ -43,6 +43,7 @@ impl Pair<'_> {
     pub fn caveat(&self, verdict: Verdict) -> Option<Caveat> {
         let all = [
             self.missing_runs(),
+            self.untimed_connecting(),
             self.unlike_failures(),
             self.undone_work(verdict),
             self.unlike_rows(),
@@ -68,6 +69,18 @@ impl Pair<'_> {
         };
         let flatters = false;
         Some(Caveat { text, flatters })
+    }
+
+    /// A study that was resumed can hold runs whose latency left connecting out.
+    fn untimed_connecting(&self) -> Option<Caveat> {
+        let options = self.cell.options.as_ref()?;
+        let matters = options.connect_per_transaction && options.rate.is_none();
+        let is_untimed = self.rounds().any(|(run, _)| run.connecting_ms.is_none());
+        (matters && is_untimed && self.cell.metric != Metric::Tps).then(|| Caveat {
+            text: "its first rounds, from an earlier release, left connecting out of the latency"
+                .into(),
+            flatters: false,
+        })
     }
 
     /// For the baseline and the candidate: how many of something there were, and how many successes.

@@ -317,3 +317,19 @@ fn a_size_is_shown_with_few_digits_and_a_setting_as_it_is() {
     assert_eq!(shown(DifferenceKind::Data), "12.8");
     assert_eq!(shown(DifferenceKind::Setting), "12.8125000000000000");
 }
+
+#[test]
+fn runs_that_left_connecting_out_give_no_verdict_on_latency_under_connect() {
+    let mut study = pair([0.50, 0.51, 0.52, 0.53]);
+    study.cells[0].metric = Metric::Latency(50.0);
+    study.cells[0]
+        .options
+        .get_or_insert_default()
+        .connect_per_transaction = true;
+    assert!(
+        judged(study)
+            .caveat
+            .unwrap()
+            .contains("left connecting out")
+    );
+}

@@ -37,8 +37,8 @@ pub fn method(study: &Study) -> String {
         (_, Kind::Sweep) => format!(
             " Changes are from {baseline}; their intervals hold together with 95% confidence."
         ),
-        (count, Kind::Compare) => format!(
-            " Changes are from {baseline}, with 95% intervals. Except where they show only that a target is equivalent or not slower, they are widened so that all {count} hold together."
+        (_, Kind::Compare) => format!(
+            " Changes are from {baseline}, with 95% intervals. Except where they show only that a target is equivalent or not slower, they are widened to hold together."
         ),
     };
     if study.kind == Kind::Compare {
