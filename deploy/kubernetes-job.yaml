@@ -3,7 +3,7 @@
 #   kubectl create secret generic rbench --from-literal=PGHOST=... --from-literal=PGUSER=... \
 #       --from-literal=PGPASSWORD=... --from-literal=PGDATABASE=...
 #   kubectl apply -f deploy/kubernetes-job.yaml
-#   kubectl wait --for=condition=complete --timeout=15m job/rbench
+#   kubectl wait --for=jsonpath='{.status.conditions[0].status}'=True --timeout=15m job/rbench
 #   kubectl logs -l job-name=rbench --tail=-1 | rbench merge
 apiVersion: batch/v1
 kind: Job
@@ -38,6 +38,8 @@ spec:
         - name: rbench
           # Built from deploy/Dockerfile. Put your registry before the name.
           image: rbench:0.1.0
+          # One stream: the runtime cuts long lines, and would mix stderr into the result's pieces.
+          command: [sh, -c, 'exec rbench "$@" 2>&1', sh]
           args:
             - --shard=auto
             - --shard-run=$(JOB_UID)

@@ -4,6 +4,7 @@
 //! a default, and none may change its meaning without a new [`FORMAT_VERSION`].
 
 mod connections;
+mod container_log;
 mod json;
 mod measurements;
 pub mod merge;

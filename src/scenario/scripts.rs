@@ -58,7 +58,7 @@ impl Scripts {
     /// The scripts' files and their feeds'.
     pub fn files(&self) -> Vec<PathBuf> {
         let scripts = self.script_files.iter().cloned();
-        scripts.chain(self.symbols.feed_files()).collect()
+        scripts.chain(self.symbols.feeds.files()).collect()
     }
 
     fn compile(
@@ -182,7 +182,7 @@ impl Scripts {
     }
 
     pub fn digest_of_feeds(&self) -> Option<String> {
-        self.symbols.digest_of_feeds()
+        self.symbols.feeds.digest()
     }
 
     pub fn definitions(&self) -> &[(BString, BString)] {

@@ -27,18 +27,23 @@ struct Linker<'a> {
     mistakes: Vec<Diagnostic>,
 }
 
-/// Returns the mistakes, in the order of the script.
-pub fn link(program: &mut Program) -> Vec<Diagnostic> {
+/// Returns the mistakes, in the order of the script, until it has found `enough`.
+pub fn link(program: &mut Program, enough: usize) -> Vec<Diagnostic> {
     let count = program.commands.len();
     let mut linker = Linker {
         program,
         open: Vec::new(),
         mistakes: Vec::new(),
     };
-    (0..count).for_each(|index| linker.visit(index));
+    for index in 0..count {
+        if linker.mistakes.len() < enough {
+            linker.visit(index);
+        }
+    }
     while !linker.open.is_empty() {
         linker.abandon_innermost(count);
     }
+    linker.mistakes.truncate(enough);
     linker.mistakes
 }
 

@@ -1,14 +1,15 @@
 //! From a script's file to its program.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
 use super::diagnostic::{Diagnostic, Parsed, ScriptError, Span, closest};
-use super::feed::{Feed, Order};
-use super::parse::{Directive, MetaCommand, Piece, Splitter, Text, is_legacy};
-use super::{Capture, Command, Next, Op, Program, Sql, Symbols, blocks, is_variable_name};
+use super::feed::Feed;
+use super::parse::{Directive, FeedDeclaration, MetaCommand, Piece, Splitter, Text, is_legacy};
+use super::sql::Form;
+use super::{Capture, Command, Next, Op, Program, Slot, Sql, Symbols, blocks, is_variable_name};
 use crate::text;
 
 /// The largest script file. A reader may stop one byte past it, and leave the refusal to [`compile`].
@@ -16,6 +17,10 @@ pub const MAX_SCRIPT_BYTES: usize = 32 << 20;
 
 /// A command may take one byte of a file, but takes a few hundred of memory.
 const MAX_COMMANDS: usize = 1_000_000;
+
+const MAX_FEEDS: usize = 1000;
+/// The columns of all the `\next` commands of a script, each of which keeps a list of them.
+const MAX_FED_VARIABLES: usize = 1_000_000;
 
 /// How a script divides into commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,6 +105,8 @@ pub(super) fn draft(
                 symbols,
                 draft: &mut draft,
                 feeds: Vec::new(),
+                fed_variables: 0,
+                comma_numbers: HashMap::new(),
                 legacy_names: HashSet::new(),
                 counted: (0, 1),
             };
@@ -131,6 +138,9 @@ struct Compiler<'a> {
     draft: &'a mut Draft,
     /// By the script's names for them. `None` for one that is faulty.
     feeds: Vec<(BString, Option<Feed>)>,
+    fed_variables: usize,
+    /// Variables that a feed may set to `12,50`, each with the warning for SQL that pastes it.
+    comma_numbers: HashMap<Slot, String>,
     /// What a 9.5 script has set so far. Only these names may start with a digit in SQL, which
     /// leaves `'12:30'` alone.
     legacy_names: HashSet<Vec<u8>>,
@@ -163,7 +173,7 @@ impl Compiler<'_> {
             let message = format!("empty command list for script \"{}\"", program.name);
             mistakes.push(*Diagnostic::bare(message, None));
         }
-        mistakes.extend(blocks::link(program).into_iter().take(enough));
+        mistakes.extend(blocks::link(program, enough));
     }
 
     fn add(&mut self, op: Op, label: BString, words: Vec<BString>, span: Span) {
@@ -180,31 +190,39 @@ impl Compiler<'_> {
             (is_variable_name(name) || self.legacy_names.contains(name))
                 .then(|| self.symbols.intern(name))
         });
+        for reference in (sql.references.iter()).filter(|it| it.form == Form::Plain) {
+            if let Some(warning) = self.comma_numbers.remove(&reference.slot) {
+                self.warn(&warning, &span);
+            }
+        }
         let label = sql.label();
         self.add(Op::Sql(sql), label, Vec::new(), span);
     }
 
+    fn warn(&mut self, warning: &str, span: &Span) {
+        let line = self.line_at(span.start);
+        let Draft {
+            program, doubts, ..
+        } = self.draft;
+        (program.warnings).push(format!("{}:{line}: {warning}", program.name));
+        doubts.push(*Diagnostic::at(warning, span.clone()));
+    }
+
     fn add_meta_command(&mut self, span: Span) {
-        let Some(mut command) = MetaCommand::open(self.text, span.clone(), self.legacy) else {
+        let Some(command) = MetaCommand::parse(self.text, span.clone()) else {
             return;
         };
-        let op = self
-            .interpret(&mut command, &span)
-            .unwrap_or_else(|mistake| {
-                self.draft.mistakes.push(*mistake);
-                self.note_faulty_feed(&command.words());
-                command.stand_in(self.symbols)
-            });
-        for warning in &command.warnings {
-            let line = self.line_at(span.start);
-            let Draft {
-                program, doubts, ..
-            } = self.draft;
-            program
-                .warnings
-                .push(format!("{}:{line}: {warning}", program.name));
-            doubts.push(*Diagnostic::at(warning.as_str(), span.clone()));
-        }
+        let mut warnings = Vec::new();
+        let op = self.interpret(&command, &span, &mut warnings);
+        let op = op.unwrap_or_else(|mistake| {
+            self.draft.mistakes.push(*mistake);
+            if let Some(name) = command.subject().filter(|_| command.concerns_feed()) {
+                self.feeds.push((self.text.get(&name).into(), None));
+                self.draft.lacks_feed = true;
+            }
+            command.stand_in(self.symbols)
+        });
+        (warnings.iter()).for_each(|warning| self.warn(warning, &span));
         let Some(op) = op else { return };
         if let (true, Op::Set { slot, .. }) = (self.legacy, &op) {
             self.legacy_names.insert(self.symbols.name(*slot).to_vec());
@@ -213,47 +231,47 @@ impl Compiler<'_> {
     }
 
     /// `None` for a command that has done its work once it is compiled.
-    fn interpret(&mut self, command: &mut MetaCommand<'_>, span: &Span) -> Parsed<Option<Op>> {
-        let op = match command.parse(self.symbols)? {
+    fn interpret(
+        &mut self,
+        command: &MetaCommand<'_>,
+        span: &Span,
+        warnings: &mut Vec<String>,
+    ) -> Parsed<Option<Op>> {
+        let op = match command.directive(self.legacy, self.symbols, warnings)? {
             Directive::Run(op) => return Ok(Some(op)),
             Directive::Capture(capture) => {
                 return self.attach(capture, span.clone()).map(|()| None);
             }
-            Directive::Feed { path, order } => self.declare(command, &path, order).map(|()| None),
-            Directive::Next => self.next(command),
+            Directive::Feed(feed) => self.declare(feed, warnings).map(|()| None),
+            Directive::Next { feed, prefix } => self.next(feed, &prefix),
         };
         op.map_err(|mistake| command.blame(mistake, true))
     }
 
-    fn declare(&mut self, command: &mut MetaCommand<'_>, path: &Path, order: Order) -> Parsed<()> {
-        let name = self.text.get(&command.words[1]);
-        if self.feeds.iter().any(|(known, _)| known == name) {
-            return Err(
-                Diagnostic::at("feed is declared twice", command.words[1].clone())
-                    .naming(name)
-                    .with_help("give each feed a name of its own".to_owned()),
-            );
+    fn declare(&mut self, feed: FeedDeclaration, warnings: &mut Vec<String>) -> Parsed<()> {
+        let name = self.text.get(&feed.name);
+        if self.feeds.len() >= MAX_FEEDS {
+            let message = format!("script has more than {MAX_FEEDS} feeds");
+            return Err(Diagnostic::at(message, feed.name));
         }
-        let path = self.directory.join(path);
-        let feed = Feed::declare(&path, order, self.symbols, &mut command.warnings).map_err(|reason| {
-            let help = "a feed is a CSV file with a header; its path starts from the script's directory";
-            Diagnostic::at(reason, command.words[2].clone()).with_help(help.to_owned())
+        if self.feeds.iter().any(|(known, _)| known == name) {
+            return Err(Diagnostic::at("feed is declared twice", feed.name)
+                .naming(name)
+                .with_help("give each feed a name of its own".to_owned()));
+        }
+        let path = self.directory.join(feed.path);
+        let declared = (self.symbols.feeds).declare(&path, feed.order, feed.delimiter, warnings);
+        let declared = declared.map_err(|reason| {
+            let help =
+                "a feed is a CSV file with a header; its path starts from the script's directory";
+            Diagnostic::at(reason, feed.path_span).with_help(help.to_owned())
         })?;
-        self.feeds.push((name.into(), Some(feed)));
+        self.feeds.push((name.into(), Some(declared)));
         Ok(())
     }
 
-    fn note_faulty_feed(&mut self, words: &[BString]) {
-        if let [command, name, ..] = words
-            && (command.eq_ignore_ascii_case(b"feed") || command.eq_ignore_ascii_case(b"next"))
-        {
-            self.feeds.push((name.clone(), None));
-            self.draft.lacks_feed = true;
-        }
-    }
-
-    fn next(&mut self, command: &MetaCommand<'_>) -> Parsed<Option<Op>> {
-        let name = self.text.get(&command.words[1]);
+    fn next(&mut self, place: Span, prefix: &[u8]) -> Parsed<Option<Op>> {
+        let name = self.text.get(&place);
         let Some((_, feed)) = self.feeds.iter().find(|(known, _)| known == name) else {
             let known = self
                 .feeds
@@ -263,21 +281,24 @@ impl Compiler<'_> {
                 Some(known) => format!("did you mean {known}?"),
                 None => format!("declare it above: \\feed {} 'FILE' random", name.as_bstr()),
             };
-            let mistake = Diagnostic::at("unknown feed", command.words[1].clone());
-            return Err(mistake.naming(name).with_help(help));
+            return Err(Diagnostic::at("unknown feed", place)
+                .naming(name)
+                .with_help(help));
         };
-        let prefix = command
-            .words
-            .get(2)
-            .map_or(&[][..], |word| self.text.get(word));
-        Ok(feed.clone().map(|feed| {
-            let names = feed
-                .columns()
-                .iter()
-                .map(|column| [prefix, column].concat());
-            let slots = names.map(|name| self.symbols.intern(&name)).collect();
-            Op::Next(Next { feed, slots })
-        }))
+        let Some(feed) = feed.clone() else {
+            return Ok(None);
+        };
+        self.fed_variables += feed.columns().len();
+        if self.fed_variables > MAX_FED_VARIABLES {
+            let message =
+                format!("the script's \\next commands set more than {MAX_FED_VARIABLES} variables");
+            return Err(Diagnostic::at(message, place));
+        }
+        let names = feed.columns().iter().map(|it| [prefix, it].concat());
+        let slots: Vec<_> = names.map(|name| self.symbols.intern(&name)).collect();
+        let comma_numbers = feed.comma_numbers();
+        (self.comma_numbers).extend(comma_numbers.map(|(column, doubt)| (slots[column], doubt)));
+        Ok(Some(Op::Next(Next { feed, slots })))
     }
 
     fn attach(&mut self, capture: Capture, span: Span) -> Parsed<()> {

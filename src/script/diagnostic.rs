@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use bstr::{BString, ByteSlice};
 
 use crate::event::Failure;
-use crate::text::line_at;
+use crate::text::{describe_lookalike, line_at};
 
 /// Offsets into a script's decoded text.
 pub type Span = Range<usize>;
@@ -240,6 +240,8 @@ impl Diagnostic {
         let clip = |part: &[u8]| -> String { part.chars().take(EXCERPT_MARGIN).collect() };
         let marked = clip(marked);
 
+        let lookalike = describe_lookalike(&[before.as_bytes(), marked.as_bytes()].concat());
+        let lookalike = lookalike.filter(|it| !message.contains_str(it));
         let range = before.len()..before.len() + marked.len();
         let annotation = AnnotationKind::Primary.span(range).label(label.as_deref());
         let source = Snippet::source(before + &marked + &clip(after)).line_start(line);
@@ -251,7 +253,8 @@ impl Diagnostic {
         } else {
             Renderer::plain()
         };
-        let message: String = message.chars().take(LONGEST_MESSAGE).collect();
+        let mut message: String = message.chars().take(LONGEST_MESSAGE).collect();
+        message.extend(lookalike.map(|it| format!("; the line holds {it}")));
         (
             format!("{script}:{line}:{column}: {message}"),
             renderer.render(&[group]) + "\n",

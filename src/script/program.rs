@@ -91,7 +91,7 @@ pub struct Loop {
 pub struct Sleep {
     /// The command's name as written, which messages repeat.
     pub(super) name: BString,
-    pub(super) count: Word,
+    pub(super) count: SleepCount,
     pub(super) unit_micros: i64,
 }
 
@@ -99,12 +99,20 @@ pub struct Sleep {
 pub struct ShellCommand {
     /// The first word as written, which messages name.
     pub(super) program: BString,
-    pub(super) words: Vec<Word>,
+    pub(super) words: Vec<ShellWord>,
 }
 
-/// An argument of a meta-command.
-#[derive(Clone, Debug)]
-pub(super) enum Word {
-    Literal(BString),
+#[derive(Clone, Copy, Debug)]
+pub(super) enum SleepCount {
+    Fixed(i64),
     Variable(Slot),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum ShellWord {
+    Literal(BString),
+    /// `:name`, whose value the shell interprets.
+    Variable(Slot),
+    /// `:'name'`, whose value is one word to the shell.
+    Quoted(Slot),
 }

@@ -18,31 +18,57 @@ pub fn settable<'a>(
     programs: impl IntoIterator<Item = &'a Program>,
     symbols: &Symbols,
 ) -> HashSet<Slot> {
-    let mut slots = HashSet::new();
-    for command in programs.into_iter().flat_map(|program| &program.commands) {
-        slots.extend(command.op.targets(symbols));
+    let commands = programs.into_iter().flat_map(|program| &program.commands);
+    set_by(commands.map(|command| &command.op), symbols)
+}
+
+pub(super) fn set_by<'a>(
+    ops: impl IntoIterator<Item = &'a Op>,
+    symbols: &Symbols,
+) -> HashSet<Slot> {
+    let (mut slots, mut prefixes) = (HashSet::new(), HashSet::new());
+    for op in ops {
+        match op.known_targets(symbols) {
+            Targets::These(targets) => slots.extend(targets),
+            Targets::AllWithPrefix(prefix) if prefixes.insert(prefix) => {
+                slots.extend(symbols.starting_with(prefix))
+            }
+            Targets::AllWithPrefix(_) => {}
+        }
     }
     slots
+}
+
+enum Targets<'a> {
+    These(Vec<Slot>),
+    AllWithPrefix(&'a [u8]),
 }
 
 impl Op {
     /// The variables that it may set.
     pub fn targets(&self, symbols: &Symbols) -> Vec<Slot> {
-        match self {
+        match self.known_targets(symbols) {
+            Targets::These(slots) => slots,
+            Targets::AllWithPrefix(prefix) => symbols.starting_with(prefix).collect(),
+        }
+    }
+
+    fn known_targets(&self, symbols: &Symbols) -> Targets<'_> {
+        Targets::These(match self {
             Op::Set { slot, .. } => vec![*slot],
             Op::For(header) => vec![header.variable],
             Op::Shell { target, .. } => target.iter().copied().collect(),
             Op::Next(next) => next.slots.clone(),
-            Op::Sql(sql) => captured(sql, symbols),
+            Op::Sql(sql) => return captured(sql, symbols),
             _ => Vec::new(),
-        }
+        })
     }
 }
 
 /// Only the server knows a result's columns. Any word before FROM or WHERE is taken to be one.
-fn captured(sql: &Sql, symbols: &Symbols) -> Vec<Slot> {
+fn captured<'a>(sql: &'a Sql, symbols: &Symbols) -> Targets<'a> {
     let Some(capture) = &sql.capture else {
-        return Vec::new();
+        return Targets::These(Vec::new());
     };
     let mut slots = Vec::new();
     let mut previous = b";".to_vec();
@@ -58,8 +84,7 @@ fn captured(sql: &Sql, symbols: &Symbols) -> Vec<Slot> {
             || text == b"*" && among(&previous, &BEFORE_ALL_COLUMNS)
             || text == b"from" && previous == b"*"
         {
-            let has_prefix = |slot: &Slot| symbols.name(*slot).starts_with(&capture.prefix);
-            return symbols.slots().filter(has_prefix).collect();
+            return Targets::AllWithPrefix(&capture.prefix);
         }
         match &text[..] {
             _ if token == SqlToken::QuotedName => {}
@@ -78,7 +103,7 @@ fn captured(sql: &Sql, symbols: &Symbols) -> Vec<Slot> {
         }
         previous = text;
     }
-    slots
+    Targets::These(slots)
 }
 
 impl Program {

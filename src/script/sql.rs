@@ -5,8 +5,8 @@ use std::ops::Range;
 use bstr::{BString, ByteSlice};
 
 use super::colons::quoted_variables;
+use super::name::is_name_byte;
 use super::quoting::{Quoting, write_quoted};
-use super::variables::is_name_byte;
 use super::{Slot, Variables};
 use crate::event::Failure;
 

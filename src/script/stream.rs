@@ -5,6 +5,15 @@ use super::Random;
 /// The counter of `sequence()`. Those of the feeds follow it.
 pub(super) const SEQUENCE: usize = 0;
 
+/// What generators need to know of the run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Setting {
+    /// In all its threads and processes.
+    pub clients: u32,
+    /// Turns the clock that [`Stream::begin`] is given into microseconds since 1970.
+    pub epoch_shift: i64,
+}
+
 /// One client's source of values. Clients share nothing, so the same seed gives the same data
 /// however they are spread over threads and processes.
 #[derive(Clone, Debug)]

@@ -1,12 +1,12 @@
 //! Variables: their names, shared by a run, and their values, kept by each client.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use bstr::{BStr, BString, ByteSlice};
 
 use super::EvalError;
 use super::eval::Texts;
-use super::feed::Feed;
+use super::feed::Feeds;
 use super::value::{Kind, Value};
 
 /// What every client starts with, the scale first.
@@ -20,8 +20,8 @@ pub struct Slot(u32);
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     names: Vec<BString>,
-    slots: HashMap<Vec<u8>, Slot>,
-    pub(super) feeds: Vec<Feed>,
+    slots: BTreeMap<Vec<u8>, Slot>,
+    pub feeds: Feeds,
 }
 
 impl Symbols {
@@ -48,6 +48,12 @@ impl Symbols {
             .filter(|slot| !self.name(*slot).is_empty())
     }
 
+    pub(super) fn starting_with(&self, prefix: &[u8]) -> impl Iterator<Item = Slot> {
+        let from_prefix = self.slots.range(prefix.to_vec()..);
+        let matching = from_prefix.take_while(move |(name, _)| name.starts_with(prefix));
+        matching.map(|(_, slot)| *slot)
+    }
+
     pub fn get(&self, name: &[u8]) -> Option<Slot> {
         self.slots.get(name).copied()
     }
@@ -55,15 +61,6 @@ impl Symbols {
     pub fn name(&self, slot: Slot) -> &BStr {
         self.names[slot.0 as usize].as_bstr()
     }
-}
-
-pub(super) fn is_name_byte(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii()
-}
-
-/// Whether a variable may be called so.
-pub fn is_variable_name(name: &[u8]) -> bool {
-    name.first().is_some_and(|first| !first.is_ascii_digit()) && name.iter().all(is_name_byte)
 }
 
 /// One client's variables.

@@ -2,8 +2,9 @@
 
 use super::EvalError;
 use super::extension::Extension;
-use super::function::{Callee, Function};
+use super::function::Function;
 use super::operator::Operator;
+use super::signature::Callee;
 use crate::script::Slot;
 use crate::script::value::Value;
 
@@ -213,6 +214,21 @@ fn land(code: &mut [Instruction], open_jumps: &mut Vec<usize>) {
 }
 
 impl Expr {
+    /// Whether it works on text, so that its value may be one.
+    pub(in crate::script) fn handles_text(&self) -> bool {
+        use Instruction::{CallExtension, Text, VariableOrText};
+        (self.code.iter()).any(|it| matches!(it, Text(_) | VariableOrText(_) | CallExtension(..)))
+    }
+
+    /// The variables that its value may be a copy of.
+    pub(in crate::script) fn copied_variables(&self) -> impl Iterator<Item = Slot> {
+        let jumps_or_ends = |next: Option<&_>| matches!(next, None | Some(Instruction::Jump(_)));
+        (self.code.iter().enumerate()).filter_map(move |(index, instruction)| match instruction {
+            Instruction::Variable(slot) if jumps_or_ends(self.code.get(index + 1)) => Some(*slot),
+            _ => None,
+        })
+    }
+
     pub(in crate::script) fn ends_in_bad_name(&self) -> bool {
         matches!(self.code.last(), Some(Instruction::Fail(error)) if error.in_assignment())
     }

@@ -9,9 +9,9 @@ use jiff::tz::Offset;
 use rand_distr::{Gamma, LogNormal, Pareto, Poisson};
 
 use super::texts::{MAX_TEXT_BYTES, Texts, range, too_long};
-use super::{EvalError, Setting, format, function};
+use super::{EvalError, format, function};
 use crate::script::Random;
-use crate::script::stream::{SEQUENCE, Stream};
+use crate::script::stream::{SEQUENCE, Setting, Stream};
 use crate::script::value::{Kind, Value};
 
 const ALPHANUMERIC: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";

@@ -7,34 +7,29 @@ mod extension;
 mod format;
 mod function;
 mod operator;
+mod signature;
 mod texts;
 
 use std::sync::Arc;
+
+use bstr::ByteSlice;
 
 pub use code::Expr;
 use code::Instruction;
 pub(super) use code::{Node, NodeId, Tree};
 pub use error::EvalError;
 use function::Caches;
-pub(super) use function::{Callee, Function, SIGNATURES, Signature};
+pub(super) use function::Function;
 pub(super) use operator::Operator;
+pub(super) use signature::{Callee, SIGNATURES, Signature};
 pub(super) use texts::Texts;
 
-use super::program::{Loop, Word};
+use super::program::{Loop, ShellWord, SleepCount};
 use super::value::{Kind, Value};
-use super::{ShellCommand, Sleep, Slot, Stream, Symbols, Variables, number};
+use super::{Setting, ShellCommand, Sleep, Slot, Stream, Symbols, Variables, number};
 
 /// The longest command line that pgbench hands to a shell.
 const MAX_SHELL_BYTES: usize = 254;
-
-/// What generators need to know of the run.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Setting {
-    /// In all its threads and processes.
-    pub clients: u32,
-    /// Turns the clock that [`Stream::begin`] is given into microseconds since 1970.
-    pub epoch_shift: i64,
-}
 
 /// Scratch space and caches, shared by the clients of one thread.
 pub struct Evaluator {
@@ -244,8 +239,8 @@ impl Evaluator {
     /// How long a `\sleep` lasts. It may be negative.
     pub fn sleep_micros(&mut self, sleep: &Sleep, variables: &Variables) -> Result<i64, EvalError> {
         let count = match sleep.count {
-            Word::Literal(ref text) => number::leading_int(text),
-            Word::Variable(slot) => self.sleep_count(&sleep.name, slot, variables)?,
+            SleepCount::Fixed(count) => count,
+            SleepCount::Variable(slot) => self.sleep_count(&sleep.name, slot, variables)?,
         };
         Ok(count.saturating_mul(sleep.unit_micros))
     }
@@ -291,18 +286,21 @@ impl Evaluator {
             if index > 0 {
                 line.push(b' ');
             }
+            let undefined = |slot, quote: &[u8]| {
+                let name = self.symbols.name(slot);
+                let intro = b": undefined variable \":";
+                EvalError::join(&[&command.program, intro, quote, name, quote, b"\""])
+            };
+            let start = line.len();
             match *word {
-                Word::Literal(ref text) => line.extend_from_slice(text),
-                Word::Variable(slot) if variables.write(slot, &mut line) => {}
-                Word::Variable(slot) => {
-                    let name = self.symbols.name(slot);
-                    return Err(EvalError::join(&[
-                        &command.program,
-                        b": undefined variable \":",
-                        name,
-                        b"\"",
-                    ]));
+                ShellWord::Literal(ref text) => line.extend_from_slice(text),
+                ShellWord::Variable(slot) if variables.write(slot, &mut line) => {}
+                ShellWord::Variable(slot) => return Err(undefined(slot, b"")),
+                ShellWord::Quoted(slot) if variables.write(slot, &mut line) => {
+                    let value = line.split_off(start).replace("'", r"'\''");
+                    line.extend([b"'", &value[..], b"'"].concat());
                 }
+                ShellWord::Quoted(slot) => return Err(undefined(slot, b"'")),
             }
             if line.len() > MAX_SHELL_BYTES {
                 return Err(EvalError::join(&[

@@ -1,5 +1,8 @@
 //! Data files, which `\feed` declares and `\next` reads.
 
+mod doubts;
+mod layout;
+mod rows;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -12,8 +15,6 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::stream::{SEQUENCE, Stream};
-use super::value::Kind;
-use super::{Slot, Symbols, Variables};
 use table::Table;
 
 /// Also an end to reading a device by mistake.
@@ -32,6 +33,7 @@ pub enum Order {
 #[derive(Clone, Debug)]
 pub struct Feed {
     path: PathBuf,
+    delimiter: Option<u8>,
     order: Order,
     table: Arc<Table>,
     /// Which of a client's counters is its place in the file.
@@ -39,60 +41,90 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// Reads the file, unless a script of the run has. Adds doubts about it to `warnings`.
-    pub(super) fn declare(
-        path: &Path,
-        order: Order,
-        symbols: &mut Symbols,
-        warnings: &mut Vec<String>,
-    ) -> Result<Feed, String> {
-        let about = |text: String| format!("data file \"{}\": {text}", path.display());
-        let canonical = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let same_file = || symbols.feeds.iter().filter(|feed| feed.path == canonical);
-        if let Some(feed) = same_file().find(|feed| feed.order == order) {
-            return Ok(feed.clone());
-        }
-        let table = match same_file().next() {
-            Some(feed) => feed.table.clone(),
-            None => {
-                let table = read(path)
-                    .and_then(|bytes| Table::parse(&bytes))
-                    .map_err(about)?;
-                warnings.extend(table.doubts.iter().cloned().map(about));
-                Arc::new(table)
-            }
-        };
-        let feed = Feed {
-            path: canonical,
-            order,
-            table,
-            counter: SEQUENCE + 1 + symbols.feeds.len(),
-        };
-        symbols.feeds.push(feed.clone());
-        Ok(feed)
-    }
-
     pub(super) fn columns(&self) -> &[Vec<u8>] {
         &self.table.columns
+    }
+
+    /// Columns that hold a number with a comma, each with a warning for SQL that pastes it.
+    pub(super) fn comma_numbers(&self) -> impl Iterator<Item = (usize, String)> {
+        let found = self.table.comma_numbers.iter();
+        found.map(|(column, doubt)| (*column, about(&self.path, doubt)))
     }
 
     pub fn rows(&self) -> usize {
         self.table.rows()
     }
+
+    /// The cells of a client's next row, unless it has had all its unique ones.
+    pub(super) fn next_row(
+        &self,
+        stream: &mut Stream,
+        clients: u32,
+    ) -> Option<impl Iterator<Item = &[u8]> + use<'_>> {
+        let rows = self.rows() as u64;
+        let row = match self.order {
+            Order::Sequential => stream.deal(self.counter, clients) % rows,
+            Order::Random => stream.random.up_to(rows - 1),
+            Order::Unique => stream.deal(self.counter, clients),
+        };
+        (row < rows).then(|| self.table.row(row as usize))
+    }
 }
 
-impl Symbols {
-    pub fn feed_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.feeds.iter().map(|feed| feed.path.clone())
+/// All the feeds of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Feeds(Vec<Feed>);
+
+impl Feeds {
+    /// Reads the file, unless a script of the run has. Adds doubts about it to `warnings`.
+    pub(super) fn declare(
+        &mut self,
+        path: &Path,
+        order: Order,
+        delimiter: Option<u8>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Feed, String> {
+        let canonical = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let is_same = |feed: &&Feed| feed.path == canonical && feed.delimiter == delimiter;
+        if let Some(feed) = (self.0.iter().filter(is_same)).find(|feed| feed.order == order) {
+            return Ok(feed.clone());
+        }
+        let table = match self.0.iter().find(is_same) {
+            Some(feed) => feed.table.clone(),
+            None => {
+                let table = read(path)
+                    .and_then(|bytes| Table::parse(&bytes, delimiter))
+                    .map_err(|reason| about(path, &reason))?;
+                warnings.extend(table.doubts.iter().map(|doubt| about(path, doubt)));
+                Arc::new(table)
+            }
+        };
+        let feed = Feed {
+            path: canonical,
+            delimiter,
+            order,
+            table,
+            counter: SEQUENCE + 1 + self.0.len(),
+        };
+        self.0.push(feed.clone());
+        Ok(feed)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.iter().map(|feed| feed.path.clone())
     }
 
     /// Tells one set of data files from another; `None` if the scripts have none.
-    pub fn digest_of_feeds(&self) -> Option<String> {
+    pub fn digest(&self) -> Option<String> {
         let mut digest = Sha256::new();
-        (self.feeds.iter()).for_each(|feed| feed.table.add_to(&mut digest));
+        (self.0.iter()).for_each(|feed| feed.table.add_to(&mut digest));
         let hex = |byte: &u8| format!("{byte:02x}");
-        (!self.feeds.is_empty()).then(|| digest.finalize()[..8].iter().map(hex).collect())
+        (!self.0.is_empty()).then(|| digest.finalize()[..8].iter().map(hex).collect())
     }
+}
+
+fn about(path: &Path, text: &str) -> String {
+    format!("data file \"{}\": {text}", path.display())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
@@ -103,38 +135,5 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
     match bytes.len() as u64 > MAX_FILE_BYTES {
         true => Err(format!("it is larger than {} GiB", MAX_FILE_BYTES >> 30)),
         false => Ok(bytes),
-    }
-}
-
-/// A `\next`.
-#[derive(Clone, Debug)]
-pub struct Next {
-    pub feed: Feed,
-    /// The variable of each column.
-    pub(super) slots: Vec<Slot>,
-}
-
-impl Next {
-    /// Sets the variables from the client's next row. False if it has had all its unique rows.
-    pub fn take_row(&self, variables: &mut Variables, stream: &mut Stream, clients: u32) -> bool {
-        let Feed {
-            order,
-            table,
-            counter,
-            ..
-        } = &self.feed;
-        let rows = table.rows() as u64;
-        let row = match order {
-            Order::Sequential => stream.deal(*counter, clients) % rows,
-            Order::Random => stream.random.up_to(rows - 1),
-            Order::Unique => stream.deal(*counter, clients),
-        };
-        if row >= rows {
-            return false;
-        }
-        for (slot, cell) in self.slots.iter().zip(table.row(row as usize)) {
-            variables.set_textual(*slot, Kind::Untyped, cell);
-        }
-        true
     }
 }

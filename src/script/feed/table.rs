@@ -1,22 +1,15 @@
 //! CSV as people and spreadsheets save it.
 
-use std::io::Read;
+use std::collections::{BTreeMap, HashSet};
 
 use bstr::ByteSlice;
-use csv::ByteRecord;
 use sha2::Digest;
 
-use crate::script::is_variable_name;
-use crate::script::variables::is_name_byte;
+use super::doubts;
+use super::layout::{Layout, SAMPLED_ROWS};
+use super::rows::{Row, Rows, is_filled};
+use crate::script::name::{is_name_byte, is_variable_name};
 use crate::text;
-
-/// The first wins a tie.
-const DELIMITERS: [u8; 3] = *b"\t;,";
-/// How many rows are looked at to find the delimiter and the header.
-const SAMPLED_ROWS: usize = 200;
-const MAX_TITLE_ROWS: usize = 8;
-/// Follows the file as a last row, which a quote that nothing closes would swallow.
-const END_MARK: &[u8] = b"\n\0";
 
 #[derive(Debug)]
 pub struct Table {
@@ -24,30 +17,31 @@ pub struct Table {
     pub columns: Vec<Vec<u8>>,
     /// What was assumed about the file.
     pub doubts: Vec<String>,
+    /// For each column that has one, a warning about its first number with a comma.
+    pub comma_numbers: BTreeMap<usize, String>,
     /// All cells, row after row, and where each starts and the last ends.
     cells: Vec<u8>,
     bounds: Vec<u32>,
 }
 
 impl Table {
-    pub fn parse(file: &[u8]) -> Result<Table, String> {
+    pub fn parse(file: &[u8], delimiter: Option<u8>) -> Result<Table, String> {
         if file.starts_with(b"PK\x03\x04") || file.starts_with(b"\xD0\xCF\x11\xE0") {
             return Err("it is a workbook; save the sheet as CSV".into());
         }
         let text = text::decode(file).map_err(|error| format!("line {}: {error}", error.line))?;
-        let layout = Layout::of(&text);
-        let mut rows = Rows::new(&text, layout.delimiter).skip(layout.titles);
+        let layout = Layout::of(&text, delimiter);
+        let from_header = || Rows::new(&text, layout.delimiter).skip(layout.titles);
+        let mut rows = from_header();
         let header = rows.next().ok_or("it is empty")??;
         if layout.is_single_column {
-            check_single_header(
-                &header,
-                Rows::new(&text, layout.delimiter).nth(layout.titles + 1),
-            )?;
+            check_single_header(&header, from_header().nth(1))?;
         }
-        let names = header.names()?;
+        let names = names_in(&header)?;
         let mut table = Table {
             columns: names.iter().flatten().cloned().collect(),
             doubts: Vec::new(),
+            comma_numbers: BTreeMap::new(),
             cells: Vec::new(),
             bounds: vec![0],
         };
@@ -55,45 +49,22 @@ impl Table {
         for row in rows {
             table.add(last.insert(row?), &header, &names)?;
         }
-        if table.rows() == 0 {
-            return Err(format!(
-                "it has no rows below the header on line {}",
-                header.line
-            ));
-        }
-        if layout.titles > usize::from(declared_delimiter(&text).is_some()) {
-            table.doubts.push(format!(
-                "line {} is taken for the header, and what is above it for a title",
-                header.line
-            ));
-        }
-        if let Some(last) = last.filter(Row::looks_like_total) {
-            table.doubts.push(format!(
-                "line {} looks like a row of totals, but is used like any other",
-                last.line
-            ));
-        }
-        if header.is_spaced_out() {
-            table.doubts.push(format!(
-                "line {} has a blank after each delimiter; in the rows, such blanks are part of the values",
-                header.line
-            ));
-        }
-        if let Err(error) = text.to_str() {
-            table.doubts.push(format!(
-                "line {} is not UTF-8; save the file as UTF-8, or name its encoding in PGCLIENTENCODING",
-                text::line_at(&text, error.valid_up_to())
-            ));
-        }
+        let last =
+            last.ok_or_else(|| format!("it has no rows below the header on line {}", header.line))?;
+        let first_rows: Vec<_> = from_header().skip(1).take(SAMPLED_ROWS).flatten().collect();
+        let doubts = [
+            layout.doubt,
+            doubts::units(&first_rows),
+            doubts::totals(&last),
+            doubts::blanks(&header),
+            doubts::encoding(&text),
+        ];
+        table.doubts.extend(doubts.into_iter().flatten());
         Ok(table)
     }
 
     fn add(&mut self, row: &Row, header: &Row, names: &[Option<Vec<u8>>]) -> Result<(), String> {
-        let (line, header_line) = (row.line, header.line);
-        let needed = names
-            .iter()
-            .rposition(Option::is_some)
-            .map_or(0, |last| last + 1);
+        let (line, header_line, needed) = (row.line, header.line, names.len());
         if row.cells.len() < needed {
             return Err(format!(
                 "line {line} has {} cell(s), but the header on line {header_line} has {needed}",
@@ -103,8 +74,13 @@ impl Table {
         if row.cells == header.cells && needed > 1 {
             return Err(format!("line {line} repeats the header; remove it"));
         }
+        let first_bound = self.bounds.len();
         for (index, cell) in row.cells.iter().enumerate() {
             if names.get(index).is_some_and(Option::is_some) {
+                if doubts::is_comma_number(cell) {
+                    (self.comma_numbers.entry(self.bounds.len() - first_bound))
+                        .or_insert_with(|| doubts::comma_number(cell, line, index));
+                }
                 self.cells.extend_from_slice(cell);
                 self.bounds.push(self.cells.len() as u32);
             } else if is_filled(cell) {
@@ -156,186 +132,27 @@ fn check_single_header(header: &Row, next: Option<Result<Row, String>>) -> Resul
     ))
 }
 
-fn is_filled(cell: &[u8]) -> bool {
-    !cell.trim_ascii().is_empty()
-}
-
-/// Excel's `sep=;` line.
-fn declared_delimiter(text: &[u8]) -> Option<u8> {
-    match text {
-        [b's', b'e', b'p', b'=', delimiter, b'\n', ..] => Some(*delimiter),
-        _ => None,
-    }
-}
-
-struct Layout {
-    delimiter: u8,
-    /// Rows above the header.
-    titles: usize,
-    is_single_column: bool,
-}
-
-impl Layout {
-    /// Takes the delimiter under which most rows are as wide as the header.
-    fn of(text: &[u8]) -> Layout {
-        let declared = declared_delimiter(text);
-        let delimiters = declared
-            .as_ref()
-            .map_or(&DELIMITERS[..], std::slice::from_ref);
-        let sample = |delimiter| -> Vec<Row> {
-            Rows::new(text, delimiter)
-                .take(SAMPLED_ROWS)
-                .flatten()
-                .collect()
-        };
-        let candidates = delimiters.iter().rev().filter_map(|&delimiter| {
-            let rows = sample(delimiter);
-            let titles = rows.iter().position(|row| row.filled().count() > 1)?;
-            let width = rows[titles].cells.len();
-            let fitting = rows[titles..]
-                .iter()
-                .filter(|row| row.cells.len() == width)
-                .count();
-            // A few values with a comma do not make the rows above them titles.
-            let is_plausible = titles == 0
-                || titles <= MAX_TITLE_ROWS && fitting > 1 && 2 * fitting > rows.len() - titles;
-            is_plausible.then_some((fitting, delimiter, titles))
-        });
-        match candidates.max_by_key(|(fitting, ..)| *fitting) {
-            Some((_, delimiter, titles)) => Layout {
-                delimiter,
-                titles,
-                is_single_column: false,
-            },
-            None => {
-                let pads_header = |delimiter: &&u8| {
-                    sample(**delimiter)
-                        .first()
-                        .is_some_and(|row| row.cells.len() > 1)
-                };
-                Layout {
-                    delimiter: delimiters.iter().find(pads_header).copied().unwrap_or(b','),
-                    titles: usize::from(declared.is_some()),
-                    is_single_column: true,
-                }
-            }
+/// The variable that each cell of a header names, up to the last: `Unit price` gives `Unit_price`.
+fn names_in(header: &Row) -> Result<Vec<Option<Vec<u8>>>, String> {
+    let (line, mut names, mut seen) = (header.line, Vec::new(), HashSet::new());
+    for cell in &header.cells {
+        let spaced = cell.replace("\u{A0}", " ");
+        let words = spaced.split(|byte| !is_name_byte(byte));
+        let name = bstr::join("_", words.filter(|word| !word.is_empty()));
+        if is_filled(cell) && !is_variable_name(&name) {
+            return Err(format!(
+                "\"{}\" on line {line} cannot name a variable; the first row must be a header",
+                cell.as_bstr()
+            ));
         }
-    }
-}
-
-struct Row {
-    line: usize,
-    cells: ByteRecord,
-}
-
-impl Row {
-    fn filled(&self) -> impl Iterator<Item = &[u8]> {
-        self.cells.iter().filter(|cell| is_filled(cell))
-    }
-
-    fn looks_like_total(&self) -> bool {
-        let label = self
-            .filled()
-            .next()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        let label = label.trim_ascii();
-        let label = label.strip_suffix(b":").unwrap_or(label);
-        self.cells.len() > 1 && matches!(label, b"total" | b"totals" | b"grand total" | b"sum")
-    }
-
-    fn is_spaced_out(&self) -> bool {
-        self.filled().count() > 1 && self.filled().skip(1).all(|cell| cell.starts_with(b" "))
-    }
-
-    /// The variable that each cell of a header names: `Unit price` gives `Unit_price`.
-    fn names(&self) -> Result<Vec<Option<Vec<u8>>>, String> {
-        let (line, mut names) = (self.line, Vec::new());
-        for cell in &self.cells {
-            let spaced = cell.replace("\u{A0}", " ");
-            let words = spaced.split(|byte| !is_name_byte(byte));
-            let name = bstr::join("_", words.filter(|word| !word.is_empty()));
-            let name = is_filled(cell).then_some(name);
-            match &name {
-                Some(name) if !is_variable_name(name) => {
-                    return Err(format!(
-                        "\"{}\" on line {line} cannot name a variable; the first row must be a header",
-                        cell.as_bstr()
-                    ));
-                }
-                Some(repeated) if names.contains(&name) => {
-                    return Err(format!(
-                        "the header on line {line} has two columns called \"{}\"",
-                        repeated.as_bstr()
-                    ));
-                }
-                _ => names.push(name),
-            }
+        if is_filled(cell) && !seen.insert(name.clone()) {
+            return Err(format!(
+                "the header on line {line} has two columns called \"{}\"",
+                name.as_bstr()
+            ));
         }
-        Ok(names)
+        names.push(is_filled(cell).then_some(name));
     }
-}
-
-/// The rows that are not empty.
-struct Rows<'a> {
-    text: &'a [u8],
-    reader: csv::Reader<std::io::Chain<&'a [u8], &'static [u8]>>,
-    /// An offset and its line, from which the next line is counted.
-    counted: (usize, usize),
-}
-
-impl<'a> Rows<'a> {
-    fn new(text: &'a [u8], delimiter: u8) -> Self {
-        let reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.chain(END_MARK));
-        Rows {
-            text,
-            reader,
-            counted: (0, 1),
-        }
-    }
-
-    /// The line of the row that comes next. The reader's own count leaves out empty lines before it.
-    fn next_line(&mut self) -> usize {
-        let offset = (self.reader.position().byte() as usize).min(self.text.len());
-        let offset = offset + self.text[offset..].find_not_byteset("\n").unwrap_or(0);
-        let (from, line) = self.counted;
-        self.counted = (
-            offset,
-            line + text::line_at(&self.text[from..], offset - from) - 1,
-        );
-        self.counted.1
-    }
-}
-
-impl Iterator for Rows<'_> {
-    type Item = Result<Row, String>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let mut row = Row {
-                line: self.next_line(),
-                cells: ByteRecord::new(),
-            };
-            // A flexible reader of bytes in memory has no way to fail.
-            self.reader
-                .read_byte_record(&mut row.cells)
-                .ok()
-                .filter(|more| *more)?;
-            match row.cells.as_slice() {
-                b"\0" => return None,
-                [.., 0] => {
-                    return Some(Err(format!(
-                        "line {} opens a quote that is never closed",
-                        row.line
-                    )));
-                }
-                _ if row.filled().next().is_some() => return Some(Ok(row)),
-                _ => {}
-            }
-        }
-    }
+    while names.pop_if(|name| name.is_none()).is_some() {}
+    Ok(names)
 }

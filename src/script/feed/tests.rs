@@ -27,7 +27,7 @@ fn saved_forms_give_the_rows_of_the_clean_file() {
         "\"id\"\t\"full name\"\n007\tZoë, \"Z\"\n1.50\ta;b\n",
     ];
     for file in files.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
-        let table = Table::parse(file).unwrap();
+        let table = Table::parse(file, None).unwrap();
         let expected = "id|full_name/007|Zoë, \"Z\"/1.50|a;b";
         assert_eq!(contents(&table), expected, "{:?}", file.as_bstr());
     }
@@ -39,8 +39,17 @@ fn cells_stay_as_typed() {
         ("a;b\n1,5;2,5\n", "a|b/1,5|2,5"),
         ("a,b\n x ,\n\"1\n2\",NULL\n", "a|b/ x |/1\n2|NULL"),
         ("word\nx;y\nz\n", "word/x;y/z"),
+        ("price\n1,5\n2,5\n", "price/1,5/2,5"),
+        ("tags\na;b\nc;d\n", "tags/a;b/c;d"),
+        (
+            "name\nAnn\nLee, Bo\n\"Ng, \"\"C\"\"\"\n",
+            "name/Ann/Lee, Bo/Ng, \"C\"",
+        ),
     ] {
-        assert_eq!(contents(&Table::parse(file.as_bytes()).unwrap()), expected);
+        assert_eq!(
+            contents(&Table::parse(file.as_bytes(), None).unwrap()),
+            expected
+        );
     }
 }
 
@@ -48,11 +57,16 @@ fn cells_stay_as_typed() {
 fn what_is_assumed_is_told() {
     for (file, doubt) in [
         (&b"Title\na,b\n1,2\n"[..], "line 2 is taken for the header"),
+        (b"tags\na;b\nc;d\n", "one column, although line 2 holds ';'"),
+        (
+            b"id,mass\n,kg\n1,2.5\n2,\n",
+            "line 2 has \"kg\" in column 2",
+        ),
         (b"a,b\nx,2\nTotal,2\n", "line 3 looks like a row of totals"),
         (b"a, b\n1, 2\n", "line 1 has a blank after each delimiter"),
         (b"a,b\n1,\xE9\n", "line 2 is not UTF-8"),
     ] {
-        let doubts = Table::parse(file).unwrap().doubts;
+        let doubts = Table::parse(file, None).unwrap().doubts;
         assert!(
             matches!(&doubts[..], [only] if only.contains(doubt)),
             "{doubts:?}"
@@ -78,7 +92,19 @@ fn a_refusal_names_the_cause() {
             "line 1 (\"My words\") may be a title",
         ),
     ] {
-        let message = Table::parse(file.as_bytes()).unwrap_err();
+        let message = Table::parse(file.as_bytes(), None).unwrap_err();
         assert!(message.contains(cause), "{file:?}: {message}");
+    }
+}
+
+#[test]
+fn a_given_delimiter_settles_the_layout() {
+    for (file, delimiter, expected) in [
+        ("Tags\na;b\nc;d\n", b';', "a|b/c|d"),
+        ("tags\na;b\nc;d\n", b'\t', "tags/a;b/c;d"),
+        ("a|b\n1,5|x;y\n", b'|', "a|b/1,5|x;y"),
+    ] {
+        let table = Table::parse(file.as_bytes(), Some(delimiter)).unwrap();
+        assert_eq!(contents(&table), expected);
     }
 }

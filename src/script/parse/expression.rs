@@ -3,17 +3,14 @@
 use bstr::ByteSlice;
 use pest::Parser;
 
-use super::tokens::{check_nesting, constant, last_bad_token, mistake_in, tokens};
+use super::tokens::{
+    ExpressionGrammar, Rule, check_nesting, constant, last_bad_token, mistake_in, tokens,
+};
 use super::{Text, span_of};
 use crate::script::diagnostic::{Diagnostic, Parsed, Span, closest};
 use crate::script::eval::{Node, NodeId, Operator, SIGNATURES, Signature, Tree};
 use crate::script::value::Value;
 use crate::script::{Expr, Symbols};
-
-#[derive(pest_derive::Parser)]
-#[grammar = "grammar/characters.pest"]
-#[grammar = "grammar/expression.pest"]
-pub struct ExpressionGrammar;
 
 type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
@@ -331,11 +328,9 @@ impl Builder<'_> {
                 .get(&(span.end..self.span.end))
                 .trim_ascii_start()
                 .starts_with(b"(");
-            let help = if is_called {
-                closest(name, SIGNATURES.iter().map(|known| known.name))
-                    .map(|known| format!("did you mean {known}?"))
-            } else {
-                Some(format!("a variable is written :{}", name.as_bstr()))
+            let help = match is_called {
+                true => help_for_unknown_function(name),
+                false => format!("a variable is written :{}", name.as_bstr()),
             };
             mistake_in("unexpected function name", span)
                 .naming(name)
@@ -369,6 +364,20 @@ impl Builder<'_> {
 
     fn span_of(&self, pair: &Pair<'_>) -> Span {
         span_of(pair, self.span.start)
+    }
+}
+
+fn help_for_unknown_function(name: &[u8]) -> String {
+    let mut names: Vec<_> = SIGNATURES.iter().map(|known| known.name).collect();
+    names.sort_unstable();
+    // Among words of three letters, a slip cannot be told from another word.
+    match closest(name, names.iter().copied()).filter(|_| name.len() > 3) {
+        Some(known) => format!("there is no such function; did you mean {known}?"),
+        None => format!(
+            "there is no such function in scripts; call the server's with SELECT ... AS name \\gset\n\
+             the functions are {}",
+            names.join(", ")
+        ),
     }
 }
 

@@ -1,20 +1,22 @@
 //! Running the grammars in `grammar/` over a script.
 
-mod control;
+mod directive;
 mod expression;
+mod legacy;
 mod meta;
 mod split;
 mod sql;
 mod tokens;
+mod usage;
 
 use pest::Parser;
 use pest::iterators::Pair;
 
-pub use control::bad_name;
-pub use meta::{Directive, MetaCommand};
-pub use split::{Piece, Splitter, is_legacy};
+pub use directive::{Directive, FeedDeclaration};
+pub use legacy::is_legacy;
+pub use meta::{MetaCommand, bad_name};
+pub use split::{Piece, Splitter};
 pub use sql::{SqlToken, is_among, sql_tokens};
-pub use tokens::variables_in;
 
 use super::diagnostic::Span;
 

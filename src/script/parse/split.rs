@@ -142,25 +142,3 @@ impl Iterator for Splitter<'_> {
         }
     }
 }
-
-/// Whether a script is written for pgbench 9.5: it has a `\setrandom`, which later versions
-/// refuse, and each of its SQL lines can stand alone.
-pub fn is_legacy(text: &Text<'_>) -> bool {
-    const MARKER: &str = "setrandom";
-    if !text.ascii.to_ascii_lowercase().contains(MARKER) {
-        return false;
-    }
-    let mut has_marker = false;
-    let lines_stand_alone = Splitter::new(text, true).all(|piece| match piece {
-        Piece::Sql { span, balanced, .. } => {
-            balanced && text.scan(Rule::statement_keyword, span).is_some()
-        }
-        Piece::Meta(span) => {
-            let name = text.scan(Rule::next_word, span.start + 1..span.end);
-            has_marker |=
-                name.is_some_and(|(_, name)| text.ascii[name].eq_ignore_ascii_case(MARKER));
-            true
-        }
-    });
-    lines_stand_alone && has_marker
-}

@@ -2,11 +2,15 @@
 
 use pest::Parser;
 
-use super::expression::{ExpressionGrammar, Rule};
 use super::{Text, span_of};
 use crate::script::diagnostic::{Diagnostic, Parsed, Span};
 use crate::script::number;
 use crate::script::value::Value;
+
+#[derive(pest_derive::Parser)]
+#[grammar = "grammar/characters.pest"]
+#[grammar = "grammar/expression.pest"]
+pub struct ExpressionGrammar;
 
 /// How deep parentheses, calls and CASE may nest. The parser recurses on them.
 const MAX_NESTING: usize = 200;

@@ -20,6 +20,8 @@ struct Tracker {
     open: Option<Opening>,
     /// For each `\if` around: the state that its next branch starts from, and that of the earlier ones.
     branches: Vec<(Option<Opening>, Option<Opening>)>,
+    /// How many of the outer branches `close` has seen to, which keeps it linear.
+    settled: usize,
 }
 
 impl Tracker {
@@ -37,6 +39,7 @@ impl Tracker {
             }
             Op::EndIf => {
                 if let Some((skipping, earlier)) = self.branches.pop() {
+                    self.settled = self.settled.min(self.branches.len());
                     self.open = skipping.or(earlier).or(self.open.take());
                 }
             }
@@ -55,9 +58,10 @@ impl Tracker {
 
     fn close(&mut self) {
         self.open = None;
-        for (entry, _) in &mut self.branches {
+        for (entry, _) in &mut self.branches[self.settled..] {
             entry.take_if(|opening| opening.is_conditional);
         }
+        self.settled = self.branches.len();
     }
 
     fn is_surely_open(&self) -> bool {

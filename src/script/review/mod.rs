@@ -1,20 +1,21 @@
 //! What can be told of scripts without a server: all their mistakes, and the known traps.
 
 mod flow;
+mod known;
+mod shell;
 mod statement;
 
 use std::collections::HashSet;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use super::compile::{Draft, draft};
-use super::diagnostic::{Diagnostic, Span, closest};
-use super::parse::{Text, bad_name, variables_in};
-use super::program::Word;
+use super::diagnostic::Diagnostic;
+use super::parse::{MetaCommand, Text, bad_name};
 use super::{
-    AUTOMATIC_VARIABLES, Command, Dialect, Op, Program, Slot, Source, Symbols, is_variable_name,
-    settable,
+    AUTOMATIC_VARIABLES, Dialect, Op, Program, Slot, Source, Symbols, is_variable_name, settable,
 };
+use known::KnownVariables;
 
 /// Of each severity in one script. A file with more is hardly a script.
 const MOST_FINDINGS: usize = 1000;
@@ -62,9 +63,10 @@ impl Review {
             is_complete: !drafts.iter().any(|draft| draft.lacks_feed),
             slots: known,
         };
-        drafts
-            .iter_mut()
-            .for_each(|draft| examine(draft, &variables));
+        let texts = shell::text_variables(drafts.iter().map(|draft| &draft.program), &symbols);
+        for draft in &mut drafts {
+            examine(draft, &variables, &texts);
+        }
         Review { symbols, drafts }
     }
 
@@ -117,35 +119,7 @@ impl Review {
     }
 }
 
-/// The variables that something sets.
-struct KnownVariables<'a> {
-    symbols: &'a Symbols,
-    slots: HashSet<Slot>,
-    /// False if a data file, which names some, could not be read.
-    is_complete: bool,
-}
-
-impl KnownVariables<'_> {
-    fn lacks(&self, name: &[u8]) -> bool {
-        let slot = self.symbols.get(name);
-        self.is_complete && !slot.is_some_and(|slot| self.slots.contains(&slot))
-    }
-
-    fn complain(&self, name: &[u8], span: Span) -> Box<Diagnostic> {
-        let names = self
-            .slots
-            .iter()
-            .filter_map(|slot| self.symbols.name(*slot).to_str().ok());
-        let name = name.as_bstr();
-        let help = match closest(name, names.filter(|known| known.len() > 1)) {
-            Some(known) => format!("did you mean :{known}?"),
-            None => format!("set it with \\set, or pass -D {name}=VALUE here as to the run"),
-        };
-        Diagnostic::at(format!("nothing sets the variable \"{name}\""), span).with_help(help)
-    }
-}
-
-fn examine(draft: &mut Draft, variables: &KnownVariables<'_>) {
+fn examine(draft: &mut Draft, variables: &KnownVariables<'_>, texts: &HashSet<Slot>) {
     let Draft {
         program,
         text,
@@ -158,22 +132,33 @@ fn examine(draft: &mut Draft, variables: &KnownVariables<'_>) {
         if mistakes.len() >= MOST_FINDINGS {
             break;
         }
+        let enough = doubts.len() >= MOST_FINDINGS;
         if matches!(command.op, Op::Sql(_)) {
-            let enough = doubts.len() >= MOST_FINDINGS;
             let statement = statement::Statement::new(&text, command.span.clone());
-            mistakes.extend(statement.unclosed());
+            mistakes.extend(statement.unclosed().or_else(|| statement.client_copy()));
             if !enough {
-                doubts.extend(statement.traps(variables).into_iter().take(MOST_FINDINGS));
+                doubts.extend(statement.traps(variables, MOST_FINDINGS));
             }
             continue;
         }
-        mistakes.extend(misnamed(command, &text));
-        let unset = uses(command, &text).into_iter().filter_map(|span| {
-            let name = &text.get(&span)[1..];
-            variables
-                .lacks(name)
-                .then(|| *variables.complain(name, span))
-        });
+        let Some(written) = MetaCommand::parse(&text, command.span.clone()) else {
+            continue;
+        };
+        mistakes.extend(misnamed(&command.op, &written, &text));
+        if matches!(command.op, Op::Shell { .. }) && !enough {
+            let holds_text = |name: &[u8]| {
+                (variables.symbols.get(name)).is_some_and(|slot| texts.contains(&slot))
+            };
+            doubts.extend(shell::traps(
+                &written,
+                command.span.start,
+                &text,
+                holds_text,
+            ));
+        }
+        let unset = (written.uses().into_iter())
+            .filter(|used| variables.lacks(used.name))
+            .map(|used| *variables.complain(used.name, used.span));
         mistakes.extend(unset.take(MOST_FINDINGS));
     }
     mistakes.extend(
@@ -184,49 +169,14 @@ fn examine(draft: &mut Draft, variables: &KnownVariables<'_>) {
     doubts.extend(flow::open_transaction(program, &text));
 }
 
-/// Where a meta-command reads a variable, colon included.
-fn uses(command: &Command, text: &Text<'_>) -> Vec<Span> {
-    let arguments = match &command.op {
-        Op::Set { .. } | Op::For(_) => {
-            place_of_word(command, 1, text).map_or(command.span.start, |name| name.end)
-        }
-        _ => command.span.start,
-    };
-    match &command.op {
-        Op::Shell { command: shell, .. } => {
-            let first = command.words.len() - shell.words.len();
-            let named = (first..)
-                .zip(&shell.words)
-                .filter(|(_, word)| matches!(word, Word::Variable(_)));
-            named
-                .filter_map(|(index, _)| place_of_word(command, index, text))
-                .collect()
-        }
-        _ => variables_in(text, &(arguments..command.span.end)),
-    }
-}
-
 /// A name that pgbench refuses only once it comes to set it.
-fn misnamed(command: &Command, text: &Text<'_>) -> Option<Diagnostic> {
-    let is_refused = match &command.op {
+fn misnamed(op: &Op, written: &MetaCommand<'_>, text: &Text<'_>) -> Option<Diagnostic> {
+    let span = written.subject()?;
+    let name = text.get(&span);
+    let is_refused = match op {
         Op::Set { expr, .. } => expr.ends_in_bad_name(),
-        Op::Shell {
-            target: Some(_), ..
-        } => !is_variable_name(&command.words[1]),
+        Op::Shell { .. } => !is_variable_name(name),
         _ => false,
     };
-    let span = is_refused.then(|| place_of_word(command, 1, text))??;
-    Some(*bad_name(&command.words[1], span))
-}
-
-fn place_of_word(command: &Command, index: usize, text: &Text<'_>) -> Option<Span> {
-    let start = command.span.start;
-    command
-        .words
-        .get(..=index)?
-        .iter()
-        .try_fold(start..start, |previous, word| {
-            let start = previous.end + text.get(&(previous.end..command.span.end)).find(word)?;
-            Some(start..start + word.len())
-        })
+    is_refused.then(|| *bad_name(name, span))
 }

@@ -2,10 +2,11 @@
 
 use bstr::ByteSlice;
 
-use super::KnownVariables;
+use super::known::KnownVariables;
 use crate::script::Sql;
 use crate::script::diagnostic::{Diagnostic, Span};
 use crate::script::parse::{SqlToken, Text, is_among, sql_tokens};
+use crate::text::describe_lookalike;
 
 /// Words that start a statement, and seldom a line within one.
 const STARTERS: &str = "abort analyze begin call checkpoint commit create delete end insert lock \
@@ -15,6 +16,8 @@ const CONTAINERS: &str = "alter create declare explain grant merge prepare revok
 /// After these, a statement cannot be over.
 const JOINERS: &str =
     ", . ( = all and as by distinct do except for from intersect key on or then union where";
+
+const LOG_LEVELS: [&[u8]; 4] = [b"LOG", b"STATEMENT", b"DETAIL", b"ERROR"];
 
 pub(super) struct Statement<'a> {
     sql: &'a [u8],
@@ -74,10 +77,72 @@ impl<'a> Statement<'a> {
         Some(self.at("this parenthesis is never closed", open.pop()?, help))
     }
 
-    pub fn traps(&self, variables: &KnownVariables<'_>) -> Vec<Diagnostic> {
+    /// A COPY whose rows the client would have to send or take.
+    pub fn client_copy(&self) -> Option<Diagnostic> {
+        let words: Vec<_> = self.words().collect();
+        let mut copies = (words.split(|(word, _)| *word == b";"))
+            .filter(|statement| statement.first().is_some_and(|it| is_among(it.0, "copy")));
+        let pair = copies.find_map(|copy| {
+            let mut pairs = copy.windows(2);
+            pairs.find(|it| is_among(it[0].0, "from to") && is_among(it[1].0, "stdin stdout"))
+        })?;
+        let help =
+            "use INSERT or SELECT, with \\feed for rows from a file, or a file on the server";
+        let message = "a script cannot COPY from STDIN or to STDOUT; its client would abort";
+        Some(self.at(message, pair[1].1, help.to_owned()))
+    }
+
+    /// Text that was pasted from a server's log, or from an application.
+    fn pasted_text(&self) -> Option<Diagnostic> {
+        let words: Vec<_> = self.words().collect();
+        let is_log_level = |pair: &&[(&[u8], &Span)]| {
+            LOG_LEVELS.contains(&pair[0].0) && self.sql[pair[0].1.end..].starts_with(b":  ")
+        };
+        if let Some(level) = words.windows(2).find(is_log_level) {
+            let help = "keep only the statements, and end each with \";\"".to_owned();
+            return Some(self.at(
+                "this looks like a server's log, not a script",
+                level[0].1,
+                help,
+            ));
+        }
+        let declares_parameters = |word: &[u8]| is_among(word, "prepare create explain");
+        let (word, span) = (words.iter())
+            .take_while(|(word, _)| !declares_parameters(word))
+            .find(|(word, _)| matches!(word, [b'$', b'0'..=b'9', ..]))?;
+        let help =
+            "\\set a variable, and write :name; -M extended and -M prepared send it as a parameter";
+        Some(self.at(
+            format!("nothing gives {} a value", word.as_bstr()),
+            span,
+            help.to_owned(),
+        ))
+    }
+
+    /// Characters that the server would take for letters of a name.
+    fn lookalike(&self) -> Option<Diagnostic> {
+        let mut words = (self.tokens.iter()).filter(|(token, _)| *token == SqlToken::Word);
+        words.find_map(|(_, span)| {
+            let message = format!(
+                "the SQL holds {}",
+                describe_lookalike(&self.sql[span.clone()])?
+            );
+            Some(self.at(
+                message,
+                span,
+                "replace it with a plain blank or quote".to_owned(),
+            ))
+        })
+    }
+
+    pub fn traps(&self, variables: &KnownVariables<'_>, enough: usize) -> Vec<Diagnostic> {
         let mut traps = self.missing_semicolons();
+        traps.extend(self.pasted_text().into_iter().chain(self.lookalike()));
         let sql = Sql::new(self.sql.to_vec(), |name| variables.symbols.get(name));
         for reference in &sql.references {
+            if traps.len() >= enough {
+                break;
+            }
             let span = &reference.range;
             let name = variables.symbols.name(reference.slot);
             let holder = self
@@ -107,26 +172,27 @@ impl<'a> Statement<'a> {
                 help,
             ));
         }
+        traps.truncate(enough);
         traps
     }
 
     /// Lines that start a statement while the one before them has not ended.
     fn missing_semicolons(&self) -> Vec<Diagnostic> {
         let mut found = Vec::new();
-        let mut progress = Progress::default();
+        let mut extent = Extent::default();
         let mut previous: Option<(&[u8], &Span)> = None;
         for (word, span) in self.words() {
             if let Some((last, last_span)) = previous
                 && self.sql[last_span.end..span.start].contains_str("\n")
-                && progress.is_interrupted_by(word, last)
+                && extent.is_interrupted_by(word, last)
             {
                 let help = "end the statement with \";\"; for a script with one command a line, \
                     pass --dialect=legacy";
                 let message = format!("a semicolon seems to be missing before {}", word.as_bstr());
                 found.push(self.at(message, last_span, help.to_owned()));
-                progress = Progress::default();
+                extent = Extent::default();
             }
-            progress.note(word);
+            extent.note(word);
             previous = Some((word, span));
         }
         found
@@ -135,7 +201,7 @@ impl<'a> Statement<'a> {
 
 /// How far a statement has come.
 #[derive(Default)]
-struct Progress<'a> {
+struct Extent<'a> {
     first_word: Option<&'a [u8]>,
     parentheses: usize,
     cases: usize,
@@ -143,7 +209,7 @@ struct Progress<'a> {
     awaits_query: bool,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> Extent<'a> {
     fn is_interrupted_by(&self, word: &[u8], previous: &[u8]) -> bool {
         self.first_word
             .is_some_and(|first| !is_among(first, CONTAINERS))
@@ -164,7 +230,7 @@ impl<'a> Progress<'a> {
                 .first_word
                 .is_some_and(|first| is_among(first, "create")) =>
             {
-                *self = Progress::default()
+                *self = Extent::default()
             }
             b"case" => self.cases += 1,
             b"end" => self.cases = self.cases.saturating_sub(1),

@@ -91,6 +91,36 @@ fn the_old_dialect_is_recognised() {
 }
 
 #[test]
+fn an_old_script_may_have_a_statement_on_two_lines() {
+    let commands = |sql: &str| run(format!("\\setrandom k 1 9\n{sql}")).len();
+    for sql in [
+        "INSERT INTO t (a)\nVALUES (:k);",
+        "INSERT INTO t (a) -- values\nSELECT :k;",
+        "INSERT INTO t VALUES (1) ON CONFLICT (a)\nDO NOTHING;",
+        "INSERT INTO t\nVALUES (:k);",
+        "UPDATE t\nSET a = :k;",
+        "WITH w AS (SELECT 1)\nSELECT :k;",
+        "WITH w AS (SELECT 1) UPDATE t\nSET a = :k;",
+        "SELECT 1 UNION ALL\nSELECT :k;",
+        "SELECT a FROM t FOR\nUPDATE;",
+        "SELECT CASE WHEN a THEN b\nEND;",
+        "EXPLAIN (ANALYZE)\nSELECT :k;",
+        "ALTER TABLE t\nSET (fillfactor = 50);",
+    ] {
+        assert_eq!(commands(sql), 1, "{sql}");
+    }
+    for sql in [
+        "INSERT INTO t VALUES (:k)\nSELECT 1",
+        "INSERT INTO t (SELECT :k)\nSELECT 1",
+        "UPDATE t SET a = :k\nSET b = on",
+        "SELECT a FROM t FOR UPDATE\nDISCARD ALL",
+        "WITH w AS (SELECT 1) SELECT a FROM t FOR UPDATE\nEND",
+    ] {
+        assert_eq!(commands(sql), 2, "{sql}");
+    }
+}
+
+#[test]
 fn a_pipe_gets_pgbenchs_lines() {
     assert_eq!(
         refusal("\n\\set x 1 + foo(2)", false),
@@ -106,7 +136,7 @@ f:3:6: unexpected function name (radnom)
 3 | :é + radnom(1, 2)
   |      ^^^^^^
   |
-  = help: did you mean random?";
+  = help: there is no such function; did you mean random?";
     assert_eq!(
         refusal("select 1;\n\\set x \\\n:é + radnom(1, 2)", true),
         expected

@@ -17,7 +17,6 @@ const TANGLED: &[&str] = &[
     "record",
     "report",
     "runner",
-    "script",
 ];
 
 /// Such as `script::parse::meta`. The crate's root is empty.

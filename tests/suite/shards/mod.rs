@@ -1,5 +1,6 @@
 //! One run over several processes, and `rbench merge`.
 
+mod kubernetes;
 mod meeting;
 mod merging;
 mod parts;

@@ -2,13 +2,13 @@
 
 use crate::support::{Cmd, Mock, rbench};
 
-fn check(script: &str) -> Cmd {
+pub fn check(script: &str) -> Cmd {
     rbench().file("s.sql", script).words("check s.sql")
 }
 
 /// Each finding is given as the start of its headline and a part of its suggestion.
 #[track_caller]
-fn finds(script: &str, code: i32, expected: &[(&str, &str)]) {
+pub fn finds(script: &str, code: i32, expected: &[(&str, &str)]) {
     let output = check(script).run();
     output.exits(code);
     let mut findings: Vec<&str> = output.stderr.split("rbench: ").skip(1).collect();

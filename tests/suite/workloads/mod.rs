@@ -7,6 +7,7 @@ mod data;
 mod quoting;
 mod setup;
 mod tutorial;
+mod typed;
 
 use crate::support::{Cmd, Target, rbench};
 

@@ -1,0 +1,58 @@
+//! An aborted shard's result, on its way through a container runtime's log.
+
+use std::fs;
+
+use crate::support::{Cmd, Mock, Reply, program, rbench};
+
+const PIECE_BYTES: usize = 16 << 10;
+
+/// The only shard of a run, which aborts, and whose result is several pieces long.
+fn aborting(command: Cmd, mock: &Mock) -> Cmd {
+    let script = format!("SELECT 1 /* {} */;\nSELECT 'fail';", "}".repeat(40_000));
+    let command = command.on(mock).script(script);
+    command.words("-n --shard=0/1 --json=-")
+}
+
+fn server() -> Mock {
+    Mock::answering(|query| match query.sql.contains("fail") {
+        true => Reply::error("42601"),
+        false => Reply::ok(),
+    })
+}
+
+#[track_caller]
+fn assert_merges(log: &str) {
+    let output = rbench().words("merge --json=-").stdin(log).run();
+    let result = output.exits(2).result("-");
+    assert_eq!(result["outcome"], "aborted");
+    let script = result["scripts"][0]["text"].as_str().unwrap();
+    assert_eq!(script.matches('}').count(), 40_000);
+}
+
+#[test]
+fn the_manifest_gives_the_runtime_one_stream() {
+    let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/kubernetes-job.yaml");
+    let manifest = fs::read_to_string(manifest).unwrap();
+    let (_, command) = manifest.split_once("command: [sh, -c, '").unwrap();
+    let (command, _) = command.split_once("', sh]\n").unwrap();
+    let binaries = rbench().program().parent().unwrap().to_owned();
+    let pod = program("/bin/sh").args(["-c", command, "sh"]);
+    let output = aborting(pod.env("PATH", binaries), &server()).run();
+    output.exits(2).stdout_has("Run was aborted");
+    assert_eq!(output.stderr, "");
+    assert_merges(&output.stdout);
+}
+
+#[test]
+fn merge_puts_together_what_the_runtime_cut_and_mixed() {
+    let output = aborting(rbench(), &server()).run();
+    let (json, messages) = (&output.stdout, &output.exits(2).stderr);
+    let (first, rest) = json.split_at(PIECE_BYTES);
+    let (second, third) = rest.split_at(PIECE_BYTES);
+    assert_merges(&[first, messages, second, third].concat());
+    assert_merges(&[messages, first, second, messages, third].concat());
+    assert_merges(&[first, messages, second, "{}\n", third, messages].concat());
+
+    let cut_short = rbench().arg("merge").stdin([first, messages].concat());
+    cut_short.run().exits(1).stderr_has("cut short");
+}
