@@ -6,32 +6,6 @@ use super::{Client, Context, Step};
 use crate::script::{Capture, Op, is_variable_name};
 use crate::wire::backend::{column_names, row_values};
 
-/// The latest result's description and last row, as the server sent them.
-#[derive(Default)]
-pub(super) struct Captured {
-    description: Vec<u8>,
-    last_row: Vec<u8>,
-    rows: u64,
-    complete: bool,
-}
-
-impl Captured {
-    pub fn reset(&mut self) {
-        self.rows = 0;
-        self.complete = false;
-    }
-
-    pub fn describe(&mut self, body: &[u8]) {
-        self.reset();
-        body.clone_into(&mut self.description);
-    }
-
-    pub fn keep_row(&mut self, body: &[u8]) {
-        self.rows += 1;
-        body.clone_into(&mut self.last_row);
-    }
-}
-
 impl Client {
     /// Called at the end of each result of a capturing statement.
     pub(super) fn capture_result(&mut self, cx: &mut Context) -> Result<(), Step> {

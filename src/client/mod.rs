@@ -8,6 +8,7 @@ mod commands;
 mod context;
 mod control;
 mod failure;
+mod incoming;
 mod rehearsal;
 mod reply;
 mod seeding;
@@ -26,7 +27,7 @@ use bstr::BString;
 
 use crate::script::{Command, Quoting, Random, Stream, Variables};
 use crate::stats::{FailureCause, Micros, Verdict};
-use reply::Reply;
+use incoming::Reply;
 
 /// What a client needs from its caller.
 #[derive(Debug, PartialEq, Eq)]

@@ -2,7 +2,6 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::capture::Captured;
 use super::{Awaiting, Client, Context, Message, Step};
 use crate::stats::{FailureCause, Verdict};
 use crate::wire::ServerMessage;
@@ -12,39 +11,6 @@ use crate::wire::backend::{
 
 /// A client gives back a larger backlog's memory, so that 10,000 of them stay small.
 const KEPT_BACKLOG_CAPACITY: usize = 512;
-
-#[derive(Default)]
-pub(super) struct Reply {
-    /// Bytes not yet looked at: the start of a message, or what followed the last reply.
-    backlog: Vec<u8>,
-    /// How much of a row is still to be passed over.
-    skip: usize,
-    /// Syncs sent and not yet answered.
-    pub syncs: u32,
-    /// The number that messages give the next result.
-    pub result_number: u32,
-    /// The positions of a pipeline's statements, and how many have their result.
-    pub queued: Vec<u32>,
-    pub answered: usize,
-    /// Whether the server last reported an open transaction block.
-    pub in_block: bool,
-    /// An error that the transaction ends on once the server is ready again.
-    pub failure: Option<FailureCause>,
-    capturing: bool,
-    pub captured: Option<Box<Captured>>,
-}
-
-impl Reply {
-    #[inline]
-    pub fn expect(&mut self, capture: bool) {
-        self.result_number = 0;
-        self.failure = None;
-        self.capturing = capture;
-        if capture {
-            self.captured.get_or_insert_default().reset();
-        }
-    }
-}
 
 impl Client {
     /// Takes the next bytes from the server.

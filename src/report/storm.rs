@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use super::Table;
 use super::latency::percentile_table;
-use super::{Table, measured_value};
+use super::thresholds::measured_value;
 use crate::record::{Bystanders, Outcome, Record, Search, SearchStep, Shape, Storm};
 use crate::stats::percent;
 

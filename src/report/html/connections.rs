@@ -2,9 +2,10 @@
 
 use super::axis::Scale;
 use super::chart::{Chart, Ink};
-use super::page::{Section, Tone};
+use super::page::Section;
 use super::table::{Entry, Table};
-use super::{format, latency, run};
+use super::tone::Tone;
+use super::{format, latency};
 
 use crate::record::{Interval, Record, Shape, Storm};
 use crate::stats::ratio;
@@ -169,7 +170,7 @@ pub fn search(record: &Record) -> Option<Section> {
             Entry::count(step.established),
             Entry::count(step.failed),
         ];
-        let values = step.thresholds.iter().map(run::threshold_value);
+        let values = step.thresholds.iter().map(format::threshold_value);
         table.row(first.into_iter().chain(values.map(Entry::Number)));
     }
     let mut section = Section::new("The search for the limit", note);

@@ -1,5 +1,7 @@
 //! Numbers, times and commands as a page shows them.
 
+use crate::record::ThresholdResult;
+
 use jiff::Timestamp;
 
 pub const NONE: &str = "–";
@@ -60,6 +62,14 @@ pub fn command(words: &[String]) -> String {
         },
     );
     quoted.collect::<Vec<_>>().join(" ")
+}
+
+pub fn threshold_value(result: &ThresholdResult) -> String {
+    match (result.value, result.unit.as_str()) {
+        (None, _) => result.why_no_value().to_owned(),
+        (Some(value), "transactions") => counted(value as usize, "transaction"),
+        (Some(value), unit) => format!("{} {unit}", number(value)),
+    }
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ mod study;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tone;
 mod waits;
 
 use crate::record::Record;

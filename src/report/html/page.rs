@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::chart::{Chart, Drawing, Key};
 use super::table::Table;
+use super::tone::Label;
 use crate::record::Warning;
 
 #[derive(Default, Serialize)]
@@ -18,22 +19,6 @@ pub struct Page {
     pub remarks: Vec<String>,
     pub warnings: Vec<String>,
     pub sections: Vec<Section>,
-}
-
-#[derive(Clone, Copy, Default, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Tone {
-    #[default]
-    Plain,
-    Good,
-    Doubtful,
-    Bad,
-}
-
-#[derive(Serialize)]
-pub struct Label {
-    pub text: String,
-    pub tone: Tone,
 }
 
 /// A headline number.
@@ -61,15 +46,6 @@ enum Block {
     Code(String),
     Note(String),
     Fold { section: Section, is_open: bool },
-}
-
-impl Tone {
-    pub fn label(self, text: impl Into<String>) -> Label {
-        Label {
-            text: text.into(),
-            tone: self,
-        }
-    }
 }
 
 impl Page {

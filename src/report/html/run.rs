@@ -2,8 +2,9 @@
 
 use super::axis::Scale;
 use super::chart::{Chart, Ink};
-use super::page::{Page, Section, Tone};
+use super::page::{Page, Section};
 use super::table::{Entry, Table};
+use super::tone::Tone;
 use super::{connections, format, latency, shards, waits};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
 use crate::stats::ratio;
@@ -103,14 +104,6 @@ fn add_figures(page: &mut Page, record: &Record) {
     page.figure("measured for", format::number(record.elapsed_s), "s");
 }
 
-pub fn threshold_value(result: &ThresholdResult) -> String {
-    match (result.value, result.unit.as_str()) {
-        (None, _) => result.why_no_value().to_owned(),
-        (Some(value), "transactions") => format::counted(value as usize, "transaction"),
-        (Some(value), unit) => format!("{} {unit}", format::number(value)),
-    }
-}
-
 fn threshold_section(thresholds: &[ThresholdResult]) -> Section {
     let mut table = Table::new(["threshold", "result", "measured"]);
     for result in thresholds {
@@ -120,7 +113,7 @@ fn threshold_section(thresholds: &[ThresholdResult]) -> Section {
                 true => Tone::Good.label("met"),
                 false => Tone::Bad.label("missed"),
             }),
-            Entry::Number(threshold_value(result)),
+            Entry::Number(format::threshold_value(result)),
         ]);
     }
     let mut section = Section::new("Thresholds", "");

@@ -1,8 +1,9 @@
 //! The machines of a run that several shared.
 
 use super::format;
-use super::page::{Section, Tone};
+use super::page::Section;
 use super::table::{Entry, Table};
+use super::tone::Tone;
 use crate::record::Outcome;
 use crate::record::shard::{Merged, name_shards};
 

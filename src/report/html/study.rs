@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 
 use super::axis::Scale;
 use super::chart::{Chart, Ink};
-use super::page::{Label, Page, Section, Tone};
+use super::page::{Page, Section};
 use super::table::{Entry, Table};
+use super::tone::{Label, Tone};
 use super::waits::{self, Palette};
 use super::{format, latency};
 use crate::record::study::figures::{self, TOO_WIDE, is_too_wide};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::axis::percent_of_side;
 use super::chart::Ink;
 use super::format;
-use super::page::{Label, Tone};
+use super::tone::{Label, Tone};
 use crate::record::study::Estimate;
 
 #[derive(Default, Serialize)]

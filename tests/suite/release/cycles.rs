@@ -11,13 +11,7 @@ use regex::Regex;
 use super::layers::sources;
 
 /// The modules that are yet to be untangled.
-const TANGLED: &[&str] = &[
-    "client",
-    "experiment",
-    "record",
-    "report",
-    "runner",
-];
+const TANGLED: &[&str] = &["experiment", "record", "runner"];
 
 /// Such as `script::parse::meta`. The crate's root is empty.
 type Module = String;

@@ -2,22 +2,15 @@
 
 use std::fs;
 
-use crate::support::{Cmd, Mock, Reply, program, rbench};
+use crate::support::{Cmd, Database, program, rbench};
 
 const PIECE_BYTES: usize = 16 << 10;
 
 /// The only shard of a run, which aborts, and whose result is several pieces long.
-fn aborting(command: Cmd, mock: &Mock) -> Cmd {
-    let script = format!("SELECT 1 /* {} */;\nSELECT 'fail';", "}".repeat(40_000));
-    let command = command.on(mock).script(script);
+fn aborting(command: Cmd, db: &Database) -> Cmd {
+    let script = format!("SELECT 1 /* {} */;\nSELECT 1 / 0;", "}".repeat(40_000));
+    let command = command.on(db).script(script);
     command.words("-n --shard=0/1 --json=-")
-}
-
-fn server() -> Mock {
-    Mock::answering(|query| match query.sql.contains("fail") {
-        true => Reply::error("42601"),
-        false => Reply::ok(),
-    })
 }
 
 #[track_caller]
@@ -37,7 +30,7 @@ fn the_manifest_gives_the_runtime_one_stream() {
     let (command, _) = command.split_once("', sh]\n").unwrap();
     let binaries = rbench().program().parent().unwrap().to_owned();
     let pod = program("/bin/sh").args(["-c", command, "sh"]);
-    let output = aborting(pod.env("PATH", binaries), &server()).run();
+    let output = aborting(pod.env("PATH", binaries), &Database::empty()).run();
     output.exits(2).stdout_has("Run was aborted");
     assert_eq!(output.stderr, "");
     assert_merges(&output.stdout);
@@ -45,7 +38,7 @@ fn the_manifest_gives_the_runtime_one_stream() {
 
 #[test]
 fn merge_puts_together_what_the_runtime_cut_and_mixed() {
-    let output = aborting(rbench(), &server()).run();
+    let output = aborting(rbench(), &Database::empty()).run();
     let (json, messages) = (&output.stdout, &output.exits(2).stderr);
     let (first, rest) = json.split_at(PIECE_BYTES);
     let (second, third) = rest.split_at(PIECE_BYTES);
