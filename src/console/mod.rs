@@ -169,6 +169,20 @@ pub fn status(text: &str) {
     }
 }
 
+/// Shows how many rows are loaded. On a terminal, pgbench writes each count over the last.
+fn count(text: &str) {
+    if !stderr_is_tty() {
+        return line(text);
+    }
+    write(b"\r", |shown| {
+        let width = match std::mem::replace(shown, Transient::Count(text.len())) {
+            Transient::Count(width) => width,
+            _ => 0,
+        };
+        format!("{text:width$}")
+    });
+}
+
 /// Erases the line that [`status`] drew.
 pub fn clear_status() {
     raw("");
@@ -195,7 +209,7 @@ pub fn caller() -> Caller {
         Event::Loading(rows) if can_redraw() => {
             loading::bar(&rows).iter().for_each(|bar| status(bar))
         }
-        Event::Loading(rows) => loading::lines(&rows).iter().for_each(line),
+        Event::Loading(rows) => loading::lines(&rows).iter().for_each(|it| count(it)),
         Event::StepDone(text) if can_redraw() => status(&text),
         Event::StepDone(text) => line(text),
     };

@@ -7,13 +7,10 @@ use super::scripts::{builtin_named, compile};
 use super::targets::setting_name;
 use super::value::{Syntax, Value};
 use crate::event::Failure;
-use crate::experiment::study::{Axis, Change, Load};
+use crate::experiment::study::{Axis, Change, Load, MOST_CELLS};
 use crate::scenario::Scripts;
 use crate::script::Dialect;
 use crate::wire::frontend::Protocol;
-
-/// At a minute each, a week's work.
-pub const MOST_CELLS: usize = 10_000;
 
 /// A study takes a list of client counts, and other commands one.
 pub fn clients(value: &Value) -> Result<Vec<Load>, Failure> {

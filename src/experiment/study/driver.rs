@@ -1,5 +1,6 @@
 //! The order of a study's runs, and what becomes of each.
 
+use super::check::check;
 use super::connection::one_line;
 use super::countdown::Countdown;
 use super::preflight::Fault;
@@ -12,6 +13,7 @@ use crate::event::{Caller, Cancelled, Event, Failure};
 use crate::output_file::OutputFile;
 use crate::record::study::{Cell, CellResult, Design, FORMAT_VERSION, Kind, Origin, Run, Study};
 use crate::record::{Outcome, Record};
+use crate::scenario::Scenario;
 use crate::stats::paired::{shuffled, turns};
 use crate::stats::seconds;
 use crate::sys::clock;
@@ -46,9 +48,10 @@ pub fn run(
     resume: bool,
     caller: &Caller,
 ) -> Result<(Study, SaveFile), Failure> {
+    check(spec)?;
     let cells = spec.cells();
     for CellSpec { benchmark, .. } in &cells {
-        benchmark.load.scripts.check(benchmark.load.protocol)?;
+        Scenario::benchmark(&benchmark.load)?;
     }
     let servers = (spec.targets.iter()).map(|target| TargetServer::new(spec, target, caller));
     let servers: Vec<_> = servers.collect::<Result<_, _>>()?;

@@ -1,5 +1,6 @@
 //! Comparisons and sweeps: many runs on several targets, in an order that keeps them comparable.
 
+mod check;
 mod connection;
 mod countdown;
 mod digests;
@@ -15,5 +16,6 @@ mod target;
 mod turn;
 mod workload_tables;
 
+pub use check::MOST_CELLS;
 pub use driver::run;
 pub use spec::{Axis, Change, Load, Place, Spec, Sql, TargetSpec};

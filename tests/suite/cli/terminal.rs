@@ -20,6 +20,7 @@ fn a_plain_terminal_gets_what_pgbench_shows() {
         (&db, "-n -f failing.sql", "auto"),
         (&db, "-c 0", "always"),
         (&empty, "-S", ""),
+        (&db, "-i -I g", ""),
     ] {
         let Some(pgbench) = pgbench() else { return };
         let plain = rbench().env("RBENCH_PLAIN", "1");

@@ -1,0 +1,50 @@
+//! What a study must be like, beyond the scenario of each of its cells.
+
+use super::spec::{Change, Place, Spec, TargetSpec};
+use crate::event::Failure;
+use crate::init;
+use crate::record::study::Kind;
+use crate::scenario::refuse;
+
+/// At a minute each, a week's work.
+pub const MOST_CELLS: usize = 10_000;
+
+pub fn check(spec: &Spec) -> Result<(), Failure> {
+    let levels = spec.axes.iter().map(|axis| axis.levels.len());
+    let cells = levels.fold(spec.loads.len(), usize::saturating_mul);
+    refuse([
+        (
+            spec.kind == Kind::Compare && spec.rounds < 2,
+            "a comparison needs two or more rounds",
+        ),
+        (
+            cells > MOST_CELLS,
+            &format!("{cells} cells are too many; the limit is {MOST_CELLS}"),
+        ),
+    ])?;
+    match spec.targets.iter().find(|target| is_running(target)) {
+        Some(TargetSpec { name, .. }) if needs_own_tables(spec) && !spec.initialize => {
+            Err(Failure::new(format!(
+                "this study needs its own tables on the running server \"{name}\""
+            ))
+            .hint("Add -i to let rbench drop and load the workloads' tables there."))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_running(target: &TargetSpec) -> bool {
+    matches!(target.place, Place::Server(_))
+}
+
+/// Options that shape the tables are for the builds, if there are any.
+fn needs_own_tables(spec: &Spec) -> bool {
+    let unshaped = init::Options {
+        scale: spec.tables.scale,
+        no_vacuum: spec.tables.no_vacuum,
+        ..init::Options::default()
+    };
+    let mut changes = spec.axes.iter().flat_map(|axis| &axis.levels);
+    changes.any(|(_, change)| matches!(change, Change::Scale(_) | Change::Unlogged(_)))
+        || spec.tables != unshaped && spec.targets.iter().all(is_running)
+}
