@@ -4,33 +4,33 @@ DROP TABLE IF EXISTS tpcc_warehouse, tpcc_district, tpcc_customer, tpcc_history,
   tpcc_new_order, tpcc_order_line, tpcc_item, tpcc_stock;
 
 CREATE :unlogged TABLE tpcc_warehouse (
-  w_id int NOT NULL, w_name text, w_address text, w_tax numeric(4, 4), w_ytd numeric(16, 2));
+  w_id int NOT NULL, w_name text, w_address text, w_tax numeric(4, 4), w_ytd numeric(16, 2)) :tablespace;
 CREATE :unlogged TABLE tpcc_district (
   d_w_id int NOT NULL, d_id int NOT NULL, d_name text, d_address text, d_tax numeric(4, 4),
-  d_ytd numeric(16, 2), d_next_o_id int);
+  d_ytd numeric(16, 2), d_next_o_id int) :tablespace;
 CREATE :unlogged TABLE tpcc_customer (
   c_w_id int NOT NULL, c_d_id int NOT NULL, c_id int NOT NULL, c_first text, c_last text,
   c_address text, c_phone text, c_since timestamptz, c_credit text, c_credit_lim numeric(12, 2),
   c_discount numeric(4, 4), c_balance numeric(16, 2), c_ytd_payment numeric(16, 2),
-  c_payment_cnt int, c_delivery_cnt int, c_data text);
+  c_payment_cnt int, c_delivery_cnt int, c_data text) :tablespace;
 CREATE :unlogged TABLE tpcc_history (
   h_c_w_id int, h_c_d_id int, h_c_id int, h_w_id int, h_d_id int, h_date timestamptz,
-  h_amount numeric(6, 2), h_data text);
+  h_amount numeric(6, 2), h_data text) :tablespace;
 CREATE :unlogged TABLE tpcc_order (
   o_w_id int NOT NULL, o_d_id int NOT NULL, o_id int NOT NULL, o_c_id int, o_entry_d timestamptz,
-  o_carrier_id int, o_ol_cnt int, o_all_local boolean);
+  o_carrier_id int, o_ol_cnt int, o_all_local boolean) :tablespace;
 CREATE :unlogged TABLE tpcc_new_order (
-  no_w_id int NOT NULL, no_d_id int NOT NULL, no_o_id int NOT NULL);
+  no_w_id int NOT NULL, no_d_id int NOT NULL, no_o_id int NOT NULL) :tablespace;
 CREATE :unlogged TABLE tpcc_order_line (
   ol_w_id int NOT NULL, ol_d_id int NOT NULL, ol_o_id int NOT NULL, ol_number int NOT NULL,
   ol_i_id int, ol_supply_w_id int, ol_delivery_d timestamptz, ol_quantity int,
-  ol_amount numeric(6, 2), ol_dist_info text);
+  ol_amount numeric(6, 2), ol_dist_info text) :tablespace;
 CREATE :unlogged TABLE tpcc_item (
-  i_id int NOT NULL, i_im_id int, i_name text, i_price numeric(5, 2), i_data text);
+  i_id int NOT NULL, i_im_id int, i_name text, i_price numeric(5, 2), i_data text) :tablespace;
 -- s_dist holds 24 characters for each of the ten districts.
 CREATE :unlogged TABLE tpcc_stock (
   s_w_id int NOT NULL, s_i_id int NOT NULL, s_quantity int, s_ytd int, s_order_cnt int,
-  s_remote_cnt int, s_dist text, s_data text);
+  s_remote_cnt int, s_dist text, s_data text) :tablespace;
 
 CREATE OR REPLACE FUNCTION tpcc_last_name(int) RETURNS text LANGUAGE sql IMMUTABLE AS $$
   SELECT ('{BAR,OUGHT,ABLE,PRI,PRES,ESE,ANTI,CALLY,ATION,EING}'::text[])[$1 / 100 + 1]
@@ -94,16 +94,16 @@ SELECT o_w_id, o_d_id, o_id, n, pg_temp.draw(1, 100000), o_w_id,
        pg_temp.filler(24, 24)
 FROM tpcc_order, LATERAL generate_series(1, o_ol_cnt) n;
 
-ALTER TABLE tpcc_warehouse ADD PRIMARY KEY (w_id);
-ALTER TABLE tpcc_district ADD PRIMARY KEY (d_w_id, d_id);
-ALTER TABLE tpcc_customer ADD PRIMARY KEY (c_w_id, c_d_id, c_id);
-ALTER TABLE tpcc_order ADD PRIMARY KEY (o_w_id, o_d_id, o_id);
-ALTER TABLE tpcc_new_order ADD PRIMARY KEY (no_w_id, no_d_id, no_o_id);
-ALTER TABLE tpcc_order_line ADD PRIMARY KEY (ol_w_id, ol_d_id, ol_o_id, ol_number);
-ALTER TABLE tpcc_item ADD PRIMARY KEY (i_id);
-ALTER TABLE tpcc_stock ADD PRIMARY KEY (s_w_id, s_i_id);
-CREATE INDEX ON tpcc_customer (c_w_id, c_d_id, c_last, c_first);
-CREATE INDEX ON tpcc_order (o_w_id, o_d_id, o_c_id, o_id);
+ALTER TABLE tpcc_warehouse ADD PRIMARY KEY (w_id) :key_tablespace;
+ALTER TABLE tpcc_district ADD PRIMARY KEY (d_w_id, d_id) :key_tablespace;
+ALTER TABLE tpcc_customer ADD PRIMARY KEY (c_w_id, c_d_id, c_id) :key_tablespace;
+ALTER TABLE tpcc_order ADD PRIMARY KEY (o_w_id, o_d_id, o_id) :key_tablespace;
+ALTER TABLE tpcc_new_order ADD PRIMARY KEY (no_w_id, no_d_id, no_o_id) :key_tablespace;
+ALTER TABLE tpcc_order_line ADD PRIMARY KEY (ol_w_id, ol_d_id, ol_o_id, ol_number) :key_tablespace;
+ALTER TABLE tpcc_item ADD PRIMARY KEY (i_id) :key_tablespace;
+ALTER TABLE tpcc_stock ADD PRIMARY KEY (s_w_id, s_i_id) :key_tablespace;
+CREATE INDEX ON tpcc_customer (c_w_id, c_d_id, c_last, c_first) :index_tablespace;
+CREATE INDEX ON tpcc_order (o_w_id, o_d_id, o_c_id, o_id) :index_tablespace;
 DROP FUNCTION pg_temp.filler(int, int);
 DROP FUNCTION pg_temp.draw(int, int);
 COMMIT;

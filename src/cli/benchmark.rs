@@ -108,10 +108,25 @@ fn check_own_tables(scripts: &Scripts, tables: &init::Options) -> Result<(), Fai
         no_vacuum: tables.no_vacuum,
         quiet: tables.quiet,
         unlogged: tables.unlogged,
+        tablespace: tables.tablespace.clone(),
+        index_tablespace: tables.index_tablespace.clone(),
+        no_freeze: tables.no_freeze,
+        no_fillfactor: tables.no_fillfactor,
+        batch_size: tables.batch_size,
         ..init::Options::default()
     };
-    refuse([(
-        scripts.has_builtin() && !scripts.has_standard_builtin() && *tables != heeded,
-        "of the initialization options, only -s, -n, -q and --unlogged-tables apply to this workload's tables",
-    )])
+    refuse([
+        (
+            scripts.has_builtin() && !scripts.has_standard_builtin() && *tables != heeded,
+            "of the initialization options, -I, -F, -j, --foreign-keys and those of partitions do not apply to this workload's tables",
+        ),
+        (
+            tables.batch_size.is_some()
+                && scripts
+                    .datasets()
+                    .into_iter()
+                    .any(|dataset| dataset.rows_per_scale.is_none()),
+            "--batch-size does not apply to the tpcc tables, which the server derives from one another",
+        ),
+    ])
 }

@@ -1,5 +1,6 @@
 //! libpq's connection settings: where they come from, and what they mean.
 
+mod gss;
 mod hosts;
 mod keyword_string;
 mod keywords;
@@ -25,6 +26,7 @@ use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 
+pub use gss::GssSettings;
 pub use hosts::{Host, Location, SOCKET_DIRECTORIES};
 pub use keywords::is_keyword;
 pub use options::Preference;

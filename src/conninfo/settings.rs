@@ -10,7 +10,7 @@ use super::options::{Options, Preference};
 use super::password_file::PasswordFile;
 use super::sources::gather;
 use super::value::is_space;
-use super::{Environment, Host, RequireAuth, Target, TlsSettings};
+use super::{Environment, GssSettings, Host, RequireAuth, Secret, Target, TlsSettings};
 use crate::wire::scram;
 use crate::wire::startup::Version;
 
@@ -76,13 +76,14 @@ pub struct Settings {
     pub database: BString,
     /// The start-up packet's parameters, in libpq's order.
     pub parameters: Vec<(&'static str, BString)>,
-    /// Set if the hosts' passwords came from this file.
+    /// Set if the hosts' passwords come from this file.
     pub password_file: Option<PathBuf>,
     /// For each address. Zero is for ever. As in libpq, a bad value shows once a socket connects.
     pub connect_timeout: Result<Option<Duration>, String>,
     /// A bad value fails only the hosts that are reached over TCP.
     pub tcp: Result<TcpSettings, String>,
     pub tls: TlsSettings,
+    pub gss: GssSettings,
     pub channel_binding: Preference,
     pub require_auth: Option<RequireAuth>,
     pub require_peer: Option<String>,
@@ -110,7 +111,8 @@ impl Settings {
         let require_auth = require_auth.transpose()?;
         let channel_binding = Preference::read(options, "channel_binding", "prefer")?;
         let tls = TlsSettings::read(options, environment)?;
-        refuse_unsupported(options)?;
+        let gss = GssSettings::read(options)?;
+        refuse_oauth(options)?;
         let session_kind = options.choice("target_session_attrs", &SESSION_KINDS)?;
         let scram_keys = scram_keys(options)?;
         let orders = [("disable", false), ("random", true)];
@@ -131,6 +133,7 @@ impl Settings {
             connect_timeout,
             tcp: TcpSettings::read(options),
             tls,
+            gss,
             channel_binding,
             require_auth,
             require_peer: require_peer.map(|name| name.to_str_lossy().into()),
@@ -199,31 +202,34 @@ impl Settings {
     }
 
     fn look_up_passwords(&mut self, path: PathBuf) {
-        match PasswordFile::read(&path) {
-            Ok(file) => {
-                for host in &mut self.hosts {
-                    let names = host.password_file_names();
-                    host.password = file.find(&names, &host.port_text, &self.database, &self.user);
+        self.password_file = Some(path);
+        match self.read_password_file() {
+            Ok(passwords) => {
+                for (host, password) in self.hosts.iter_mut().zip(passwords) {
+                    host.password = password;
                 }
-                self.password_file = Some(path);
             }
             Err(warning) => self.warnings.push(warning),
         }
     }
+
+    /// Each host's password, as the file has it now. The error is a warning.
+    pub fn read_password_file(&self) -> Result<Vec<Option<Secret>>, String> {
+        let file = self
+            .password_file
+            .as_deref()
+            .map(PasswordFile::read)
+            .transpose()?;
+        let password = |host: &Host| {
+            let names = host.password_file_names();
+            file.as_ref()?
+                .find(&names, &host.port_text, &self.database, &self.user)
+        };
+        Ok(self.hosts.iter().map(password).collect())
+    }
 }
 
-fn refuse_unsupported(options: &Options) -> Result<(), String> {
-    let refuse = |setting: &str, feature: &str| {
-        Err(format!(
-            "connection option \"{setting}\" needs {feature}, which rbench does not support"
-        ))
-    };
-    if Preference::read(options, "gssencmode", "prefer")? == Preference::Require {
-        return refuse("gssencmode=require", "GSSAPI encryption");
-    }
-    if let Some([b'1', ..]) = options.get("gssdelegation") {
-        return refuse("gssdelegation=1", "GSSAPI");
-    }
+fn refuse_oauth(options: &Options) -> Result<(), String> {
     let oauth = [
         "oauth_issuer",
         "oauth_client_id",
@@ -231,7 +237,9 @@ fn refuse_unsupported(options: &Options) -> Result<(), String> {
         "oauth_scope",
     ];
     match oauth.iter().find(|keyword| options.get(keyword).is_some()) {
-        Some(keyword) => refuse(keyword, "OAuth"),
+        Some(keyword) => Err(format!(
+            "connection option \"{keyword}\" needs OAuth, which rbench does not support"
+        )),
         None => Ok(()),
     }
 }

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use bstr::ByteSlice;
 
-use crate::admin::{Control, QueryError};
+use crate::admin::{Control, QueryError, quote_identifier};
+use crate::console;
 use crate::event::Failure;
 use crate::init;
 use crate::net::Connector;
@@ -40,65 +41,104 @@ fn load(
     connector: &Arc<Connector>,
     options: &init::Options,
 ) -> Result<(), Failure> {
+    let (caller, name) = (connector.caller(), dataset.name);
     let mut control = Control::connect(connector).map_err(|error| {
         error
             .to_failure()
             .then("could not create connection for initialization")
     })?;
     control.set_quiet(true);
-    let caller = connector.caller();
-    let say = |line: String| {
+    options.announce(
+        caller,
+        &format!("loading the {name} tables at scale {}...", options.scale),
+    );
+    let start = Instant::now();
+    let show = |text: &str| {
         if !options.silent {
-            caller.line(line);
+            caller.status(text);
         }
     };
-    say(format!(
-        "loading the {} tables at scale {}...",
-        dataset.name, options.scale
-    ));
-    let start = Instant::now();
-    let vacuum = (!options.no_vacuum).then(|| vacuum_statements(dataset));
-    for statement in statements(dataset, options)
-        .into_iter()
-        .chain(vacuum.into_iter().flatten())
-    {
+    let mut execute = |statement: String| {
         let first_line = statement.lines().next().unwrap_or_default();
-        if !options.silent {
-            caller.status(first_line);
-        }
+        show(first_line);
         let outcome = control.execute(&statement);
-        caller.status("");
+        show("");
         outcome.map_err(|error| match error {
-            QueryError::Interrupted => Failure::new(format!(
-                "interrupted while loading the {} tables",
-                dataset.name
-            )),
+            QueryError::Interrupted => {
+                Failure::new(format!("interrupted while loading the {name} tables"))
+            }
             _ => error.to_failure(first_line),
-        })?;
+        })
+    };
+    for_each_statement(dataset, options, &mut execute)?;
+    if !options.no_vacuum {
+        vacuum_statements(dataset).try_for_each(execute)?;
     }
-    say(format!("done in {:.2} s.", start.elapsed().as_secs_f64()));
+    options.announce(
+        caller,
+        &format!("done in {:.2} s.", start.elapsed().as_secs_f64()),
+    );
     Ok(())
 }
 
-fn statements(dataset: &Dataset, options: &init::Options) -> Vec<String> {
+/// With a batch size, each statement is a transaction, and an INSERT is repeated for each batch.
+fn for_each_statement(
+    dataset: &Dataset,
+    options: &init::Options,
+    mut execute: impl FnMut(String) -> Result<(), Failure>,
+) -> Result<(), Failure> {
     let source = Source {
         name: dataset.name.to_owned(),
         text: dataset.load.into(),
         path: None,
     };
     let mut symbols = Symbols::default();
-    let [scale, unlogged] = ["scale", "unlogged"].map(|name| symbols.intern(name.as_bytes()));
+    let clause = |words: &str, name: &Option<String>| match name {
+        Some(name) => format!("{words} {}", quote_identifier(name)),
+        None => String::new(),
+    };
+    let values = [
+        ("scale", options.scale.to_string()),
+        (
+            "unlogged",
+            if options.unlogged { "UNLOGGED" } else { "" }.to_owned(),
+        ),
+        ("tablespace", clause("TABLESPACE", &options.tablespace)),
+        (
+            "index_tablespace",
+            clause("TABLESPACE", &options.index_tablespace),
+        ),
+        (
+            "key_tablespace",
+            clause("USING INDEX TABLESPACE", &options.index_tablespace),
+        ),
+    ]
+    .map(|(name, value)| (symbols.intern(name.as_bytes()), value));
+    let [first, last] = ["first", "last"].map(|name| symbols.intern(name.as_bytes()));
     let program = script::compile(&source, Dialect::Modern, &mut symbols)
         .expect("the tests load each dataset");
     let mut variables = Variables::new(&symbols);
-    variables.set_int(scale, options.scale.into());
-    variables.set_text(unlogged, if options.unlogged { b"UNLOGGED" } else { b"" });
-    let written = program.statements().map(|sql| {
-        let mut text = Vec::new();
-        sql.write_simple(&variables, &Quoting::default(), &mut text);
-        text.to_str_lossy().into_owned()
-    });
-    written.collect()
+    for (symbol, value) in values {
+        variables.set_text(symbol, value.as_bytes());
+    }
+    let rows = (dataset.rows_per_scale).map_or(1, |rows| rows * u64::from(options.scale));
+    let batch_size = options.batch_size.unwrap_or(rows).clamp(1, rows);
+    for sql in program.statements() {
+        for skipped in (0..rows).step_by(batch_size as usize) {
+            variables.set_int(first, skipped as i64 + 1);
+            variables.set_int(last, rows.min(skipped + batch_size) as i64);
+            let mut text = Vec::new();
+            sql.write_simple(&variables, &Quoting::default(), &mut text);
+            let starts_with = |word| text.starts_with_str(word);
+            if options.batch_size.is_none() || !(starts_with("BEGIN") || starts_with("COMMIT")) {
+                execute(text.to_str_lossy().into_owned())?;
+            }
+            if !starts_with("INSERT") {
+                break;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn vacuum_statements(dataset: &Dataset) -> impl Iterator<Item = String> {

@@ -1,34 +1,34 @@
 //! Answering the server's requests for proof, within what the settings allow.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bstr::BString;
 use bytes::BytesMut;
-use openssl::ssl::{SslRef, SslStream};
+use openssl::ssl::SslRef;
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::message::frontend::{
     password_message, sasl_initial_response, sasl_response,
 };
 
-use super::channel::Channel;
+use super::channel::{Channel, Trust};
 use super::config::Config;
 use super::error::{FailureKind, Fault, Next, Prompt};
+use super::gss::{self, Purpose};
 use super::phases::{Phase, Stopwatch};
+use super::stream::Layer;
 use super::tls;
 use crate::conninfo::{AuthMethod, Preference, Secret};
 use crate::wire::ServerMessage;
-use crate::wire::backend::{self, HEADER_LEN};
 use crate::wire::scram::{self, Binding, Exchange};
 use crate::wire::startup::{self, AuthRequest, Version};
 
 const OAUTH_MECHANISM: &str = "OAUTHBEARER";
-/// libpq's bounds on messages before authentication.
-const REQUEST_LIMIT: u32 = 2000;
-const ERROR_LIMIT: u32 = 30_000;
 
 pub struct Authentication<'a> {
     channel: &'a mut Channel,
     config: &'a Config,
     host: usize,
     stopwatch: &'a mut Stopwatch,
+    warnings: &'a mut Vec<BString>,
     version: Version,
     /// The method that was carried through, if any.
     completed: Option<AuthMethod>,
@@ -46,24 +46,20 @@ fn refusal(text: impl Into<String>) -> Fault {
     Fault::new(FailureKind::Authentication, text.into())
 }
 
-fn unsupported(method: &str) -> Fault {
-    refusal(format!(
-        "server requested {method} authentication, which rbench does not support"
-    ))
-}
-
 impl<'a> Authentication<'a> {
     pub fn new(
         channel: &'a mut Channel,
         config: &'a Config,
         host: usize,
         stopwatch: &'a mut Stopwatch,
+        warnings: &'a mut Vec<BString>,
     ) -> Self {
         Authentication {
             channel,
             config,
             host,
             stopwatch,
+            warnings,
             version: config.settings.max_protocol,
             completed: None,
             is_bound: false,
@@ -118,18 +114,45 @@ impl<'a> Authentication<'a> {
             }
             AuthRequest::Gss => {
                 self.permit_unbound(&[AuthMethod::Gss], "GSSAPI authentication")?;
-                Err(unsupported("GSSAPI"))
+                Box::pin(self.kerberos()).await
             }
+            // A server on Windows asks so, and takes the same tokens.
             AuthRequest::Sspi => {
                 self.permit_unbound(&[AuthMethod::Sspi], "SSPI authentication")?;
-                Err(unsupported("SSPI"))
+                Box::pin(self.kerberos()).await
             }
+            AuthRequest::GssContinue(_) => Err(Fault::other("invalid GSSAPI exchange state")),
             AuthRequest::Other(code) => {
                 self.permit_unbound(&[], "an unknown authentication type")?;
                 Err(refusal(format!(
                     "authentication method {code} not supported"
                 )))
             }
+        }
+    }
+
+    async fn kerberos(&mut self) -> Result<AuthRequest, Fault> {
+        let settings = &self.config.settings;
+        let host = &settings.hosts[self.host].name;
+        if host.is_empty() {
+            return Err(refusal("host name must be specified"));
+        }
+        if self.completed == Some(AuthMethod::Gss) || self.is_gss_encrypted() {
+            return Err(Fault::other("duplicate GSS authentication request"));
+        }
+        let started = gss::Context::start(&settings.gss, host, Purpose::Authentication).await;
+        let (mut context, mut token) = started.map_err(refusal)?;
+        loop {
+            let request = match token.is_empty() {
+                true => self.next_request().await?,
+                // A GSSResponse has the form of a SASLResponse.
+                false => self.reply(|out| sasl_response(&token, out)).await?,
+            };
+            let AuthRequest::GssContinue(input) = request else {
+                self.completed = context.is_complete.then_some(AuthMethod::Gss);
+                return Ok(request);
+            };
+            token = context.step(&input).map_err(refusal)?;
         }
     }
 
@@ -191,7 +214,11 @@ impl<'a> Authentication<'a> {
             }
             Some(_) if offers(scram::MECHANISM) => (scram::MECHANISM, Binding::NotOffered),
             None if offers(scram::MECHANISM) => (scram::MECHANISM, Binding::Unwanted),
-            _ if offers(OAUTH_MECHANISM) => return Err(unsupported("OAuth")),
+            _ if offers(OAUTH_MECHANISM) => {
+                return Err(refusal(
+                    "server requested OAuth authentication, which rbench does not support",
+                ));
+            }
             _ => {
                 return Err(refusal(
                     "none of the server's SASL authentication mechanisms are supported",
@@ -224,7 +251,7 @@ impl<'a> Authentication<'a> {
 
     async fn next_request(&mut self) -> Result<AuthRequest, Fault> {
         loop {
-            match self.channel.message(check_header).await? {
+            match self.channel.message(Trust::Stranger).await? {
                 (b'R', body) => {
                     let invalid = || Fault::other("received invalid authentication request");
                     return AuthRequest::parse(&body).ok_or_else(invalid);
@@ -267,16 +294,29 @@ impl<'a> Authentication<'a> {
     }
 
     fn password(&mut self) -> Result<Secret, Fault> {
-        let settings = &self.config.settings;
-        self.password_is_from_file = settings.hosts[self.host].password.is_some();
-        let password = self.config.credentials.password(settings, self.host);
+        let Config {
+            settings,
+            credentials,
+            ..
+        } = self.config;
+        let password = credentials.typed_password().or_else(|| {
+            self.password_is_from_file = settings.password_file.is_some();
+            credentials.stored_password(settings, self.host, self.warnings)
+        });
         password.ok_or_else(|| {
             refusal("fe_sendauth: no password supplied").then(Next::Prompt(Prompt::Password))
         })
     }
 
     fn tls(&self) -> Option<&SslRef> {
-        self.channel.io.stream.tls.as_deref().map(SslStream::ssl)
+        match &self.channel.io.stream.layer {
+            Layer::Tls(tls) => Some(tls.ssl()),
+            _ => None,
+        }
+    }
+
+    fn is_gss_encrypted(&self) -> bool {
+        matches!(self.channel.io.stream.layer, Layer::Gss(_))
     }
 
     /// Fails unless `require_auth` allows one of `methods`.
@@ -324,7 +364,12 @@ impl<'a> Authentication<'a> {
             }
         }
         if self.completed.is_none() {
-            self.require(&[AuthMethod::None], "did not complete authentication")?;
+            // Setting GSSAPI encryption up has proved who both ends are.
+            let implied: &[_] = match self.is_gss_encrypted() {
+                true => &[AuthMethod::None, AuthMethod::Gss],
+                false => &[AuthMethod::None],
+            };
+            self.require(implied, "did not complete authentication")?;
         }
         if self.requires_binding() && !self.is_bound {
             return Err(refusal(
@@ -349,36 +394,4 @@ fn out_of_turn(request: AuthRequest) -> Result<AuthRequest, Fault> {
         }
         other => Ok(other),
     }
-}
-
-/// Before authentication anything may be on the other end, so little is taken on trust.
-/// Returns false until enough has come to judge.
-fn check_header(bytes: &[u8]) -> Result<bool, Fault> {
-    let (limit, what) = match bytes.first() {
-        None => return Ok(false),
-        Some(b'R') => (REQUEST_LIMIT, "authentication request"),
-        Some(b'v') => (REQUEST_LIMIT, "protocol negotiation message"),
-        Some(b'E') => (ERROR_LIMIT, "error message"),
-        Some(other) => {
-            return Err(Fault::other(format!(
-                "expected authentication request from server, but received {}",
-                other.escape_ascii()
-            )));
-        }
-    };
-    let Some(&[tag, a, b, c, d]) = bytes.first_chunk::<HEADER_LEN>() else {
-        return Ok(false);
-    };
-    if (8..=limit).contains(&u32::from_be_bytes([a, b, c, d])) {
-        return Ok(true);
-    }
-    if tag == b'E' && a >= b' ' {
-        // A server that cannot fork says so in the bare text of protocol 2.
-        match backend::take_cstr(&mut &bytes[1..]) {
-            Some(text) => return Err(Fault::other(text).then(Next::Encryption)),
-            None if bytes.len() < limit as usize => return Ok(false),
-            None => {}
-        }
-    }
-    Err(Fault::other(format!("received invalid {what}")))
 }

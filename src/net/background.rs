@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::SetOnce;
@@ -23,6 +24,12 @@ fn pool(threads: usize) -> Runtime {
 /// For work that waits on files or the network.
 pub fn spawn_io<T: Send + Sync + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Shared<T> {
     spawn(&IO_POOL, work)
+}
+
+/// Likewise, for one connection alone.
+pub async fn run_io<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let outcome = IO_POOL.spawn_blocking(work).await;
+    outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
 /// For work that needs a core.
@@ -61,6 +68,58 @@ impl<K: PartialEq, V> Cache<K, V> {
         entries.truncate(Self::CAPACITY - 1);
         entries.push_front((key, Arc::clone(&value)));
         value
+    }
+}
+
+/// The answer to a question that is asked again, in the background, as the answer ages.
+pub struct Refreshed<T>(Mutex<Lookups<T>>);
+
+struct Lookups<T> {
+    latest: Option<Shared<Answer<T>>>,
+    previous: Option<Shared<Answer<T>>>,
+}
+
+pub struct Answer<T> {
+    pub value: T,
+    time: Instant,
+}
+
+impl<T: Send + Sync + 'static> Refreshed<T> {
+    const REFRESH_AGE: Duration = Duration::from_secs(1);
+    /// Until this age, an answer that `may_stand_in` is used while the next one is awaited.
+    const USABLE_AGE: Duration = Duration::from_secs(10);
+
+    pub fn new() -> Self {
+        Refreshed(Mutex::new(Lookups {
+            latest: None,
+            previous: None,
+        }))
+    }
+
+    pub fn get(
+        &self,
+        ask: impl FnOnce() -> T + Send + 'static,
+        may_stand_in: fn(&T) -> bool,
+    ) -> Shared<Answer<T>> {
+        let Lookups { latest, previous } = &mut *lock(&self.0);
+        let is_old = |answer: &Answer<T>| answer.time.elapsed() > Self::REFRESH_AGE;
+        if let Some(old) = latest.take_if(|lookup| lookup.get().is_some_and(is_old)) {
+            *previous = Some(old);
+        }
+        let latest = latest.get_or_insert_with(|| {
+            spawn_io(|| Answer {
+                value: ask(),
+                time: Instant::now(),
+            })
+        });
+        let is_usable =
+            |old: &Answer<T>| may_stand_in(&old.value) && old.time.elapsed() < Self::USABLE_AGE;
+        match previous {
+            Some(old) if !latest.initialized() && old.get().is_some_and(is_usable) => {
+                Arc::clone(old)
+            }
+            _ => Arc::clone(latest),
+        }
     }
 }
 

@@ -8,12 +8,22 @@ use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 
 use super::async_stream::AsyncStream;
-use super::error::{FailureKind, Fault};
+use super::error::{FailureKind, Fault, Next};
 use super::stream::Stream;
-use crate::wire::backend::{Frame, HEADER_LEN};
+use crate::wire::backend::{self, Frame, HEADER_LEN};
 
 /// A real server sends about 600 bytes. This bounds both memory and time.
 const RECEIVE_LIMIT: usize = 256 << 10;
+/// libpq's bounds on messages before authentication.
+const REQUEST_LIMIT: u32 = 2000;
+const ERROR_LIMIT: u32 = 30_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// Before authentication anything may be on the other end.
+    Stranger,
+    Server,
+}
 
 pub struct Channel {
     pub io: AsyncStream,
@@ -71,13 +81,10 @@ impl Channel {
         Ok(())
     }
 
-    /// The next message's type and body. `check` sees its beginning, and may refuse it.
-    pub async fn message(
-        &mut self,
-        check: fn(&[u8]) -> Result<bool, Fault>,
-    ) -> Result<(u8, BytesMut), Fault> {
+    /// The next message's type and body.
+    pub async fn message(&mut self, trust: Trust) -> Result<(u8, BytesMut), Fault> {
         loop {
-            if check(&self.inbox)?
+            if (trust == Trust::Server || check_header(&self.inbox)?)
                 && let Some(frame) = Frame::parse(&self.inbox)?
             {
                 let (tag, length) = (frame.tag, frame.body.len());
@@ -92,4 +99,35 @@ impl Channel {
         let kind = error.map_or(FailureKind::Reset, FailureKind::of_io);
         Fault::new(kind, self.io.stream.describe_loss(error))
     }
+}
+
+/// Returns false until enough has come to judge.
+fn check_header(bytes: &[u8]) -> Result<bool, Fault> {
+    let (limit, what) = match bytes.first() {
+        None => return Ok(false),
+        Some(b'R') => (REQUEST_LIMIT, "authentication request"),
+        Some(b'v') => (REQUEST_LIMIT, "protocol negotiation message"),
+        Some(b'E') => (ERROR_LIMIT, "error message"),
+        Some(other) => {
+            return Err(Fault::other(format!(
+                "expected authentication request from server, but received {}",
+                other.escape_ascii()
+            )));
+        }
+    };
+    let Some(&[tag, a, b, c, d]) = bytes.first_chunk::<HEADER_LEN>() else {
+        return Ok(false);
+    };
+    if (8..=limit).contains(&u32::from_be_bytes([a, b, c, d])) {
+        return Ok(true);
+    }
+    if tag == b'E' && a >= b' ' {
+        // A server that cannot fork says so in the bare text of protocol 2.
+        match backend::take_cstr(&mut &bytes[1..]) {
+            Some(text) => return Err(Fault::other(text).then(Next::Encryption)),
+            None if bytes.len() < limit as usize => return Ok(false),
+            None => {}
+        }
+    }
+    Err(Fault::other(format!("received invalid {what}")))
 }

@@ -67,7 +67,7 @@ impl Config {
         nameless.retain(|(name, _)| *name != "application_name");
         let peer = settings.require_peer.as_deref();
         Config {
-            credentials: Credentials::new(!options.no_prompt, !options.no_scram_cache),
+            credentials: Credentials::new(&settings, !options.no_prompt, !options.no_scram_cache),
             startup_packet: startup::packet(settings.max_protocol, &settings.parameters),
             nameless_startup_packet: (nameless != settings.parameters)
                 .then(|| startup::packet(settings.max_protocol, &nameless)),

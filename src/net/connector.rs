@@ -153,7 +153,8 @@ impl Connector {
         wanted: SessionKind,
         history: &mut History,
     ) -> Result<Connection, Next> {
-        let mut methods = Encryption::choices(&self.config, endpoint);
+        let choices = Encryption::choices(&self.config, endpoint).await;
+        let mut methods = choices.map_err(|fault| history.error.add("", fault))?;
         let mut packet = &self.config.startup_packet;
         let mut nameless = self.config.nameless_startup_packet.as_ref();
         loop {

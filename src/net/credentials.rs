@@ -1,11 +1,14 @@
-//! Passwords, SCRAM keys and certificates: worked out once, and again when their files change.
+//! Passwords, SCRAM keys, certificates and tickets: looked up once, and again when they may have changed.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
-use super::background::{Cache, Shared, spawn_cpu, spawn_io};
+use bstr::BString;
+
+use super::background::{Answer, Cache, Refreshed, Shared, lock, spawn_cpu, spawn_io};
 use super::error::{Fault, Prompt};
+use super::gss;
 use super::tls::{Passphrase, TlsContext};
 use crate::conninfo::{RootCertificates, Secret, Settings, TlsSettings};
 use crate::wire::scram::{Challenge, Keys};
@@ -21,17 +24,26 @@ fn version(path: Option<&Path>) -> FileVersion {
 pub struct Credentials {
     typed_password: OnceLock<Option<Secret>>,
     typed_passphrase: OnceLock<Option<Secret>>,
+    /// The password for each host, and the version of the password file that it came from.
+    stored_passwords: Mutex<(Vec<Option<Secret>>, FileVersion)>,
+    ticket: Refreshed<Result<bool, String>>,
     scram_keys: Option<Cache<(Secret, Challenge), Result<Keys, String>>>,
     tls: Cache<([FileVersion; 5], Passphrase), Result<TlsContext, Fault>>,
 }
 
 impl Credentials {
-    pub fn new(may_prompt: bool, caches_scram_keys: bool) -> Credentials {
+    pub fn new(settings: &Settings, may_prompt: bool, caches_scram_keys: bool) -> Credentials {
         let unanswered = || match may_prompt {
             true => OnceLock::new(),
             false => OnceLock::from(None),
         };
+        let passwords = settings.hosts.iter().map(|host| host.password.clone());
         Credentials {
+            stored_passwords: Mutex::new((
+                passwords.collect(),
+                version(settings.password_file.as_deref()),
+            )),
+            ticket: Refreshed::new(),
             typed_password: unanswered(),
             typed_passphrase: unanswered(),
             scram_keys: caches_scram_keys.then(Cache::new),
@@ -47,9 +59,31 @@ impl Credentials {
         }
     }
 
-    pub fn password(&self, settings: &Settings, host: usize) -> Option<Secret> {
-        let given = settings.hosts[host].password.clone();
-        given.or_else(|| self.typed_password.get()?.clone())
+    pub fn typed_password(&self) -> Option<Secret> {
+        self.typed_password.get()?.clone()
+    }
+
+    /// From the settings or the password file.
+    pub fn stored_password(
+        &self,
+        settings: &Settings,
+        host: usize,
+        warnings: &mut Vec<BString>,
+    ) -> Option<Secret> {
+        let current = version(settings.password_file.as_deref());
+        let (passwords, known) = &mut *lock(&self.stored_passwords);
+        if std::mem::replace(known, current) != current {
+            *passwords = settings.read_password_file().unwrap_or_else(|warning| {
+                warnings.push((warning + "\n").into());
+                Vec::new()
+            });
+        }
+        passwords.get(host)?.clone()
+    }
+
+    /// Whether the user has Kerberos credentials.
+    pub fn has_ticket(&self) -> Shared<Answer<Result<bool, String>>> {
+        self.ticket.get(gss::has_credentials, |_| true)
     }
 
     pub fn scram_keys(

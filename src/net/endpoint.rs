@@ -3,19 +3,14 @@
 use std::ffi::CString;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use socket2::SockAddr;
 
-use super::background::{Shared, lock, spawn_io};
+use super::background::Refreshed;
 use super::error::{FailureKind, Fault};
 use crate::conninfo::{Host, Location, SOCKET_DIRECTORIES};
-
-/// A name is looked up again, in the background, when its answer is this old.
-const REFRESH_AGE: Duration = Duration::from_secs(1);
-/// Until this age, an answer is used while the next one is awaited.
-const USABLE_AGE: Duration = Duration::from_secs(10);
 
 /// One address of one host.
 pub struct Endpoint {
@@ -33,18 +28,7 @@ pub type Endpoints = Result<Vec<Arc<Endpoint>>, String>;
 
 pub enum Resolver {
     Fixed(Endpoints),
-    Dns(Site, Mutex<Lookups>),
-}
-
-#[derive(Default)]
-pub struct Lookups {
-    latest: Option<Shared<Answer>>,
-    previous: Option<Shared<Answer>>,
-}
-
-struct Answer {
-    endpoints: Endpoints,
-    time: Instant,
+    Dns(Arc<Site>, Refreshed<Endpoints>),
 }
 
 /// What the addresses of a host have in common.
@@ -70,7 +54,7 @@ impl Resolver {
         };
         Resolver::Fixed(match &host.location {
             Location::Name(name) if name.parse::<IpAddr>().is_ok() => site(name).look_up(),
-            Location::Name(name) => return Resolver::Dns(site(name), Mutex::default()),
+            Location::Name(name) => return Resolver::Dns(site(name).into(), Refreshed::new()),
             Location::Address(address) => site(address).numeric().map(|only| vec![only]),
             Location::Socket(directory) => site(directory).socket().map(|only| vec![only]),
             Location::DefaultSocket => {
@@ -90,41 +74,15 @@ impl Resolver {
             Resolver::Fixed(endpoints) => return endpoints.clone().map_err(Fault::other),
             Resolver::Dns(site, lookups) => (site, lookups),
         };
-        let lookup = lock(lookups).current(site);
+        let asked = Arc::clone(site);
+        let lookup = lookups.get(move || asked.look_up(), Result::is_ok);
         let Ok(answer) = tokio::time::timeout(limit, lookup.wait()).await else {
             let name = &site.name;
             let text =
                 format!("could not translate host name \"{name}\" to address: timeout expired");
             return Err(Fault::new(FailureKind::Timeout, text));
         };
-        answer.endpoints.clone().map_err(Fault::other)
-    }
-}
-
-impl Lookups {
-    /// The look-up to use now. Starts another if the latest is old.
-    fn current(&mut self, site: &Site) -> Shared<Answer> {
-        let is_old = |answer: &Answer| answer.time.elapsed() > REFRESH_AGE;
-        if let Some(old) = self
-            .latest
-            .take_if(|lookup| lookup.get().is_some_and(is_old))
-        {
-            self.previous = Some(old);
-        }
-        let latest = self.latest.get_or_insert_with(|| {
-            let site = site.clone();
-            spawn_io(move || Answer {
-                endpoints: site.look_up(),
-                time: Instant::now(),
-            })
-        });
-        let is_usable = |old: &Answer| old.endpoints.is_ok() && old.time.elapsed() < USABLE_AGE;
-        match &self.previous {
-            Some(old) if !latest.initialized() && old.get().is_some_and(is_usable) => {
-                Arc::clone(old)
-            }
-            _ => Arc::clone(latest),
-        }
+        answer.value.clone().map_err(Fault::other)
     }
 }
 

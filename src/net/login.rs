@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 
 use super::authentication::Authentication;
-use super::channel::Channel;
+use super::channel::{Channel, Trust};
 use super::config::Config;
 use super::error::{Fault, Next};
 use super::phases::{Phase, Stopwatch};
@@ -35,7 +35,7 @@ pub async fn log_in(
     stopwatch: &mut Stopwatch,
     notices: &mut Vec<BString>,
 ) -> Result<Facts, Fault> {
-    let accepted = Authentication::new(channel, config, host, stopwatch)
+    let accepted = Authentication::new(channel, config, host, stopwatch, notices)
         .run()
         .await?;
     // PostgreSQL holds its acceptance back until the backend is ready. When the two come
@@ -60,7 +60,7 @@ async fn next_message(
     notices: &mut Vec<BString>,
 ) -> Result<(u8, bytes::BytesMut), Fault> {
     loop {
-        match channel.message(|_| Ok(true)).await? {
+        match channel.message(Trust::Server).await? {
             (b'S', body) => facts.note(backend::parameter_status(&body)?),
             (b'N', body) => notices.push(ServerMessage::parse(&body)?.render(None, "")),
             other => return Ok(other),

@@ -17,6 +17,7 @@ mod dial;
 mod encryption;
 mod endpoint;
 mod error;
+mod gss;
 mod login;
 mod phases;
 mod prompt;

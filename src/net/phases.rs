@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 pub struct Phases {
     /// Resolving the name and connecting, and a request for TLS that the server declines.
     pub socket: Duration,
+    /// The handshake of TLS, or of GSSAPI encryption.
     pub tls: Option<Duration>,
     pub authentication: Duration,
     pub backend_ready: Duration,
@@ -15,7 +16,7 @@ pub struct Phases {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Socket,
-    Tls,
+    Encryption,
     Authentication,
     BackendReady,
 }
@@ -39,7 +40,7 @@ impl Stopwatch {
     pub fn begin(&mut self, next: Phase) {
         let total = match std::mem::replace(&mut self.current, next) {
             Phase::Socket => &mut self.phases.socket,
-            Phase::Tls => self.phases.tls.get_or_insert_default(),
+            Phase::Encryption => self.phases.tls.get_or_insert_default(),
             Phase::Authentication => &mut self.phases.authentication,
             Phase::BackendReady => &mut self.phases.backend_ready,
         };

@@ -1,4 +1,4 @@
-//! A connected socket, with or without TLS.
+//! A connected socket, with or without encryption.
 
 use std::collections::VecDeque;
 use std::ffi::{c_int, c_void};
@@ -11,6 +11,7 @@ use mio::{Interest, Registry, Token};
 use openssl::ssl::{self, ShutdownState, SslStream};
 use socket2::Socket;
 
+use super::gss::{GssError, GssStream};
 use super::tls;
 use crate::{event, sys};
 
@@ -20,13 +21,19 @@ const CLOSED: &str = "server closed the connection unexpectedly\n\
 
 /// Non-blocking and registered edge-triggered. Dropping it closes the socket.
 pub struct Stream {
-    pub(super) tls: Option<Box<SslStream<Descriptor>>>,
+    pub(super) layer: Layer,
     /// What arrived behind the last message of the handshake.
     pub(super) unread: VecDeque<u8>,
     pub(super) socket: Socket,
     interest: Option<Interest>,
     write_failed: bool,
     got_close_notify: bool,
+}
+
+pub(super) enum Layer {
+    Plain,
+    Tls(Box<SslStream<Descriptor>>),
+    Gss(Box<GssStream<Descriptor>>),
 }
 
 /// The socket of the `Stream` that holds this.
@@ -67,7 +74,7 @@ impl Write for Descriptor {
 impl Stream {
     pub(super) fn new(socket: Socket) -> Stream {
         Stream {
-            tls: None,
+            layer: Layer::Plain,
             unread: VecDeque::new(),
             socket,
             interest: None,
@@ -93,10 +100,11 @@ impl Stream {
             SSL_has_pending(tls.ssl().as_ptr().cast()) == 0
         };
         self.unread.capacity() == 0
-            && self
-                .tls
-                .as_deref()
-                .is_none_or(|tls| tls.get_ref().drained && holds_nothing(tls))
+            && match &self.layer {
+                Layer::Plain => true,
+                Layer::Tls(tls) => tls.get_ref().drained && holds_nothing(tls),
+                Layer::Gss(gss) => gss.socket.drained && gss.holds_nothing(),
+            }
     }
 
     /// Asks for events when the socket is writable too, or no longer. Free if nothing changes.
@@ -124,8 +132,9 @@ impl Stream {
 
     /// libpq's words, with a final newline, for the end of input or a failed read or write.
     pub fn describe_loss(&self, error: Option<&io::Error>) -> String {
+        let is_tls = matches!(self.layer, Layer::Tls(_));
         let Some(error) = error else {
-            return match self.tls.is_some() {
+            return match is_tls {
                 false => CLOSED.into(),
                 true if self.got_close_notify => {
                     "SSL connection has been closed unexpectedly\n".into()
@@ -136,9 +145,12 @@ impl Stream {
         if let Some(error) = error.get_ref().and_then(|e| e.downcast_ref::<ssl::Error>()) {
             return tls::describe(error) + "\n";
         }
+        if error.get_ref().is_some_and(|e| e.is::<GssError>()) {
+            return format!("{error}\n");
+        }
         let action = match error.kind() {
             ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => return CLOSED.into(),
-            _ if self.tls.is_some() => "SSL SYSCALL error",
+            _ if is_tls => "SSL SYSCALL error",
             _ if self.write_failed => "could not send data to server",
             _ => "could not receive data from server",
         };
@@ -149,16 +161,20 @@ impl Stream {
 impl Read for Stream {
     #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match &mut self.tls {
+        match &mut self.layer {
             _ if !self.unread.is_empty() => self.unread.read(buffer),
-            Some(tls) => {
+            Layer::Tls(tls) => {
                 tls.get_mut().drained = false;
                 tls.read(buffer).inspect(|&count| {
                     self.got_close_notify =
                         count == 0 && tls.get_shutdown().contains(ShutdownState::RECEIVED);
                 })
             }
-            None => self.descriptor().read(buffer),
+            Layer::Gss(gss) => {
+                gss.socket.drained = false;
+                gss.read(buffer)
+            }
+            Layer::Plain => self.descriptor().read(buffer),
         }
     }
 }
@@ -166,9 +182,10 @@ impl Read for Stream {
 impl Write for Stream {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let result = match &mut self.tls {
-            Some(tls) => tls.write(bytes),
-            None => self.descriptor().write(bytes),
+        let result = match &mut self.layer {
+            Layer::Tls(tls) => tls.write(bytes),
+            Layer::Gss(gss) => gss.write(bytes),
+            Layer::Plain => self.descriptor().write(bytes),
         };
         result.inspect_err(|error| self.write_failed = error.kind() != ErrorKind::WouldBlock)
     }

@@ -11,7 +11,7 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::credentials::Credentials;
 use super::*;
-use crate::conninfo::{Environment, Secret, Target};
+use crate::conninfo::{Environment, Secret, Settings, Target};
 use crate::event::Caller;
 use crate::wire::{ServerMessage, frontend, scram};
 
@@ -247,7 +247,12 @@ fn scram_keys_are_derived_once_for_a_password_salt_and_count() {
         )
     };
     for no_scram_cache in [false, true] {
-        let credentials = Credentials::new(false, !no_scram_cache);
+        let target = Target {
+            user: Some("u".into()),
+            ..Target::default()
+        };
+        let settings = Settings::resolve(&target, &Environment::default(), "").unwrap();
+        let credentials = Credentials::new(&settings, false, !no_scram_cache);
         let first = derive(&credentials, "a", "s=AA==,i=1");
         let is_shared =
             |password, challenge| Arc::ptr_eq(&first, &derive(&credentials, password, challenge));

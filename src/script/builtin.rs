@@ -24,8 +24,11 @@ struct Part {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Dataset {
     pub name: &'static str,
-    /// SQL commands that create and fill them, given `:scale` and `:unlogged`.
+    /// SQL commands that create and fill them, given `:scale`, `:unlogged`, and the clauses
+    /// `:tablespace`, `:index_tablespace` and `:key_tablespace`.
     pub load: &'static str,
+    /// Set if each INSERT makes its rows `:first` to `:last`, of this many for a unit of scale.
+    pub rows_per_scale: Option<u64>,
     pub scale_query: &'static str,
     pub tables: &'static [&'static str],
 }
@@ -65,6 +68,7 @@ macro_rules! mix {
 const TPCC: Dataset = Dataset {
     name: "tpcc",
     load: script!("tpcc/load"),
+    rows_per_scale: None,
     scale_query: "select count(*) from tpcc_warehouse",
     tables: &[
         "tpcc_warehouse",
@@ -82,6 +86,7 @@ const TPCC: Dataset = Dataset {
 const YCSB: Dataset = Dataset {
     name: "ycsb",
     load: script!("ycsb/load"),
+    rows_per_scale: Some(10_000),
     scale_query: "select scale from ycsb_scale",
     tables: &["ycsb_record"],
 };
@@ -89,6 +94,7 @@ const YCSB: Dataset = Dataset {
 const QUEUE: Dataset = Dataset {
     name: "queue",
     load: script!("queue/load"),
+    rows_per_scale: Some(10_000),
     scale_query: "select scale from queue_scale",
     tables: &["queue_job", "queue_done"],
 };

@@ -23,6 +23,13 @@ pub const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {
     "LD_LIBRARY_PATH"
 };
 
+/// MIT Kerberos's, as the dynamic linker finds it.
+pub const GSSAPI_LIBRARY: &str = if cfg!(target_os = "macos") {
+    "libgssapi_krb5.dylib"
+} else {
+    "libgssapi_krb5.so.2"
+};
+
 /// A runtime for the calling thread alone, with sockets and timers.
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()

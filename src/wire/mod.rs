@@ -3,6 +3,7 @@
 pub mod backend;
 mod caret;
 pub mod frontend;
+mod saslprep;
 pub mod scram;
 mod server_message;
 pub mod startup;

@@ -6,6 +6,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use openssl::hash::MessageDigest;
 use sha2::{Digest, Sha256};
 
+use super::saslprep::saslprep;
+
 pub const MECHANISM: &str = "SCRAM-SHA-256";
 pub const MECHANISM_WITH_BINDING: &str = "SCRAM-SHA-256-PLUS";
 
@@ -21,12 +23,8 @@ pub struct Keys {
 impl Keys {
     /// Takes milliseconds, by design.
     pub fn derive(password: &[u8], challenge: &Challenge) -> Result<Keys, String> {
-        // PostgreSQL takes a password as it is when SASLprep cannot be applied.
-        let prepared = password.to_str().ok().map(stringprep::saslprep);
-        let password = match &prepared {
-            Some(Ok(text)) if !text.is_empty() => text.as_bytes(),
-            _ => password,
-        };
+        let prepared = password.to_str().ok().and_then(saslprep);
+        let password = prepared.as_ref().map_or(password, String::as_bytes);
         let (rounds, digest) = (challenge.iterations as usize, MessageDigest::sha256());
         let mut salted = Key::default();
         openssl::pkcs5::pbkdf2_hmac(password, &challenge.salt, rounds, digest, &mut salted)

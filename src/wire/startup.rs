@@ -5,6 +5,7 @@ use std::fmt;
 use super::backend::take_cstr;
 
 pub const SSL_REQUEST: &[u8] = b"\0\0\0\x08\x04\xd2\x16\x2f";
+pub const GSS_REQUEST: &[u8] = b"\0\0\0\x08\x04\xd2\x16\x30";
 const CANCEL_CODE: [u8; 4] = [0x04, 0xd2, 0x16, 0x2e];
 
 /// A version of the protocol: the major number in the high half, the minor in the low.
@@ -63,6 +64,7 @@ pub enum AuthRequest {
     Cleartext,
     Md5 { salt: [u8; 4] },
     Gss,
+    GssContinue(Vec<u8>),
     Sspi,
     Sasl { mechanisms: Vec<Vec<u8>> },
     SaslContinue(Vec<u8>),
@@ -79,7 +81,8 @@ impl AuthRequest {
             5 => AuthRequest::Md5 {
                 salt: *data.first_chunk()?,
             },
-            7 | 8 => AuthRequest::Gss,
+            7 => AuthRequest::Gss,
+            8 => AuthRequest::GssContinue(data.into()),
             9 => AuthRequest::Sspi,
             10 => {
                 let mut mechanisms = Vec::new();

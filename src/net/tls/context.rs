@@ -1,13 +1,14 @@
 //! The OpenSSL context: certificates and keys, read once for many connections.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::net::IpAddr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
-use std::ptr::null_mut;
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex};
 
 use bstr::BString;
@@ -16,11 +17,10 @@ use openssl::error::ErrorStack;
 use openssl::nid::Nid;
 use openssl::pkey::PKey;
 use openssl::ssl::{
-    Ssl, SslContext, SslContextBuilder, SslFiletype, SslMethod, SslMode as Mode, SslOptions,
+    Ssl, SslContext, SslContextBuilder, SslMethod, SslMode as Mode, SslOptions,
     SslSessionCacheMode, SslVerifyMode, SslVersion,
 };
 use openssl::x509::X509Ref;
-use openssl::x509::store::X509Lookup;
 use openssl::x509::verify::X509VerifyFlags;
 
 use crate::conninfo::{Preference, RootCertificates, Secret, SslMode, TlsSettings, TlsVersion};
@@ -46,6 +46,11 @@ unsafe extern "C" {
         callback: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
         argument: *mut c_void,
     );
+    fn X509_STORE_load_locations(
+        store: *mut c_void,
+        file: *const c_char,
+        directory: *const c_char,
+    ) -> c_int;
     fn X509_get_signature_info(
         certificate: *mut c_void,
         digest: *mut c_int,
@@ -204,7 +209,7 @@ fn load_roots(builder: &mut SslContextBuilder, settings: &TlsSettings) -> Result
                 let cause = reason(&error);
                 format!("could not read root certificate file \"{path}\": {cause}")
             })?;
-            load_revocations(builder, settings)?;
+            load_revocations(builder, settings).map_err(|error| reason(&error))?;
         }
         _ if settings.mode < SslMode::VerifyCa => return Ok(()),
         RootCertificates::File(path) => {
@@ -223,31 +228,29 @@ fn load_roots(builder: &mut SslContextBuilder, settings: &TlsSettings) -> Result
     Ok(())
 }
 
-/// As in libpq, a list that cannot be read is no error.
-fn load_revocations(builder: &mut SslContextBuilder, settings: &TlsSettings) -> Result<(), String> {
-    let file = settings
-        .revocation_file
-        .as_deref()
-        .map(as_text)
-        .transpose()?;
-    let directory = settings.revocation_directory.as_deref();
-    let directory = directory.map(as_text).transpose()?;
+/// As in libpq, a list that cannot be read is no error, and one that can must cover the chain.
+fn load_revocations(
+    builder: &mut SslContextBuilder,
+    settings: &TlsSettings,
+) -> Result<(), ErrorStack> {
+    let name = |path: &Option<PathBuf>| CString::new(path.as_ref()?.as_os_str().as_bytes()).ok();
+    let (file, directory) = (
+        name(&settings.revocation_file),
+        name(&settings.revocation_directory),
+    );
+    let pointer = |name: &Option<CString>| name.as_deref().map_or(null(), CStr::as_ptr);
     let store = builder.cert_store_mut();
-    let mut load = || {
-        if let Some(file) = file {
-            let lookup = store.add_lookup(X509Lookup::file())?;
-            lookup.load_crl_file(file, SslFiletype::PEM)?;
+    // SAFETY: the store and the names are alive, and null stands for a name that is not given.
+    match unsafe {
+        X509_STORE_load_locations(store.as_ptr().cast(), pointer(&file), pointer(&directory))
+    } {
+        1 => store.set_flags(X509VerifyFlags::CRL_CHECK | X509VerifyFlags::CRL_CHECK_ALL),
+        _ => {
+            // This empties the thread's queue of errors.
+            ErrorStack::get();
+            Ok(())
         }
-        if let Some(directory) = directory {
-            let lookup = store.add_lookup(X509Lookup::hash_dir())?;
-            lookup.add_dir(directory, SslFiletype::PEM)?;
-        }
-        store.set_flags(X509VerifyFlags::CRL_CHECK | X509VerifyFlags::CRL_CHECK_ALL)
-    };
-    if file.or(directory).is_some() {
-        let _ = load();
     }
-    Ok(())
 }
 
 fn load_identity<'a>(

@@ -21,6 +21,9 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
          CREATE USER salted PASSWORD 'secret';
          CREATE USER prepared PASSWORD 'IX';
          CREATE USER prohibited PASSWORD E'\\xc2\\xad\\x07';
+         CREATE USER unassigned PASSWORD E'pa\\xe1\\xb4\\xacss';
+         CREATE USER aleph PASSWORD E'x\\xe2\\x84\\xb5y';
+         CREATE USER rotated PASSWORD 'first';
          CREATE USER escaped PASSWORD 'a:b\\c';
          SET password_encryption = 'md5';
          CREATE USER hashed PASSWORD 'secret';",
@@ -49,6 +52,8 @@ fn scram_passwords_go_through_saslprep_if_they_can() {
     let cases = [
         ("user=prepared password=I\u{ad}X", CONNECTS),
         ("user=prepared password=\u{2168}", CONNECTS),
+        ("user=unassigned password=pa\u{1d2c}ss", CONNECTS),
+        ("user=aleph password=x\u{2135}y", CONNECTS),
         ("user=prohibited password=\u{ad}\u{7}", CONNECTS),
     ];
     expect_each(&SERVER.tcp(), &cases);
@@ -181,4 +186,20 @@ fn scram_keys_stand_in_for_the_password() {
         (&*keys(parts[3]), Err("incorrect server signature")),
     ];
     expect_each(&SERVER.tcp().as_user("salted"), &cases);
+}
+
+#[test]
+fn each_connection_gets_the_password_that_the_file_has_then() {
+    let prepare = |command: Cmd| {
+        SERVER.query("ALTER USER rotated PASSWORD 'first'");
+        let command = command
+            .file(".pgpass", "*:*:*:*:first")
+            .file("next", "*:*:*:*:other");
+        as_user(command, "rotated").words("-C -t 2")
+    };
+    let script = |change| format!("ALTER USER rotated PASSWORD 'other';\n\\shell {change}");
+    let output = like_pgbench(&script("cp next .pgpass"), prepare);
+    assert_eq!(output.succeeds().processed(), 2);
+    let exposed = prepare(one_query(rbench(), &script("chmod 644 .pgpass"))).run();
+    exposed.exits(2).stderr_has("has group or world access");
 }

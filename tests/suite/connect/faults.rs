@@ -61,10 +61,7 @@ fn a_bad_greeting_gets_libpqs_words() {
 #[test]
 fn other_bad_greetings_are_named_too() {
     let cases: [(&[u8], &str); 7] = [
-        (
-            &request(7, b""),
-            "GSSAPI authentication, which rbench does not support",
-        ),
+        (&request(8, b""), "invalid GSSAPI exchange state"),
         (
             &request(10, b"OAUTHBEARER\0\0"),
             "OAuth authentication, which rbench",
@@ -126,4 +123,28 @@ fn a_signal_ends_the_wait_for_a_silent_server() {
     wait_until("rbench connects", || mock.connections() == 1);
     running.signal(Signal::SIGINT);
     assert_ne!(running.wait().code, Some(0));
+}
+
+#[test]
+fn a_server_that_knows_no_application_name_is_asked_without_one() {
+    let db = Database::empty();
+    let proxy = Proxy::start(&db);
+    // The server gives this setting the code that 8.4 gives application_name.
+    let unknown = "options=-cno_such_setting=1";
+    expect_each(&db, &[(unknown, Err("unrecognized configuration"))]);
+    one_query(rbench(), "SELECT 1")
+        .on(&proxy)
+        .arg(unknown)
+        .run()
+        .exits(1);
+    let is_named = |sent: &Recording| sent.parameters().contains_key("application_name");
+    assert_eq!(
+        Vec::from_iter(proxy.take().iter().map(is_named)),
+        [true, false]
+    );
+
+    let refusal = wire::message(b'E', b"SFATAL\0C42704\0Munrecognized\0\0");
+    let refusal = Reply::raw(accepted(&refusal)).then_hang_up();
+    let old = Mock::builder().on_connect(move |number| (number % 2 == 0).then(|| refusal.clone()));
+    expect_each(&old.start(), &[("dbname=any", CONNECTS)]);
 }

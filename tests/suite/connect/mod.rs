@@ -4,6 +4,7 @@ mod authentication;
 mod certificates;
 mod faults;
 mod hosts;
+mod kerberos;
 mod messages;
 mod peers;
 mod settings;

@@ -63,18 +63,10 @@ fn bad_settings_get_libpqs_words() {
 
 #[test]
 fn what_rbench_lacks_is_refused_by_name() {
-    let cases = [
-        ("gssencmode=require", "GSSAPI"),
-        ("gssdelegation=1", "GSSAPI"),
-        ("oauth_issuer=x", "OAuth"),
-    ];
-    for (settings, feature) in cases {
-        let output = rbench().arg(settings).run();
-        output
-            .exits(1)
-            .stderr_has(feature)
-            .stderr_has("does not support");
-    }
+    let output = rbench().arg("oauth_issuer=x").run();
+    output
+        .exits(1)
+        .stderr_has("OAuth, which rbench does not support");
 }
 
 #[test]

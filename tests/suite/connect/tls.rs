@@ -296,3 +296,51 @@ fn the_host_name_is_indicated_unless_it_is_an_address() {
             .stderr_has("without ALPN protocol negotiation");
     }
 }
+
+#[test]
+fn a_revocation_file_without_a_list_does_not_pass_for_one() {
+    let cases = [
+        ("sslcrl=stranger.crt", Err("certificate verify failed")),
+        ("sslcrl=junk", ENCRYPTED),
+    ];
+    expect_with("sslmode=verify-ca sslrootcert=root.crt", &cases);
+}
+
+#[test]
+fn each_connection_gets_the_certificates_that_the_files_have_then() {
+    let renewed = Identity::new("renewed", Kind::Plain, Some(&AUTHORITY));
+    let run = |script: &str| {
+        like_pgbench(script, |command| {
+            let command = with_files(command)
+                .file("new.crt", renewed.pem())
+                .file("new.key", renewed.key_pem());
+            command
+                .on(&SERVER.tcp())
+                .words("-C -t 2")
+                .arg("sslmode=verify-ca sslrootcert=root.crt sslcert=client.crt sslkey=client.key")
+        })
+    };
+    let renew = "SELECT client_dn FROM pg_stat_ssl WHERE pid = pg_backend_pid() \\gset\n\
+        \\shell echo :client_dn >> names; cp new.crt client.crt; cp new.key client.key";
+    assert_eq!(
+        run(renew).succeeds().file("names"),
+        "/CN=certified\n/CN=renewed\n"
+    );
+    let distrust = run("SELECT 1;\n\\shell cp stranger.crt root.crt");
+    distrust.exits(2).stderr_has("certificate verify failed");
+}
+
+#[test]
+fn one_prompt_unlocks_the_key_for_every_connection() {
+    let run = |typed: &str, settings: &str| {
+        let command = with_files(one_query(rbench(), "SELECT 1")).on(&SERVER.tcp());
+        let settings = format!("sslcert=client.crt sslkey=locked.key {settings}");
+        command.words("-C -c 2").arg(settings).stdin(typed).run()
+    };
+    let output = run("phrase\n", "user=certified");
+    assert_eq!(output.succeeds().stderr, "Enter PEM pass phrase:\n");
+    run("wrong\n", "sslmode=require")
+        .exits(1)
+        .stderr_has("could not load private key file");
+    run("", "sslmode=prefer").succeeds();
+}

@@ -1,8 +1,8 @@
 //! A load that cannot finish says why, and leaves nothing running.
 
 use crate::support::{
-    Database, PgBouncer, PoolMode, Server, Signal, Target, pgbench, rbench, rbench_as_pgbench,
-    wait_until,
+    Cmd, Database, Endpoint, PgBouncer, PoolMode, Server, Signal, Target, Version, pgbench, rbench,
+    rbench_as_pgbench, wait_until,
 };
 
 fn with_empty_tables(options: &str) -> Database {
@@ -17,7 +17,7 @@ fn with_empty_tables(options: &str) -> Database {
 }
 
 /// Has the server run `action` when the account with this number arrives.
-fn on_account(db: &Database, table: &str, aid: u32, action: &str) {
+fn on_account(db: &impl Target, table: &str, aid: u32, action: &str) {
     db.query(&format!(
         "create function on_{aid}() returns trigger language plpgsql as \
            $$begin {action}; return new; end$$;
@@ -165,4 +165,39 @@ fn a_frozen_server_is_named_and_can_be_left() {
         .wait()
         .exits(130)
         .stderr_has("the tables are incomplete");
+}
+
+#[test]
+fn an_error_in_another_encoding_is_shown_as_pgbench_shows_it() {
+    let Some(server) = Server::builder_for(Version::Pg95) else {
+        return;
+    };
+    let server = server.start();
+    server.query("create database western encoding 'LATIN1' template template0");
+    let db = Endpoint {
+        database: "western".into(),
+        ..server.endpoint()
+    };
+    rbench().on(&db).words("-i -I dt").run().succeeds();
+    on_account(
+        &db,
+        "pgbench_accounts",
+        7,
+        r"raise notice E'\xe9t\xe9'; raise E'trop t\xf4t'",
+    );
+    let run = |command: Cmd| {
+        command
+            .on(&db)
+            .words("-i -I g -q")
+            .run()
+            .exits(1)
+            .stderr
+            .clone()
+    };
+    let (ours, Some(pgbench)) = (run(rbench_as_pgbench()), pgbench()) else {
+        return;
+    };
+    let said = |stderr: &str| stderr[stderr.find("ERROR:  trop").unwrap()..].to_owned();
+    assert_eq!(said(&ours), said(&run(pgbench)));
+    assert!(ours.contains("NOTICE:  "), "{ours}");
 }

@@ -1,4 +1,4 @@
-//! A server process: PostgreSQL or PgBouncer.
+//! A server process: PostgreSQL, PgBouncer or a KDC.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -48,8 +48,13 @@ impl Daemon {
     pub fn start(command: &mut Command, log: &Path, ready: &str, quit: Signal) -> Self {
         let earlier = read_log(log).len();
         let file = File::options().create(true).append(true).open(log).unwrap();
+        let variables = command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+        let variables: Vec<_> = variables.collect();
         command
             .env_clear()
+            .envs(variables)
             .env("LC_ALL", "C")
             .current_dir(log.parent().unwrap());
         command.process_group(0).stdin(Stdio::null());

@@ -31,6 +31,7 @@ pub struct ServerBuilder {
     stock: bool,
     settings: String,
     files: Vec<(String, Vec<u8>)>,
+    variables: Vec<(String, PathBuf)>,
 }
 
 impl ServerBuilder {
@@ -58,6 +59,11 @@ impl ServerBuilder {
         self
     }
 
+    pub fn env(mut self, name: &str, value: impl Into<PathBuf>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
     pub fn tls(self, certificate: &Certificate) -> Self {
         self.set("ssl", "on")
             .file("server.crt", certificate.pem())
@@ -82,6 +88,7 @@ impl ServerBuilder {
         let mut server = Server {
             installation: self.installation,
             port: free_port(),
+            variables: self.variables,
             frozen: Vec::new(),
             postmaster: None,
             dir,
@@ -108,6 +115,7 @@ impl ServerBuilder {
 pub struct Server {
     installation: &'static Installation,
     port: u16,
+    variables: Vec<(String, PathBuf)>,
     frozen: Vec<(Pid, Option<Watched>)>,
     postmaster: Option<Daemon>,
     dir: TempDir,
@@ -129,6 +137,7 @@ impl Server {
             stock: false,
             settings: String::new(),
             files: Vec::new(),
+            variables: Vec::new(),
         }
     }
 
@@ -182,6 +191,7 @@ impl Server {
     pub fn start(&mut self) {
         let mut postgres = Command::new(self.installation.bindir().join("postgres"));
         postgres
+            .envs(self.variables.clone())
             .arg("-D")
             .arg(self.data_dir())
             .args(["-p", &self.port.to_string()]);

@@ -1,7 +1,7 @@
 //! The workloads that have tables of their own.
 
 use super::MODES;
-use crate::support::{Database, Output, Target, number_at, rbench};
+use crate::support::{Database, Output, Server, Target, number_at, rbench};
 
 const CONSISTENCY: &str = include_str!("../../../scripts/tpcc/consistency.sql");
 
@@ -105,7 +105,7 @@ fn missing_tables_and_options_without_effect_are_explained() {
         .stderr_has("-i");
     run("-i -b queue --partitions=2")
         .exits(1)
-        .stderr_has("only -s, -n, -q and --unlogged-tables");
+        .stderr_has("do not apply to this workload's tables");
     run("-i -b select-only")
         .exits(1)
         .stderr_has("cannot be used in initialization");
@@ -125,4 +125,34 @@ fn abbreviations_name_what_they_did() {
     ] {
         shown(prefix).succeeds().stderr_has(&format!("-- {name}: "));
     }
+}
+
+#[test]
+fn the_tables_go_where_they_are_told_and_in_batches() {
+    let server = Server::builder().start();
+    for name in ["rows", "keys"] {
+        let directory = server.owned_dir(name);
+        server.query(&format!(
+            "CREATE TABLESPACE \"{name};\" LOCATION '{}'",
+            directory.display()
+        ));
+    }
+    let load = |options| {
+        let places =
+            "-i -n --tablespace=rows; --index-tablespace=keys; --no-fillfactor --no-freeze";
+        rbench().on(&server).words(places).words(options).run()
+    };
+    load("-b ycsb-a -b queue --batch-size=3000").succeeds();
+    for table in ["ycsb_record", "queue_job"] {
+        let batches = format!("SELECT count(*) FROM {table} GROUP BY xmin::text ORDER BY min(id)");
+        assert_eq!(server.query(&batches), "3000\n3000\n3000\n1000");
+    }
+    load("-b tpcc --batch-size=3000")
+        .exits(1)
+        .stderr_has("--batch-size does not apply");
+    load("-b tpcc --unlogged-tables").succeeds();
+    let places = "SELECT DISTINCT relkind, spcname FROM pg_class \
+        LEFT JOIN pg_tablespace s ON s.oid = reltablespace \
+        WHERE relname ~ '^(ycsb|queue|tpcc)_' AND relkind <> 'S' ORDER BY 1";
+    assert_eq!(server.query(places), "i|keys;\nr|rows;");
 }
