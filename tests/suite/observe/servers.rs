@@ -149,7 +149,7 @@ fn a_pooler_is_seen_through_and_keeps_its_one_connection_for_the_client() {
 #[test]
 fn a_full_session_pool_is_said_to_starve_the_sampling() {
     let db = Database::empty();
-    let runs = ["-T 600ms", "-T 2"].map(|length| {
+    let runs = ["-t 50", "-T 2"].map(|length| {
         let pooler = PgBouncer::start_with(&db, PoolMode::Session, "default_pool_size = 2", "")?;
         let run = observed(&pooler, "SELECT pg_sleep(0.01);", "-c 2 --warmup 0.2");
         Some((run.words(length).spawn(), pooler))
