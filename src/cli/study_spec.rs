@@ -4,11 +4,11 @@ use super::options::Options;
 use super::options::targets::{Location, Scoped};
 use crate::conninfo::Target;
 use crate::event::Failure;
-use crate::experiment::study::{Axis, Change, Load, Place, Spec, TargetSpec};
+use crate::experiment::study::{Axis, Change, Clients, Place, Spec, TargetSpec};
 use crate::net::ConnectOptions;
 use crate::record::study::Kind;
 
-const ONE_CLIENT: Load = Load {
+const ONE_CLIENT: Clients = Clients {
     clients: 1,
     jobs: None,
 };
@@ -42,7 +42,7 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
         benchmark: options.benchmark(),
         tables,
         initialize: options.initialize,
-        loads: options.client.clone().unwrap_or(vec![ONE_CLIENT]),
+        clients: options.client.clone().unwrap_or(vec![ONE_CLIENT]),
         axes,
         rounds: options.rounds.unwrap_or(match kind {
             Kind::Compare => 10,

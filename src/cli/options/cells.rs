@@ -7,16 +7,16 @@ use super::scripts::{builtin_named, compile};
 use super::targets::setting_name;
 use super::value::{Syntax, Value};
 use crate::event::Failure;
-use crate::experiment::study::{Axis, Change, Load, MOST_CELLS};
+use crate::experiment::study::{Axis, Change, Clients, MOST_CELLS};
 use crate::scenario::Scripts;
 use crate::script::Dialect;
 use crate::wire::frontend::Protocol;
 
 /// A study takes a list of client counts, and other commands one.
-pub fn clients(value: &Value) -> Result<Vec<Load>, Failure> {
+pub fn clients(value: &Value) -> Result<Vec<Clients>, Failure> {
     match value.syntax {
         Syntax::Study => loads(&value.text()).map_err(|reason| value.invalid(reason)),
-        _ => Ok(vec![Load {
+        _ => Ok(vec![Clients {
             clients: value.positive()?,
             jobs: None,
         }]),
@@ -24,8 +24,8 @@ pub fn clients(value: &Value) -> Result<Vec<Load>, Failure> {
 }
 
 /// `1,8,16..128:8`, `1..256:x2` or `80/80,400/20`, where `/` gives the jobs.
-fn loads(list: &str) -> Result<Vec<Load>, String> {
-    let mut loads: Vec<Load> = Vec::new();
+fn loads(list: &str) -> Result<Vec<Clients>, String> {
+    let mut loads: Vec<Clients> = Vec::new();
     for item in list.split(',') {
         let expanded = expand(item).ok_or_else(|| {
             format!(
@@ -49,7 +49,7 @@ fn positive(text: &str) -> Option<usize> {
     usize::try_from(number).ok().filter(|&number| number > 0)
 }
 
-fn expand(item: &str) -> Option<impl Iterator<Item = Load>> {
+fn expand(item: &str) -> Option<impl Iterator<Item = Clients>> {
     let (range, jobs) = match item.split_once('/') {
         Some((range, jobs)) => (range, Some(positive(jobs)?)),
         None => (item, None),
@@ -63,7 +63,7 @@ fn expand(item: &str) -> Option<impl Iterator<Item = Load>> {
     let (first, last) = (positive(first)?, positive(last)?);
     let next = move |count: &usize| count.checked_mul(factor)?.checked_add(addend);
     let counts = std::iter::successors(Some(first), next).take_while(move |&count| count <= last);
-    (first <= last).then(|| counts.map(move |clients| Load { clients, jobs }))
+    (first <= last).then(|| counts.map(move |clients| Clients { clients, jobs }))
 }
 
 /// One `--vary`, as it was written.
@@ -159,7 +159,7 @@ mod tests {
     fn ranges_expand_without_repeats() {
         assert_eq!(clients("1,8,16..40:8"), [1, 8, 16, 24, 32, 40]);
         assert_eq!(clients("1..3, 2..20:x2"), [1, 2, 3, 4, 8, 16]);
-        let with_jobs = Load {
+        let with_jobs = Clients {
             clients: 400,
             jobs: Some(20),
         };

@@ -14,7 +14,7 @@ use super::shard::{self, ShardChoice};
 use super::targets::{self, NamedTarget, Scoped, SqlFile};
 use super::value::Value;
 use crate::event::Failure;
-use crate::experiment::study::Load;
+use crate::experiment::study::Clients;
 use crate::init::PartitionMethod;
 use crate::output_file::OutputFile;
 use crate::record::Threshold;
@@ -129,7 +129,7 @@ options! {
     // How many clients run, how fast, and for how long.
     in Benchmarking {
         /// how many clients run at once (default: 1)
-        -c client("NUM"): Option<Vec<Load>> = cells::clients;
+        -c client("NUM"): Option<Vec<Clients>> = cells::clients;
         /// connect anew for every transaction
         -C connect: bool = flag;
         /// start NUM transactions a second, on a random schedule

@@ -11,7 +11,7 @@ pub const MOST_CELLS: usize = 10_000;
 
 pub fn check(spec: &Spec) -> Result<(), Failure> {
     let levels = spec.axes.iter().map(|axis| axis.levels.len());
-    let cells = levels.fold(spec.loads.len(), usize::saturating_mul);
+    let cells = levels.fold(spec.clients.len(), usize::saturating_mul);
     refuse([
         (
             spec.kind == Kind::Compare && spec.rounds < 2,

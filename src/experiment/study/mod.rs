@@ -18,4 +18,4 @@ mod workload_tables;
 
 pub use check::MOST_CELLS;
 pub use driver::run;
-pub use spec::{Axis, Change, Load, Place, Spec, Sql, TargetSpec};
+pub use spec::{Axis, Change, Clients, Place, Spec, Sql, TargetSpec};

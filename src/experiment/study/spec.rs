@@ -9,7 +9,7 @@ use crate::experiment::{Benchmark, Vacuum, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;
 use crate::record::study::{Factor, Kind, Metric};
-use crate::scenario::Scripts;
+use crate::scenario::{Load, Scripts};
 use crate::wire::frontend::Protocol;
 
 /// Under a rate, tps is whatever was asked for. Higher percentiles need longer runs to be steady.
@@ -30,7 +30,7 @@ pub struct Spec {
     pub tables: init::Options,
     /// Whether the tables of running servers may be replaced.
     pub initialize: bool,
-    pub loads: Vec<Load>,
+    pub clients: Vec<Clients>,
     pub axes: Vec<Axis>,
     pub rounds: usize,
     pub tolerance_percent: f64,
@@ -60,8 +60,9 @@ pub struct Sql {
     pub text: String,
 }
 
+/// One value of `-c`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Load {
+pub struct Clients {
     pub clients: usize,
     /// In place of `-j`.
     pub jobs: Option<usize>,
@@ -114,7 +115,7 @@ impl Spec {
                 vacuum: Vacuum::None,
                 inspect: true,
                 setup_limit: Some(self.answer_limit()),
-                load: crate::scenario::Load {
+                load: Load {
                     exit_on_abort: true,
                     ..self.benchmark.load.clone()
                 },
@@ -130,11 +131,11 @@ impl Spec {
             };
             cells = cells.iter().flat_map(varied).collect();
         }
-        let loaded = |cell| self.loads.iter().map(move |load| self.loaded(cell, load));
+        let loaded = |cell| self.clients.iter().map(move |load| self.loaded(cell, load));
         cells.iter().flat_map(loaded).collect()
     }
 
-    fn loaded(&self, cell: &CellSpec, load: &Load) -> CellSpec {
+    fn loaded(&self, cell: &CellSpec, load: &Clients) -> CellSpec {
         let mut cell = cell.clone();
         let options = &mut cell.benchmark.load;
         options.clients = load.clients;
@@ -160,7 +161,7 @@ impl Spec {
 
     /// The most that any run opens at once.
     pub(super) fn connections(&self) -> usize {
-        let clients = self.loads.iter().map(|load| load.clients).max();
+        let clients = self.clients.iter().map(|load| load.clients).max();
         clients.unwrap_or(1) + usize::from(self.benchmark.observe)
     }
 
