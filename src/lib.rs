@@ -44,6 +44,6 @@ mod sys;
 mod text;
 mod wire;
 
-pub use api::{Error, Plan, Protocol, Report, Script};
+pub use api::{Cancellation, Error, Plan, Protocol, Report, Script};
 #[doc(hidden)]
 pub use cli::main as cli_main;

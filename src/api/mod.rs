@@ -1,11 +1,14 @@
 //! The library's public items. They hide the types inside, which are free to change.
 
+mod cancellation;
 mod plan;
 mod report;
 mod script;
+mod transcript;
 
 use std::fmt;
 
+pub use cancellation::Cancellation;
 pub use plan::{Plan, Protocol};
 pub use report::Report;
 pub use script::Script;

@@ -1,9 +1,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Error, Report, Script};
+use super::transcript::with_transcript;
+use super::{Cancellation, Error, Report, Script};
 use crate::conninfo::Target;
-use crate::console;
+use crate::event::Caller;
 use crate::experiment::{Benchmark, Server, Vacuum};
 use crate::net::ConnectOptions;
 use crate::record::Record;
@@ -33,6 +34,7 @@ pub struct Plan {
     variables: Vec<(String, String)>,
     load: Load,
     seed: Option<u64>,
+    cancellation: Cancellation,
 }
 
 impl Plan {
@@ -43,6 +45,7 @@ impl Plan {
             variables: Vec::new(),
             load: Load::default(),
             seed: None,
+            cancellation: Cancellation::default(),
         }
     }
 
@@ -110,17 +113,28 @@ impl Plan {
         self
     }
 
+    /// Lets another thread stop the run. Its statements are then cancelled on the server, and its
+    /// report is of what was measured until then; before the clients start, it fails instead.
+    pub fn cancelled_by(mut self, cancellation: &Cancellation) -> Plan {
+        self.cancellation = cancellation.clone();
+        self
+    }
+
     /// Runs against a database, given as a connection string, a URI or a name, and returns when
     /// the run is over. libpq's environment variables and files fill in the rest.
     ///
     /// It fails only if the run cannot start; see [`Report::is_complete`] for what happens later.
     /// It raises the process's soft limit on open files if the clients need that.
     pub fn run(&self, database: &str) -> Result<Report, Error> {
-        let (record, messages) = console::capture(|| self.record(database));
+        let cancellation = self.cancellation.0.clone();
+        let run = || with_transcript(cancellation, |caller| self.record(database, caller));
+        // The calling thread may belong to an async runtime, inside which ours could not run.
+        let joined = std::thread::scope(|scope| scope.spawn(run).join());
+        let (record, messages) = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Ok(Report::new(record?, messages))
     }
 
-    fn record(&self, database: &str) -> Result<Record, Error> {
+    fn record(&self, database: &str, caller: &Caller) -> Result<Record, Error> {
         let mut benchmark = Benchmark {
             load: Load {
                 seed: self.seed.unwrap_or_else(rand::random),
@@ -131,7 +145,7 @@ impl Plan {
             ..Benchmark::default()
         };
         for (script, weight) in &self.scripts {
-            script.add_to(&mut benchmark.load.scripts, *weight)?;
+            script.add_to(&mut benchmark.load.scripts, *weight, caller)?;
         }
         for (name, value) in &self.variables {
             (benchmark
@@ -149,9 +163,8 @@ impl Plan {
             no_prompt: true,
             ..ConnectOptions::default()
         };
-        let server =
-            Server::existing(&target, options, &crate::console::caller()).map_err(Error)?;
-        let finished = benchmark.run(&server.connector, &mut ()).map_err(Error)?;
+        let server = Server::existing(&target, options, caller).map_err(Error)?;
+        let finished = benchmark.run(&server.connector, |_| {}).map_err(Error)?;
         Ok(finished.record)
     }
 }

@@ -15,8 +15,8 @@ impl Report {
         Report { record, messages }
     }
 
-    /// False if a client aborted, so that there was less load than was planned.
-    /// [`messages`](Self::messages) then says why.
+    /// False if the run was cancelled, or if a client aborted, so that there was less load than
+    /// was planned. [`messages`](Self::messages) says why a client aborted.
     pub fn is_complete(&self) -> bool {
         self.record.outcome == Outcome::Completed
     }

@@ -1,7 +1,8 @@
 use std::fmt;
 
 use super::Error;
-use crate::console;
+use super::transcript::with_transcript;
+use crate::event::Caller;
 use crate::scenario::Scripts;
 use crate::script::{BUILTINS, Builtin, Dialect, Source};
 
@@ -28,7 +29,9 @@ impl Script {
             text: text.as_ref().to_owned(),
         });
         // A run gives any warnings again, in its report.
-        let (checked, _) = console::capture(|| script.add_to(&mut Scripts::default(), 1));
+        let (checked, _) = with_transcript(Default::default(), |caller| {
+            script.add_to(&mut Scripts::default(), 1, caller)
+        });
         checked.map(|()| script)
     }
 
@@ -40,7 +43,12 @@ impl Script {
         Ok(Script(Origin::Builtin(builtin)))
     }
 
-    pub(super) fn add_to(&self, scripts: &mut Scripts, weight: u32) -> Result<(), Error> {
+    pub(super) fn add_to(
+        &self,
+        scripts: &mut Scripts,
+        weight: u32,
+        caller: &Caller,
+    ) -> Result<(), Error> {
         let added = match self.0.clone() {
             Origin::Builtin(builtin) => scripts.add_builtin(builtin, weight),
             Origin::Text { name, text } => {
@@ -49,7 +57,7 @@ impl Script {
                     text,
                     path: None,
                 };
-                scripts.add(&source, weight, Dialect::Auto, &crate::console::caller())
+                scripts.add(&source, weight, Dialect::Auto, caller)
             }
         };
         added.map_err(Error)

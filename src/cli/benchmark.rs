@@ -1,10 +1,11 @@
 //! The command that pgbench has: a run, or with `-i` the tables for one.
 
 use super::command::Command;
+use super::live::Live;
 use super::options::{Mode, Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
 use crate::event::Failure;
-use crate::experiment::{Live, load_tables};
+use crate::experiment::load_tables;
 use crate::init;
 use crate::scenario::{Scenario, Scripts, refuse};
 
@@ -84,7 +85,6 @@ fn measure(options: &Options) -> Result<u8, Failure> {
     )])?;
     check_own_tables(&benchmark.load.scripts, &options.tables()?)?;
     options.check_files([])?;
-    benchmark.banner = options.allows_text();
     benchmark.narrate = true;
     if is_temporary && benchmark.load.scripts.has_builtin() {
         // -s sizes the tables here, and is not an option that the run ignores.
@@ -97,7 +97,8 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         options.fill_temporary(&server)?;
     }
     let mut live = Live::new(&benchmark.options(), options.progress_timestamp);
-    let finished = benchmark.run(&server.connector, &mut live)?;
+    live.banner = options.allows_text();
+    let finished = benchmark.run(&server.connector, |update| live.show(update))?;
     Ok(conclude(options, &finished))
 }
 

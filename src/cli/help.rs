@@ -5,7 +5,10 @@ use std::fmt::Write;
 use super::command::Command;
 use super::options::{Opt, Takes};
 use crate::console::{is_called_as_pgbench, program_name};
-use crate::experiment::PGBENCH_VERSION;
+
+/// The release whose behaviour rbench has, as text and as `server_version_num` would give it.
+pub const PGBENCH_VERSION: &str = "18.6";
+pub const PGBENCH_VERSION_NUMBER: u32 = 180_006;
 
 /// Where descriptions begin, and where they wrap.
 const INDENT: usize = 27;

@@ -8,6 +8,7 @@ mod generate;
 mod getopt;
 mod help;
 mod input;
+mod live;
 mod merge;
 mod options;
 mod plan_file;

@@ -3,12 +3,12 @@
 use super::options::Options;
 use crate::console;
 use crate::event::Failure;
+use crate::experiment::Finished;
 use crate::record::study::Study;
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record};
 use crate::report::study::Style;
 use crate::report::{self, html};
-use crate::runner::Finished;
 use crate::sys::signals;
 
 pub const EXIT_FAILURE: u8 = 1;

@@ -91,7 +91,7 @@ impl Options {
             shard: choice.shard,
             run: self.shard_run.as_ref().unwrap_or(&choice.job).clone(),
             start_at: self.start_at,
-            patience: Duration::from_secs_f64(timeout_s),
+            timeout: Duration::from_secs_f64(timeout_s),
         })
     }
 

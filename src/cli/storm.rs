@@ -1,11 +1,12 @@
 //! `rbench storm`.
 
 use super::command::Command;
+use super::live::Live;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
 use crate::console;
 use crate::event::Failure;
-use crate::experiment::{Benchmark, Live, StormRun, Vacuum};
+use crate::experiment::{Benchmark, StormRun, Vacuum};
 use crate::record::{Shape, Threshold};
 use crate::scenario::{BystanderLoad, Scenario, StormLoad, check_limit_search, refuse};
 use crate::script::{Dialect, Source};
@@ -73,11 +74,12 @@ fn run(mut options: Options) -> Result<u8, Failure> {
         options.fill_temporary(&server)?;
     }
     let run = StormRun { benchmark, storm };
+    let mut live = Live::new(&run.options(), false);
     let finished = match run.storm.shape {
         Shape::Rate { from, .. } if options.find_limit => {
             run.find_limit(from, &server.connector)?
         }
-        _ => run.run(&server.connector, &mut Live::new(&run.options(), false))?,
+        _ => run.run(&server.connector, |update| live.show(update))?,
     };
     Ok(conclude(&options, &finished))
 }

@@ -23,7 +23,7 @@ pub struct Rules {
     pub setting: Setting,
 }
 
-/// Something for stderr.
+/// Something to tell the user.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Message {
     Error(BString),
@@ -67,12 +67,14 @@ pub struct Context<'w> {
     pub now: Micros,
     /// No transaction is retried from this time on.
     pub deadline: Micros,
-    /// For the caller to print and drain.
+    /// For the caller to pass on and drain.
     pub messages: Vec<Message>,
     /// By command of the workload.
     pub commands: Vec<CommandTally>,
     /// Server errors by SQLSTATE, those that a retry overcame included.
     pub errors: BTreeMap<String, u64>,
+    /// Why the transaction under way has failed, until the caller clears it.
+    pub last_error: String,
     /// Clients that have ended for want of unique rows.
     pub clients_out_of_rows: u64,
     /// Transactions that failed for good after the deadline, which pgbench leaves out of its counts.
@@ -92,6 +94,7 @@ impl<'w> Context<'w> {
             messages: Vec::new(),
             commands: vec![CommandTally::default(); workload.command_count()],
             errors: BTreeMap::new(),
+            last_error: String::new(),
             clients_out_of_rows: 0,
             failed_after_end: 0,
             evaluator: Evaluator::new(workload.symbols.clone(), rules.setting),

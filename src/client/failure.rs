@@ -16,6 +16,8 @@ const DEADLOCK_DETECTED: &str = "40P01";
 const SYNTAX_ERROR: &str = "42601";
 const DUPLICATE_PREPARED_STATEMENT: &str = "42P05";
 const UNDEFINED_PREPARED_STATEMENT: &str = "26000";
+/// The server sends these only while it waits for a statement, so it has not read ours.
+const IDLE_TIMEOUTS: [&str; 2] = ["57P05", "25P03"];
 
 const BACKEND_DIED: &str = "perhaps the backend died while processing";
 const SERVER_CLOSED: &str = "server closed the connection unexpectedly\n\
@@ -33,11 +35,16 @@ impl Client {
     /// Takes the news that the connection is gone, in libpq's words.
     pub fn connection_lost(&mut self, cause: &str, cx: &mut Context) -> Step {
         match self.receive_after_backlog(&[], cx) {
-            Step::Receive if cx.rules.reconnect => {}
+            Step::Receive if cx.rules.reconnect => cause.clone_into(&mut cx.last_error),
             Step::Receive => self.report_loss(cause.into(), cx),
             step => return step,
         }
         self.lose(cx)
+    }
+
+    /// Takes the news that the server had closed the connection before the bytes now to be sent.
+    pub fn server_has_left(&mut self) {
+        self.is_unheard = true;
     }
 
     fn report_loss(&self, cause: BString, cx: &mut Context) {
@@ -66,6 +73,10 @@ impl Client {
         let sqlstate = error.sqlstate();
         *cx.errors.entry(sqlstate.to_owned()).or_default() += 1;
         let text = self.render(error, cx);
+        if cx.last_error.is_empty() || error.is_fatal() {
+            cx.last_error = text.to_string();
+        }
+        self.is_unheard |= IDLE_TIMEOUTS.contains(&sqlstate);
         let cause = match sqlstate {
             SERIALIZATION_FAILURE => FailureCause::Serialization,
             DEADLOCK_DETECTED => FailureCause::Deadlock,
@@ -109,7 +120,7 @@ impl Client {
     }
 
     fn lose(&mut self, cx: &mut Context) -> Step {
-        if self.may_have_committed(cx) {
+        if !self.is_unheard && self.may_have_committed(cx) {
             return Step::Lost(Verdict::Unknown);
         }
         if cx.rules.reconnect {
@@ -198,6 +209,7 @@ impl Client {
         tally.retries += 1;
         self.retries = self.retries.saturating_add(1);
         self.stream.rewind();
+        cx.last_error.clear();
         self.run_from_the_top(cx)
     }
 

@@ -86,6 +86,8 @@ pub struct Client {
     sleeping: bool,
     in_pipeline: bool,
     setting_up: bool,
+    /// Whether the server is known to have left without reading what was last sent.
+    is_unheard: bool,
     awaiting: Awaiting,
     reply: Reply,
     outgoing: Vec<u8>,
@@ -109,6 +111,7 @@ impl Client {
             sleeping: false,
             in_pipeline: false,
             setting_up: false,
+            is_unheard: false,
             awaiting: Awaiting::Nothing,
             reply: Reply::default(),
             outgoing: Vec::new(),
@@ -153,7 +156,7 @@ impl Client {
     /// Forgets all that belonged to the previous connection.
     pub fn connected(&mut self, quoting: Quoting) {
         self.quoting = quoting;
-        self.setting_up = false;
+        (self.setting_up, self.is_unheard) = (false, false);
         self.prepared.clear();
         self.outgoing.clear();
         self.reply = Reply::default();

@@ -12,6 +12,19 @@ pub enum Level {
     Info,
 }
 
+impl Level {
+    /// What stands between the program's name and the text.
+    pub fn label(self) -> &'static str {
+        match self {
+            Level::Error => "error: ",
+            Level::Warning => "warning: ",
+            Level::Detail => "detail: ",
+            Level::Hint => "hint: ",
+            Level::Info => "",
+        }
+    }
+}
+
 /// An I/O error as C's `strerror` words it, without Rust's `(os error N)`.
 pub fn cause(error: &std::io::Error) -> String {
     let text = error.to_string();

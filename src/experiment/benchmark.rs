@@ -1,19 +1,15 @@
-//! One run, as pgbench makes it.
+//! What is asked of one run, and what is done on the server before it.
 
 use std::sync::Arc;
 
-use super::datasets;
-use super::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER, Sharding, tables};
+use super::shard::Sharding;
+use super::{datasets, tables};
 use crate::admin::Control;
-use crate::console;
 use crate::event::Failure;
 use crate::net::{Connector, Session};
-use crate::observe::Observer;
-use crate::record::shard::Shard;
-use crate::record::{Options, Provenance, RunKind, ServerFacts, Threshold, warnings};
-use crate::runner::{self, Finished, Plan, Watcher};
+use crate::record::{Options, Provenance, ServerFacts, Threshold};
+use crate::runner::{Tick, Timeline};
 use crate::scenario::Load;
-use crate::stats::SECOND;
 
 /// A run, described apart from the server that it will meet.
 #[derive(Clone, Default)]
@@ -32,11 +28,18 @@ pub struct Benchmark {
     pub observe: bool,
     /// For each control query before the run.
     pub setup_limit: Option<std::time::Duration>,
-    /// Whether to print pgbench's banner on stdout, and its lines about set-up on stderr.
-    pub banner: bool,
+    /// Whether to tell the caller pgbench's lines about set-up.
     pub narrate: bool,
     /// The command line, without passwords.
     pub command: Vec<String>,
+}
+
+/// How a run is getting on, for a caller that shows it.
+pub enum Update<'a> {
+    /// The control connection has logged in.
+    Connected(&'a Session),
+    Started(&'a Timeline),
+    Tick(&'a Tick),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,43 +77,29 @@ impl Benchmark {
         }
     }
 
-    /// Fails only if the run cannot start.
-    pub fn run(
+    /// Everything on the control connection, which is closed before the clients need its place.
+    pub(super) fn prepare_server(
         &self,
         connector: &Arc<Connector>,
-        watcher: &mut dyn Watcher,
-    ) -> Result<Finished, Failure> {
-        let run = |own: &Benchmark, watcher: &mut dyn Watcher| {
-            let provenance = own.prepare(connector)?;
-            own.execute(&own.plan(connector, provenance.scale), provenance, watcher)
-        };
-        match &self.sharding {
-            Some(sharding) => sharding.take_part(self, None, connector, watcher, run),
-            None => run(self, watcher),
-        }
-    }
-
-    /// This process's place in the run, which is all of it without `--shard`.
-    pub(super) fn part(&self) -> Shard {
-        (self.sharding.as_ref()).map_or(Shard::WHOLE, |sharding| sharding.shard)
-    }
-
-    /// Everything on the control connection, which is closed before the clients need its place.
-    pub(super) fn prepare(&self, connector: &Arc<Connector>) -> Result<Provenance, Failure> {
-        self.load.scripts.check(self.load.protocol)?;
+        mut show: impl FnMut(Update),
+    ) -> Result<Provenance, Failure> {
+        let caller = connector.caller();
         let mut control = connect_for_setup(connector)?;
         control.set_quiet(!self.narrate);
         control.set_timeout(self.setup_limit);
-        self.greet(control.session())?;
+        show(Update::Connected(control.session()));
+        if self.load.debug {
+            caller.inform(self.debug_line(control.session()));
+        }
         let mut provenance = self.provenance(control.session());
         let is_standard = self.load.scripts.has_standard_builtin();
         if let Some(scale) = tables::loaded_scale(&self.load.scripts, &mut control)? {
             if self.load.scale.is_some() && self.narrate && is_standard {
-                console::warning(format!(
+                caller.warn(format!(
                     "scale option ignored, using count from pgbench_branches table ({scale})"
                 ));
             } else if self.load.scale.is_some_and(|asked| asked != scale) && self.narrate {
-                console::warning(format!(
+                caller.warn(format!(
                     "scale option ignored, using the scale of the tables ({scale})"
                 ));
             }
@@ -133,91 +122,15 @@ impl Benchmark {
         Ok(provenance)
     }
 
-    pub(super) fn plan(&self, connector: &Arc<Connector>, scale: u32) -> Plan {
-        let (workload, variables) = self.load.scripts.workload(self.load.protocol, scale);
-        let clients = self.part().part_of(self.load.clients);
-        Plan {
-            options: Options {
-                jobs: self.load.jobs.min(clients.len()),
-                ..self.options()
-            },
-            shard: self.sharding.as_ref().map(|sharding| sharding.shard),
-            clients,
-            workload,
-            variables,
-            seed: self.load.seed,
-            connector: connector.clone(),
-            log: self.load.logging.then(|| self.load.log.clone()),
-            storm: None,
-            tick: SECOND,
-            exit_on_abort: self.load.exit_on_abort,
-            verbose_errors: self.load.verbose_errors,
-            debug: self.load.debug,
-        }
-    }
-
-    /// Runs the plan, and judges its record.
-    pub(super) fn execute(
-        &self,
-        plan: &Plan,
-        provenance: Provenance,
-        watcher: &mut dyn Watcher,
-    ) -> Result<Finished, Failure> {
-        let observer = self.observe.then(|| Observer::new(&plan.connector));
-        let mut watchers = (observer, watcher);
-        let mut finished = runner::run(plan, &mut watchers)?;
-        let record = &mut finished.record;
-        record.observation = watchers.0.map(Observer::finish);
-        record.provenance = provenance;
-        for (script, (text, _)) in record
-            .measured
-            .scripts
-            .iter_mut()
-            .zip(self.load.scripts.weighted_texts())
-        {
-            script.text = crate::conninfo::redact_sql(text);
-        }
-        if record.storm.is_some() {
-            record.kind = RunKind::Storm;
-        }
-        record.warnings = warnings::find(record);
-        record.thresholds = self
-            .thresholds
-            .iter()
-            .map(|threshold| threshold.check(record))
-            .collect();
-        Ok(finished)
-    }
-
-    fn greet(&self, session: &Session) -> Result<(), Failure> {
-        if self.banner {
-            console::stdout(match session.server_version_num {
-                PGBENCH_VERSION_NUMBER => format!("pgbench ({PGBENCH_VERSION})\n"),
-                _ => format!(
-                    "pgbench ({PGBENCH_VERSION}, server {})\n",
-                    session.server_version
-                ),
-            })?;
-        }
-        if self.load.debug {
-            let length = match self.load.quota() {
-                Some(transactions) => format!("nxacts: {transactions}"),
-                None => format!("duration: {}", self.load.duration_s.unwrap_or(0.0)),
-            };
-            let (
-                Session {
-                    host,
-                    port,
-                    database,
-                    ..
-                },
-                clients,
-            ) = (session, self.load.clients);
-            console::info(format!(
-                "pghost: {host} pgport: {port} nclients: {clients} {length} dbName: {database}"
-            ));
-        }
-        Ok(())
+    fn debug_line(&self, session: &Session) -> String {
+        let length = match self.load.quota() {
+            Some(transactions) => format!("nxacts: {transactions}"),
+            None => format!("duration: {}", self.load.duration_s.unwrap_or(0.0)),
+        };
+        format!(
+            "pghost: {} pgport: {} nclients: {} {length} dbName: {}",
+            session.host, session.port, self.load.clients, session.database
+        )
     }
 
     fn provenance(&self, session: &Session) -> Provenance {

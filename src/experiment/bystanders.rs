@@ -1,228 +1,147 @@
-//! Long-lived clients beside a storm: an ordinary run on threads of its own, so that the storm's
-//! handshakes are not in their latency.
+//! What a storm does to long-lived clients beside it. They are the scenario's group 1.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
+use std::ops::ControlFlow;
+use std::sync::Arc;
 
-use super::Benchmark;
-use crate::event::Failure;
+use super::tables;
+use crate::event::{Caller, Failure};
 use crate::net::Connector;
 use crate::record::{Bystanders, Interval};
-use crate::runner::{self, Direction, Finished, Moment, Timeline, Watcher};
+use crate::runner::{Event, GroupResult};
+use crate::scenario::{BystanderLoad, Group};
 use crate::stats::{Micros, NEVER, micros, seconds};
-use crate::sys::clock;
 
-/// Fine enough to tell a short burst from its surroundings.
-const TICK: Micros = 50_000;
 /// Latency is back to normal once its mean over this many ticks is within these bounds of what it was.
 const RECOVERY_TICKS: usize = 5;
 const RECOVERED_FACTOR: f64 = 1.5;
 const RECOVERED_SLACK_MS: f64 = 0.1;
-/// Recovery is awaited for this many times the settling time.
-const PATIENCE: Micros = 10;
 
-pub struct BystanderPlan {
-    pub benchmark: Benchmark,
-    /// How long they are watched before the storm, and at least after it.
-    pub settle_s: f64,
+/// Their scripts may be built-in ones, which take the scale from the tables, when the storm's are not.
+pub fn scale(
+    group: &Group,
+    asked: Option<u32>,
+    connector: &Arc<Connector>,
+) -> Result<u32, Failure> {
+    let mut control = super::benchmark::connect_for_setup(connector)?;
+    let loaded = tables::loaded_scale(&group.scripts, &mut control)?;
+    Ok(loaded.or(asked).unwrap_or(1))
 }
 
-/// Holds a storm back until the bystanders have settled.
-pub struct Starter(Micros);
-
-impl Watcher for Starter {
-    fn connected(&mut self) -> Result<Option<Micros>, Failure> {
-        Ok(Some(self.0.max(clock::now())))
-    }
+/// Follows their ticks, and ends the run once they have recovered and settled.
+pub struct Recovery {
+    clients: usize,
+    settle: Micros,
+    /// When their measuring began, and when the storm began and ended.
+    start: Micros,
+    storm_start: Micros,
+    storm_end: Micros,
+    before: Interval,
+    /// The latest ticks after the storm.
+    recent: VecDeque<Interval>,
+    /// From the end of the storm.
+    recovered_after: Option<Micros>,
 }
 
-impl BystanderPlan {
-    /// Runs the bystanders before, during and after `storm`, which must start as the watcher says.
-    pub fn around(
-        &self,
-        connector: &Arc<Connector>,
-        storm: impl FnOnce(Starter) -> Result<Finished, Failure>,
-    ) -> Result<(Finished, Bystanders), Failure> {
-        let mut plan = self
-            .benchmark
-            .plan(connector, self.benchmark.prepare(connector)?.scale);
-        plan.tick = TICK;
-        let storm_end = Mutex::new(None);
-        let (announce, announced) = mpsc::channel();
-        let mut witness = Witness::new(micros(self.settle_s), announce, &storm_end);
-        let (finished, (ran, witness)) = thread::scope(|scope| {
-            let running =
-                scope.spawn(move || (runner::run(&plan, &mut witness), witness.into_testimony()));
-            // If the bystanders cannot start, they drop the sender, and their failure is the one to tell.
-            let finished = announced.recv().ok().map(|start| storm(Starter(start)));
-            let end = if matches!(finished, Some(Ok(_))) {
-                clock::now()
-            } else {
-                -NEVER
-            };
-            *storm_end.lock().expect("no holder of the lock can panic") = Some(end);
-            (
-                finished,
-                running
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
-        });
-        let record = ran?.record;
-        let finished = finished.expect("a run that succeeded has started")?;
-        if record.measured.clients_lost > 0 {
-            crate::console::warning(format!(
-                "{} bystander(s) aborted",
-                record.measured.clients_lost
-            ));
+impl Recovery {
+    pub fn new(load: &BystanderLoad) -> Self {
+        Recovery {
+            clients: load.clients,
+            settle: micros(load.settle_s),
+            start: NEVER,
+            storm_start: NEVER,
+            storm_end: NEVER,
+            before: Interval::default(),
+            recent: VecDeque::new(),
+            recovered_after: None,
         }
-        let mut bystanders = Bystanders {
-            clients: record.options.clients,
-            connections_lost: record
-                .measured
+    }
+
+    pub fn follow(&mut self, event: &Event) -> ControlFlow<()> {
+        match event {
+            Event::Started(0, timeline) => self.storm_start = timeline.start,
+            Event::Started(_, timeline) => self.start = timeline.start,
+            Event::Ended(0, end) => self.storm_end = *end,
+            Event::Tick(1, tick) if tick.number >= 0 => {
+                let end = self.start + micros(tick.interval.end_s());
+                if end <= self.storm_start {
+                    self.before.extend(&tick.interval);
+                } else if self.start_of(&tick.interval) >= self.storm_end {
+                    self.recovered_after =
+                        self.recovered_after.or_else(|| self.add(&tick.interval));
+                }
+                if self.recovered_after.is_some() && end - self.storm_end >= self.settle {
+                    return ControlFlow::Break(());
+                }
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn start_of(&self, interval: &Interval) -> Micros {
+        self.start + micros(interval.start_s)
+    }
+
+    /// Takes a tick after the storm, and tells how long the recovery took if it is complete.
+    fn add(&mut self, interval: &Interval) -> Option<Micros> {
+        self.recent.push_back(interval.clone());
+        if self.recent.len() > RECOVERY_TICKS {
+            self.recent.pop_front();
+        }
+        let mut window = Interval::default();
+        self.recent.iter().for_each(|tick| window.extend(tick));
+        let normal = RECOVERED_FACTOR * self.before.latency_ms.mean_ms() + RECOVERED_SLACK_MS;
+        let is_healthy = self.recent.len() == RECOVERY_TICKS
+            && !self.before.latency_ms.is_empty()
+            && window.transactions.failed == 0
+            && window.latency_ms.mean_ms() <= normal;
+        // A stall shows in the tick that it ends in, so quiet ticks at the start prove nothing.
+        let first_served = self.recent.iter().find(|tick| !tick.latency_ms.is_empty());
+        first_served
+            .filter(|_| is_healthy)
+            .map(|tick| self.start_of(tick) - self.storm_end)
+    }
+
+    /// All its times count from the start of the storm.
+    pub fn summary(&self, seen: GroupResult, caller: &Caller) -> Bystanders {
+        let mut measured = seen.record.measured;
+        if measured.clients_lost > 0 {
+            caller.warn(format!("{} bystander(s) aborted", measured.clients_lost));
+        }
+        for interval in &mut measured.series.intervals {
+            interval.start_s -= seconds(self.storm_start - self.start);
+        }
+        let mut periods = seen.phases.into_iter().map(|(time, measured)| {
+            let mut period = Interval {
+                start_s: seconds(time.start - self.storm_start),
+                clients: self.clients as u64,
+                lag_us: measured.lag_ms.moments().sum,
+                connections_established: measured.connections.established,
+                connections_failed: measured.connections.failed,
+                transactions: measured.transactions,
+                latency_ms: measured.latency_ms,
+                ..Interval::default()
+            };
+            period.end_at(seconds(time.end - self.storm_start));
+            period
+        });
+        let [before, during, after] = [(); 3].map(|()| periods.next().unwrap_or_default());
+        Bystanders {
+            clients: self.clients,
+            before,
+            during,
+            after,
+            recovery_s: self.recovered_after.map(seconds),
+            connections_lost: measured
                 .outages
                 .iter()
                 .map(|outage| outage.connections_lost)
                 .sum(),
-            cancelled: record.measured.cancelled,
-            backlog: record.measured.backlog,
-            errors: record.measured.errors,
-            series: record.measured.series,
-            ..witness
-        };
-        let lead_s = finished.record.started_at - record.started_at;
-        let periods = [
-            &mut bystanders.before,
-            &mut bystanders.during,
-            &mut bystanders.after,
-        ];
-        periods
-            .into_iter()
-            .chain(&mut bystanders.series.intervals)
-            .for_each(|interval| interval.start_s -= lead_s);
-        Ok((finished, bystanders))
-    }
-}
-
-/// Sorts the bystanders' ticks into before, during and after.
-struct Witness<'a> {
-    settle: Micros,
-    announce: mpsc::Sender<Micros>,
-    storm_end: &'a Mutex<Option<Micros>>,
-    origin: Micros,
-    storm_start: Micros,
-    periods: [Option<Interval>; 3],
-    /// The latest ticks after the storm, with their starts.
-    recent: VecDeque<(Micros, Interval)>,
-    recovery: Option<Micros>,
-}
-
-impl<'a> Witness<'a> {
-    fn new(
-        settle: Micros,
-        announce: mpsc::Sender<Micros>,
-        storm_end: &'a Mutex<Option<Micros>>,
-    ) -> Self {
-        Witness {
-            settle,
-            announce,
-            storm_end,
-            origin: 0,
-            storm_start: NEVER,
-            periods: Default::default(),
-            recent: VecDeque::new(),
-            recovery: None,
-        }
-    }
-
-    fn storm_end(&self) -> Micros {
-        self.storm_end
-            .lock()
-            .expect("no holder of the lock can panic")
-            .unwrap_or(NEVER)
-    }
-
-    fn look_for_recovery(&mut self, start: Micros, interval: &Interval) {
-        self.recent.push_back((start, interval.clone()));
-        if self.recent.len() > RECOVERY_TICKS {
-            self.recent.pop_front();
-        }
-        let Some(before) = self.periods[0]
-            .as_ref()
-            .filter(|before| !before.latency_ms.is_empty())
-        else {
-            return;
-        };
-        let mut window = Interval::default();
-        self.recent
-            .iter()
-            .for_each(|(_, interval)| window.extend(interval));
-        let normal = RECOVERED_FACTOR * before.latency_ms.mean_ms() + RECOVERED_SLACK_MS;
-        let healthy = !window.latency_ms.is_empty()
-            && window.transactions.failed == 0
-            && window.latency_ms.mean_ms() <= normal;
-        if self.recent.len() == RECOVERY_TICKS && healthy {
-            // A stall shows in the tick that it ends in, so quiet ticks at the start prove nothing.
-            let first_served = self
-                .recent
-                .iter()
-                .find(|(_, interval)| !interval.latency_ms.is_empty());
-            self.recovery = first_served.map(|(start, _)| start - self.storm_end());
-        }
-    }
-
-    /// The part of the result that the run's own record does not have.
-    fn into_testimony(self) -> Bystanders {
-        let [before, during, after] = self.periods.map(Option::unwrap_or_default);
-        Bystanders {
-            before,
-            during,
-            after,
-            recovery_s: self.recovery.map(seconds),
-            ..Bystanders::default()
-        }
-    }
-}
-
-impl Watcher for Witness<'_> {
-    fn started(&mut self, timeline: &Timeline) {
-        self.origin = timeline.origin;
-        // On a tick's edge, so that no part of the storm counts as before it.
-        self.storm_start =
-            timeline.origin + ((timeline.start - timeline.origin + self.settle) / TICK + 1) * TICK;
-        let _ = self.announce.send(self.storm_start);
-    }
-
-    fn tick(&mut self, moment: &Moment) {
-        if moment.tick < 0 {
-            return;
-        }
-        let start = self.origin + moment.tick * TICK;
-        let after = start >= self.storm_end();
-        let period = if after {
-            2
-        } else {
-            usize::from(start >= self.storm_start)
-        };
-        match &mut self.periods[period] {
-            Some(earlier) => earlier.extend(&moment.interval),
-            none => *none = Some(moment.interval.clone()),
-        }
-        if after && self.recovery.is_none() {
-            self.look_for_recovery(start, &moment.interval);
-        }
-    }
-
-    fn direction(&mut self) -> Direction {
-        let wait = if self.recovery.is_some() {
-            self.settle
-        } else {
-            PATIENCE * self.settle.max(TICK)
-        };
-        match clock::now() - self.storm_end() > wait {
-            true => Direction::Finish,
-            false => Direction::GoOn,
+            cancelled: measured.cancelled,
+            backlog: measured.backlog,
+            errors: measured.errors,
+            series: measured.series,
         }
     }
 }

@@ -1,23 +1,17 @@
-//! `rbench storm`: connections that arrive whatever the server's speed.
+//! The drivers of `rbench storm`: one storm, and the search for the highest rate.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Benchmark;
-use super::bystanders::BystanderPlan;
-use crate::console;
+use super::benchmark::{Benchmark, Update};
+use super::bystanders::{self, Recovery};
+use super::run::{Finished, Prepared};
 use crate::event::Failure;
 use crate::net::Connector;
 use crate::record::{
-    Options, Outcome, Provenance, Search, SearchStep, Shape, StormOptions, warnings,
+    Options, Outcome, Record, RunKind, Search, SearchStep, Shape, Storm, StormOptions, warnings,
 };
-use crate::runner::{Finished, Watcher};
-use crate::scenario::{Load, StormLoad};
-use crate::sys::{resources, signals};
-
-/// Descriptors kept for the standard streams, the workers' own, and look-ups.
-const SPARE_DESCRIPTORS: usize = 32;
-const LARGEST_POOL: usize = 1_000_000;
+use crate::scenario::{Scenario, StormLoad};
 
 /// The search stops once the highest rate that passed is this close to the lowest that did not.
 const SEARCH_PRECISION: f64 = 1.1;
@@ -32,239 +26,125 @@ pub struct StormRun {
 }
 
 impl StormRun {
+    /// What was asked, as a result stores it.
     pub fn options(&self) -> Options {
-        self.benchmark.options()
-    }
-
-    fn storm_options(&self) -> StormOptions {
-        let storm = &self.storm;
-        StormOptions {
-            shape: storm.shape,
-            hold_s: storm.hold_s,
-            drop_socket: storm.drop_socket,
-            retries: storm.retries,
-            backoff_s: storm.backoff_s,
-            timeout_s: storm.timeout_s,
-            max_in_flight: storm.max_in_flight,
-        }
-    }
-
-    fn bystanders(&self) -> Option<BystanderPlan> {
-        let (storm, own) = (&self.benchmark.load, &self.storm.bystanders);
-        let load = Load {
-            scripts: own.scripts_beside(storm),
-            clients: own.clients,
-            protocol: storm.protocol,
-            rate: own.rate,
-            duration_s: Some(1e9),
-            warmup_s: 0.2,
-            grace_s: Some(own.settle_s),
+        Options {
+            transactions: None,
+            connect_per_transaction: true,
             continue_on_error: true,
-            reconnect: true,
-            seed: storm.seed.wrapping_add(1),
-            scale: storm.scale,
-            verbose_errors: storm.verbose_errors,
-            ..Load::default()
-        };
-        (own.clients > 0).then(|| BystanderPlan {
-            benchmark: Benchmark {
-                load,
-                vacuum: super::Vacuum::None,
-                ..Benchmark::default()
-            },
-            settle_s: own.settle_s,
-        })
+            ..self.benchmark.options()
+        }
     }
 
     /// A wrong password or database fails here, on the one control connection.
     pub fn run(
         &self,
         connector: &Arc<Connector>,
-        watcher: &mut dyn Watcher,
+        show: impl FnMut(Update),
     ) -> Result<Finished, Failure> {
-        let Some(sharding) = &self.benchmark.sharding else {
-            return self.run_own_part(connector, watcher);
-        };
-        let part = |own: &Benchmark, watcher: &mut dyn Watcher| {
-            let own = StormRun {
-                benchmark: own.clone(),
-                storm: self.storm.clone(),
-            };
-            own.run_own_part(connector, watcher)
-        };
-        sharding.take_part(
-            &self.benchmark,
-            Some(&self.storm_options()),
-            connector,
-            watcher,
-            part,
-        )
+        let mut prepared =
+            (self.benchmark).prepare(Some(stored(&self.storm)), connector, |_| {})?;
+        self.measure(&mut prepared, &self.storm, connector, show)
     }
 
-    fn run_own_part(
+    fn measure(
         &self,
+        prepared: &mut Prepared,
+        storm: &StormLoad,
         connector: &Arc<Connector>,
-        watcher: &mut dyn Watcher,
+        show: impl FnMut(Update),
     ) -> Result<Finished, Failure> {
-        let provenance = self.benchmark.prepare(connector)?;
-        let Some(bystanders) = &self.bystanders() else {
-            return self.blow(self.storm.shape, connector, provenance, watcher);
+        let mut scenario = Scenario::storm(&prepared.load(), storm)?.on(connector);
+        if let Some(group) = scenario.groups.get_mut(1) {
+            group.scale = bystanders::scale(group, self.benchmark.load.scale, connector)?;
+        }
+        let mut recovery = Recovery::new(&storm.bystanders);
+        let (mut finished, others) =
+            prepared.measure(&scenario, show, |event| recovery.follow(event))?;
+        let record = &mut finished.record;
+        record.kind = RunKind::Storm;
+        record.options = Options {
+            clients: record.options.clients,
+            jobs: record.options.jobs,
+            ..self.options()
         };
-        let (mut finished, seen) = bystanders.around(connector, |starter| {
-            self.blow(
-                self.storm.shape,
-                connector,
-                provenance,
-                &mut (Some(starter), watcher),
-            )
-        })?;
-        if let Some(storm) = &mut finished.record.storm {
-            storm.bystanders = Some(seen);
-        }
-        finished.record.warnings = warnings::find(&finished.record);
-        if signals::received().is_some() {
-            finished.record.outcome = Outcome::Interrupted;
-        }
+        let seen = others.into_iter().flatten().next();
+        record.storm = Some(Storm {
+            options: self.benchmark.load.part().part_of_storm(&stored(storm)),
+            bystanders: seen.map(|seen| recovery.summary(seen, connector.caller())),
+            search: None,
+        });
+        prepared.judge(record);
         Ok(finished)
     }
 
     /// Doubles or halves the rate from `first` until the limit is enclosed, then bisects.
     pub fn find_limit(&self, first: f64, connector: &Arc<Connector>) -> Result<Finished, Failure> {
-        let provenance = self.benchmark.prepare(connector)?;
-        let mut search = Search {
-            limit: None,
-            steps: Vec::new(),
-        };
-        let (mut rate, mut lowest_miss, mut best) = (first, None, None);
+        let mut prepared = self.benchmark.prepare(None, connector, |_| {})?;
+        let step_s = self.benchmark.load.duration_s.unwrap_or(1.0);
+        let (mut limit, mut lowest_miss, mut steps) = (None, None, Vec::new());
+        let (mut rate, mut best) = (first, None);
         let last = loop {
-            let finished = self.blow(
-                Shape::Rate {
+            let storm = StormLoad {
+                shape: Shape::Rate {
                     from: rate,
                     to: rate,
                 },
-                connector,
-                provenance.clone(),
-                &mut (),
-            )?;
+                ..self.storm.clone()
+            };
+            let finished = self.measure(&mut prepared, &storm, connector, |_| {})?;
             if finished.record.outcome != Outcome::Completed {
                 break finished;
             }
-            let step = judge(rate, &finished);
-            console::line(format!(
-                "{rate} connections a second: {}",
-                if step.passed { "passed" } else { "missed" }
-            ));
-            *(if step.passed {
-                &mut search.limit
-            } else {
-                &mut lowest_miss
-            }) = Some(rate);
-            let next = next_rate(
-                search.limit,
-                lowest_miss,
-                self.benchmark.load.duration_s.unwrap_or(1.0),
-            );
+            let step = judge(rate, &finished.record);
+            let (bound, word) = match step.passed {
+                true => (&mut limit, "passed"),
+                false => (&mut lowest_miss, "missed"),
+            };
+            *bound = Some(rate);
+            (connector.caller()).line(format!("{rate} connections a second: {word}"));
             let passed = step.passed;
-            search.steps.push(step);
-            let Some(next) = next.filter(|_| search.steps.len() < MOST_STEPS) else {
+            steps.push(step);
+            let next = next_rate(limit, lowest_miss, step_s);
+            let Some(next) = next.filter(|_| steps.len() < MOST_STEPS) else {
                 best.take_if(|_| passed);
                 break finished;
             };
+            std::thread::sleep(PAUSE_BETWEEN_STEPS);
+            if connector.caller().check().is_err() {
+                best.take_if(|_| passed);
+                let mut finished = finished;
+                finished.record.outcome = Outcome::Interrupted;
+                break finished;
+            }
             if passed {
                 best = Some(finished);
             }
             rate = next;
-            std::thread::sleep(PAUSE_BETWEEN_STEPS);
         };
         let outcome = last.record.outcome;
         let mut shown = best.unwrap_or(last);
         shown.record.outcome = outcome;
         if let Some(storm) = &mut shown.record.storm {
-            storm.search = Some(search);
+            storm.search = Some(Search { limit, steps });
         }
         Ok(shown)
     }
+}
 
-    fn blow(
-        &self,
-        shape: Shape,
-        connector: &Arc<Connector>,
-        provenance: Provenance,
-        watcher: &mut dyn Watcher,
-    ) -> Result<Finished, Failure> {
-        let storm = StormOptions {
-            shape,
-            ..self.storm_options()
-        };
-        let mut benchmark = self.benchmark.clone();
-        let (part, wanted, room) = (benchmark.part(), self.pool_size(&storm), self.room()?);
-        benchmark.load = Load {
-            // Shards number their clients from a total that no one machine's limits may change.
-            clients: if part.count > 1 {
-                wanted
-            } else {
-                wanted.min(room)
-            },
-            connect_per_transaction: true,
-            continue_on_error: true,
-            ..benchmark.load
-        };
-        // What aborts a client here is a fault of the script, which every arrival would repeat.
-        benchmark.load.exit_on_abort = true;
-        let mut plan = benchmark.plan(connector, provenance.scale);
-        let storm = part.part_of_storm(&storm);
-        plan.clients.end = plan.clients.end.min(plan.clients.start + room);
-        plan.options.jobs = (plan.options.jobs.min(storm.max_in_flight)).min(plan.clients.len());
-        plan.storm = Some(storm);
-        plan.options.transactions = None;
-        let finished = benchmark.execute(&plan, provenance, watcher)?;
-        Ok(Finished {
-            cut_short: false,
-            ..finished
-        })
-    }
-
-    /// How many connections the whole storm can need to have open at once.
-    fn pool_size(&self, storm: &StormOptions) -> usize {
-        let (options, shards) = (&self.benchmark.load, self.benchmark.part().count);
-        let peak = match storm.shape {
-            Shape::Rate { from, to } => Shape::Rate {
-                from: from.max(to),
-                to: from.max(to),
-            },
-            burst => burst,
-        };
-        // Twice the average and some, which a Poisson count will not exceed.
-        let generous = |length_s: f64| match storm.shape {
-            Shape::Rate { .. } => {
-                2.0 * peak.arrivals_within(length_s) + 50.0 * (options.jobs * shards) as f64
-            }
-            Shape::Burst { .. } => peak.arrivals_within(length_s),
-        };
-        let cap = storm.max_in_flight as f64;
-        let holding = if storm.hold_s > 0.0 {
-            cap + 2.0 * generous(storm.hold_s)
-        } else {
-            0.0
-        };
-        let wanted = (cap + holding).min(generous(options.duration_s.unwrap_or(0.0))) as usize;
-        wanted.clamp(shards, shards * LARGEST_POOL)
-    }
-
-    /// How many connections this process has descriptors for.
-    fn room(&self) -> Result<usize, Failure> {
-        let ceiling = resources::descriptor_ceiling()
-            .map_err(|error| Failure::io("getrlimit failed", &error))?;
-        let others = self.storm.bystanders.clients;
-        let spare = SPARE_DESCRIPTORS + others + 4 * self.benchmark.load.jobs;
-        Ok((ceiling as usize)
-            .saturating_sub(spare)
-            .clamp(1, LARGEST_POOL))
+fn stored(storm: &StormLoad) -> StormOptions {
+    StormOptions {
+        shape: storm.shape,
+        hold_s: storm.hold_s,
+        drop_socket: storm.drop_socket,
+        retries: storm.retries,
+        backoff_s: storm.backoff_s,
+        timeout_s: storm.timeout_s,
+        max_in_flight: storm.max_in_flight,
     }
 }
 
-fn judge(rate: f64, finished: &Finished) -> SearchStep {
-    let record = &finished.record;
+fn judge(rate: f64, record: &Record) -> SearchStep {
     let warned = |codes: &[&str]| {
         record
             .warnings

@@ -4,7 +4,6 @@
 //! (`dial`), agrees on encryption (`encryption`) and logs in (`login`, `authentication`).
 
 mod async_stream;
-mod attempt;
 mod authentication;
 mod background;
 mod cancel;
@@ -21,19 +20,16 @@ mod gss;
 mod login;
 mod phases;
 mod prompt;
-mod reactor;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod tls;
 
 pub use async_stream::AsyncStream;
-pub use attempt::{Attempt, Progress, cancel_all};
-pub use cancel::cancel;
+pub use cancel::{CancelKey, cancel};
 pub use config::{ConnectOptions, process_environment};
 pub use connection::{Connection, Session};
 pub use connector::Connector;
 pub use error::{ConnectError, FailureKind};
 pub use phases::Phases;
-pub use reactor::Io;
 pub use stream::Stream;

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Connections, Series};
 use crate::stats::{Counts, Distribution};
 
+/// Past this many, the last outage grows to cover the later ones.
+const MOST_OUTAGES: usize = 10_000;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Measurements {
     pub transactions: Counts,
@@ -63,7 +66,8 @@ pub struct CommandResult {
     pub rows: u64,
 }
 
-/// A time during which at least one client was without its connection.
+/// A time during which at least one client was not served for want of a working connection, or
+/// in which the server answered nobody.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outage {
     /// Since measuring began; negative during the warm-up.
@@ -72,6 +76,9 @@ pub struct Outage {
     pub connections_lost: u64,
     /// False if the run ended first.
     pub recovered: bool,
+    /// The last error that a client got in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
 impl Outage {
@@ -79,8 +86,40 @@ impl Outage {
         self.start_s + self.duration_s
     }
 
+    pub fn described_cause(&self) -> &str {
+        match (&self.cause, self.connections_lost) {
+            (Some(cause), _) => cause,
+            (None, 0) => "the server stalled, and no transaction ended",
+            (None, _) => "not recorded",
+        }
+    }
+
+    /// Adds an outage to a list in no order. Memory stays bounded: past a limit, outages are joined.
+    pub fn add(list: &mut Vec<Outage>, outage: Outage) {
+        list.push(outage);
+        if list.len() == 2 * MOST_OUTAGES {
+            Outage::join_overlapping(list);
+        }
+    }
+
+    fn join_overlapping(list: &mut Vec<Outage>) {
+        list.sort_by(|a, b| a.start_s.total_cmp(&b.start_s));
+        let mut kept = 1;
+        list.dedup_by(|later, earlier| {
+            let joins = later.start_s <= earlier.end_s() || kept == MOST_OUTAGES;
+            match joins {
+                true => earlier.absorb(later),
+                false => kept += 1,
+            }
+            joins
+        });
+    }
+
     /// Widens this outage to cover one that starts no earlier.
-    pub fn absorb(&mut self, later: &Outage) {
+    fn absorb(&mut self, later: &Outage) {
+        if later.cause.is_some() && (self.cause.is_none() || later.end_s() > self.end_s()) {
+            self.cause.clone_from(&later.cause);
+        }
         self.duration_s = self.end_s().max(later.end_s()) - self.start_s;
         self.connections_lost += later.connections_lost;
         self.recovered &= later.recovered;
@@ -109,16 +148,34 @@ impl Measurements {
         }
     }
 
-    fn merge_outages(&mut self, others: &[Outage]) {
+    pub fn merge_outages(&mut self, others: &[Outage]) {
         self.outages.extend_from_slice(others);
-        self.outages.sort_by(|a, b| a.start_s.total_cmp(&b.start_s));
-        self.outages.dedup_by(|later, earlier| {
-            let overlaps = later.start_s <= earlier.end_s();
-            if overlaps {
-                earlier.absorb(later);
-            }
-            overlaps
-        });
+        Outage::join_overlapping(&mut self.outages);
+    }
+
+    /// With the time to connect, for clients that `reconnect` for each transaction.
+    pub fn shortest_transaction_s(&self, reconnects: bool) -> f64 {
+        let connecting = if reconnects {
+            self.connections.time_ms.moments().min
+        } else {
+            0
+        };
+        (self.latency_ms.moments().min + connecting) as f64 / 1e6
+    }
+
+    /// How long the slowest script takes when it is not kept waiting, which most may have been.
+    pub fn usual_transaction_s(&self, reconnects: bool) -> f64 {
+        let quick_s = |times: &Distribution| times.percentile_ms(25.0) / 1e3;
+        let scripts = self
+            .scripts
+            .iter()
+            .map(|script| quick_s(&script.latency_ms));
+        let connecting_s = if reconnects {
+            quick_s(&self.connections.time_ms)
+        } else {
+            0.0
+        };
+        scripts.fold(0.0, f64::max) + connecting_s
     }
 }
 
@@ -167,6 +224,7 @@ mod tests {
             duration_s,
             connections_lost,
             recovered: true,
+            cause: None,
         }
     }
 

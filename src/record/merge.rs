@@ -1,7 +1,8 @@
 //! The shards' records, put together as the record of one run.
 
 use super::shard::{Merged, MergedShard, Shard, ShardFacts, name_shards};
-use super::{Options, Record, Shape, Threshold, Warning, warnings};
+use super::throughput::{self, Span};
+use super::{Options, Outcome, Record, Shape, Threshold, Warning, warnings};
 
 const SHARDS_MISSING: &str = "shards-missing";
 
@@ -98,7 +99,7 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     let (facts, mut record) = (&first.facts, first.record.clone());
     others.iter().for_each(|part| record.add(&part.record));
     record.measured.series.fold_short_tail();
-    record.tps = record.rate_of(record.measured.transactions.succeeded);
+    record.set_elapsed(elapsed_s(&parts, &record));
     record.started_at = facts.start_at + record.options.warmup_s;
 
     if let Some(observation) = &mut record.observation {
@@ -139,6 +140,34 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     Ok(record)
 }
 
+/// After a warm-up or a ramp, shards are out of step as their clients are.
+fn elapsed_s(parts: &[Part], sum: &Record) -> f64 {
+    let options = &sum.options;
+    let is_closed = options.rate.is_none();
+    let spans = parts.iter().map(|part| {
+        let length_s = part.record.elapsed_s;
+        let ran_its_number =
+            options.transactions.is_some() && part.record.outcome == Outcome::Completed;
+        Some(Span {
+            clients: part.record.options.clients,
+            length_s,
+            end_s: part
+                .facts
+                .ended_s
+                .filter(|_| options.warmup_s + options.ramp_s > 0.0)?,
+            head_start_s: match is_closed && ran_its_number {
+                true => (options.ramp_s - options.warmup_s).max(0.0),
+                false => 0.0,
+            },
+        })
+    });
+    if spans.clone().any(|span| span.is_none()) {
+        return (parts.iter().map(|part| part.record.elapsed_s)).fold(0.0, f64::max);
+    }
+    let shortest_s = (sum.measured).shortest_transaction_s(options.connect_per_transaction);
+    throughput::time_at_work(spans.flatten(), if is_closed { shortest_s } else { 0.0 })
+}
+
 fn check(sorted: &[Part]) -> Result<(), String> {
     let neighbours = || sorted.iter().zip(sorted.iter().skip(1));
     for (a, b) in neighbours() {
@@ -163,7 +192,6 @@ impl Record {
     fn add(&mut self, other: &Record) {
         self.measured.merge(&other.measured);
         self.outcome = self.outcome.max(other.outcome);
-        self.elapsed_s = self.elapsed_s.max(other.elapsed_s);
         self.initial_connection_ms = self.initial_connection_ms.max(other.initial_connection_ms);
         self.starved_clients = self.starved_clients.saturating_add(other.starved_clients);
 

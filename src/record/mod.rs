@@ -17,6 +17,7 @@ mod storm;
 pub mod study;
 mod threshold;
 mod threshold_result;
+pub mod throughput;
 mod undone;
 pub mod warnings;
 
@@ -58,7 +59,8 @@ pub struct Record {
     pub tps: f64,
     /// When measuring began, in seconds since 1970.
     pub started_at: f64,
-    /// How long was measured: without connecting and warming up, with the wait for stragglers.
+    /// The time that the counted transactions took: without connecting beforehand, and with the
+    /// wait for stragglers.
     pub elapsed_s: f64,
     pub initial_connection_ms: f64,
     /// Clients that completed next to nothing while others did.
@@ -113,6 +115,11 @@ impl Record {
                 .merged
                 .as_ref()
                 .is_some_and(|merged| !merged.missing.is_empty())
+    }
+
+    pub fn set_elapsed(&mut self, elapsed_s: f64) {
+        self.elapsed_s = elapsed_s;
+        self.tps = self.rate_of(self.measured.transactions.succeeded);
     }
 
     /// Successes a second, for a part of the run's transactions.

@@ -168,6 +168,7 @@ mod tests {
                     duration_s: 8.0,
                     connections_lost: 8,
                     recovered: true,
+                    cause: None,
                 }]
             },
         ];

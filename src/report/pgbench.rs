@@ -349,6 +349,9 @@ impl Report<'_> {
                     self,
                     " - outage at {start:.3} s for {length:.3} s (connections lost: {lost}{ending})"
                 );
+                if outage.cause.is_some() || lost == 0 {
+                    line!(self, "   cause: {}", outage.described_cause());
+                }
             }
         }
         if measured.clients_out_of_rows > 0 {

@@ -2,19 +2,27 @@
 
 use std::io::Write;
 
+use super::agenda::Timeline;
 use super::log_writer::LogSink;
 use super::recording::Ended;
-use super::{LogOptions, Timeline};
-use crate::record::Options;
+use crate::client::Rules;
+use crate::scenario::LogOptions;
 use crate::script::Random;
 use crate::stats::{Counts, Micros, Moments, SECOND, Verdict};
 
 pub(super) struct TransactionLog {
     sink: LogSink,
-    options: Options,
+    columns: Columns,
     sampling_rate: Option<f64>,
     epoch_shift: Micros,
     aggregate: Option<Aggregate>,
+}
+
+/// Which of the optional fields the lines have.
+struct Columns {
+    failures_detailed: bool,
+    other_failures: bool,
+    retries: bool,
 }
 
 /// The interval that `--aggregate-interval` is summing.
@@ -29,10 +37,14 @@ struct Aggregate {
 }
 
 impl TransactionLog {
-    pub fn new(sink: LogSink, log: &LogOptions, options: &Options) -> Self {
+    pub fn new(sink: LogSink, log: &LogOptions, rules: &Rules) -> Self {
         TransactionLog {
             sink,
-            options: options.clone(),
+            columns: Columns {
+                failures_detailed: log.failures_detailed,
+                other_failures: rules.continue_on_error,
+                retries: rules.max_tries != 1,
+            },
             sampling_rate: log.sampling_rate,
             epoch_shift: 0,
             aggregate: log.aggregate_interval_s.map(|seconds| Aggregate {
@@ -73,7 +85,7 @@ impl TransactionLog {
     /// Writes the interval under way too, which pgbench's own logs never have.
     pub fn flush_partial_interval(&mut self) {
         if let Some(aggregate) = &mut self.aggregate {
-            aggregate.write(&self.options, &mut self.sink.buffer);
+            aggregate.write(&self.columns, &mut self.sink.buffer);
         }
         self.sink.flush();
     }
@@ -81,7 +93,7 @@ impl TransactionLog {
     fn close_intervals(&mut self, now: Micros) {
         if let Some(aggregate) = &mut self.aggregate {
             while aggregate.start + aggregate.width <= now + self.epoch_shift {
-                aggregate.write(&self.options, &mut self.sink.buffer);
+                aggregate.write(&self.columns, &mut self.sink.buffer);
             }
         }
     }
@@ -97,7 +109,7 @@ impl TransactionLog {
             Verdict::Skipped => out.extend_from_slice(b"skipped "),
             Verdict::Unknown => out.extend_from_slice(b"unknown "),
             Verdict::Failed(cause) => {
-                let word = if self.options.failures_detailed {
+                let word = if self.columns.failures_detailed {
                     cause.name()
                 } else {
                     "failed"
@@ -119,7 +131,7 @@ impl TransactionLog {
                 },
             );
         }
-        if self.options.retries_allowed() {
+        if self.columns.retries {
             push_field(out, ended.retries.into());
         }
         out.pop();
@@ -145,7 +157,7 @@ impl Aggregate {
     }
 
     /// Writes this interval's line and moves on to the next.
-    fn write(&mut self, options: &Options, out: &mut Vec<u8>) {
+    fn write(&mut self, columns: &Columns, out: &mut Vec<u8>) {
         let counts = &self.counts;
         push_field(out, (self.start / SECOND) as u64);
         push_field(out, counts.succeeded);
@@ -159,13 +171,13 @@ impl Aggregate {
         {
             let _ = write!(out, "{sum} {sum_of_squares:.0} {min} {max} ");
         }
-        let detailed = |count: u64| if options.failures_detailed { count } else { 0 };
+        let detailed = |count: u64| if columns.failures_detailed { count } else { 0 };
         push_field(out, counts.skipped);
         push_field(out, counts.retried);
         push_field(out, counts.retries);
         push_field(out, detailed(counts.failures.serialization));
         push_field(out, detailed(counts.failures.deadlock));
-        if options.continue_on_error {
+        if columns.other_failures {
             push_field(out, detailed(counts.failures.other));
         }
         out.pop();

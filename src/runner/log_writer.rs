@@ -7,12 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 
-use super::job::Job;
-use super::log::TransactionLog;
-use super::{LogOptions, Plan};
-use crate::console;
-use crate::event::Failure;
-use crate::record::shard::Shard;
+use crate::event::{Caller, Event, Failure};
 
 /// The bytes that all the jobs' buffers hold together, and the least that one holds.
 const BUFFERED_BYTES: usize = 256 << 10;
@@ -24,17 +19,12 @@ const MOST_QUEUED_BYTES: usize = 512 << 20;
 #[derive(Default)]
 struct Shared {
     queued_bytes: AtomicUsize,
-    failed: AtomicBool,
+    /// Set by a sink that has found the disk too far behind, or by the writer.
+    given_up: AtomicBool,
     spare_buffers: Mutex<Vec<Vec<u8>>>,
 }
 
 impl Shared {
-    fn fail(&self, failure: &Failure) {
-        if !self.failed.swap(true, Relaxed) {
-            console::failure(&failure);
-        }
-    }
-
     fn spare_buffers(&self) -> std::sync::MutexGuard<'_, Vec<Vec<u8>>> {
         self.spare_buffers
             .lock()
@@ -43,39 +33,41 @@ impl Shared {
 }
 
 pub(super) struct LogWriter {
-    thread: JoinHandle<()>,
-    shared: Arc<Shared>,
+    thread: JoinHandle<bool>,
 }
 
 impl LogWriter {
-    /// Creates a file for each job, and gives the job its log.
-    pub fn start(log: &LogOptions, plan: &Plan, jobs: &mut [Job]) -> Result<Self, Failure> {
+    /// Creates the files, and returns a sink for each.
+    pub fn start(
+        paths: impl Iterator<Item = PathBuf>,
+        caller: &Caller,
+    ) -> Result<(Self, Vec<LogSink>), Failure> {
+        let files: Vec<LogFile> = paths.map(LogFile::create).collect::<Result<_, _>>()?;
         let shared = Arc::new(Shared::default());
-        let (sender, receiver) = mpsc::channel();
-        let capacity = (BUFFERED_BYTES / jobs.len()).max(SMALLEST_BUFFER);
-        let mut files = Vec::new();
-        for job in jobs {
-            let sink = LogSink {
-                buffer: Vec::with_capacity(capacity),
-                capacity,
-                file: files.len(),
-                sender: sender.clone(),
-                shared: shared.clone(),
-            };
-            files.push(LogFile::create(log, plan.shard, job.number)?);
-            job.log = Some(TransactionLog::new(sink, log, &plan.options));
-        }
-        let for_thread = shared.clone();
-        let thread = thread::Builder::new()
-            .name("log".into())
-            .spawn(move || write_all(files, &receiver, &for_thread));
-        let thread = thread.map_err(|error| Failure::io("could not create thread", &error))?;
-        Ok(LogWriter { thread, shared })
+        let (sender, chunks) = mpsc::channel();
+        let capacity = (BUFFERED_BYTES / files.len()).max(SMALLEST_BUFFER);
+        let sink = |file| LogSink {
+            buffer: Vec::with_capacity(capacity),
+            capacity,
+            file,
+            sender: sender.clone(),
+            shared: shared.clone(),
+        };
+        let sinks = (0..files.len()).map(sink).collect();
+        let caller = caller.clone();
+        let write = move || {
+            let written = write_all(files, &chunks, &shared);
+            shared.given_up.store(true, Relaxed);
+            (written.map_err(|failure| caller.tell(Event::Failed(failure)))).is_ok()
+        };
+        let thread = (thread::Builder::new().name("log".into()).spawn(write))
+            .map_err(|error| Failure::io("could not create thread", &error))?;
+        Ok((LogWriter { thread }, sinks))
     }
 
     /// Waits until the sinks are dropped and written out, and tells whether the logs are whole.
     pub fn finish(self) -> bool {
-        self.thread.join().is_ok() && !self.shared.failed.load(Relaxed)
+        self.thread.join().unwrap_or(false)
     }
 }
 
@@ -86,8 +78,7 @@ struct LogFile {
 }
 
 impl LogFile {
-    fn create(log: &LogOptions, shard: Option<Shard>, job: usize) -> Result<Self, Failure> {
-        let path = log.path(shard, job);
+    fn create(path: PathBuf) -> Result<Self, Failure> {
         match File::create(&path) {
             Ok(file) => Ok(LogFile {
                 path,
@@ -115,17 +106,25 @@ impl LogFile {
     }
 }
 
-fn write_all(mut files: Vec<LogFile>, chunks: &mpsc::Receiver<(usize, Vec<u8>)>, shared: &Shared) {
-    let mut writable = true;
+fn write_all(
+    mut files: Vec<LogFile>,
+    chunks: &mpsc::Receiver<(usize, Vec<u8>)>,
+    shared: &Shared,
+) -> Result<(), Failure> {
     for (file, mut chunk) in chunks {
-        if writable && let Err(failure) = files[file].append(&chunk) {
-            writable = false;
-            shared.fail(&failure);
-        }
+        files[file].append(&chunk)?;
         shared.queued_bytes.fetch_sub(chunk.capacity(), Relaxed);
         chunk.clear();
         shared.spare_buffers().push(chunk);
     }
+    if shared.given_up.load(Relaxed) {
+        let limit = MOST_QUEUED_BYTES >> 20;
+        return Err(Failure::new(format!(
+            "could not write logfile: the disk was over {limit} MB behind"
+        ))
+        .hint("Use --sampling-rate, --aggregate-interval or a faster disk."));
+    }
+    Ok(())
 }
 
 /// One job's way to its file.
@@ -148,14 +147,9 @@ impl LogSink {
 
     pub fn flush(&mut self) {
         if self.shared.queued_bytes.load(Relaxed) > MOST_QUEUED_BYTES {
-            let limit = MOST_QUEUED_BYTES >> 20;
-            let failure = Failure::new(format!(
-                "could not write logfile: the disk is over {limit} MB behind"
-            ));
-            self.shared
-                .fail(&failure.hint("Use --sampling-rate, --aggregate-interval or a faster disk."));
+            self.shared.given_up.store(true, Relaxed);
         }
-        if self.buffer.is_empty() || self.shared.failed.load(Relaxed) {
+        if self.buffer.is_empty() || self.shared.given_up.load(Relaxed) {
             return self.buffer.clear();
         }
         let spare = self.shared.spare_buffers().pop();
@@ -164,7 +158,7 @@ impl LogSink {
             spare.unwrap_or_else(|| Vec::with_capacity(self.capacity)),
         );
         self.shared.queued_bytes.fetch_add(full.capacity(), Relaxed);
-        // The writer outlives every sink.
+        // A writer that has failed has said so.
         let _ = self.sender.send((self.file, full));
     }
 }

@@ -1,49 +1,78 @@
+//! The times at which clients were not served: after losing their connection, and in stalls.
+
+use std::ops::Range;
+
 use crate::record::Outage;
-use crate::stats::{Micros, seconds};
+use crate::stats::{FailureCause, Micros, Verdict, seconds};
 
-/// Past this many, the last outage grows to cover the later ones, so that memory stays bounded.
-const MOST_OUTAGES: usize = 10_000;
+/// Shorter pauses are taken for slow transactions.
+pub const SHORTEST_STALL: Micros = 750_000;
 
-/// Follows which of a worker's clients have lost their connection.
-#[derive(Default)]
-pub(super) struct Outages {
-    ended: Vec<Outage>,
-    /// Of the outage under way.
-    clients_down: u64,
-    connections_lost: u64,
-    began: Micros,
-    abandoned: bool,
+/// One client's outage. It lasts until transactions succeed, not just until there is a connection.
+pub struct ClientOutage {
+    since: Micros,
+    /// When it last lost a connection.
+    pub lost_at: Micros,
+    /// When it got a connection on which nothing has failed so far.
+    pub back_at: Option<Micros>,
+    pub cause: String,
 }
 
-impl Outages {
-    pub fn client_down(&mut self, now: Micros) {
-        if self.clients_down == 0 {
-            (self.began, self.connections_lost, self.abandoned) = (now, 0, false);
-        }
-        self.clients_down += 1;
-        self.connections_lost += 1;
-    }
-
-    /// A client is connected again, or has stopped trying. Times count from `start`.
-    pub fn client_settled(&mut self, recovered: bool, now: Micros, start: Micros) {
-        self.abandoned |= !recovered;
-        self.clients_down -= 1;
-        if self.clients_down > 0 {
-            return;
-        }
-        let outage = Outage {
-            start_s: seconds(self.began - start),
-            duration_s: seconds(now - self.began),
-            connections_lost: self.connections_lost,
-            recovered: !self.abandoned,
-        };
-        match self.ended.get_mut(MOST_OUTAGES - 1) {
-            Some(last) => last.absorb(&outage),
-            None => self.ended.push(outage),
+impl ClientOutage {
+    pub fn new(now: Micros) -> Self {
+        ClientOutage {
+            since: now,
+            lost_at: now,
+            back_at: None,
+            cause: String::new(),
         }
     }
 
-    pub fn into_list(self) -> Vec<Outage> {
-        self.ended
+    /// Takes the end of a transaction that began at `began`, and tells whether the outage is over.
+    pub fn is_ended_by(&mut self, verdict: Verdict, began: Micros, error: &str) -> bool {
+        match verdict {
+            Verdict::Skipped => false,
+            Verdict::Unknown | Verdict::Failed(FailureCause::Other | FailureCause::Connection) => {
+                self.back_at = None;
+                error.clone_into(&mut self.cause);
+                false
+            }
+            // A conflict or a failed assertion shows a server at work, too.
+            _ => {
+                self.back_at.get_or_insert(began);
+                true
+            }
+        }
     }
+
+    /// Times count from `start`.
+    pub fn end(self, now: Micros, start: Micros) -> Outage {
+        Outage {
+            start_s: seconds(self.since - start),
+            duration_s: seconds(self.back_at.unwrap_or(now) - self.since),
+            connections_lost: 1,
+            recovered: self.back_at.is_some(),
+            cause: self.cause.lines().next().map(str::to_owned),
+        }
+    }
+}
+
+/// The stalls that all the workers had at once, up to `end`. Each list is in order.
+pub fn common_to_all<'a>(
+    workers: impl Iterator<Item = &'a [Range<Micros>]>,
+    end: Micros,
+) -> Vec<Range<Micros>> {
+    let whole = std::iter::once(Micros::MIN..end).collect();
+    workers.fold(whole, |common: Vec<Range<Micros>>, stalls| {
+        let overlaps = common.iter().flat_map(|other| {
+            let from = stalls.partition_point(|stall| stall.end <= other.start);
+            let within = stalls[from..]
+                .iter()
+                .take_while(|stall| stall.start < other.end);
+            within.map(|stall| stall.start.max(other.start)..stall.end.min(other.end))
+        });
+        overlaps
+            .filter(|stall| stall.end - stall.start >= SHORTEST_STALL)
+            .collect()
+    })
 }

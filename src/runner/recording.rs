@@ -157,29 +157,22 @@ impl Recording {
         }
     }
 
-    /// Forgets the warm-up.
-    pub fn restart(&mut self, cx: &mut Context) {
-        *self = Recording::new(self.scripts.len());
-        cx.commands.fill(CommandTally::default());
-        cx.errors.clear();
-    }
-
-    pub fn finish(mut self, cx: &mut Context) -> Measurements {
+    /// Ends the phase under way. The tick goes on.
+    pub fn take_phase(&mut self, cx: &mut Context) -> Measurements {
         let mut measured = Measurements {
             service_time_ms: self.service_time.take(),
             lag_ms: self.lag.take(),
-            setup_s: seconds(self.setup_time),
-            clients_out_of_rows: cx.clients_out_of_rows,
-            failed_after_end: cx.failed_after_end,
+            setup_s: seconds(std::mem::take(&mut self.setup_time)),
+            failed_after_end: std::mem::take(&mut cx.failed_after_end),
             errors: std::mem::take(&mut cx.errors),
             connections: Connections {
                 time_ms: self.connection_time.take(),
                 phases_ms: Phases::from_array(self.phases.each_mut().map(Recorder::take)),
-                ..self.connections
+                ..std::mem::take(&mut self.connections)
             },
             ..Measurements::default()
         };
-        for (script, tally) in cx.workload.scripts.iter().zip(self.scripts) {
+        for (script, tally) in cx.workload.scripts.iter().zip(&mut self.scripts) {
             let result = script_result(script, tally, &mut cx.commands[script.first_command..]);
             measured.transactions.merge(&result.transactions);
             measured.latency_ms.merge(&result.latency_ms);
@@ -189,13 +182,18 @@ impl Recording {
     }
 }
 
-fn script_result(script: &Script, mut tally: Tally, commands: &mut [CommandTally]) -> ScriptResult {
+fn script_result(
+    script: &Script,
+    tally: &mut Tally,
+    commands: &mut [CommandTally],
+) -> ScriptResult {
     let commands = script
         .program
         .commands
         .iter()
         .zip(commands)
         .map(|(command, tally)| {
+            let mut tally = std::mem::take(tally);
             let searched = |count: u64| {
                 if count > 0 && expects_rows(command) {
                     count
@@ -218,7 +216,7 @@ fn script_result(script: &Script, mut tally: Tally, commands: &mut [CommandTally
         weight: script.weight,
         text: String::new(),
         latency_ms: tally.latency.take(),
-        transactions: tally.counts,
+        transactions: std::mem::take(&mut tally.counts),
         commands: commands.collect(),
     }
 }

@@ -3,8 +3,6 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use crate::stats::{Micros, NEVER};
 
-const RESTATED_SLACK: Micros = 100;
-
 /// At most one wake-up time for each slot, earliest first.
 ///
 /// Both queues also hold times that were since replaced; `due` tells them apart.
@@ -34,11 +32,8 @@ impl Timers {
         }
     }
 
-    /// Like `set`, but keeps a time that is about as early: for limits that are restated often.
     pub fn set_no_later(&mut self, slot: usize, time: Micros) {
-        if self.due[slot] > time.saturating_add(RESTATED_SLACK) {
-            self.set(slot, time);
-        }
+        self.set(slot, time.min(self.due[slot]));
     }
 
     pub fn cancel(&mut self, slot: usize) {

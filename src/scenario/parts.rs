@@ -6,7 +6,7 @@ use super::scripts::Scripts;
 use crate::client::Rules;
 use crate::net::Connector;
 use crate::record::shard::Shard;
-use crate::stats::Micros;
+use crate::stats::{Micros, NEVER};
 use crate::wire::frontend::Protocol;
 
 #[derive(Clone)]
@@ -22,6 +22,24 @@ impl Scenario {
     pub fn on(mut self, target: &Arc<Connector>) -> Self {
         self.targets.push(target.clone());
         self
+    }
+
+    /// Whether the duration includes connecting. It does in every run that pgbench has.
+    pub fn is_timed_as_pgbench(&self) -> bool {
+        let is_plain = |group: &Group| {
+            !matches!(group.lifecycle, Lifecycle::Visit(_)) && !group.scripts.has_setup()
+        };
+        self.phases.len() == 1 && self.groups.iter().all(is_plain)
+    }
+
+    /// How long a group's run can last at most.
+    pub fn longest_time(&self, group: &Group) -> Micros {
+        let lengths = self
+            .phases
+            .iter()
+            .map(|phase| phase.length)
+            .chain([group.grace]);
+        lengths.fold(0, |sum, length| (sum + length.unwrap_or(NEVER)).min(NEVER))
     }
 }
 

@@ -128,6 +128,10 @@ impl Scripts {
         }
     }
 
+    pub fn has_setup(&self) -> bool {
+        (self.entries.iter()).any(|entry| entry.program.setup.is_some())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

@@ -8,11 +8,12 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use sha2::{Digest, Sha256};
+
+use super::queries::{integer, integers};
 use super::server_clock::ServerClock;
-use super::{Sharding, digest, integer, integers, pause};
 use crate::admin::Control;
-use crate::console;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 use crate::record::shard::{Shard, name_shards};
 use crate::stats::{Micros, NEVER, SECOND};
 
@@ -23,6 +24,18 @@ const SHORTEST_POLL: Duration = Duration::from_millis(20);
 const POLL_PER_SHARD: Duration = Duration::from_micros(250);
 /// The first key of a lock is the run's digest, with the topic in these bits.
 const TOPIC_BITS: u32 = 4;
+
+/// `--shard` and its companions.
+#[derive(Clone, Debug)]
+pub struct Sharding {
+    pub shard: Shard,
+    /// Tells this run from others that meet in the same database.
+    pub run: String,
+    /// By the server's clock. Without it, the shards meet.
+    pub start_at: Option<Micros>,
+    /// How long each wait for the others may last.
+    pub timeout: Duration,
+}
 
 #[derive(Clone, Copy)]
 enum Topic {
@@ -64,8 +77,9 @@ impl Board {
 
 pub struct Meeting {
     control: Control,
+    caller: Caller,
     shard: Shard,
-    patience: Duration,
+    timeout: Duration,
     /// The first key of the locks, before a topic is added.
     key: u32,
     terms: u32,
@@ -78,16 +92,18 @@ impl Meeting {
     pub fn join(
         control: Control,
         sharding: &Sharding,
-        terms: u32,
+        terms: &str,
         seed: u64,
+        caller: &Caller,
     ) -> Result<(Meeting, u64), Failure> {
         let shard = sharding.shard;
         let mut meeting = Meeting {
             control,
+            caller: caller.clone(),
             shard,
-            patience: sharding.patience,
+            timeout: sharding.timeout,
             key: digest(&format!("rbench {}", sharding.run)) >> (TOPIC_BITS + 1) << TOPIC_BITS,
-            terms,
+            terms: digest(terms),
             unseen: (0..shard.count).collect(),
         };
         meeting
@@ -171,7 +187,7 @@ impl Meeting {
                     "{slow} did not confirm the start in time"
                 )));
             }
-            pause(self.poll_interval())?;
+            pause(self.poll_interval(), &self.caller)?;
         }
     }
 
@@ -195,7 +211,7 @@ impl Meeting {
             self.unseen
                 .retain(|index| absent.binary_search(index).is_ok());
             if is_over(&board) {
-                console::clear_status();
+                self.caller.status("");
                 return Ok(board);
             }
             let has_left = |index: &usize| self.unseen.binary_search(index).is_err();
@@ -212,15 +228,16 @@ impl Meeting {
             }
             // When all have posted, what is awaited is shard 0's word.
             let awaited = name_shards(if awaited.is_empty() { &[0] } else { &awaited });
-            if began.elapsed() > self.patience {
-                let limit = self.patience.as_secs_f64();
+            if began.elapsed() > self.timeout {
+                let limit = self.timeout.as_secs_f64();
                 return Err(Failure::new(format!(
                     "{awaited} of {count} did not {deed} within {limit} s"
                 ))
                 .hint("All shards must use one database and one --shard-run. --shard-timeout allows more time."));
             }
-            console::status(&format!("waiting for {awaited} to {deed}"));
-            pause(self.poll_interval())?;
+            self.caller
+                .status(format!("waiting for {awaited} to {deed}"));
+            pause(self.poll_interval(), &self.caller)?;
         }
     }
 
@@ -275,4 +292,16 @@ impl Meeting {
 
 fn left(gone: &[usize]) -> Failure {
     Failure::new(format!("{} left before the start", name_shards(gone)))
+}
+
+fn digest(text: &str) -> u32 {
+    let hash = Sha256::digest(text);
+    u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]])
+}
+
+pub fn pause(length: Duration, caller: &Caller) -> Result<(), Failure> {
+    let runtime = crate::sys::runtime().map_err(|error| Failure::io("could not wait", &error))?;
+    let slept =
+        runtime.block_on(async { caller.unless_cancelled(tokio::time::sleep(length)).await });
+    slept.map_err(|_| Failure::new("interrupted while waiting for the start"))
 }

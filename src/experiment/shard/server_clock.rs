@@ -1,6 +1,6 @@
 //! The server's clock, which is the one that all shards can read.
 
-use super::integer;
+use super::queries::integer;
 use crate::admin::Control;
 use crate::event::Failure;
 use crate::stats::{Micros, NEVER};

@@ -214,7 +214,7 @@ impl Driver<'_> {
         let mut benchmark = self.cells[cell].benchmark.clone();
         benchmark.load.seed = self.key_seed.wrapping_add(run);
         let connector = self.servers[target].ready(&self.cells[cell].stage)?;
-        Ok(turn::measure(&benchmark, &connector, self.caller)?)
+        Ok(turn::measure(&benchmark, &connector)?)
     }
 
     /// Takes a target whose server failed out of these cells.

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::console;
-use crate::event::{Caller, Event, Failure};
+use crate::event::Failure;
 use crate::experiment::Benchmark;
 use crate::net::Connector;
 use crate::record::study::{Metric, Run};
@@ -12,18 +11,15 @@ use crate::record::{Outcome, Record};
 const EMPTY_RUNS_REPEATED: usize = 3;
 
 /// Fails unless the run did its work to the end.
-pub fn measure(
-    benchmark: &Benchmark,
-    connector: &Arc<Connector>,
-    caller: &Caller,
-) -> Result<Record, Failure> {
-    let (mut record, mut said) = run_and_listen(benchmark, connector, caller)?;
+pub fn measure(benchmark: &Benchmark, connector: &Arc<Connector>) -> Result<Record, Failure> {
+    let mut finished = benchmark.run(connector, |_| {})?;
     for _ in 0..EMPTY_RUNS_REPEATED {
-        if !sent_nothing(&record) {
+        if !sent_nothing(&finished.record) {
             break;
         }
-        (record, said) = run_and_listen(benchmark, connector, caller)?;
+        finished = benchmark.run(connector, |_| {})?;
     }
+    let record = finished.record;
     let measured = &record.measured;
     let codes: Vec<&str> = measured.errors.keys().map(String::as_str).collect();
     let codes = match codes[..] {
@@ -36,25 +32,13 @@ pub fn measure(
         }
         Outcome::Completed if measured.transactions.succeeded > 0 => return Ok(record),
         Outcome::Completed => format!("no transaction succeeded in a run{codes}"),
-        Outcome::Aborted => match first_error(&said) {
+        // By the end of a long study, the client's own message has scrolled away.
+        Outcome::Aborted => match finished.first_abort {
             Some(error) => format!("a client aborted: {error}"),
             None => format!("a client aborted{codes}"),
         },
         Outcome::Interrupted => "the run was interrupted".to_owned(),
     }))
-}
-
-/// Also returns what the run said on stderr.
-fn run_and_listen(
-    benchmark: &Benchmark,
-    connector: &Arc<Connector>,
-    caller: &Caller,
-) -> Result<(Record, String), Failure> {
-    let (finished, said) = console::capture(|| benchmark.run(connector, &mut ()));
-    if !said.is_empty() {
-        caller.tell(Event::Text(said.as_str().into()));
-    }
-    Ok((finished?.record, said))
 }
 
 /// A short run can be over before a busy machine lets its clients begin, which says nothing about
@@ -65,13 +49,4 @@ fn sent_nothing(record: &Record) -> bool {
         && record.options.warmup_s == 0.0
         && record.measured.clients_out_of_rows == 0
         && run.succeeded + run.unserved == 0
-}
-
-/// The report must say why a cell failed: by the end of a long study, stderr has scrolled away.
-fn first_error(said: &str) -> Option<&str> {
-    let (_, line) = said.lines().find_map(|line| line.split_once("error: "))?;
-    let of_server = ["ERROR:", "FATAL:", "PANIC:"]
-        .into_iter()
-        .find_map(|level| line.find(level));
-    Some(&line[of_server.unwrap_or(0)..])
 }

@@ -39,7 +39,7 @@ pub const CLIENT_LIMITS: [&str; 4] = [
 
 type Check = fn(&Record) -> Option<String>;
 
-const CHECKS: [(&str, Check); 10] = [
+const CHECKS: [(&str, Check); 12] = [
     ("no-rows-matched", no_rows_matched),
     (RATE_NOT_REACHED, rate_not_reached),
     (CLIENT_SATURATED, client_saturated),
@@ -48,6 +48,8 @@ const CHECKS: [(&str, Check); 10] = [
     ("missing-primary-key", missing_primary_key),
     ("unsteady", unsteady),
     ("clients-lost", clients_lost),
+    ("clients-starved", clients_starved),
+    ("clients-ended-early", clients_ended_early),
     ("outage", outage),
     (TRANSACTIONS_CANCELLED, transactions_cancelled),
 ];
@@ -250,17 +252,47 @@ fn clients_lost(record: &Record) -> Option<String> {
     })
 }
 
+fn clients_starved(record: &Record) -> Option<String> {
+    let (starved, clients) = (record.starved_clients, record.options.clients);
+    (starved > 0).then(|| {
+        format!(
+            "{starved} of {clients} clients waited over half the run for one transaction while others \
+             were served, so the percentiles hardly show them. Look for a pooler in session mode \
+             with a smaller pool than -c, or for a lock."
+        )
+    })
+}
+
+fn clients_ended_early(record: &Record) -> Option<String> {
+    let options = &record.options;
+    let is_closed = options.transactions.is_some() && options.rate.is_none();
+    (is_closed && options.ramp_s > options.warmup_s && options.clients > 1).then(|| {
+        "with -t, the clients that --ramp starts first also end first, so tps is what all of them \
+         would reach at the measured latency. Use -T, or a --warmup as long as the ramp."
+            .to_owned()
+    })
+}
+
 fn outage(record: &Record) -> Option<String> {
+    const READ_ONLY: &str = "25006";
     let outages = &record.measured.outages;
-    let ending = match outages.last()?.recovered {
+    let last = outages.last()?;
+    let ending = match last.recovered {
         true => "",
         false => ", and the last had not ended when the run did",
     };
+    let remedy = match record.measured.errors.contains_key(READ_ONLY) {
+        true => {
+            "Clients came back to a read-only server; target_session_attrs=read-write avoids that."
+        }
+        false => "The server's log may say more.",
+    };
     let total: f64 = outages.iter().map(|outage| outage.duration_s).sum();
     Some(format!(
-        "clients were without a connection for {total:.3} s in {} outage(s){ending}. That time lowers \
-         tps; see the server's log for the cause.",
-        outages.len()
+        "clients were not served for {total:.3} s in {} outage(s){ending}. That time lowers tps. \
+         The last cause: {}. {remedy}",
+        outages.len(),
+        last.described_cause()
     ))
 }
 

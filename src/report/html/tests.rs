@@ -160,6 +160,7 @@ fn a_long_run_makes_a_small_page_with_its_outage_in_place() {
     });
     record.measured.series.intervals = intervals.collect();
     record.measured.outages.push(Outage {
+        cause: Some("<b>".into()),
         start_s: 60_000.0,
         duration_s: 24_000.0,
         connections_lost: 1,

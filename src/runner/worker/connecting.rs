@@ -1,22 +1,26 @@
 //! Getting, losing and regaining a client's connection.
 
 use std::io::Write;
-use std::time::Instant;
 
-use mio::Token;
-
-use super::Worker;
-use super::slot::{Link, Stage};
+use super::slot::Stage;
+use super::state::Worker;
 use crate::client::Step;
-use crate::event::Failure;
-use crate::net::{Attempt, ConnectError, Connection, Io, Progress};
-use crate::runner::monitor::Event;
-use crate::script::Quoting;
-use crate::stats::{Micros, NEVER, SECOND, Verdict};
+use crate::event::{Event, Failure, Level};
+use crate::net::ConnectError;
+use crate::record::Outage;
+use crate::runner::events::Report;
+use crate::runner::outages::ClientOutage;
+use crate::runner::system::{Connection, Interest, LoggedIn, System};
+use crate::scenario::Lifecycle;
+use crate::stats::{Micros, NEVER, SECOND, Verdict, seconds};
 use crate::wire::frontend::TERMINATE;
 
 /// How many connections a worker opens at once before the run: few, to spare the listen queue.
 const INITIAL_ATTEMPTS_AT_ONCE: usize = 8;
+/// A worker says what it waits for when no client has got ready for this long.
+const LONGEST_SILENT_OPENING: Micros = 3 * SECOND;
+const POOL_TOO_SMALL: &str = "A connection pooler in session mode serves only as many clients as \
+    its pool has connections, and keeps the others waiting. Lower -c, or enlarge the pool.";
 /// The pause before connecting again doubles between these. The longest is short, because an
 /// outage is measured to its end only as finely as this.
 const FIRST_BACKOFF: Micros = 10_000;
@@ -24,99 +28,101 @@ const LONGEST_BACKOFF: Micros = 250_000;
 /// Without a duration, nothing else would end a run whose server never comes back.
 const LONGEST_UNTIMED_OUTAGE: Micros = 60 * SECOND;
 
-/// Drawn from outside the seeded streams, which must stay pgbench's.
-pub(super) fn jittered(pause: Micros) -> Micros {
-    rand::random_range(pause / 2..=pause)
-}
-
-impl Worker<'_> {
-    /// Keeps connecting clients ahead of the start, and tells the monitor when that is done.
-    pub(super) fn open_initial_connections(&mut self) {
-        let options = &self.plan.options;
-        if options.connect_per_transaction
-            || options.ramp_s > 0.0
-            || self.connected == self.slots.len()
-        {
-            return self.tell(Event::Connected);
+impl<S: System> Worker<'_, S> {
+    /// Keeps connecting clients ahead of the first run, and tells the session when that is done.
+    pub(super) fn open_connections(&mut self) {
+        let connects_later = self.group.lifecycle != Lifecycle::Persistent || self.group.ramp > 0;
+        if connects_later || self.opening.ready == self.slots.len() {
+            self.opening.due = NEVER;
+            return self.given.outbox.send(Report::Ready);
         }
-        while self.opened
-            < self
-                .slots
-                .len()
-                .min(self.connected + INITIAL_ATTEMPTS_AT_ONCE)
-        {
-            self.wait_until(self.opened, Stage::BackingOff, self.cx.now);
-            self.opened += 1;
+        self.opening.last_ready = self.cx.now;
+        self.opening.due = self.cx.now + self.given.opening_limit.min(LONGEST_SILENT_OPENING);
+        let wanted = (self.slots.len()).min(self.opening.ready + INITIAL_ATTEMPTS_AT_ONCE);
+        for index in self.opening.tried..wanted {
+            self.connect(index);
+        }
+        self.opening.tried = wanted;
+    }
+
+    /// Says what keeps the clients from getting ready, and gives up at the limit.
+    #[cold]
+    pub(super) fn mind_opening(&mut self) {
+        let waited = self.cx.now - self.opening.last_ready;
+        let unready = self.slots.iter().find(|slot| slot.stage != Stage::Done);
+        let Some(slot) = unready.filter(|_| self.cx.now >= self.opening.due) else {
+            return;
+        };
+        let (id, is_connected) = (slot.client.id(), slot.connection.is_some());
+        let what = if is_connected { "\\setup" } else { "log-in" };
+        let text = format!(
+            "client {id} has waited {:.0} s for the server to answer its {what}",
+            seconds(waited)
+        );
+        self.opening.due = (self.opening.last_ready + self.given.opening_limit).min(NEVER);
+        if waited >= self.given.opening_limit {
+            self.fail(Failure::new(text).hint(POOL_TOO_SMALL));
+        } else if is_connected {
+            (self.given.outbox).notice(Event::Notice(Level::Warning, text.into()));
+            (self.given.outbox).notice(Event::Notice(Level::Hint, POOL_TOO_SMALL.into()));
+        } else {
+            // pgbench says nothing here, so a pipe is not told.
+            self.given.outbox.notice(Event::Status(text));
         }
     }
 
     pub(super) fn connect(&mut self, index: usize) {
-        let attempt = Attempt::new(&self.plan.connector);
         let slot = &mut self.slots[index];
-        slot.link = Link::Opening(Box::new((attempt, self.mailbox.waker(index))));
-        slot.stage = Stage::Connecting;
-        slot.waiting_since = self.cx.now;
-        self.advance_connection(index);
+        (slot.stage, slot.waiting_since) = (Stage::Connecting, self.cx.now);
+        slot.task = Some(self.system.connect(index));
+        // Nobody waits past the deadline for a server that went away.
+        if slot.outage.is_some() {
+            self.timers.set(index, self.cx.deadline);
+        }
     }
 
     pub(super) fn connect_again(&mut self, index: usize) {
-        match self.has_work_left(index) {
-            true => self.connect(index),
-            false => self.retire(index),
+        if let Lifecycle::Visit(_) = self.group.lifecycle {
+            self.recording.connections.retries += 1;
+        } else if !self.has_work_left(index) {
+            return self.retire(index);
         }
+        self.connect(index);
     }
 
-    pub(super) fn advance_connection(&mut self, index: usize) {
-        let slot = &mut self.slots[index];
-        let Link::Opening(opening) = &mut slot.link else {
-            return;
-        };
-        let (attempt, waker) = &mut **opening;
-        let progress = attempt.advance(&Io {
-            registry: self.poll.registry(),
-            token: Token(index),
-            waker,
-        });
-        let now = self.cx.refresh();
-        // Nobody waits past the deadline for a server that went away.
-        let give_up = if slot.down_since.is_some() {
-            self.timeline.deadline
-        } else {
-            NEVER
-        };
-        match progress {
-            Progress::Pending { .. } if now >= give_up => self.retire(index),
-            Progress::Pending { deadline } => {
-                let left =
-                    deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-                let due = left.map_or(NEVER, |left| {
-                    now + 1 + left.as_micros().min(NEVER as u128) as Micros
-                });
-                self.timers.set_no_later(index, due.min(give_up));
-            }
-            Progress::Ready(connection) => self.connection_ready(index, connection),
-            Progress::Failed(error) => self.connection_failed(index, &error),
-        }
-    }
-
-    fn connection_ready(&mut self, index: usize, mut connection: Connection) {
-        self.pass_ticks();
+    pub(super) fn attempt_ended(
+        &mut self,
+        index: usize,
+        outcome: Result<LoggedIn<S::Connection>, ConnectError>,
+    ) {
+        self.pass_time();
         self.timers.cancel(index);
-        self.recording.connected(&connection.phases);
-        self.settle_outage(index, true);
+        self.slots[index].task = None;
+        match outcome {
+            Ok(logged_in) => self.connected(index, logged_in),
+            Err(error) => self.connection_failed(index, &error),
+        }
+    }
+
+    fn connected(&mut self, index: usize, logged_in: LoggedIn<S::Connection>) {
+        for notice in logged_in.notices {
+            self.given.outbox.notice(Event::Text(notice));
+        }
+        self.recording.connected(&logged_in.phases);
         let slot = &mut self.slots[index];
-        slot.client.connected(Quoting {
-            client_encoding: std::mem::take(&mut connection.session.client_encoding),
-            standard_conforming_strings: connection.session.standard_conforming_strings,
-        });
-        slot.readable = slot.closing || !connection.stream.short_read_drains();
-        slot.link = Link::Open(connection);
-        slot.failed_attempts = 0;
-        (slot.preparing, slot.has_queried) = (false, false);
-        if self.plan.workload.has_setup() {
+        slot.client.connected(logged_in.quoting);
+        slot.readable = !logged_in.connection.short_read_drains();
+        slot.connection = Some(logged_in.connection);
+        (slot.failed_attempts, slot.preparing, slot.has_queried) = (0, false, false);
+        if let Some(outage) = &mut slot.outage {
+            outage.back_at = Some(self.cx.now);
+        }
+        self.watch(index, Interest::Reading);
+        if self.cx.workload.has_setup() {
+            let slot = &mut self.slots[index];
             slot.setup_began = Some(self.cx.now);
             let step = slot.client.set_up(&mut self.cx);
-            return self.drive(index, step);
+            return self.drive(index, Some(step));
         }
         self.put_to_work(index);
     }
@@ -124,11 +130,11 @@ impl Worker<'_> {
     /// Moves the start of a transaction that waited for `\setup`, which is in no latency.
     pub(super) fn finish_setup(&mut self, index: usize) {
         let now = self.cx.refresh();
-        self.pass_ticks();
+        self.pass_time();
         self.timers.cancel(index);
         let slot = &mut self.slots[index];
         let began = slot.setup_began.take().unwrap_or(now);
-        self.recording.setup_time += (now - began.max(self.timeline.start)).max(0);
+        self.recording.setup_time += (now - began.max(self.orders.timeline.start)).max(0);
         if slot.pending {
             slot.scheduled += (now - began.max(slot.scheduled)).max(0);
             slot.began += now - began;
@@ -137,139 +143,138 @@ impl Worker<'_> {
     }
 
     #[cold]
-    pub(super) fn setup_cut_short(&mut self, index: usize, step: Step) {
-        let has_started = self.has_started();
+    pub(super) fn setup_cut_short(&mut self, index: usize, step: &Step) {
+        let is_running = self.is_running();
         let slot = &mut self.slots[index];
         slot.setup_began = None;
         if let Step::Lost(_) = step {
-            slot.link = Link::Closed;
+            slot.connection = None;
         }
-        match step {
-            _ if !has_started => {
-                let id = slot.client.id();
-                self.fail(Failure::new(format!(
-                    "client {id} could not complete \\setup"
-                )));
+        match (step, self.group.lifecycle) {
+            _ if !is_running => {
+                let text = format!("client {} could not complete \\setup", slot.client.id());
+                self.pass_on_messages();
+                self.fail(Failure::new(text));
             }
-            Step::Lost(_) if self.plan.storm.is_some() => {
+            (Step::Lost(_), Lifecycle::Visit(_)) => {
                 self.recording.connections.lost += 1;
-                self.visitor_failed(index)
+                self.visit_failed(index)
             }
-            Step::Lost(_) if self.plan.options.reconnect => self.back_off(index),
-            Step::Finish => self.retire(index),
-            _ => self.abort(index),
+            (Step::Lost(_), _) if self.cx.rules.reconnect => {
+                let cause = std::mem::take(&mut self.cx.last_error);
+                self.back_off(index, cause);
+            }
+            (Step::Finish, _) => self.retire(index),
+            _ => self.abort(index, None),
         }
     }
 
     fn put_to_work(&mut self, index: usize) {
         let slot = &self.slots[index];
-        let (pending, scheduled) = (slot.pending, slot.scheduled);
-        if !self.has_started() {
-            self.slots[index].stage = Stage::Unstarted;
-            self.connected += 1;
-            self.open_initial_connections();
-        } else if !pending {
-            self.queue(index, Stage::Between);
-        } else if scheduled > self.cx.now {
-            self.wait_until(index, Stage::Scheduled, scheduled);
-        } else {
+        if !self.is_running() {
+            self.slots[index].stage = Stage::Done;
+            self.opening.ready += 1;
+            self.open_connections();
+        } else if slot.is_under_way() {
             self.queue(index, Stage::Connected);
+        } else if slot.pending {
+            self.wait_until(index, Stage::Scheduled, slot.scheduled);
+        } else {
+            self.queue(index, Stage::Between);
         }
     }
 
     fn connection_failed(&mut self, index: usize, error: &ConnectError) {
-        self.pass_ticks();
-        self.timers.cancel(index);
         self.recording.connection_failed(error);
-        let slot = &mut self.slots[index];
-        slot.link = Link::Closed;
+        for notice in &error.notices {
+            self.given.outbox.notice(Event::Text(notice.clone()));
+        }
+        let slot = &self.slots[index];
         let id = slot.client.id();
-        let down_for = slot.down_since.map_or(0, |since| self.cx.now - since);
-        let hopeless = self.timeline.deadline >= NEVER && down_for > LONGEST_UNTIMED_OUTAGE;
-        if let Some(storm) = &self.plan.storm {
-            self.visitor_refused(index, error.kind(), storm);
-        } else if !self.has_started() {
-            self.fail(
-                error
-                    .to_failure()
-                    .then(format!("could not create connection for client {id}")),
-            );
-        } else if self.plan.options.reconnect && !hopeless {
-            self.back_off(index);
+        let down_for = (slot.outage.as_ref()).map_or(0, |outage| self.cx.now - outage.lost_at);
+        let is_hopeless = self.cx.deadline >= NEVER && down_for > LONGEST_UNTIMED_OUTAGE;
+        if let Lifecycle::Visit(visit) = &self.group.lifecycle {
+            self.visit_refused(index, error.kind(), visit);
+        } else if !self.is_running() {
+            let action = format!("could not create connection for client {id}");
+            self.fail(error.to_failure().then(action));
+        } else if self.cx.rules.reconnect && !is_hopeless {
+            self.back_off(index, error.to_failure().to_string());
         } else {
-            crate::console::failure(
-                &error
-                    .to_failure()
-                    .then(format!("client {id} aborted while establishing connection")),
-            );
-            self.abort(index);
+            let action = format!("client {id} aborted while establishing connection");
+            self.abort(index, Some(error.to_failure().then(action)));
         }
     }
 
     /// Deals with a connection that was lost in the middle of a transaction.
     #[cold]
-    pub(super) fn lose_connection(&mut self, index: usize, verdict: Verdict) -> Option<Step> {
-        self.slots[index].link = Link::Closed;
+    pub(super) fn lose_connection(&mut self, index: usize, verdict: Verdict) {
+        self.slots[index].connection = None;
         if !self.cx.rules.reconnect {
             // pgbench does not count it, so neither do the log and the text report.
-            self.recording
-                .unknown_at_abort(self.slots[index].script, verdict);
-            return Some(Step::Abort);
+            (self.recording).unknown_at_abort(self.slots[index].script, verdict);
+            return self.abort(index, None);
         }
+        self.pass_on_messages();
+        let cause = self.cx.last_error.clone();
         self.count_transaction(index, verdict);
-        match self.plan.storm {
-            Some(_) => {
-                self.recording.connections.lost += 1;
-                self.leave(index)
-            }
-            None => self.back_off(index),
+        if let Lifecycle::Visit(_) = self.group.lifecycle {
+            self.recording.connections.lost += 1;
+            return self.leave(index);
         }
-        None
+        self.back_off(index, cause);
     }
 
-    /// Deals with a connection that was lost while its client waited for the schedule.
+    /// Deals with a connection that the server closed between two transactions.
     #[cold]
     pub(super) fn lose_idle_connection(&mut self, index: usize) {
         self.cx.refresh();
-        self.slots[index].link = Link::Closed;
-        self.back_off(index);
+        self.slots[index].connection = None;
+        self.back_off(index, "the server closed an idle connection".into());
     }
 
-    fn back_off(&mut self, index: usize) {
+    fn back_off(&mut self, index: usize, cause: String) {
         self.disconnect(index);
-        let slot = &mut self.slots[index];
-        if slot.down_since.is_none() {
-            slot.down_since = Some(self.cx.now);
-            self.outages.client_down(self.cx.now);
+        let slot = &self.slots[index];
+        if (slot.outage.as_ref()).is_some_and(|outage| outage.back_at.is_some()) {
+            self.end_outage(index);
+        }
+        let (slot, now) = (&mut self.slots[index], self.cx.now);
+        let outage = slot
+            .outage
+            .get_or_insert_with(|| Box::new(ClientOutage::new(now)));
+        outage.cause = cause;
+        if slot.failed_attempts == 0 {
+            outage.lost_at = now;
         }
         let pause = (FIRST_BACKOFF << slot.failed_attempts.min(16)).min(LONGEST_BACKOFF);
         slot.failed_attempts += 1;
-        let due = self.cx.now + jittered(pause);
-        self.wait_until(index, Stage::BackingOff, due.min(self.timeline.deadline));
+        // Drawn from outside the seeded streams, which must stay pgbench's.
+        let due = now + rand::random_range(pause / 2..=pause);
+        self.wait_until(index, Stage::BackingOff, due.min(self.cx.deadline));
     }
 
-    pub(super) fn settle_outage(&mut self, index: usize, recovered: bool) {
-        if self.slots[index].down_since.take().is_some() {
-            self.outages
-                .client_settled(recovered, self.cx.now, self.timeline.start);
+    pub(super) fn end_outage(&mut self, index: usize) {
+        if let Some(outage) = self.slots[index].outage.take() {
+            let outage = outage.end(self.cx.now, self.orders.timeline.start);
+            Outage::add(&mut self.run.outages, outage);
         }
     }
 
-    /// Closes the slot's connection, politely if it is in a state to be.
+    /// Closes the slot's connection, politely if it is in a state to be, and ends its task.
     pub(super) fn disconnect(&mut self, index: usize) {
         let slot = &mut self.slots[index];
-        match std::mem::replace(&mut slot.link, Link::Closed) {
-            Link::Open(mut connection) if slot.blocked_at.is_none() => {
-                // As in libpq, what a client has queued goes out first, even if it aborted.
-                let last_words = slot.client.outgoing();
-                last_words.extend_from_slice(TERMINATE);
-                let _ = connection.stream.write(last_words);
-                last_words.clear();
-            }
-            Link::Opening(_) => self.recording.connection_abandoned(),
-            Link::Open(_) | Link::Closed => {}
+        if let (Some(mut connection), None) = (slot.connection.take(), slot.blocked_at) {
+            // As in libpq, what a client has queued goes out first, even if it aborted.
+            let last_words = slot.client.outgoing();
+            last_words.extend_from_slice(TERMINATE);
+            let _ = connection.write(last_words);
+            last_words.clear();
+        }
+        if slot.task.take().is_some() && slot.stage == Stage::Connecting {
+            self.recording.connection_abandoned();
         }
         (slot.readable, slot.closing, slot.blocked_at) = (false, false, None);
-        slot.flow = Default::default();
+        (slot.flow, slot.setup_began) = Default::default();
     }
 }

@@ -1,10 +1,10 @@
-use std::task::Waker;
+//! A client, with its connection and its place in the run.
 
-use super::streaming::Flow;
 use crate::client::Client;
-use crate::net::{Attempt, Connection};
-use crate::runner::shell::Shell;
-use crate::stats::Micros;
+use crate::runner::events::ClientTime;
+use crate::runner::outages::ClientOutage;
+use crate::runner::system::System;
+use crate::stats::{Micros, NEVER};
 
 /// What a slot is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,12 +13,14 @@ pub enum Stage {
     Unstarted,
     /// For its turn to choose a transaction.
     Between,
-    /// For its turn to look for a slot of the schedule that is not too old.
+    /// For its turn to look for a time of the schedule that is not too old.
     Skipping,
     /// For its transaction's time.
     Scheduled,
+    /// For another visit to end.
+    HeldBack,
     Connecting,
-    /// For its turn to begin the transaction that it connected for.
+    /// For its turn to begin the script that it connected for.
     Connected,
     /// Between two attempts to connect.
     BackingOff,
@@ -28,14 +30,16 @@ pub enum Stage {
     /// For its turn to go on with a long script.
     Yielded,
     InShell,
-    /// In a storm: for an arrival, and for the time to leave.
-    Vacant,
+    /// For the end of its visit.
     Holding,
+    /// For the next run.
     Done,
+    /// For nothing: it takes no part in later runs.
+    Aborted,
 }
 
 impl Stage {
-    pub fn is_in_transaction(self) -> bool {
+    pub fn is_in_script(self) -> bool {
         matches!(
             self,
             Stage::Exchanging | Stage::Sleeping | Stage::Yielded | Stage::InShell
@@ -43,33 +47,30 @@ impl Stage {
     }
 }
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "every round trip would follow the pointer"
-)]
-pub enum Link {
-    Closed,
-    Opening(Box<(Attempt, Waker)>),
-    Open(Connection),
-}
-
-/// A client, with its connection and its place in the run.
-pub struct Slot {
+pub struct Slot<S: System> {
     pub client: Client,
-    pub link: Link,
+    pub connection: Option<S::Connection>,
+    /// The log-in or the shell command under way.
+    pub task: Option<S::Task>,
     pub stage: Stage,
     /// Among the worker's jobs.
     pub job: usize,
 
-    /// Whether a transaction is chosen and has yet to begin.
+    /// Whether a transaction is chosen and its script has yet to begin.
     pub pending: bool,
     pub script: usize,
     pub scheduled: Micros,
+    /// When the client turned to the transaction, before any connecting; [`NEVER`] between two.
+    pub started: Micros,
+    /// When its wait for the schedule ended: the start of its service time.
     pub began: Micros,
-    /// Transactions that count toward `-t`.
+    /// Measured transactions, which count toward `-t`.
     pub completed: u64,
     /// Whether the transaction has waited for anything, and so has let the others run.
     pub has_waited: bool,
+    /// Whether this visit is counted among those that a limit of rbench's delayed.
+    pub was_held_back: bool,
+    pub time: ClientTime,
 
     /// Polling is edge-triggered: whether the socket may hold bytes, and whether it has an end.
     pub readable: bool,
@@ -86,27 +87,36 @@ pub struct Slot {
 
     /// When the `\setup` under way began.
     pub setup_began: Option<Micros>,
-    /// When the connection was lost, until there is a new one.
-    pub down_since: Option<Micros>,
+    pub outage: Option<Box<ClientOutage>>,
     pub failed_attempts: u32,
-    /// In a storm: whether it counts toward the cap.
-    pub in_flight: bool,
-    pub shell: Option<Shell>,
 }
 
-impl Slot {
+/// How the reply under way has arrived so far.
+#[derive(Default)]
+pub struct Flow {
+    pub bytes: usize,
+    pub last_read: Micros,
+    /// Whether the socket is out of the poll, with a timer in its place.
+    pub muted: bool,
+}
+
+impl<S: System> Slot<S> {
     pub fn new(client: Client, job: usize) -> Self {
         Slot {
             client,
-            link: Link::Closed,
-            stage: Stage::Unstarted,
+            connection: None,
+            task: None,
+            stage: Stage::Done,
             job,
             pending: false,
             script: 0,
             scheduled: 0,
+            started: NEVER,
             began: 0,
             completed: 0,
             has_waited: false,
+            was_held_back: false,
+            time: ClientTime::default(),
             readable: false,
             closing: false,
             read_queued: false,
@@ -116,21 +126,22 @@ impl Slot {
             preparing: false,
             has_queried: false,
             setup_began: None,
-            down_since: None,
+            outage: None,
             failed_attempts: 0,
-            in_flight: false,
-            shell: None,
         }
     }
 
-    /// Whether ending the run now would cut a transaction off, or the connection that is its start.
+    /// Whether ending the run now would cut a transaction off, or the connecting that is its start.
     pub fn is_under_way(&self) -> bool {
-        self.stage.is_in_transaction()
-            || self.in_flight
-            || self.stage == Stage::Connecting && self.pending
+        self.started < NEVER
     }
 
-    pub fn is_connected(&self) -> bool {
-        matches!(self.link, Link::Open(_))
+    /// Notes how long the transaction under way has taken by `now`.
+    #[inline]
+    pub fn note_length(&mut self, now: Micros) {
+        let longest = &mut self.time.longest;
+        if now - self.started > longest.end - longest.start {
+            *longest = self.started..now;
+        }
     }
 }

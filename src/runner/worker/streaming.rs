@@ -1,13 +1,13 @@
 //! Reading a long result in large pieces.
 //!
 //! The server sends 8 kB at a time, and waking up for each piece costs both sides more than the
-//! bytes do. So a client in the middle of a long result stops listening and looks in at short
+//! bytes do. So a client in the middle of a long result stops listening and reads at short
 //! intervals. It may see the end one interval late, which is under a 64th of the statement's time.
 
-use mio::Token;
-
-use super::Worker;
-use super::slot::Link;
+use super::slot::Flow;
+use super::state::Worker;
+use crate::runner::system::{Interest, System};
+use crate::scenario::Lifecycle;
 use crate::stats::Micros;
 
 /// A reply is long from this size on.
@@ -18,15 +18,6 @@ const SHARE_OF_LATENCY: Micros = 64;
 /// Shorter intervals save nothing.
 const SHORTEST_INTERVAL: Micros = 60;
 const LONGEST_INTERVAL: Micros = 1_000;
-
-/// How the reply under way has arrived so far.
-#[derive(Default)]
-pub struct Flow {
-    bytes: usize,
-    last_read: Micros,
-    /// Whether the socket is out of the poll, with a timer in its place.
-    pub muted: bool,
-}
 
 impl Flow {
     /// Notes a read that did not finish the reply, and returns how long to let more collect.
@@ -41,27 +32,28 @@ impl Flow {
     }
 }
 
-impl Worker<'_> {
+impl<S: System> Worker<'_, S> {
     /// Called after a read of `count` bytes that left the reply unfinished.
     pub(super) fn pace_reading(&mut self, index: usize, count: usize, at: Micros) {
         let slot = &mut self.slots[index];
-        // A blocked send needs its events, and a storm's timeout has the slot's one timer.
-        let free = slot.blocked_at.is_none() && !slot.readable && self.plan.storm.is_none();
+        // A blocked send needs its events, and a visit's timeout has the slot's one timer.
+        let free = slot.blocked_at.is_none()
+            && !slot.readable
+            && !matches!(self.group.lifecycle, Lifecycle::Visit(_));
         let pause = slot
             .flow
             .pause_after(count, at, slot.waiting_since)
             .filter(|_| free);
-        match (pause, &mut slot.link) {
-            (Some(pause), Link::Open(connection)) => {
-                slot.flow.muted = connection.stream.mute(self.poll.registry()).is_ok();
-                self.timers.set(index, at + pause);
-            }
-            _ => self.listen_again(index),
-        }
+        let Some(pause) = pause else {
+            return self.listen_again(index);
+        };
+        slot.flow.muted = true;
+        self.watch(index, Interest::Nothing);
+        self.timers.set(index, at + pause);
     }
 
     /// The interval is over.
-    pub(super) fn look_in(&mut self, index: usize) {
+    pub(super) fn read_more(&mut self, index: usize) {
         self.slots[index].readable = true;
         self.receive(index);
     }
@@ -75,15 +67,9 @@ impl Worker<'_> {
     }
 
     pub(super) fn listen_again(&mut self, index: usize) {
-        let slot = &mut self.slots[index];
-        if let (true, Link::Open(connection)) =
-            (std::mem::take(&mut slot.flow.muted), &mut slot.link)
-        {
+        if std::mem::take(&mut self.slots[index].flow.muted) {
             self.timers.cancel(index);
-            let watched = connection
-                .stream
-                .want_write(self.poll.registry(), Token(index), false);
-            self.check_watched(watched);
+            self.watch(index, Interest::Reading);
         }
     }
 }

@@ -2,32 +2,25 @@
 //!
 //! A method that returns `None` has left the slot waiting for something, or done.
 
-use super::Worker;
 use super::slot::Stage;
+use super::state::Worker;
 use crate::client::Step;
-use crate::console;
-use crate::runner::monitor::Event;
+use crate::event::Failure;
+use crate::runner::events::Report;
 use crate::runner::recording::Ended;
-use crate::runner::shell::Shell;
-use crate::stats::Verdict;
+use crate::runner::system::System;
+use crate::scenario::{Lifecycle, Pacing};
+use crate::stats::{NEVER, Verdict};
 
-/// How many slots of the schedule a client skips before it gives the others a turn.
+/// How many times of the schedule a client skips before it gives the others a turn.
 const SKIPS_PER_TURN: usize = 64;
 
-impl Worker<'_> {
-    #[inline]
-    pub(super) fn drive_if_any(&mut self, index: usize, step: Option<Step>) {
-        if let Some(step) = step {
-            self.drive(index, step);
-        }
-    }
-
+impl<S: System> Worker<'_, S> {
     /// Takes a client's steps until it has to wait.
-    pub(super) fn drive(&mut self, index: usize, first: Step) {
-        let mut next = Some(first);
+    pub(super) fn drive(&mut self, index: usize, mut next: Option<Step>) {
         while let Some(step) = next {
-            if !self.cx.messages.is_empty() {
-                self.print_messages();
+            if !self.cx.messages.is_empty() && !matches!(step, Step::Lost(_) | Step::Abort) {
+                self.pass_on_messages();
             }
             next = match step {
                 Step::Send => return self.send(index),
@@ -36,10 +29,10 @@ impl Worker<'_> {
                 Step::Lost(_) | Step::Finish | Step::Abort
                     if self.slots[index].setup_began.is_some() =>
                 {
-                    return self.setup_cut_short(index, step);
+                    return self.setup_cut_short(index, &step);
                 }
                 Step::End(verdict) => self.end_transaction(index, verdict),
-                Step::Lost(verdict) => self.lose_connection(index, verdict),
+                Step::Lost(verdict) => return self.lose_connection(index, verdict),
                 Step::Sleep(until) => return self.wait_until(index, Stage::Sleeping, until),
                 Step::Yield => return self.queue(index, Stage::Yielded),
                 Step::Shell {
@@ -48,30 +41,30 @@ impl Worker<'_> {
                 } => {
                     let slot = &mut self.slots[index];
                     slot.stage = Stage::InShell;
-                    slot.shell = Some(Shell::start(line, capture_output, &self.mailbox, index));
+                    slot.task = Some(self.system.run_shell(index, line, capture_output));
                     None
                 }
                 Step::Finish => return self.retire(index),
-                Step::Abort => return self.abort(index),
+                Step::Abort => return self.abort(index, None),
             };
         }
     }
 
     pub(super) fn start_client(&mut self, index: usize) -> Option<Step> {
-        self.unstarted -= 1;
+        self.run.unstarted -= 1;
         let slot = &mut self.slots[index];
         slot.stage = Stage::Between;
-        if let Some(schedule) = &mut self.jobs[slot.job].schedule
-            && self.plan.options.ramp_s > 0.0
-        {
-            schedule.ramp_up();
+        let job = &mut self.jobs[slot.job];
+        job.started += 1;
+        if let (Some(pacer), 1..) = (&mut job.pacer, self.group.ramp) {
+            pacer.set_share_of_rate(job.started as f64 / job.size as f64);
         }
         self.next_transaction(index)
     }
 
     #[inline]
     pub(super) fn has_work_left(&self, index: usize) -> bool {
-        let quota = self.plan.options.transactions;
+        let quota = self.group.transactions;
         !self.cx.is_past_deadline()
             && !self.halted
             && quota.is_none_or(|quota| self.slots[index].completed < quota)
@@ -83,30 +76,30 @@ impl Worker<'_> {
             return Some(Step::Finish);
         }
         self.choose_script(index);
-        match self.plan.options.rate {
-            Some(_) => self.take_slot_of_schedule(index),
-            None => self.begin_transaction(index),
+        match self.group.pacing {
+            Pacing::Closed => self.start_transaction(index),
+            _ => self.take_time_of_schedule(index),
         }
     }
 
     #[inline]
     pub(super) fn choose_script(&mut self, index: usize) {
-        let (slot, workload) = (&mut self.slots[index], &self.plan.workload);
-        let job = &mut self.jobs[slot.job];
-        slot.script = workload.choose(&mut job.script_choice);
-        if self.plan.debug {
-            let name = &workload.scripts[slot.script].program.name;
-            console::info(format!(
-                "client {} executing script \"{name}\"",
-                slot.client.id()
-            ));
+        let (slot, workload) = (&mut self.slots[index], self.cx.workload);
+        slot.script = workload.choose(&mut self.jobs[slot.job].script_choice);
+        if self.cx.rules.debug {
+            let (id, name) = (
+                slot.client.id(),
+                &workload.scripts[slot.script].program.name,
+            );
+            (self.cx).trace(|| format!("client {id} executing script \"{name}\""));
+            self.pass_on_messages();
         }
     }
 
-    pub(super) fn take_slot_of_schedule(&mut self, index: usize) -> Option<Step> {
+    pub(super) fn take_time_of_schedule(&mut self, index: usize) -> Option<Step> {
         for _ in 0..SKIPS_PER_TURN {
             let slot = &mut self.slots[index];
-            let scheduled = self.jobs[slot.job].schedule.as_mut()?.next_slot();
+            let scheduled = self.jobs[slot.job].pacer.as_mut()?.next();
             slot.scheduled = scheduled;
             if self.cx.is_late(scheduled) {
                 self.count_transaction(index, Verdict::Skipped);
@@ -115,13 +108,14 @@ impl Worker<'_> {
                     false => return Some(Step::Finish),
                 }
             }
-            if scheduled > self.timeline.deadline {
+            if scheduled >= self.cx.deadline {
                 return Some(Step::Finish);
             }
-            if scheduled <= self.cx.now {
-                return self.begin_transaction(index);
-            }
             slot.pending = true;
+            if scheduled <= self.cx.now {
+                self.note_lack_of_clients(index);
+                return self.start_transaction(index);
+            }
             self.wait_until(index, Stage::Scheduled, scheduled);
             return None;
         }
@@ -130,29 +124,43 @@ impl Worker<'_> {
     }
 
     pub(super) fn start_scheduled(&mut self, index: usize) -> Option<Step> {
-        match self.has_work_left(index) {
-            true => self.begin_transaction(index),
+        match self.has_work_left(index) || self.may_still_visit(index) {
+            true => self.start_transaction(index),
             false => Some(Step::Finish),
         }
     }
 
-    /// Begins the chosen transaction, connecting first if need be.
     #[inline]
-    pub(super) fn begin_transaction(&mut self, index: usize) -> Option<Step> {
+    fn start_transaction(&mut self, index: usize) -> Option<Step> {
+        if let Lifecycle::Visit(visit) = &self.group.lifecycle
+            && !self.admit(index, visit)
+        {
+            return None;
+        }
         let slot = &mut self.slots[index];
-        if !slot.is_connected() {
-            slot.pending = true;
+        (slot.started, slot.began, slot.pending) = (self.cx.now, self.cx.now, true);
+        if slot.closing && self.cx.rules.reconnect {
+            self.lose_idle_connection(index);
+            return None;
+        }
+        self.begin_script(index)
+    }
+
+    /// Begins the chosen script, connecting first if need be.
+    #[inline]
+    pub(super) fn begin_script(&mut self, index: usize) -> Option<Step> {
+        let slot = &mut self.slots[index];
+        if slot.connection.is_none() {
             self.connect(index);
             return None;
         }
-        slot.pending = false;
-        slot.has_waited = false;
-        // A storm's arrival began when it set out to connect.
-        if self.plan.storm.is_none() {
+        (slot.pending, slot.has_waited) = (false, false);
+        // As in pgbench, connecting is no part of the service time. A visit is there to measure it.
+        if !matches!(self.group.lifecycle, Lifecycle::Visit(_)) {
             slot.began = self.cx.now;
-            if self.plan.options.rate.is_none() {
-                slot.scheduled = slot.began;
-            }
+        }
+        if self.group.pacing == Pacing::Closed {
+            slot.scheduled = slot.began;
         }
         Some(slot.client.begin(slot.script, slot.scheduled, &mut self.cx))
     }
@@ -165,26 +173,31 @@ impl Worker<'_> {
         if !slot.client.check_block_closed(&mut self.cx) {
             return Some(Step::Abort);
         }
-        if let Some(storm) = &self.plan.storm {
-            self.hold(index, storm);
-            return None;
-        }
-        if self.plan.options.connect_per_transaction {
-            self.disconnect(index);
-        } else if !slot.has_waited {
-            self.queue(index, Stage::Between);
-            return None;
+        match &self.group.lifecycle {
+            Lifecycle::Persistent if slot.has_waited => {}
+            Lifecycle::Persistent => {
+                self.queue(index, Stage::Between);
+                return None;
+            }
+            Lifecycle::PerTransaction => self.disconnect(index),
+            Lifecycle::Visit(visit) => {
+                self.hold(index, visit);
+                return None;
+            }
         }
         self.next_transaction(index)
     }
 
     #[inline]
     pub(super) fn count_transaction(&mut self, index: usize, verdict: Verdict) {
-        self.pass_ticks();
-        let counted = !self.is_warming_up();
+        self.pass_time();
+        let (now, is_measured) = (self.cx.now, self.run.is_measured);
+        if verdict != Verdict::Skipped {
+            self.note_progress();
+        }
         let slot = &mut self.slots[index];
         let job = &mut self.jobs[slot.job];
-        slot.completed += u64::from(counted);
+        slot.completed += u64::from(is_measured);
         let ended = Ended {
             client: slot.client.id(),
             number: slot.completed,
@@ -195,47 +208,82 @@ impl Worker<'_> {
             } else {
                 slot.client.retries()
             },
-            at: self.cx.now,
-            latency: self.cx.now - slot.scheduled,
-            lag: (job.schedule.is_some() || job.visitors.is_some())
-                .then_some(slot.began - slot.scheduled),
+            at: now,
+            latency: now - slot.scheduled,
+            lag: job.pacer.is_some().then_some(slot.began - slot.scheduled),
             late: self.cx.is_late(slot.scheduled),
         };
         self.recording.transaction(&ended);
-        if let (Some(log), true) = (&mut job.log, counted) {
-            log.add(&ended, &mut job.sampling);
+        if is_measured {
+            slot.note_length(now);
+            if let Some(log) = &mut job.log {
+                log.add(&ended, &mut job.sampling);
+            }
+        }
+        if let Some(outage) = &mut slot.outage
+            && outage.is_ended_by(verdict, slot.began, &self.cx.last_error)
+        {
+            self.end_outage(index);
+        }
+        self.cx.last_error.clear();
+        self.drop_transaction(index);
+    }
+
+    /// Leaves the slot without a transaction, chosen or under way.
+    #[inline]
+    fn drop_transaction(&mut self, index: usize) {
+        let slot = &mut self.slots[index];
+        (slot.pending, slot.was_held_back) = (false, false);
+        let was_under_way = std::mem::replace(&mut slot.started, NEVER) < NEVER;
+        if was_under_way && matches!(self.group.lifecycle, Lifecycle::Visit(_)) {
+            self.make_room(index);
         }
     }
 
-    /// Ends a client that has said why it cannot go on.
+    /// Ends a client that cannot go on, for the reason that it has given or else for `cause`.
     #[cold]
-    pub(super) fn abort(&mut self, index: usize) {
-        self.clients_lost += 1;
+    pub(super) fn abort(&mut self, index: usize, cause: Option<Failure>) {
+        let said = self.take_error();
+        let mut cause = said.or(cause).unwrap_or_else(|| {
+            Failure::new(format!("client {} aborted", self.slots[index].client.id()))
+        });
+        self.run.clients_lost += 1;
+        self.disconnect(index);
         self.retire(index);
-        if self.plan.exit_on_abort && !self.halted {
+        self.slots[index].stage = Stage::Aborted;
+        if self.group.exit_on_abort && !self.halted {
             let job = self.jobs[self.slots[index].job].number;
-            console::error(format!("Run was aborted due to an error in thread {job}"));
+            cause = cause.then(format!("Run was aborted due to an error in thread {job}"));
             self.halted = true;
-            self.tell(Event::Aborted);
+            self.given.halt.cancel();
         }
+        let server_error = Some(std::mem::take(&mut self.cx.last_error));
+        self.given.outbox.send(Report::ClientAborted {
+            failure: cause,
+            server_error: server_error.filter(|error| !error.is_empty()),
+        });
     }
 
-    /// Takes a client out of the run for good.
+    /// Takes a client out of this run.
     pub(super) fn retire(&mut self, index: usize) {
         let slot = &mut self.slots[index];
-        match std::mem::replace(&mut slot.stage, Stage::Done) {
-            Stage::Done => return,
-            Stage::Unstarted => self.unstarted -= 1,
+        match slot.stage {
+            Stage::Done | Stage::Aborted => return,
+            Stage::Unstarted => self.run.unstarted -= 1,
             _ => {}
         }
-        let was_due = slot.scheduled <= self.cx.now.min(self.timeline.deadline);
-        self.unserved += u64::from(slot.pending && was_due && self.plan.options.rate.is_some());
-        slot.shell = None;
-        self.jobs[slot.job].last_retired = self.cx.now;
-        self.alive -= 1;
+        let is_at_rest = !slot.is_under_way() && slot.setup_began.is_none();
+        let was_due = slot.scheduled <= self.cx.now.min(self.cx.deadline);
+        let job = &mut self.jobs[slot.job];
+        self.run.unserved += u64::from(slot.pending && was_due && job.pacer.is_some());
+        self.run.alive -= 1;
+        (job.last_retired, slot.time.at_work.end) = (self.cx.now, self.cx.now);
         self.timers.cancel(index);
-        self.land(index);
-        self.settle_outage(index, false);
-        self.disconnect(index);
+        self.end_outage(index);
+        if !(self.orders.keep_connections && is_at_rest) || self.slots[index].task.is_some() {
+            self.disconnect(index);
+        }
+        self.slots[index].stage = Stage::Done;
+        self.drop_transaction(index);
     }
 }

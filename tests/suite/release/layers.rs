@@ -129,7 +129,7 @@ fn the_public_items_are_these() {
         .filter(|line| line.starts_with("pub"))
         .collect();
     let expected = [
-        "pub use api::{Error, Plan, Protocol, Report, Script};",
+        "pub use api::{Cancellation, Error, Plan, Protocol, Report, Script};",
         "pub use cli::main as cli_main;",
     ];
     assert_eq!(exports, expected);
@@ -144,7 +144,7 @@ fn the_public_items_are_these() {
     methods.sort();
     assert_eq!(
         methods.join(" "),
-        "builtin clients define duration elapsed failed is_complete jobs latency_percentile \
+        "builtin cancel cancelled_by clients define duration elapsed failed is_complete jobs latency_percentile \
          mean_latency messages new parse protocol rate run script seed succeeded to_json tps \
          transactions warmup warnings"
     );

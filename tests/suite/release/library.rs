@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use rbench::{Plan, Protocol, Script};
+use rbench::{Cancellation, Plan, Protocol, Script};
 
-use crate::support::{Database, Target, check_schema, free_port, program};
+use crate::support::{Database, Target, check_schema, free_port, program, wait_until};
 
 fn plan(text: &str) -> Plan {
     Plan::new(Script::parse("test", text).unwrap())
@@ -117,4 +117,32 @@ fn an_aborted_run_tells_its_caller_and_leaves_the_process_alone() {
         let previous = unsafe { libc::signal(signal, libc::SIG_IGN) };
         assert!([libc::SIG_DFL, libc::SIG_IGN].contains(&previous));
     }
+}
+
+#[test]
+fn another_thread_can_cancel_a_run() {
+    let (db, cancellation) = (Database::empty(), Cancellation::default());
+    let sleeping = "SELECT count(*) FROM pg_stat_activity \
+        WHERE datname = current_database() AND wait_event = 'PgSleep'";
+    let plan = plan("SELECT pg_sleep(600);").cancelled_by(&cancellation);
+    let conninfo = db.conninfo();
+    let report = std::thread::scope(|scope| {
+        let running = scope.spawn(|| plan.run(&conninfo));
+        wait_until("the client sleeps", || db.count(sleeping) == 1);
+        cancellation.cancel();
+        running.join().unwrap().unwrap()
+    });
+    assert!(!report.is_complete());
+    wait_until("the statement is cancelled", || db.count(sleeping) == 0);
+    assert!(plan.run(&conninfo).is_err());
+}
+
+#[test]
+fn a_plan_runs_inside_an_async_runtime() {
+    let db = Database::empty();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap();
+    let report = runtime.block_on(async { plan("SELECT 1;").run(&db.conninfo()) });
+    assert_eq!(report.unwrap().succeeded(), 10);
 }

@@ -58,18 +58,14 @@ fn a_cold_catalog_cache_shows_in_the_first_query() {
 }
 
 #[test]
-fn arrivals_keep_their_schedule_whatever_the_server_does() {
-    let count = |delay: u64| {
-        let mock = Mock::builder()
-            .delay(Phase::BackendReady, ms(delay))
-            .start();
-        let result = result_of(storm(&mock, "--connect-rate 20..180 -T 1 --random-seed 5"));
-        attempts(&result)[1] as f64 + number_at(&result, "backlog")
-    };
-    let (fast, slow) = (count(0), count(700));
+fn holding_is_no_part_of_the_time_that_a_burst_took() {
+    let output = storm(&Mock::builder().start(), "--burst 5 --hold 2s").run();
+    let result = output.succeeds().result("result.json");
+    assert!(output.elapsed >= ms(2000));
+    let slowest_s = number_at(&result, "latency_ms.max") / 1e3;
     assert!(
-        (70.0..130.0).contains(&fast) && (fast - slow).abs() <= 5.0,
-        "{fast} and {slow}"
+        (number_at(&result, "elapsed_s") - slowest_s).abs() < 1e-5,
+        "{output}"
     );
 }
 

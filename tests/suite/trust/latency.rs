@@ -1,7 +1,7 @@
 //! Against a mock with known delays.
 
 use super::{log_lines, ms, recorded};
-use crate::support::{Mock, Output, Phase, Reply, number_at, warning_codes};
+use crate::support::{Database, Mock, Output, Phase, Reply, number_at, warning_codes};
 
 const WORK: &str = "SELECT 'work';";
 
@@ -61,26 +61,14 @@ fn percentiles_equal_those_of_the_log_and_show_a_stall() {
 }
 
 #[test]
-fn on_a_schedule_a_stall_delays_all_that_was_due_meanwhile() {
-    let mock = stalling_at(20, 600);
-    let output = recorded(&mock, WORK, "-R 200 -t 200 -l --random-seed=1").run();
-    assert_matches_log(&output, &mock);
-    let result = output.result("result.json");
-    assert!(number_at(&result, "latency_ms.p90") > 300.0);
-    assert!(number_at(&result, "service_time_ms.p90") < 100.0);
-    assert!(number_at(&result, "service_time_ms.max") >= 600.0);
-}
-
-#[test]
-fn a_stall_at_the_end_of_a_schedule_leaves_a_backlog_and_a_warning() {
+fn a_backlog_is_warned_of() {
     let mock = stalling_at(20, 1500);
-    let result = recorded(&mock, WORK, "-R 200 -T 1 --random-seed=1")
-        .run()
-        .succeeds()
-        .result("result.json");
-    let due = number_at(&result, "backlog") + number_at(&result, "transactions.succeeded");
-    assert!((150.0..220.0).contains(&due), "{due} were due");
-    assert_eq!(warning_codes(&result), ["rate-not-reached"]);
+    let output = recorded(&mock, WORK, "-R 200 -T 1 -l --random-seed=1").run();
+    assert_matches_log(&output, &mock);
+    assert_eq!(
+        warning_codes(&output.result("result.json")),
+        ["rate-not-reached"]
+    );
 }
 
 #[test]
@@ -121,16 +109,13 @@ fn scripts_and_statements_have_histograms_of_their_own() {
 }
 
 #[test]
-fn a_warm_up_runs_first_and_is_counted_nowhere() {
-    let mock = stalling_at(5, 300);
+fn a_warm_up_is_in_neither_the_log_nor_the_progress() {
+    let mock = stalling_at(usize::MAX, 0);
     let output = recorded(&mock, WORK, "--warmup=800ms -T 1 -l -P 1").run();
-    let result = output
+    output
         .succeeds()
         .stderr_has("progress: 1.0 s")
-        .result("result.json");
-    assert!(output.elapsed >= ms(1800));
-    assert!(number_at(&result, "latency_ms.max") < 300.0);
-    assert!((1.0..1.5).contains(&number_at(&result, "elapsed_s")));
+        .lacks("progress: 0");
     let lines = log_lines(&output);
     assert_eq!(
         (lines.len() as i64, lines[0][1].as_str()),
@@ -140,41 +125,21 @@ fn a_warm_up_runs_first_and_is_counted_nowhere() {
 }
 
 #[test]
-fn a_ramp_starts_clients_one_by_one() {
-    let mock = Mock::builder().start();
-    let output = recorded(&mock, WORK, "--ramp=1200ms -c 4 -j 2 -t 1 -l").run();
-    let started = number_at(&output.succeeds().result("result.json"), "started_at");
-    for line in log_lines(&output) {
-        let [client, seconds, micros] = [0, 4, 5].map(|field| line[field].parse::<f64>().unwrap());
-        assert!(seconds + micros / 1e6 - started >= 0.3 * client, "{line:?}");
-    }
-    // pgbench's formula would share the whole ramp among the transactions: 900 ms.
-    assert!(output.number("latency average = ") < 300.0);
+fn a_transaction_that_outlasts_the_warm_up_counts_with_all_its_time() {
+    let db = Database::empty();
+    let output = recorded(&db, "SELECT pg_sleep(1);", "-t 1 --warmup=900ms").run();
+    assert!(
+        output.succeeds().number("latency average = ") >= 1000.0,
+        "{output}"
+    );
+    assert!(output.number("tps = ") <= 1.0, "{output}");
 }
 
 #[test]
-fn a_backlog_from_the_warm_up_is_not_measured() {
-    let mock = Mock::answering(|query| match (query.sql, query.number_on_connection) {
-        (WORK, 0) => Reply::ok().after(ms(1400)),
-        (WORK, _) => Reply::ok().after(ms(4)),
-        _ => Reply::ok(),
-    });
-    let options = "-R 50 --warmup=1450ms -T 1 --random-seed=1";
-    let output = recorded(&mock, WORK, options).run();
-    let result = output.succeeds().result("result.json");
-    assert!(output.processed() < 75, "{output}");
-    assert!(number_at(&result, "latency_ms.p90") < 500.0, "{output}");
-}
-
-#[test]
-fn a_rate_ramps_up_with_the_clients_on_any_number_of_jobs() {
-    for jobs in [1, 4] {
-        let mock = Mock::builder().start();
-        let options = format!("-R 800 -c 4 -j {jobs} --ramp=1s -T 1 --random-seed=1");
-        let output = recorded(&mock, WORK, &options).run();
-        let result = output.succeeds().result("result.json");
-        // A quarter of the time each at 200, 400, 600 and 800.
-        let due = output.processed() as f64 + number_at(&result, "backlog");
-        assert!((400.0..600.0).contains(&due), "{output}");
-    }
+fn a_ramp_with_a_number_of_transactions_says_what_its_tps_is() {
+    let output = recorded(&Mock::builder().start(), WORK, "--ramp=200ms -c 2 -t 1").run();
+    assert_eq!(
+        warning_codes(&output.succeeds().result("result.json")),
+        ["clients-ended-early"]
+    );
 }

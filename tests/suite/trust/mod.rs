@@ -8,6 +8,7 @@ mod latency;
 mod outages;
 mod overwriting;
 mod passwords;
+mod pools;
 mod results;
 mod signals;
 mod warnings;

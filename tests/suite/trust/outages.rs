@@ -3,7 +3,9 @@
 use std::thread::sleep;
 
 use super::{log_lines, ms, recorded};
-use crate::support::{Database, Mock, Reply, Server, Target, number_at, rbench, wait_until};
+use crate::support::{
+    Database, Mock, Output, Reply, Server, Target, number_at, rbench, wait_until, warning_codes,
+};
 
 const INSERT: &str = "BEGIN;\nINSERT INTO events VALUES (:client_id);\nEND;\n\\sleep 1 ms";
 
@@ -119,6 +121,75 @@ fn an_idle_client_reconnects_without_losing_a_transaction() {
         .succeeds()
         .stdout_has("processed: 1/1")
         .stdout_has("number of outages: 1\n");
+}
+
+#[test]
+fn a_connection_that_timed_out_while_idle_leaves_no_outcome_unknown() {
+    let output = recorded(
+        &Database::empty(),
+        "SELECT 1;\n\\sleep 600 ms",
+        "-t 3 --reconnect",
+    )
+    .env("PGOPTIONS", "-c idle_session_timeout=300ms")
+    .run();
+    output.succeeds().stdout_has("unknown outcome: 0\n");
+}
+
+#[test]
+fn a_frozen_server_is_an_outage() {
+    let mut server = server_with_events();
+    let running = recorded(&server, INSERT, "-c 3 -j 2 -t 400 --reconnect").spawn();
+    await_load(&server);
+    server.freeze();
+    sleep(ms(2000));
+    server.thaw();
+    let output = running.wait();
+    let result = output
+        .succeeds()
+        .stdout_has("cause: the server stalled")
+        .result("result.json");
+    assert!(
+        number_at(&result, "outages.0.duration_s") >= 1.9,
+        "{output}"
+    );
+    assert!(warning_codes(&result).contains(&"outage"));
+}
+
+/// Changes the server under a running load, ends the load's sessions, and lets it run out.
+fn after_change(server: &Server, change: &str) -> Output {
+    server.query("CREATE ROLE app LOGIN PASSWORD 'first'; GRANT ALL ON events TO app");
+    let options = "-c 3 -T 3 --reconnect --continue-on-error -U app";
+    let running = recorded(server, INSERT, options)
+        .env("PGPASSWORD", "first")
+        .spawn();
+    await_load(server);
+    server.query(change);
+    server.query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'app'");
+    running.wait()
+}
+
+#[test]
+fn an_outage_has_its_cause() {
+    let server = Server::builder()
+        .hba("local all app md5\nhost all app all md5\nlocal all all trust\nhost all all all trust")
+        .start();
+    server.query("CREATE TABLE events (client int)");
+    let output = after_change(&server, "ALTER ROLE app PASSWORD 'second'");
+    output
+        .succeeds()
+        .stdout_has("not recovered")
+        .stdout_has("password authentication failed");
+}
+
+#[test]
+fn clients_that_come_back_to_a_read_only_server_have_not_recovered() {
+    let change = "ALTER ROLE app SET default_transaction_read_only = on";
+    let output = after_change(&server_with_events(), change);
+    output
+        .succeeds()
+        .stdout_has("not recovered")
+        .stdout_has("in a read-only transaction");
+    assert!(output.file("result.json").contains("target_session_attrs"));
 }
 
 #[test]

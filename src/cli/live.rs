@@ -1,9 +1,12 @@
 //! What stderr shows while a run goes on: `-P` for anyone, and more for a terminal.
 
+use super::help::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER};
 use crate::console;
+use crate::experiment::Update;
+use crate::net::Session;
 use crate::record::{Interval, Options};
 use crate::report::progress;
-use crate::runner::{Moment, Timeline, Watcher};
+use crate::runner::{Tick, Timeline};
 use crate::stats::{NEVER, SECOND, seconds};
 
 /// How many seconds pass between reminders of who is being waited for.
@@ -13,6 +16,8 @@ const REMINDER_TICKS: i64 = 10;
 pub struct Live {
     options: Options,
     epoch_timestamps: bool,
+    /// Whether to print pgbench's first line.
+    pub banner: bool,
     timeline: Option<Timeline>,
     /// What the next progress line will cover.
     unreported: Option<Interval>,
@@ -25,6 +30,7 @@ impl Live {
         Live {
             options: options.clone(),
             epoch_timestamps,
+            banner: false,
             timeline: None,
             unreported: None,
             errors: 0,
@@ -32,15 +38,15 @@ impl Live {
         }
     }
 
-    fn report_progress(&mut self, moment: &Moment, timeline: &Timeline) {
-        let (Some(every), 0..) = (self.options.progress_s, moment.tick) else {
+    fn report_progress(&mut self, tick: &Tick, timeline: &Timeline) {
+        let (Some(every), 0..) = (self.options.progress_s, tick.number) else {
             return;
         };
         match &mut self.unreported {
-            Some(earlier) => earlier.extend(&moment.interval),
-            None => self.unreported = Some(moment.interval.clone()),
+            Some(earlier) => earlier.extend(&tick.interval),
+            None => self.unreported = Some(tick.interval.clone()),
         }
-        let elapsed = moment.tick + 1;
+        let elapsed = tick.number + 1;
         if let Some(interval) = self.unreported.take_if(|_| elapsed % i64::from(every) == 0) {
             let when = match self.epoch_timestamps {
                 true => format!(
@@ -53,60 +59,64 @@ impl Live {
         }
     }
 
-    fn name_stragglers(&mut self, moment: &Moment) {
-        if moment.busy == 0 || moment.tick < self.next_reminder {
+    fn name_stragglers(&mut self, tick: &Tick) {
+        if tick.busy == 0 || tick.number < self.next_reminder {
             return;
         }
-        self.next_reminder = moment.tick + REMINDER_TICKS;
+        self.next_reminder = tick.number + REMINDER_TICKS;
         let remedy = match self.options.grace_s {
             Some(_) => "",
             None => " (Ctrl-C cancels and reports; --grace sets a limit)",
         };
         console::info(format!(
             "time is up; waiting for {} client(s){remedy}",
-            moment.busy
+            tick.busy
         ));
-        for in_flight in &moment.oldest {
-            let backend = in_flight
+        for busy in &tick.oldest {
+            let backend = busy
                 .backend_pid
                 .map(|pid| format!(" (backend {pid})"))
                 .unwrap_or_default();
-            let (client, age) = (in_flight.client, seconds(in_flight.age));
+            let (client, age) = (busy.client, seconds(busy.age));
             console::line(format!(
                 "  client {client}{backend}, for {age:.1} s: {}",
-                in_flight.activity
+                busy.activity
             ));
         }
     }
-}
 
-impl Watcher for Live {
-    fn started(&mut self, timeline: &Timeline) {
-        self.timeline = Some(*timeline);
+    pub fn show(&mut self, update: Update) {
+        match update {
+            // A closed stdout is told of when the report cannot be written.
+            Update::Connected(session) if self.banner => drop(console::stdout(banner(session))),
+            Update::Connected(_) => {}
+            Update::Started(timeline) => self.timeline = Some(*timeline),
+            Update::Tick(tick) => self.tick(tick),
+        }
     }
 
-    fn tick(&mut self, moment: &Moment) {
+    fn tick(&mut self, tick: &Tick) {
         let Some(timeline) = self.timeline else {
             return;
         };
-        self.report_progress(moment, &timeline);
+        self.report_progress(tick, &timeline);
         if !console::is_terminal() {
             return;
         }
-        let elapsed = (moment.tick + 1) * SECOND;
+        let elapsed = (tick.number + 1) * SECOND;
         if timeline.deadline < NEVER && timeline.origin + elapsed > timeline.deadline {
-            self.name_stragglers(moment);
+            self.name_stragglers(tick);
         }
         // A program that reads progress lines may take every line for one.
         if self.options.progress_s.is_some() {
             return;
         }
-        let interval = &moment.interval;
-        if moment.tick == 0 {
+        let interval = &tick.interval;
+        if tick.number == 0 {
             self.errors = 0;
         }
         self.errors += interval.transactions.failed + interval.transactions.unknown;
-        let oldest = moment.oldest.first().map(|in_flight| in_flight.age);
+        let oldest = tick.oldest.first().map(|busy| busy.age);
         console::status(&progress::live(
             seconds(elapsed),
             interval,
@@ -114,5 +124,15 @@ impl Watcher for Live {
             oldest,
             &self.options,
         ));
+    }
+}
+
+fn banner(session: &Session) -> String {
+    match session.server_version_num {
+        PGBENCH_VERSION_NUMBER => format!("pgbench ({PGBENCH_VERSION})\n"),
+        _ => format!(
+            "pgbench ({PGBENCH_VERSION}, server {})\n",
+            session.server_version
+        ),
     }
 }

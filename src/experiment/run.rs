@@ -1,0 +1,200 @@
+//! The driver of a benchmark, and the steps that a storm shares with it.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::benchmark::{Benchmark, Update, Vacuum, shown_value};
+use super::shard::Membership;
+use crate::conninfo::redact_sql;
+use crate::event::Failure;
+use crate::net::Connector;
+use crate::observe::Observer;
+use crate::record::shard::Whole;
+use crate::record::{FORMAT_VERSION, Outcome, Provenance, Record, StormOptions, warnings};
+use crate::runner::{Event, GroupResult, Session};
+use crate::scenario::{Group, Load, Scenario};
+use crate::stats::seconds;
+use crate::sys::clock;
+
+/// What a run leaves behind.
+pub struct Finished {
+    pub record: Record,
+    /// Why the first client that aborted did, in a line. The caller has been told of all.
+    pub first_abort: Option<String>,
+    /// Whether `exit_on_abort` cut the run short.
+    pub cut_short: bool,
+    /// Whether a transaction log is incomplete, which the caller has been told.
+    pub log_failed: bool,
+}
+
+/// This process's part of a benchmark, once the server is ready for it.
+pub(super) struct Prepared<'c> {
+    benchmark: Benchmark,
+    provenance: Provenance,
+    membership: Option<Membership>,
+    connector: &'c Arc<Connector>,
+}
+
+impl Benchmark {
+    /// Fails only if the run cannot start: once it has, there is a result.
+    pub fn run(
+        &self,
+        connector: &Arc<Connector>,
+        mut show: impl FnMut(Update),
+    ) -> Result<Finished, Failure> {
+        let mut prepared = self.prepare(None, connector, &mut show)?;
+        let scenario = Scenario::benchmark(&prepared.load())?.on(connector);
+        let (mut finished, _) = prepared.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
+        finished.cut_short = self.load.exit_on_abort && finished.first_abort.is_some();
+        prepared.judge(&mut finished.record);
+        Ok(finished)
+    }
+
+    /// Meets the other shards, if there are any, and does all that needs a control connection.
+    pub(super) fn prepare<'c>(
+        &self,
+        storm: Option<StormOptions>,
+        connector: &'c Arc<Connector>,
+        show: impl FnMut(Update),
+    ) -> Result<Prepared<'c>, Failure> {
+        let (mut benchmark, mut membership) = (self.clone(), None);
+        if let Some(sharding) = &self.sharding {
+            let whole = self.whole(storm);
+            let (terms, seed) = (self.terms(&whole), self.load.seed);
+            let joined =
+                Membership::join(sharding, whole, &terms, seed, self.seed_is_fixed, connector)?;
+            if sharding.shard.index > 0 {
+                (benchmark.vacuum, benchmark.observe) = (Vacuum::None, false);
+            }
+            benchmark.load.seed = joined.seed;
+            benchmark.thresholds.clear();
+            membership = Some(joined);
+        }
+        Ok(Prepared {
+            provenance: benchmark.prepare_server(connector, show)?,
+            benchmark,
+            membership,
+            connector,
+        })
+    }
+
+    fn whole(&self, storm: Option<StormOptions>) -> Whole {
+        Whole {
+            clients: storm.is_none().then_some(self.load.clients),
+            rate: self.load.rate,
+            jobs: storm.is_some().then_some(self.load.jobs),
+            storm,
+            feeds: self.load.scripts.digest_of_feeds(),
+            thresholds: self.thresholds.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    /// All that the shards of one run must have in common.
+    fn terms(&self, whole: &Whole) -> String {
+        let load = &self.load;
+        let scripts: Vec<_> = load.scripts.weighted_texts().collect();
+        let variables: Vec<_> = (load.scripts.definitions().iter())
+            .map(|(name, value)| (name, shown_value(&name.to_string(), &value.to_string())))
+            .collect();
+        let (version, options) = (env!("CARGO_PKG_VERSION"), self.options().common_to_shards());
+        let (count, seed) = (load.part().count, self.seed_is_fixed.then_some(load.seed));
+        let all = (
+            version, count, whole, options, load.scale, seed, scripts, variables,
+        );
+        format!("{all:?}")
+    }
+}
+
+impl Prepared<'_> {
+    /// With the seed that the shards agreed on, and the scale that the tables have.
+    pub fn load(&self) -> Load {
+        Load {
+            scale: Some(self.provenance.scale),
+            ..self.benchmark.load.clone()
+        }
+    }
+
+    /// Runs the scenario. The record is its first group's; the other groups' results follow.
+    pub fn measure(
+        &mut self,
+        scenario: &Scenario,
+        mut show: impl FnMut(Update),
+        mut listen: impl FnMut(&Event) -> ControlFlow<()>,
+    ) -> Result<(Finished, Vec<Option<GroupResult>>), Failure> {
+        let opened_at = clock::now();
+        let mut session = Session::open(scenario, self.connector.caller())?;
+        // After the clients, so as not to take a place that one of them needs.
+        let mut observer = self
+            .benchmark
+            .observe
+            .then(|| Observer::start(self.connector, opened_at));
+        let start = match &mut self.membership {
+            Some(membership) => Some(membership.await_start()?),
+            // The time that the first readings took is no part of the duration.
+            None => observer.as_ref().map(|_| clock::now()),
+        };
+        let mut observation = None;
+        let mut results = session.run(&scenario.phases, start, false, |event| {
+            match event {
+                Event::Started(0, timeline) => {
+                    observer
+                        .iter()
+                        .for_each(|observer| observer.follow(timeline));
+                    show(Update::Started(timeline));
+                }
+                Event::Tick(0, tick) => show(Update::Tick(tick)),
+                Event::Ended(0, _) => observation = observer.take().map(Observer::finish),
+                _ => {}
+            }
+            listen(&event)
+        })?;
+        let initial_connection_ms = session.connecting_time as f64 / 1e3;
+        let log_failed = !session.close();
+
+        let first = results.groups.remove(0);
+        let first = first.ok_or_else(|| Failure::new("interrupted before the run began"))?;
+        let mut record = Record {
+            initial_connection_ms,
+            observation,
+            shard: (self.membership.as_ref()).map(|membership| membership.facts(&first)),
+            ..first.record
+        };
+        if let Some(observation) = &mut record.observation {
+            observation.warmup_transactions = first.warmup_transactions;
+        }
+        if results.interrupted {
+            record.outcome = Outcome::Interrupted;
+        }
+        record.client_cpu.user_s = seconds(results.cpu.0);
+        record.client_cpu.system_s = seconds(results.cpu.1);
+        self.describe(&scenario.groups[0], &mut record);
+        let finished = Finished {
+            record,
+            first_abort: results.first_abort,
+            cut_short: false,
+            log_failed,
+        };
+        Ok((finished, results.groups))
+    }
+
+    /// Adds what was run, with this process's part of the load in place of the whole.
+    fn describe(&self, group: &Group, record: &mut Record) {
+        let part = group.own_clients.len() as f64 / group.clients as f64;
+        record.format_version = FORMAT_VERSION;
+        record.provenance = self.provenance.clone();
+        record.options = self.benchmark.options();
+        let options = &mut record.options;
+        (options.clients, options.jobs) = (group.own_clients.len(), group.jobs);
+        options.rate = options.rate.map(|rate| rate * part);
+        let texts = group.scripts.weighted_texts();
+        for (script, (text, _)) in record.measured.scripts.iter_mut().zip(texts) {
+            script.text = redact_sql(text);
+        }
+    }
+
+    pub fn judge(&self, record: &mut Record) {
+        record.warnings = warnings::find(record);
+        let thresholds = self.benchmark.thresholds.iter();
+        record.thresholds = thresholds.map(|limit| limit.check(record)).collect();
+    }
+}

@@ -1,0 +1,134 @@
+//! What a session tells its driver, and what workers tell their session.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+
+use bstr::BString;
+
+use super::agenda::Timeline;
+use crate::event::{self, Failure};
+use crate::record::{Interval, Measurements};
+use crate::stats::Micros;
+
+/// A reader of stderr that falls this many messages behind loses the next ones. Waiting for it
+/// would falsify the run.
+const MOST_QUEUED_NOTICES: usize = 500_000;
+
+/// The progress of a run. Groups are named by their place in the scenario.
+pub enum Event<'a> {
+    Started(usize, &'a Timeline),
+    /// The tick has ended on all the group's workers.
+    Tick(usize, &'a Tick),
+    /// The group's last client ended at this time.
+    Ended(usize, Micros),
+}
+
+/// An interval of the time series, and the state of the clients at its end.
+pub struct Tick {
+    /// Tick 0 starts at the timeline's origin; the warm-up's are negative.
+    pub number: i64,
+    pub interval: Interval,
+    /// How many clients are in the middle of something, and those that have been for longest.
+    pub busy: usize,
+    pub oldest: Vec<BusyClient>,
+}
+
+pub struct BusyClient {
+    pub client: u32,
+    pub backend_pid: Option<i32>,
+    pub age: Micros,
+    pub activity: BString,
+}
+
+impl Tick {
+    pub(super) const OLDEST_KEPT: usize = 3;
+
+    pub(super) fn merge(&mut self, other: Tick) {
+        self.interval.merge(&other.interval);
+        self.busy += other.busy;
+        self.oldest.extend(other.oldest);
+        self.oldest.sort_by_key(|client| -client.age);
+        self.oldest.truncate(Self::OLDEST_KEPT);
+    }
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly all reports are ticks")]
+pub(super) enum Report {
+    /// All the worker's clients are connected and set up.
+    Ready,
+    CannotStart(Failure),
+    Notice(event::Event),
+    /// The server's error, if it was the cause, is a part of the failure too.
+    ClientAborted {
+        failure: Failure,
+        server_error: Option<String>,
+    },
+    Tick(Tick),
+    /// With the part of a tick that the worker ended in.
+    Done(Tick, WorkerResult),
+    Exited {
+        crashed: bool,
+    },
+}
+
+/// What a worker measured in one run.
+pub(super) struct WorkerResult {
+    /// One for each of its group's phases. The last has what belongs to the run as a whole.
+    pub phases: Vec<Measurements>,
+    pub clients: Vec<ClientTime>,
+    /// The long stretches in which clients were at work and no transaction ended.
+    pub stalls: Vec<Range<Micros>>,
+    pub last_transaction: Micros,
+    pub ended: Micros,
+    pub was_halted: bool,
+    /// The share of a core that it used.
+    pub busy: f64,
+}
+
+/// A client's time in a run.
+#[derive(Clone, Default)]
+pub(super) struct ClientTime {
+    /// From the start of its first transaction that counts in the last phase, to its end.
+    pub at_work: Range<Micros>,
+    /// If it ran its number of transactions: for how long it did so before all clients had started.
+    pub head_start: Micros,
+    /// Its longest measured transaction, with connecting.
+    pub longest: Range<Micros>,
+}
+
+/// A worker's way to its session. Sending never waits.
+pub(super) struct Outbox {
+    pub worker: usize,
+    pub reports: mpsc::Sender<(usize, Report)>,
+    pub notices: Arc<NoticeCounts>,
+}
+
+#[derive(Default)]
+pub(super) struct NoticeCounts {
+    pub queued: AtomicUsize,
+    pub dropped: AtomicUsize,
+}
+
+impl Outbox {
+    pub fn send(&self, report: Report) {
+        // A session that no longer listens has cancelled its workers.
+        let _ = self.reports.send((self.worker, report));
+    }
+
+    pub fn notice(&self, notice: event::Event) {
+        if self.notices.queued.load(Relaxed) >= MOST_QUEUED_NOTICES {
+            self.notices.dropped.fetch_add(1, Relaxed);
+        } else {
+            self.notices.queued.fetch_add(1, Relaxed);
+            self.send(Report::Notice(notice));
+        }
+    }
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        let crashed = std::thread::panicking();
+        self.send(Report::Exited { crashed });
+    }
+}

@@ -1,0 +1,286 @@
+//! The operating system, as a worker uses it.
+//!
+//! Log-ins, shell commands and cancel requests are tasks on a tokio runtime. Open connections are
+//! in a poll of their own, so a worker without tasks makes one system call to wait and no more.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use mio::{Events, Poll, Token};
+use tokio::io::unix::AsyncFd;
+use tokio::runtime::Runtime;
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::shell;
+use super::system::{Connection, Interest, LoggedIn, System, Wake};
+use crate::client::ShellResult;
+use crate::net::{self, CancelKey, Connector, Stream};
+use crate::script::Quoting;
+use crate::stats::Micros;
+use crate::sys::{Alarm, clock};
+
+/// The poll with its timer and waker, and the runtime's.
+pub const DESCRIPTORS: usize = 7;
+
+/// Any other token is a slot.
+const ALARM: Token = Token(usize::MAX);
+const MAIL: Token = Token(usize::MAX - 1);
+
+const EVENTS_PER_WAIT: usize = 256;
+/// After this many waits without a task, the runtime stops watching the poll, which costs a
+/// little on every reply.
+const WAITS_UNTIL_UNWATCHED: u32 = 64;
+/// Each cancel request costs the server a process, and the client a descriptor.
+const MOST_CANCEL_REQUESTS: usize = 64;
+
+pub struct Os {
+    connector: Arc<Connector>,
+    tasks: JoinSet<Wake<Socket>>,
+    /// The poll as the runtime watches it.
+    watched: Option<AsyncFd<RawFd>>,
+    waits_without_task: u32,
+    runtime: Runtime,
+    poll: Poll,
+    events: Events,
+    alarm: Alarm,
+    bell: Arc<Bell>,
+}
+
+pub struct Socket {
+    stream: Stream,
+    cancel: CancelKey,
+    backend_pid: i32,
+}
+
+pub struct Task(AbortHandle);
+
+struct Bell(mio::Waker);
+
+impl Os {
+    pub fn new(connector: &Arc<Connector>) -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .event_interval(EVENTS_PER_WAIT as u32)
+            .build()?;
+        let poll = Poll::new()?;
+        Ok(Os {
+            connector: connector.clone(),
+            tasks: JoinSet::new(),
+            watched: None,
+            waits_without_task: 0,
+            runtime,
+            events: Events::with_capacity(EVENTS_PER_WAIT),
+            alarm: Alarm::new(poll.registry(), ALARM)?,
+            bell: Arc::new(Bell(mio::Waker::new(poll.registry(), MAIL)?)),
+            poll,
+        })
+    }
+
+    fn spawn(&mut self, task: impl Future<Output = Wake<Socket>> + Send + 'static) -> Task {
+        Task(self.tasks.spawn_on(task, self.runtime.handle()))
+    }
+
+    /// Runs the tasks until one ends or the poll has events, and tells whether it may have.
+    fn run_tasks(
+        &mut self,
+        timeout: Option<Duration>,
+        wakes: &mut Vec<Wake<Socket>>,
+    ) -> io::Result<bool> {
+        self.waits_without_task = 0;
+        self.runtime.block_on(async {
+            let watched = match &mut self.watched {
+                Some(watched) => watched,
+                // SAFETY: the poll is never replaced, and is dropped after `watched`.
+                none => none.insert(unsafe {
+                    AsyncFd::register_with_interest(
+                        self.poll.as_raw_fd(),
+                        tokio::io::Interest::READABLE,
+                    )
+                }?),
+            };
+            let mut ended = None;
+            let may_have_events = match timeout {
+                Some(Duration::ZERO) => {
+                    tokio::task::yield_now().await;
+                    true
+                }
+                _ => tokio::select! {
+                    biased;
+                    ready = watched.readable() => {
+                        ready?.clear_ready();
+                        true
+                    }
+                    task = self.tasks.join_next() => {
+                        ended = task;
+                        false
+                    }
+                    () = sleep(timeout) => true,
+                },
+            };
+            let others = std::iter::from_fn(|| self.tasks.try_join_next());
+            for task in ended.into_iter().chain(others) {
+                match task {
+                    Ok(wake) => wakes.push(wake),
+                    Err(error) if error.is_cancelled() => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            Ok(may_have_events)
+        })
+    }
+}
+
+async fn sleep(timeout: Option<Duration>) {
+    match timeout {
+        Some(timeout) => tokio::time::sleep(timeout).await,
+        None => std::future::pending().await,
+    }
+}
+
+impl System for Os {
+    type Connection = Socket;
+    type Task = Task;
+
+    #[inline]
+    fn now() -> Micros {
+        clock::now()
+    }
+
+    fn waker(&self) -> Waker {
+        self.bell.clone().into()
+    }
+
+    #[inline]
+    fn wait(&mut self, due: Option<Micros>, wakes: &mut Vec<Wake<Socket>>) -> io::Result<()> {
+        // The runtime would not tell again of the events that the last poll had no room for.
+        let was_full = self.events.iter().nth(EVENTS_PER_WAIT - 1).is_some();
+        let mut timeout = match due {
+            Some(due) if !was_full => self.alarm.set(due)?,
+            _ => Some(Duration::ZERO),
+        };
+        if !self.tasks.is_empty() {
+            if !self.run_tasks(timeout, wakes)? {
+                return Ok(());
+            }
+            timeout = Some(Duration::ZERO);
+        } else if self.watched.is_some() {
+            self.waits_without_task += 1;
+            (self.watched).take_if(|_| self.waits_without_task > WAITS_UNTIL_UNWATCHED);
+        }
+        match self.poll.poll(&mut self.events, timeout) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            polled => polled?,
+        }
+        for event in &self.events {
+            match event.token() {
+                ALARM => {}
+                MAIL => wakes.push(Wake::Mail),
+                Token(slot) => wakes.push(Wake::Socket {
+                    slot,
+                    readable: event.is_readable(),
+                    closing: event.is_read_closed() || event.is_error(),
+                }),
+            }
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, slot: usize) -> Task {
+        let connector = self.connector.clone();
+        self.spawn(async move {
+            let outcome = connector.connect().await.map(|connection| LoggedIn {
+                connection: Socket {
+                    stream: connection.stream,
+                    cancel: connection.session.cancel,
+                    backend_pid: connection.session.backend_pid,
+                },
+                phases: connection.phases,
+                quoting: Quoting {
+                    client_encoding: connection.session.client_encoding,
+                    standard_conforming_strings: connection.session.standard_conforming_strings,
+                },
+                notices: connection.notices,
+            });
+            Wake::LogIn(slot, Box::new(outcome))
+        })
+    }
+
+    fn run_shell(&mut self, slot: usize, line: Box<[u8]>, capture_output: bool) -> Task {
+        self.spawn(async move {
+            let result = shell::run(&line, capture_output).await;
+            Wake::Shell(slot, Box::new(result.unwrap_or(ShellResult::Failed)))
+        })
+    }
+
+    fn watch(&mut self, socket: &mut Socket, slot: usize, interest: Interest) -> io::Result<()> {
+        let (registry, writing) = (
+            self.poll.registry(),
+            interest == Interest::ReadingAndWriting,
+        );
+        match interest {
+            Interest::Nothing => socket.stream.mute(registry),
+            _ => socket.stream.want_write(registry, Token(slot), writing),
+        }
+    }
+
+    fn cancel(&mut self, sockets: &[&Socket], limit: Micros) {
+        let requests = futures_util::stream::iter(sockets);
+        let all = requests.for_each_concurrent(MOST_CANCEL_REQUESTS, |socket| async {
+            // Nothing more can be done about a request that fails.
+            let _ = net::cancel(&socket.cancel).await;
+        });
+        let limit = Duration::from_micros(limit.max(0) as u64);
+        self.runtime
+            .block_on(async { tokio::time::timeout(limit, all).await.ok() });
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+impl std::task::Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        // Ringing cannot fail while the bell keeps its descriptor open.
+        let _ = self.0.wake();
+    }
+}
+
+impl Connection for Socket {
+    #[inline]
+    fn short_read_drains(&self) -> bool {
+        self.stream.short_read_drains()
+    }
+
+    fn describe_loss(&self, error: Option<&io::Error>) -> String {
+        self.stream.describe_loss(error)
+    }
+
+    fn backend_pid(&self) -> i32 {
+        self.backend_pid
+    }
+}
+
+impl Read for Socket {
+    #[inline]
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.stream.read(buffer)
+    }
+}
+
+impl Write for Socket {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! All that a worker needs from outside. Tests put a simulation in the operating system's place.
+
+use std::io::{self, Read, Write};
+use std::task::Waker;
+
+use bstr::BString;
+
+use crate::client::ShellResult;
+use crate::net::{ConnectError, Phases};
+use crate::script::Quoting;
+use crate::stats::Micros;
+
+/// Clients are named by their slot in the worker.
+pub trait System: Send + 'static {
+    type Connection: Connection;
+    /// Something that goes on beside the worker. Dropping this abandons it.
+    type Task;
+
+    fn now() -> Micros;
+
+    /// Lets another thread end a wait, with [`Wake::Mail`].
+    fn waker(&self) -> Waker;
+
+    /// Adds what has happened to `wakes`. It waits for that until `due`, or not at all.
+    fn wait(
+        &mut self,
+        due: Option<Micros>,
+        wakes: &mut Vec<Wake<Self::Connection>>,
+    ) -> io::Result<()>;
+
+    fn connect(&mut self, slot: usize) -> Self::Task;
+
+    fn run_shell(&mut self, slot: usize, line: Box<[u8]>, capture_output: bool) -> Self::Task;
+
+    fn watch(
+        &mut self,
+        connection: &mut Self::Connection,
+        slot: usize,
+        interest: Interest,
+    ) -> io::Result<()>;
+
+    /// Asks the server to cancel what these run, and waits at most `limit` for it to take note.
+    fn cancel(&mut self, connections: &[&Self::Connection], limit: Micros);
+}
+
+/// Reads and writes never block.
+pub trait Connection: Read + Write {
+    /// Whether the last read, if it did not fill its buffer, took all there was.
+    fn short_read_drains(&self) -> bool;
+
+    /// libpq's words for the end of input, or for a failed read.
+    fn describe_loss(&self, error: Option<&io::Error>) -> String;
+
+    fn backend_pid(&self) -> i32;
+}
+
+/// Which changes of a connection end a wait. Each is told once.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Interest {
+    Nothing,
+    Reading,
+    ReadingAndWriting,
+}
+
+pub enum Wake<C> {
+    Socket {
+        slot: usize,
+        readable: bool,
+        closing: bool,
+    },
+    Mail,
+    LogIn(usize, Box<Result<LoggedIn<C>, ConnectError>>),
+    Shell(usize, Box<ShellResult>),
+}
+
+pub struct LoggedIn<C> {
+    pub connection: C,
+    pub phases: Phases,
+    pub quoting: Quoting,
+    pub notices: Vec<BString>,
+}

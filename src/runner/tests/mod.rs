@@ -1,0 +1,8 @@
+//! Whole sessions on a virtual clock, against a simulated server.
+
+mod outages;
+mod pacing;
+mod phases;
+mod simulation;
+mod stopping;
+mod visits;

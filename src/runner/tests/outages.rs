@@ -1,0 +1,114 @@
+//! Clients that are not served: outages, stalls and starvation.
+
+use super::simulation::{MS, Reply, Server, assert_near, load, load_of};
+use crate::record::{Outage, Record};
+use crate::scenario::Load;
+use crate::stats::SECOND;
+
+fn reconnecting(server: &Server, load: Load) -> Record {
+    server.benchmark(&Load {
+        reconnect: true,
+        continue_on_error: true,
+        ..load
+    })
+}
+
+#[track_caller]
+fn only_outage(record: &Record) -> &Outage {
+    assert_eq!(
+        record.measured.outages.len(),
+        1,
+        "{:?}",
+        record.measured.outages
+    );
+    &record.measured.outages[0]
+}
+
+/// Its first three connections end after a second.
+fn failing_over(then: impl Fn(i64) -> Reply + Send + Sync + 'static) -> Server {
+    Server::answering(move |query| match (query.connection, query.at) {
+        (0..3, SECOND..) => Reply::HangUp,
+        (0..3, _) => Reply::After(10 * MS),
+        _ => then(query.at),
+    })
+}
+
+#[test]
+fn an_outage_lasts_until_the_server_is_back_and_has_its_cause() {
+    let mut server = failing_over(|_| Reply::After(10 * MS));
+    server.down = SECOND..3 * SECOND;
+    let record = reconnecting(&server, load(3, 5.0));
+    let outage = only_outage(&record);
+    assert_eq!(
+        (outage.start_s, outage.connections_lost, outage.recovered),
+        (1.0, 3, true)
+    );
+    assert!((2.0..=2.25).contains(&outage.duration_s));
+    assert_eq!(outage.described_cause(), "down");
+}
+
+#[test]
+fn an_outage_lasts_until_transactions_succeed() {
+    for (writable_at, duration_s, recovered) in [(3, 2.0, true), (9, 4.0, false)] {
+        let server = failing_over(move |at| match at < writable_at * SECOND {
+            true => Reply::Error("25006"),
+            false => Reply::After(10 * MS),
+        });
+        let record = reconnecting(&server, load(3, 5.0));
+        let outage = only_outage(&record);
+        assert_near(outage.duration_s, duration_s, 0.001);
+        assert_eq!(
+            (outage.recovered, outage.described_cause()),
+            (recovered, "ERROR:  refused")
+        );
+    }
+}
+
+#[test]
+fn a_statement_for_a_connection_that_was_closed_already_is_never_unknown() {
+    let server = Server::answering(|_| Reply::ThenClose(300 * MS));
+    let between = reconnecting(&server, load_of("SELECT 1;\n\\sleep 600 ms", 1, 4.0));
+    let counts = between.measured.transactions;
+    assert_eq!((counts.succeeded, counts.failed, counts.unknown), (7, 0, 0));
+    let within = reconnecting(
+        &server,
+        load_of("SELECT 1;\n\\sleep 600 ms\nSELECT 2;", 1, 4.0),
+    );
+    let counts = within.measured.transactions;
+    assert_eq!((counts.succeeded, counts.failed, counts.unknown), (0, 7, 0));
+}
+
+#[test]
+fn a_stall_is_an_outage_and_a_slow_script_is_not() {
+    for rate in [None, Some(100.0)] {
+        let mut server = Server::taking(10 * MS);
+        server.frozen = SECOND..5 * SECOND;
+        let record = reconnecting(
+            &server,
+            Load {
+                rate,
+                ..load(400, 7.0)
+            },
+        );
+        let outage = only_outage(&record);
+        assert_near(outage.duration_s, 4.0, 0.02);
+        assert_eq!((outage.connections_lost, record.starved_clients), (0, 0));
+    }
+    let slow = reconnecting(&Server::taking(3 * SECOND), load(2, 7.0));
+    assert_eq!((slow.measured.outages.len(), slow.starved_clients), (0, 0));
+}
+
+#[test]
+fn clients_that_wait_while_others_are_served_are_starved() {
+    let mut server = Server::taking(10 * MS);
+    server.pool = 8;
+    for (warmup_s, grace_s) in [(0.0, None), (1.0, None), (0.0, Some(0.0))] {
+        let load = Load {
+            warmup_s,
+            grace_s,
+            ..load(24, 3.0)
+        };
+        assert_eq!(server.benchmark(&load).starved_clients, 16);
+    }
+    assert_eq!(server.benchmark(&load(8, 3.0)).starved_clients, 0);
+}

@@ -1,0 +1,284 @@
+//! The course of a run on one worker: its start, its ticks and phases, and its end.
+
+use super::slot::{Slot, Stage};
+use super::state::{Run, Worker};
+use crate::runner::agenda::Orders;
+use crate::runner::events::{BusyClient, ClientTime, Report, Tick, WorkerResult};
+use crate::runner::outages::SHORTEST_STALL;
+use crate::runner::system::{Connection, System, Wake};
+use crate::scenario::Lifecycle;
+use crate::stats::{Micros, NEVER, ratio, seconds};
+use crate::sys::clock;
+
+impl<S: System> Worker<'_, S> {
+    /// Starts a run, or corrects the times of the one under way.
+    pub(super) fn follow(&mut self, orders: Orders) {
+        let (was_running, deadline) = (self.is_running(), orders.timeline.deadline);
+        if !was_running && orders.timeline.launch == self.last_launch {
+            // A correction for a run that this worker has finished meanwhile.
+            return;
+        }
+        self.orders = orders;
+        let has_moved = std::mem::replace(&mut self.cx.deadline, deadline) != deadline;
+        if !was_running {
+            self.start_run();
+        } else if has_moved {
+            self.wake_by(deadline);
+        }
+        self.look_up_phase();
+    }
+
+    fn start_run(&mut self) {
+        let timeline = self.orders.timeline;
+        let is_left = |slot: &&Slot<S>| slot.stage == Stage::Done;
+        let alive = self.slots.iter().filter(is_left).count();
+        let tick = (timeline.launch - timeline.origin).div_euclid(self.group.tick);
+        self.last_launch = timeline.launch;
+        self.run = Run {
+            alive,
+            unstarted: alive,
+            tick,
+            tick_end: timeline.origin + (tick + 1) * self.group.tick,
+            tick_clients: if self.group.ramp > 0 { 0 } else { alive },
+            last_transaction: timeline.launch,
+            clients_lost: (self.slots.len() - alive) as u64,
+            cpu_at_launch: clock::thread_cpu(),
+            ..Run::none()
+        };
+        let mut previous_job = None;
+        for index in 0..self.slots.len() {
+            let slot = &mut self.slots[index];
+            let starts = timeline.launch + self.group.start_of(slot.client.id() as usize);
+            let job = &mut self.jobs[slot.job];
+            if previous_job.replace(slot.job) != Some(slot.job) {
+                job.started = 0;
+                job.pacer
+                    .iter_mut()
+                    .for_each(|pacer| pacer.start_at(starts));
+                job.log.iter_mut().for_each(|log| log.start(&timeline));
+            }
+            slot.completed = 0;
+            slot.time = ClientTime {
+                at_work: timeline.launch..timeline.launch,
+                ..ClientTime::default()
+            };
+            match (slot.stage, self.group.lifecycle) {
+                (Stage::Aborted, _) => {}
+                (_, Lifecycle::Visit(_)) => self.schedule_first_visit(index),
+                _ => self.wait_until(index, Stage::Unstarted, starts.min(timeline.deadline)),
+            }
+        }
+    }
+
+    /// Ends the waits that would outlast a new deadline.
+    fn wake_by(&mut self, deadline: Micros) {
+        for (index, slot) in self.slots.iter().enumerate() {
+            let waits = match slot.stage {
+                Stage::Unstarted | Stage::Scheduled | Stage::BackingOff => true,
+                Stage::HeldBack | Stage::Holding => true,
+                Stage::Connecting => slot.outage.is_some(),
+                _ => false,
+            };
+            if waits {
+                self.timers.set_no_later(index, deadline);
+            }
+        }
+    }
+
+    fn look_up_phase(&mut self) {
+        let (phases, current) = (&self.orders.phases, self.run.phases.len());
+        self.run.is_measured = phases[current].1;
+        self.run.phase_end = phases.get(current + 1).map_or(NEVER, |next| next.0);
+    }
+
+    /// Closes the ticks and phases that have ended. Whatever is recorded must call this first.
+    #[inline]
+    pub(super) fn pass_time(&mut self) {
+        while self.cx.now >= self.run.tick_end.min(self.run.phase_end) {
+            match self.run.tick_end <= self.run.phase_end {
+                true => self.close_tick(),
+                false => self.close_phase(),
+            }
+        }
+    }
+
+    #[cold]
+    fn close_tick(&mut self) {
+        let tick = self.take_tick(self.run.tick_end);
+        self.given.outbox.send(Report::Tick(tick));
+        for log in self.jobs.iter_mut().flat_map(|job| &mut job.log) {
+            log.flush(self.run.tick_end);
+        }
+        self.run.tick += 1;
+        self.run.tick_end += self.group.tick;
+        self.run.tick_clients = self.run.alive - self.run.unstarted;
+    }
+
+    #[cold]
+    fn close_phase(&mut self) {
+        let (end, was_measured) = (self.run.phase_end, self.run.is_measured);
+        let measured = self.recording.take_phase(&mut self.cx);
+        self.run.phases.push(measured);
+        self.look_up_phase();
+        for slot in &mut self.slots {
+            // A transaction under way counts in the next phase, so all its time does too.
+            slot.time.at_work.start = slot.started.min(end);
+            if !was_measured {
+                let began = if slot.pending { end } else { slot.began };
+                slot.scheduled = slot.scheduled.max(began.min(end));
+            }
+        }
+        // What a warm-up left undone would be counted on top of the rate, and with its waits.
+        if !was_measured {
+            let pacers = self.jobs.iter_mut().flat_map(|job| &mut job.pacer);
+            pacers.for_each(|pacer| pacer.drop_backlog(end));
+        }
+    }
+
+    /// Notes that a transaction has ended, and the stall before it if there was one.
+    #[inline]
+    pub(super) fn note_progress(&mut self) {
+        let previous = std::mem::replace(&mut self.run.last_transaction, self.cx.now);
+        if self.cx.now - previous >= SHORTEST_STALL {
+            self.note_stall(previous, self.cx.now);
+        }
+    }
+
+    #[cold]
+    fn note_stall(&mut self, last_transaction: Micros, end: Micros) {
+        let waiting_since = self.slots.iter().map(|slot| slot.started).min();
+        let start = waiting_since.unwrap_or(NEVER).max(last_transaction);
+        if end - start >= SHORTEST_STALL {
+            self.run.stalls.push(start..end);
+        }
+    }
+
+    /// The tick under way, up to `end`.
+    fn take_tick(&mut self, end: Micros) -> Tick {
+        let timeline = self.orders.timeline;
+        let mut interval = self.recording.take_interval();
+        let start = (self.run.tick_end - self.group.tick).max(timeline.launch);
+        interval.start_s = seconds(start - timeline.start);
+        interval.end_at(seconds(end.max(start) - timeline.start));
+        // Clients that stop at the deadline were at work for all the time that counts.
+        let remaining = match end < timeline.deadline {
+            true => self.run.alive,
+            false => (self.slots.len()).saturating_sub(self.run.clients_lost as usize),
+        };
+        interval.clients = self.run.tick_clients.min(remaining) as u64;
+
+        let is_busy =
+            |slot: &&Slot<S>| slot.stage.is_in_script() || slot.stage == Stage::Connecting;
+        let mut busy: Vec<&Slot<S>> = self.slots.iter().filter(is_busy).collect();
+        let count = busy.len();
+        if count > Tick::OLDEST_KEPT {
+            busy.select_nth_unstable_by_key(Tick::OLDEST_KEPT, |slot| busy_since(slot));
+            busy.truncate(Tick::OLDEST_KEPT);
+        }
+        busy.sort_by_key(|slot| busy_since(slot));
+        let describe = |slot: &Slot<S>| BusyClient {
+            client: slot.client.id(),
+            backend_pid: slot.connection.as_ref().map(Connection::backend_pid),
+            age: self.cx.now - busy_since(slot),
+            activity: match slot.connection {
+                Some(_) => slot.client.label(self.cx.workload).unwrap_or_default(),
+                None => "connecting".into(),
+            },
+        };
+        Tick {
+            number: self.run.tick,
+            interval,
+            busy: count,
+            oldest: busy.into_iter().map(describe).collect(),
+        }
+    }
+
+    /// Cancels what is still under way and hands in the result. Tells whether a run may follow.
+    pub(super) fn end_run(&mut self, wakes: &mut Vec<Wake<S::Connection>>) -> bool {
+        let (timeline, ended) = (self.orders.timeline, self.cx.refresh());
+        let cpu = clock::thread_cpu() - self.run.cpu_at_launch;
+        self.pass_time();
+        self.note_stall(self.run.last_transaction, ended);
+        let mut cancelled = 0;
+        for slot in self.slots.iter_mut().filter(|slot| slot.is_under_way()) {
+            slot.note_length(ended);
+            // A cancelled transaction is not counted in the backlog as well.
+            slot.pending = false;
+            cancelled += 1;
+        }
+        self.cancel_statements(wakes);
+        self.cx.now = ended;
+        (0..self.slots.len()).for_each(|index| self.retire(index));
+
+        let mut untaken = 0u64;
+        for job in &mut self.jobs {
+            let due_until = job.last_retired.min(timeline.deadline);
+            let backlog = job.pacer.as_ref().map(|pacer| pacer.backlog(due_until));
+            untaken = untaken.saturating_add(backlog.unwrap_or(0));
+            if let Some(log) = &mut job.log {
+                log.flush(ended);
+                if self.halted {
+                    log.flush_partial_interval();
+                }
+            }
+        }
+        self.count_lack_of_clients(untaken);
+        let last_tick = self.take_tick(ended);
+        while self.run.phases.len() < self.orders.phases.len() {
+            let measured = self.recording.take_phase(&mut self.cx);
+            self.run.phases.push(measured);
+        }
+        let clients = self.client_times();
+        let mut run = std::mem::replace(&mut self.run, Run::none());
+        if let Some(last) = run.phases.last_mut() {
+            last.backlog = untaken.saturating_add(run.unserved);
+            last.cancelled = cancelled;
+            last.clients_lost = run.clients_lost;
+            last.clients_out_of_rows = std::mem::take(&mut self.cx.clients_out_of_rows);
+            last.merge_outages(&run.outages);
+        }
+        // A worker that has ended serves nobody, so it does not break another's stall.
+        match run.stalls.last_mut().filter(|stall| stall.end == ended) {
+            Some(stall) => stall.end = NEVER,
+            None => run.stalls.push(ended..NEVER),
+        }
+        let result = WorkerResult {
+            phases: run.phases,
+            clients,
+            stalls: run.stalls,
+            last_transaction: run.last_transaction,
+            ended,
+            was_halted: self.halted,
+            busy: ratio(
+                cpu.max(run.time_behind) as f64,
+                (ended - timeline.launch) as f64,
+            ),
+        };
+        self.given.outbox.send(Report::Done(last_tick, result));
+        std::mem::replace(&mut self.orders, Orders::NONE).keep_connections
+    }
+
+    fn client_times(&self) -> Vec<ClientTime> {
+        let timeline = self.orders.timeline;
+        let all_started = timeline.launch + self.group.start_of(self.group.clients - 1);
+        let time = |slot: &Slot<S>| {
+            let started = timeline.launch + self.group.start_of(slot.client.id() as usize);
+            let ran_its_number = Some(slot.completed) == self.group.transactions;
+            ClientTime {
+                head_start: match ran_its_number {
+                    true => (all_started - started.max(timeline.start)).max(0),
+                    false => 0,
+                },
+                ..slot.time.clone()
+            }
+        };
+        self.slots.iter().map(time).collect()
+    }
+}
+
+fn busy_since<S: System>(slot: &Slot<S>) -> Micros {
+    match slot.stage {
+        Stage::Exchanging | Stage::Connecting => slot.waiting_since,
+        _ => slot.began,
+    }
+}
