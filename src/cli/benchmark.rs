@@ -79,10 +79,6 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         "some of the specified options cannot be used in benchmarking mode",
     )])?;
     Scenario::benchmark(&benchmark.load)?;
-    refuse([(
-        options.progress_timestamp && options.progress.is_none(),
-        "--progress-timestamp is allowed only under --progress",
-    )])?;
     check_own_tables(&benchmark.load.scripts, &options.tables()?)?;
     options.check_files([])?;
     benchmark.narrate = true;

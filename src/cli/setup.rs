@@ -53,6 +53,8 @@ impl Options {
             report_per_command: self.report_per_command || self.report_latencies,
             verbose_errors: self.verbose_errors,
             debug: self.debug,
+            progress: self.progress.is_some(),
+            progress_timestamp: self.progress_timestamp,
             logging: self.log,
             log: LogOptions {
                 prefix: self.log_prefix.clone(),

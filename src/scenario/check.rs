@@ -21,6 +21,10 @@ pub(super) fn load(load: &Load) -> Result<(), Failure> {
     logging(load)?;
     refuse([
         (
+            load.progress_timestamp && !load.progress,
+            "--progress-timestamp is allowed only under --progress",
+        ),
+        (
             load.max_tries == 0 && load.latency_limit_ms.is_none() && !timed,
             "an unlimited number of transaction tries can only be used with --latency-limit or a duration (-T)",
         ),

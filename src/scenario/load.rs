@@ -41,6 +41,9 @@ pub struct Load {
     pub report_per_command: bool,
     pub verbose_errors: bool,
     pub debug: bool,
+    /// Whether there are progress lines, and whether they are dated since 1970.
+    pub progress: bool,
+    pub progress_timestamp: bool,
     /// `-l`.
     pub logging: bool,
     pub log: LogOptions,
@@ -98,6 +101,8 @@ impl Default for Load {
             report_per_command: false,
             verbose_errors: false,
             debug: false,
+            progress: false,
+            progress_timestamp: false,
             logging: false,
             log: LogOptions::default(),
         }

@@ -1,5 +1,7 @@
-//! The command line beyond pgbench's options: plans, terminals, and waiting for input.
+//! The command line beyond pgbench's options: plans, terminals, waiting for input, and which
+//! of two mistakes is named.
 
 mod input;
+mod order;
 mod plans;
 mod terminal;

@@ -45,6 +45,17 @@ fn a_variation_on_the_command_line_takes_the_place_of_the_plans() {
 }
 
 #[test]
+fn a_later_plan_overrides_an_earlier_one() {
+    let base = format!("format_version = 1\nclient = 7\nselect_only = true{TARGET}");
+    let command = rbench().file("base.toml", base);
+    let command = command.file("more.toml", "format_version = 1\nclient = 9");
+    let words = "sweep --plan base.toml --plan more.toml --json study.json";
+    let cells = cells(&command.words(words).run());
+    assert_eq!(cells[0]["clients"], 9);
+    assert_eq!(cells[0]["scripts"], json!(["<builtin: select only>"]));
+}
+
+#[test]
 fn the_command_lines_dialect_is_the_plans_too() {
     let plan = format!("file = 'two-lines.sql'\ndialect = 'legacy'{TARGET}");
     sweep(&plan, "").exits(1).stderr_has("two-lines.sql:2");
