@@ -27,7 +27,6 @@ mod cli;
 mod client;
 mod cluster;
 mod conninfo;
-mod console;
 mod event;
 mod experiment;
 mod init;

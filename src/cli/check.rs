@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::command::Command;
+use super::console;
 use super::options::{Options, Syntax, scripts, sections};
 use super::results::EXIT_FAILURE;
-use crate::console;
 use crate::event::Failure;
 use crate::experiment::check;
 use crate::script::Severity;

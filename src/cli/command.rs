@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
+use super::console;
 use super::options::{Opt, Options, Section, Syntax};
-use crate::console;
 use crate::event::Failure;
 
 pub struct Command {

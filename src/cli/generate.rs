@@ -10,11 +10,11 @@ use clap_mangen::Man;
 
 use super::benchmark;
 use super::command::Command;
+use super::console;
 use super::help::HELP_AND_VERSION;
 use super::options::{Opt, Options, Syntax, Takes};
 use super::results::EXIT_FAILURE;
 use super::subcommands::SUBCOMMANDS;
-use crate::console;
 use crate::event::Failure;
 use crate::script::BUILTINS;
 

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use super::command::Command;
+use super::console::{is_called_as_pgbench, program_name};
 use super::options::{Opt, Takes};
-use crate::console::{is_called_as_pgbench, program_name};
 
 /// The release whose behaviour rbench has, as text and as `server_version_num` would give it.
 pub const PGBENCH_VERSION: &str = "18.6";

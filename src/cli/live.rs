@@ -1,7 +1,7 @@
 //! What stderr shows while a run goes on: `-P` for anyone, and more for a terminal.
 
+use super::console;
 use super::help::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER};
-use crate::console;
 use crate::experiment::Update;
 use crate::net::Session;
 use crate::record::{Interval, Options};

@@ -4,10 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 
 use super::command::Command;
+use super::console;
 use super::input::{read_text, unreadable};
 use super::options::{Options, Syntax, sections};
 use super::results::{self, EXIT_FAILURE};
-use crate::console;
 use crate::event::Failure;
 use crate::record::merge::{Part, merge};
 use crate::record::shard::name_shards;

@@ -4,6 +4,7 @@ mod arguments;
 mod benchmark;
 mod check;
 mod command;
+mod console;
 mod generate;
 mod getopt;
 mod help;
@@ -24,7 +25,6 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::console;
 use crate::event::Failure;
 use crate::sys::signals;
 use command::Command;

@@ -1,7 +1,7 @@
 //! Handing a finished run or study to the user: files, text, warnings, and the exit code.
 
+use super::console;
 use super::options::Options;
-use crate::console;
 use crate::event::Failure;
 use crate::experiment::Finished;
 use crate::record::study::Study;

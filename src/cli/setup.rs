@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::console;
 use super::options::Options;
 use super::options::scripts::builtin_named;
 use crate::conninfo::Target;
-use crate::console;
 use crate::event::Failure;
 use crate::experiment::{Benchmark, Server, Sharding, TemporaryServer, Vacuum, load_tables};
 use crate::init;

@@ -1,10 +1,10 @@
 //! `rbench storm`.
 
 use super::command::Command;
+use super::console;
 use super::live::Live;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
-use crate::console;
 use crate::event::Failure;
 use crate::experiment::{Benchmark, StormRun, Vacuum};
 use crate::record::{Shape, Threshold};

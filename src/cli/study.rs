@@ -3,10 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::command::Command;
+use super::console;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, deliver_study};
 use super::study_spec;
-use crate::console;
 use crate::event::Failure;
 use crate::experiment::study;
 use crate::record::Outcome;

@@ -6,7 +6,6 @@ use std::time::Instant;
 use bstr::ByteSlice;
 
 use crate::admin::{Control, QueryError, quote_identifier};
-use crate::console;
 use crate::event::Failure;
 use crate::init;
 use crate::net::Connector;

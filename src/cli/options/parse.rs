@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::value::{Syntax, Value};
-use crate::console;
+use crate::cli::console;
 use crate::event::Failure;
 use crate::init::{self, PartitionMethod};
 use crate::output_file::OutputFile;

@@ -10,7 +10,7 @@ use bstr::{BString, ByteSlice};
 
 use super::definition::Stop;
 use super::value::{INT_MAX, Value, c_integer, path_from};
-use crate::console;
+use crate::cli::console;
 use crate::event::Failure;
 use crate::scenario::Scripts;
 use crate::script::{BUILTINS, Builtin, Dialect, MAX_SCRIPT_BYTES, Source, find_builtin};

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use bstr::ByteSlice;
 
 use super::value::Value;
-use crate::console;
+use crate::cli::console;
 use crate::event::Failure;
 use crate::output_file::OutputFile;
 use crate::record::shard::Shard;

@@ -9,11 +9,7 @@ use regex::Regex;
 use super::repository;
 
 /// Connection settings name protocol versions and SCRAM keys.
-const WITHIN_A_LEVEL: &[(&str, &str)] = &[
-    ("conninfo", "wire"),
-    ("console", "event"),
-    ("console", "sys"),
-];
+const WITHIN_A_LEVEL: &[(&str, &str)] = &[("conninfo", "wire")];
 const WITHOUT_IO: &str = "script wire stats client record report";
 
 pub struct SourceFile {
@@ -113,6 +109,13 @@ fn the_core_knows_no_socket_clock_or_environment() {
         r"\b(sys|mio|socket2|nix|net|env)::|\b(Instant|SystemTime|Timestamp::now|Zoned::now)\b";
     let is_core = |file: &SourceFile| WITHOUT_IO.split(' ').any(|name| name == file.module);
     assert_eq!(findings(outside, is_core), [""; 0]);
+}
+
+#[test]
+fn only_the_command_line_writes_to_stderr_or_asks_for_signals() {
+    // A password prompt falls back to stderr, as libpq's does.
+    let is_below = |file: &SourceFile| file.module != "cli" && !file.path.ends_with("prompt.rs");
+    assert_eq!(findings(r"eprint|stderr\(\)|signals::", is_below), [""; 0]);
 }
 
 #[test]

@@ -1,13 +1,9 @@
 //! What rbench says, in the format of PostgreSQL's client programs.
 
-mod capture;
 mod loading;
 
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, OnceLock, PoisonError};
-
-use capture::Capture;
-pub use capture::{capture, inherited};
 
 use crate::event::{Caller, Event, Failure, Level};
 use crate::sys::signals;
@@ -53,7 +49,7 @@ fn is_set(variable: &str) -> bool {
 
 fn stderr_is_tty() -> bool {
     static TTY: OnceLock<bool> = OnceLock::new();
-    *TTY.get_or_init(|| std::io::stderr().is_terminal()) && Capture::current().is_none()
+    *TTY.get_or_init(|| std::io::stderr().is_terminal())
 }
 
 /// Whether a person is reading stderr, so that it may carry more than pgbench prints.
@@ -69,7 +65,7 @@ pub fn can_redraw() -> bool {
 /// Whether stderr gets colours: `PG_COLOR` decides, and `NO_COLOR` overrides all but `always`.
 pub fn uses_color() -> bool {
     match std::env::var("PG_COLOR").as_deref() {
-        Ok("always") => Capture::current().is_none(),
+        Ok("always") => true,
         Ok("never") => false,
         _ if is_set("NO_COLOR") => false,
         Ok("auto") if is_plain() => stderr_is_tty(),
@@ -139,9 +135,6 @@ pub fn line(text: impl AsRef<[u8]>) {
 
 /// Prints the bytes as they are, in one write, so that threads do not mix their lines.
 pub fn raw(bytes: impl AsRef<[u8]>) {
-    if let Some(capture) = Capture::current() {
-        return capture.keep(bytes.as_ref());
-    }
     write(bytes.as_ref(), |shown| match std::mem::take(shown) {
         Transient::Nothing => String::new(),
         // Up, and down again with a newline: what follows starts a line for a parser too.
