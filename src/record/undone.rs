@@ -47,6 +47,10 @@ impl Undone {
 
 fn fell_behind(record: &Record) -> bool {
     let options = &record.options;
+    // With -t, what fell due beyond that number was never asked for.
+    if options.transactions.is_some() && record.storm.is_none() {
+        return false;
+    }
     let usual = |rate: f64| options.clients as f64 + 2.0 + rate * LAST_MOMENT_S;
     (record.warnings.iter()).any(|warning| warning.code == RATE_NOT_REACHED)
         || (options.rate).is_some_and(|rate| record.measured.backlog as f64 > usual(rate))
@@ -183,11 +187,13 @@ mod tests {
     }
 
     #[test]
-    fn a_last_moment_and_a_rollback_are_not_undone_work() {
+    fn a_last_moment_a_rollback_and_what_was_not_asked_for_are_not_undone_work() {
         let mut record = record();
         (record.options.rate, record.measured.backlog) = (Some(20.0), 12);
         record.measured.transactions.rolled_back = 50;
         assert_eq!(ResponseTimes::of(&record).percentile_ms(100.0), Some(1.0));
+        (record.options.transactions, record.measured.backlog) = (Some(100), 500);
+        assert_eq!(Undone::of(&record).total(), 0);
     }
 
     #[test]

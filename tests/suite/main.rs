@@ -14,4 +14,5 @@ mod storm;
 mod study;
 mod support;
 mod trust;
+mod truth;
 mod workloads;

@@ -175,13 +175,13 @@ impl Pair<'_> {
             let runs = result.runs.iter().take(self.rounds().len());
             runs.filter(|run| run.metric_is_lower_bound).count()
         };
-        let (whose, count, flatters) = match [self.baseline, self.candidate].map(count) {
-            [before @ (1..), _] if verdict != Verdict::Faster => ("the baseline's", before, false),
-            [_, after @ (1..)] => ("its", after, true),
-            _ => return None,
-        };
+        let [before, after] = [self.baseline, self.candidate].map(count);
+        let flatters = before == 0;
+        if after == 0 && (before == 0 || verdict == Verdict::Faster) {
+            return None;
+        }
         let text = format!(
-            "{whose} {} fell among work that was left undone in {count} of {} rounds",
+            "the {} fell among work left undone in {after} of its {} rounds and in {before} of the baseline's",
             self.cell.metric,
             self.rounds().len()
         );

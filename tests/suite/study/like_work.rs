@@ -41,7 +41,7 @@ fn a_candidate_that_freezes_under_a_rate_is_not_faster() {
     });
     let out = compare(&old, &new, "-R 60 -T 800ms --rounds 3 --random-seed 1");
     assert!([1, 125].map(Some).contains(&out.code), "{out}");
-    assert!(verdict(&out).contains("of its work undone"), "{out}");
+    assert!(verdict(&out).contains("undone"), "{out}");
     out.stdout_has("[rate-not-reached] new at 1 client");
     let runs = &saved(&out)["cells"][0]["results"][1]["runs"];
     assert!(

@@ -5,6 +5,7 @@ mod builds;
 mod formats;
 mod housekeeping;
 mod like_work;
+mod long_transactions;
 mod plans;
 mod reports;
 mod resuming;
