@@ -14,8 +14,6 @@ mod judge;
 mod run;
 mod shapes;
 #[cfg(test)]
-mod simulation;
-#[cfg(test)]
 mod tests;
 mod whole;
 

@@ -250,18 +250,19 @@ impl Trial {
                 self.within("transactions", ended, asked, asked);
             }
             (None, Some(rate)) if self.mix.ramp == 0.0 => {
-                let due = rate;
-                let chance = 5.0 * due.sqrt() + 2.0 * self.mix.clients as f64 + 2.0;
-                // A client that is stuck until the end is skipping, by its own clock, past it.
+                // As in pgbench, the first connections may take their time out of the second.
+                let least = rate * (1.0 - self.number("initial_connection_ms") / 1e3);
+                let chance = 5.0 * rate.sqrt() + 2.0 * self.mix.clients as f64 + 2.0;
+                // The last slot that a client skips can lie past the end.
                 let most = if skipped > 0.0 {
                     rate * (self.ended - self.number("started_at"))
                 } else {
-                    due
+                    rate
                 };
                 self.within(
                     "due",
                     ended + self.number("backlog"),
-                    due - chance,
+                    least - chance,
                     most + chance,
                 );
             }

@@ -5,7 +5,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoroshiro128StarStar as Random;
 
-use super::*;
+use crate::record::study::*;
 use crate::record::{CommandResult, Options, Record, ScriptResult, warnings};
 use crate::stats::micros;
 

@@ -1,5 +1,7 @@
 //! Verdicts on made-up runs, and error rates on simulated machines.
 
+mod simulation;
+
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_xoshiro::Xoroshiro128StarStar;
