@@ -18,37 +18,34 @@ use crate::record::Observation;
 use crate::runner::Timeline;
 use crate::stats::Micros;
 use crate::sys;
-use sampler::Milestone;
 
 /// Watches the server over one connection, from a thread of its own.
 pub struct Observer {
-    milestones: UnboundedSender<Milestone>,
+    run: UnboundedSender<Micros>,
     thread: io::Result<JoinHandle<io::Result<Observation>>>,
 }
 
 impl Observer {
     /// Connects, and takes the first readings. The clients have connected since `opened_at`.
     pub fn start(connector: &Arc<Connector>, opened_at: Micros) -> Observer {
-        let (milestones, inbox) = mpsc::unbounded_channel();
-        let connector = connector.clone();
-        let observe =
-            move || Ok(sys::runtime()?.block_on(sampler::observe(&connector, opened_at, inbox)));
-        let thread = thread::Builder::new()
-            .name("observer".into())
-            .spawn(observe);
+        let (run, told) = mpsc::unbounded_channel();
         let (ready, wait) = std::sync::mpsc::channel();
-        let _ = milestones.send(Milestone::Connected(ready));
+        let connector = connector.clone();
+        let thread = thread::Builder::new().name("observer".into());
+        let thread = thread.spawn(move || {
+            Ok(sys::runtime()?.block_on(sampler::observe(&connector, opened_at, ready, told)))
+        });
         let _ = wait.recv();
-        Observer { milestones, thread }
+        Observer { run, thread }
     }
 
     pub fn follow(&self, timeline: &Timeline) {
-        let _ = self.milestones.send(Milestone::Measuring(timeline.start));
+        let _ = self.run.send(timeline.start);
     }
 
     /// Call it when the clients have disconnected.
     pub fn finish(self) -> Observation {
-        drop(self.milestones);
+        drop(self.run);
         let failed = |_| Err(io::Error::other("the observer failed"));
         match self
             .thread

@@ -31,54 +31,46 @@ const EXIT_GRACE: Micros = 2 * SECOND;
 /// Before version 15, statistics come from a file that is served until it is half a second old.
 const STATISTICS_FILE_AGE: Micros = 550_000;
 
-/// The channel closes when the run has ended.
-pub enum Milestone {
-    /// The clients wait until this is dropped.
-    Connected(std::sync::mpsc::Sender<()>),
-    /// Measuring begins at this time, which may be yet to come.
-    Measuring(Micros),
-}
-
 struct Sampler {
     probe: Probe,
     findings: Findings,
     checkpoints: CheckpointWatch,
     /// No client of the run connected before this.
-    created: Micros,
+    opened_at: Micros,
     /// When the sample that is under way was asked for.
     asked: Option<Micros>,
     starved: Micros,
 }
 
+/// The clients wait until `ready` is dropped. `run` gives the time at which measuring begins, which
+/// may be yet to come, and closes when the clients have left.
 pub async fn observe(
     connector: &Arc<Connector>,
-    created: Micros,
-    mut milestones: UnboundedReceiver<Milestone>,
+    opened_at: Micros,
+    ready: std::sync::mpsc::Sender<()>,
+    mut run: UnboundedReceiver<Micros>,
 ) -> Observation {
     let caller = connector.caller();
     let mut sampler = Sampler {
         probe: Probe::new(connector),
         findings: Findings::default(),
         checkpoints: CheckpointWatch::default(),
-        created,
+        opened_at,
         asked: None,
         starved: 0,
     };
-    let Some(Milestone::Connected(clients)) = milestones.recv().await else {
-        return sampler.findings.observation();
-    };
-    let before = within_limit(caller, sampler.read_counters(created)).await;
+    let before = within_limit(caller, sampler.read_counters(opened_at)).await;
     let before = before.unwrap_or(Err(
         "the server was too slow to answer before the run".into()
     ));
     sampler.probe.rest();
-    drop(clients);
-    let Some(Milestone::Measuring(start)) = milestones.recv().await else {
+    drop(ready);
+    let Some(start) = run.recv().await else {
         return sampler.findings.observation();
     };
     tokio::select! {
         biased;
-        _ = milestones.recv() => {}
+        _ = run.recv() => {}
         () = sampler.sample(start) => {}
     }
     let measured = clock::now() - start;
@@ -207,7 +199,7 @@ impl Sampler {
                  WHERE pid <> pg_backend_pid() AND datname = current_database() \
                  AND usename = session_user AND application_name = current_setting('application_name') \
                  AND backend_start > now() - interval '{:.3} s'",
-                seconds(clock::now() - self.created)
+                seconds(clock::now() - self.opened_at)
             );
             let row = self.probe.row(&sql).await.unwrap_or_default();
             if number(&row, 0).is_none_or(|sessions| sessions == 0.0) {
