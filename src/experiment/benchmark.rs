@@ -26,6 +26,8 @@ pub struct Benchmark {
     /// Whether to ask the server for what provenance and warnings need.
     pub inspect: bool,
     pub observe: bool,
+    /// Whether the duration counts from when the clients have connected, which pgbench's does not.
+    pub starts_once_connected: bool,
     /// For each control query before the run.
     pub setup_limit: Option<std::time::Duration>,
     /// Whether to tell the caller pgbench's lines about set-up.

@@ -131,7 +131,7 @@ impl Prepared<'_> {
         let start = match &mut self.membership {
             Some(membership) => Some(membership.await_start()?),
             // The time that the first readings took is no part of the duration.
-            None => observer.as_ref().map(|_| clock::now()),
+            None => (observer.is_some() || self.benchmark.starts_once_connected).then(clock::now),
         };
         let mut observation = None;
         let mut results = session.run(&scenario.phases, start, false, |event| {

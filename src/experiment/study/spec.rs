@@ -114,6 +114,7 @@ impl Spec {
             benchmark: Benchmark {
                 vacuum: Vacuum::None,
                 inspect: true,
+                starts_once_connected: true,
                 setup_limit: Some(self.answer_limit()),
                 load: Load {
                     exit_on_abort: true,

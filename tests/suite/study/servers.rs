@@ -183,3 +183,13 @@ fn a_run_that_ends_for_want_of_unique_rows_fails_its_cell() {
     let out = sweep.file("f.csv", "id,x\n1,a\n2,b\n").run();
     out.exits(2).stdout_has("unique feed ran out");
 }
+
+#[test]
+fn a_slow_log_in_takes_nothing_from_a_run() {
+    use crate::support::{Mock, Phase};
+    let slow = Mock::builder().delay(Phase::Authentication, std::time::Duration::from_millis(400));
+    let mock = slow.start();
+    let sweep = quick("sweep").on(&mock).script("SELECT 1;");
+    let out = sweep.words("-T 300ms --rounds 1 --no-observe").run();
+    assert_eq!(run_counts(&saved(out.succeeds())), [[1]]);
+}
