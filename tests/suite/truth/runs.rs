@@ -379,8 +379,7 @@ impl Trial {
         }
 
         // Clients that are all at work throughout complete one transaction in each cycle.
-        let is_steady =
-            mix.warmup + mix.ramp > 0.0 && mix.transactions.is_none() && mix.rate.is_none();
+        let is_steady = mix.warmup > mix.ramp && mix.transactions.is_none() && mix.rate.is_none();
         if is_steady && mix.behaviour.fails_every.is_none() && !mix.connect {
             let not_last = self.maybe.iter().filter(|t| t.not_after < self.ended);
             let slowest = not_last
