@@ -47,7 +47,8 @@ impl Answer {
         }
     }
 
-    pub fn is_true(self) -> bool {
+    /// Whether the answer is `true`.
+    pub fn holds(self) -> bool {
         self.value().is_some_and(|value| value == "t")
     }
 }

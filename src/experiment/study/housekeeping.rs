@@ -80,7 +80,7 @@ impl Housekeeping {
             answer.check_file(&sql.file)?;
         }
         let is_standby = connection.ask("its state", "select pg_catalog.pg_is_in_recovery()")?;
-        if is_standby.is_true() {
+        if is_standby.holds() {
             return Ok(());
         }
         let mark = connection.ask("its state", WRITE_MARK)?.value();
@@ -197,7 +197,7 @@ fn wait_until_gone(
          where pid <> pg_catalog.pg_backend_pid() and {condition})"
     );
     let start = Instant::now();
-    while connection.ask("its list of processes", &any)?.is_true() {
+    while connection.ask("its list of processes", &any)?.holds() {
         if start.elapsed() > limit {
             return Ok(false);
         }

@@ -105,7 +105,7 @@ fn means(
         Answer::Refused(_) => {
             let was_taken = "source in ('client', 'command line') or context = 'postmaster'";
             let sql = from_pg_settings(was_taken, name);
-            Ok(connection.ask("its settings", &sql)?.is_true())
+            Ok(connection.ask("its settings", &sql)?.holds())
         }
         answer => Ok(answer.value().as_deref() == Some(found)),
     }
