@@ -4,7 +4,6 @@ use super::meta::MetaCommand;
 use super::split::{Piece, Splitter};
 use super::sql::{SqlToken, is_among, sql_tokens};
 use super::{Rule, Text};
-use crate::script::diagnostic::Span;
 
 /// Whether a script is written for pgbench 9.5: it has a `\setrandom`, which later versions
 /// refuse, and each of its SQL lines can stand alone.
@@ -15,8 +14,9 @@ pub fn is_legacy(text: &Text<'_>) -> bool {
     let mut has_setrandom = false;
     let lines_stand_alone = Splitter::new(text, true).all(|piece| match piece {
         Piece::Sql { span, balanced, .. } => {
-            let is_whole = !is_unfinished(text.get(&span)) || is_left_to_the_user(text, &span);
-            balanced && is_whole && text.scan(Rule::statement_keyword, span).is_some()
+            balanced
+                && !is_unfinished(text.get(&span))
+                && text.scan(Rule::statement_keyword, span).is_some()
         }
         Piece::Meta(span) => {
             has_setrandom |= MetaCommand::parse(text, span).is_some_and(|it| it.is_setrandom());
@@ -24,16 +24,6 @@ pub fn is_legacy(text: &Text<'_>) -> bool {
         }
     });
     lines_stand_alone && has_setrandom
-}
-
-/// `INSERT INTO t` without columns above a `SELECT` stays two commands, as it was released, until
-/// `--dialect=modern` says otherwise.
-fn is_left_to_the_user(text: &Text<'_>, line: &Span) -> bool {
-    let next_line = text.bytes[line.end..].trim_ascii_start();
-    let words: Vec<_> = text.ascii[line.clone()].split_whitespace().collect();
-    matches!(words[..], [verb, _, _] if verb.eq_ignore_ascii_case("insert"))
-        && !text.get(line).contains(&b'(')
-        && (next_line.get(..6)).is_some_and(|word| word.eq_ignore_ascii_case(b"select"))
 }
 
 /// Whether the line's last statement lacks a part that starts as a statement does, such as an

@@ -97,7 +97,7 @@ fn an_old_script_may_have_a_statement_on_two_lines() {
         "INSERT INTO t (a)\nVALUES (:k);",
         "INSERT INTO t (a) -- values\nSELECT :k;",
         "INSERT INTO t VALUES (1) ON CONFLICT (a)\nDO NOTHING;",
-        "INSERT INTO t\nVALUES (:k);",
+        "INSERT INTO t\nSELECT :k;",
         "UPDATE t\nSET a = :k;",
         "WITH w AS (SELECT 1)\nSELECT :k;",
         "WITH w AS (SELECT 1) UPDATE t\nSET a = :k;",

@@ -123,11 +123,14 @@ fn setrandom_draws_as_the_functions_do() {
 fn the_dialect_can_be_chosen() {
     assert_eq!(sent("begin\nend", ""), ["begin\nend"]);
     assert_eq!(sent("begin\nend", "--dialect=legacy"), ["begin", "end"]);
-    let ambiguous = "\\setrandom a 1 1\ninsert into t\nselect :a;";
-    assert_eq!(sent(ambiguous, ""), ["insert into t", "select 1;"]);
+    let ambiguous = "\\setrandom a 1 1\nselect :a from t\nfetch first row only;";
+    assert_eq!(
+        sent(ambiguous, ""),
+        ["select 1 from t", "fetch first row only;"]
+    );
     assert_eq!(
         sent(ambiguous, "--dialect=modern"),
-        ["insert into t\nselect 1;"]
+        ["select 1 from t\nfetch first row only;"]
     );
 }
 
@@ -151,7 +154,10 @@ fn builtins_are_shown_as_by_pgbench() {
 fn a_terminal_is_told_when_the_other_dialect_may_be_meant() {
     let db = crate::support::Database::empty();
     for (script, advice) in [
-        ("\\setrandom a 1 1\ninsert into t\nselect :a;", "modern"),
+        (
+            "\\setrandom a 1 1\nselect :a from t\nfetch first row only;",
+            "modern",
+        ),
         ("begin\nselect 1\nend", "legacy"),
     ] {
         let command = rbench().on(&db).script(script).words("-n -t 1");
