@@ -204,7 +204,7 @@ impl Client {
         Ok(next)
     }
 
-    #[inline]
+    #[inline(always)]
     fn branch(
         &mut self,
         condition: &Expr,
@@ -226,7 +226,7 @@ impl Client {
     }
 
     /// Passes on what an evaluation printed, and aborts if it failed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn evaluated<T>(
         &self,
         result: Result<T, EvalError>,
@@ -236,13 +236,16 @@ impl Client {
         if !cx.evaluator.debug_output.is_empty() {
             self.show_debug_values(cx);
         }
-        result.map_err(|error| {
-            let (name, reason) = match error.in_assignment() {
-                true => ("set".into(), ASSIGNMENT_FAILED),
-                false => (command.words[0].to_str_lossy(), EVALUATION_FAILED),
-            };
-            self.abort_for(&error, &name, reason, cx)
-        })
+        result.map_err(|error| self.abort_evaluation(error, command, cx))
+    }
+
+    #[cold]
+    fn abort_evaluation(&self, error: EvalError, command: &Command, cx: &mut Context) -> Step {
+        let (name, reason) = match error.in_assignment() {
+            true => ("set".into(), ASSIGNMENT_FAILED),
+            false => (command.words[0].to_str_lossy(), EVALUATION_FAILED),
+        };
+        self.abort_for(&error, &name, reason, cx)
     }
 
     #[cold]

@@ -200,6 +200,12 @@ impl Variables {
     }
 
     #[inline]
+    pub(super) fn int(&self, slot: Slot) -> Option<i64> {
+        let cell = self.cells.get(slot.0 as usize)?;
+        (cell.kind == Some(Kind::Int)).then_some(cell.bits as i64)
+    }
+
+    #[inline]
     pub(super) fn typed(&self, slot: Slot) -> Option<Value> {
         let Cell { kind, bits, .. } = self.cells[slot.0 as usize];
         Some(Value { kind: kind?, bits })

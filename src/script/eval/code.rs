@@ -3,8 +3,10 @@
 use super::EvalError;
 use super::extension::Extension;
 use super::function::Function;
+use super::integer::IntegerExpr;
 use super::operator::Operator;
 use super::signature::Callee;
+use super::tree::{Node, NodeId, Tree};
 use crate::script::Slot;
 use crate::script::value::Value;
 
@@ -15,6 +17,7 @@ const MAX_ARGUMENTS: usize = 16;
 #[derive(Clone, Debug, Default)]
 pub struct Expr {
     pub(super) code: Box<[Instruction]>,
+    pub(super) on_integers: Option<IntegerExpr>,
 }
 
 /// Each takes its operands from the top of the stack, and leaves its result there.
@@ -45,31 +48,6 @@ pub(super) enum Instruction {
     CallExtension(Extension, u32),
 }
 
-#[derive(Clone, Copy)]
-pub struct NodeId(usize);
-
-pub enum Node {
-    Constant(Value),
-    Variable(Slot),
-    Binary(Operator, NodeId, NodeId),
-    Not(NodeId),
-    And(NodeId, NodeId),
-    Or(NodeId, NodeId),
-    /// A condition, its result, and the result otherwise.
-    Case(NodeId, NodeId, NodeId),
-    Call(Callee, Vec<NodeId>),
-    Text(Vec<u8>),
-    Concatenate(NodeId, NodeId),
-}
-
-/// The nodes of one expression. They sit in a list, so that no depth makes anything recurse.
-#[derive(Default)]
-pub struct Tree {
-    nodes: Vec<Node>,
-    /// Whether pgbench would refuse the expression, which frees it to take variables as text.
-    pub is_extended: bool,
-}
-
 enum Step {
     Visit(NodeId),
     Emit(Instruction),
@@ -82,23 +60,6 @@ enum Step {
 }
 
 impl Tree {
-    /// Adds a node. An operation on constants becomes its result, unless it fails.
-    pub fn add(&mut self, mut node: Node) -> NodeId {
-        if let Node::Binary(operator, left, right) = node
-            && let (Node::Constant(left), Node::Constant(right)) =
-                (&self.nodes[left.0], &self.nodes[right.0])
-            && let Ok(result) = operator.apply(*left, *right)
-        {
-            node = Node::Constant(result);
-        }
-        self.is_extended |= matches!(
-            node,
-            Node::Text(_) | Node::Concatenate(..) | Node::Call(Callee::Extension(_), _)
-        );
-        self.nodes.push(node);
-        NodeId(self.nodes.len() - 1)
-    }
-
     pub fn compile(&self, root: NodeId) -> Expr {
         let mut code = Vec::new();
         let mut open_jumps = Vec::new();
@@ -119,7 +80,10 @@ impl Tree {
                 Step::Land => land(&mut code, &mut open_jumps),
             }
         }
-        Expr { code: code.into() }
+        Expr {
+            code: code.into(),
+            on_integers: IntegerExpr::of(self, root),
+        }
     }
 
     fn steps_of(&self, node: NodeId) -> Vec<Step> {
@@ -134,7 +98,7 @@ impl Tree {
                 Land,
             ]
         };
-        match self.nodes[node.0] {
+        match *self.node(node) {
             Node::Constant(value) => vec![Emit(Instruction::Constant(value))],
             Node::Text(ref text) => vec![Emit(Instruction::Text(text[..].into()))],
             Node::Concatenate(left, right) => {
@@ -144,12 +108,12 @@ impl Tree {
                 vec![Emit(Instruction::VariableOrText(slot))]
             }
             Node::Variable(slot) => vec![Emit(Instruction::Variable(slot))],
-            Node::Binary(operator, left, right) => match self.nodes[right.0] {
+            Node::Binary(operator, left, right) => match *self.node(right) {
                 Node::Constant(value) => vec![
                     Visit(left),
                     Emit(Instruction::ApplyConstant(operator, value)),
                 ],
-                Node::Variable(slot) if !self.is_extended => match self.nodes[left.0] {
+                Node::Variable(slot) if !self.is_extended => match *self.node(left) {
                     Node::Variable(first) if operator.compares() => {
                         vec![Emit(Instruction::CompareVariables(operator, first, slot))]
                     }
@@ -237,6 +201,9 @@ impl Expr {
     pub(in crate::script) fn then_fail(self, error: EvalError) -> Expr {
         let mut code = self.code.into_vec();
         code.push(Instruction::Fail(error));
-        Expr { code: code.into() }
+        Expr {
+            code: code.into(),
+            on_integers: None,
+        }
     }
 }

@@ -54,7 +54,23 @@ impl Function {
         {
             return Ok(Value::NULL);
         }
-        let arguments = &*arguments;
+        self.on_scalars(arguments, random, caches)
+    }
+
+    /// Whether its last argument shapes a distribution.
+    pub fn has_parameter(self) -> bool {
+        use Function::{RandomExponential, RandomGaussian, RandomZipfian};
+        matches!(self, RandomExponential | RandomGaussian | RandomZipfian)
+    }
+
+    /// No argument is text or NULL.
+    #[inline(always)]
+    pub fn on_scalars(
+        self,
+        arguments: &[Value],
+        random: &mut Random,
+        caches: &mut Caches,
+    ) -> Result<Value, EvalError> {
         let int = |index: usize| arguments[index].to_int();
         let word = |index: usize| int(index).map(|int| int as u64);
         let double = |index: usize| arguments[index].to_double();
@@ -133,7 +149,7 @@ fn extreme(arguments: &[Value], greatest: bool) -> Result<Value, EvalError> {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn permute(value: u64, size: i64, seed: u64, caches: &mut Caches) -> Result<i64, EvalError> {
     match size {
         ..=0 => Err(EvalError::new(
@@ -165,7 +181,7 @@ pub(super) fn draw(
     Ok(low.wrapping_add(offset(count)?).into())
 }
 
-#[inline(never)]
+#[inline(always)]
 fn exponential(
     count: i64,
     parameter: f64,
@@ -181,7 +197,7 @@ fn exponential(
     Ok(distribution.draw(count, random))
 }
 
-#[inline(never)]
+#[inline(always)]
 fn gaussian(count: i64, parameter: f64, random: &mut Random) -> Result<i64, EvalError> {
     if parameter < 2.0 {
         return Err(bad_parameter("gaussian", "at least 2.000000", parameter));
@@ -189,7 +205,7 @@ fn gaussian(count: i64, parameter: f64, random: &mut Random) -> Result<i64, Eval
     Ok(random.gaussian(count, parameter))
 }
 
-#[inline(never)]
+#[inline(always)]
 fn zipfian(
     count: i64,
     parameter: f64,

@@ -6,9 +6,11 @@ mod error;
 mod extension;
 mod format;
 mod function;
+mod integer;
 mod operator;
 mod signature;
 mod texts;
+mod tree;
 
 use std::sync::Arc;
 
@@ -16,13 +18,14 @@ use bstr::ByteSlice;
 
 pub use code::Expr;
 use code::Instruction;
-pub(super) use code::{Node, NodeId, Tree};
 pub use error::EvalError;
 use function::Caches;
 pub(super) use function::Function;
+use integer::Inputs;
 pub(super) use operator::Operator;
 pub(super) use signature::{Callee, SIGNATURES, Signature};
 pub(super) use texts::Texts;
+pub(super) use tree::{Node, NodeId, Tree};
 
 use super::program::{Loop, ShellWord, SleepCount};
 use super::value::{Kind, Value};
@@ -55,7 +58,7 @@ impl Evaluator {
     }
 
     /// Runs a `\set`.
-    #[inline]
+    #[inline(always)]
     pub fn assign(
         &mut self,
         slot: Slot,
@@ -72,7 +75,7 @@ impl Evaluator {
     }
 
     /// Decides an `\if` or `\elif`.
-    #[inline]
+    #[inline(always)]
     pub fn condition(
         &mut self,
         expr: &Expr,
@@ -90,7 +93,7 @@ impl Evaluator {
         variables: &mut Variables,
         stream: &Stream,
     ) -> Result<&[u8], EvalError> {
-        let value = self.evaluate_apart(expr, variables, &mut stream.clone())?;
+        let value = self.evaluate(expr, variables, &mut stream.clone())?;
         let text = self.texts.text_of(value)?;
         Ok(self.texts.get(text))
     }
@@ -103,7 +106,7 @@ impl Evaluator {
         stream: &mut Stream,
     ) -> Result<bool, EvalError> {
         let mut bound = |expr| {
-            let value = self.evaluate_apart(expr, variables, stream)?;
+            let value = self.evaluate(expr, variables, stream)?;
             self.texts.scalar(value)?.to_int()
         };
         let (first, last) = (bound(&header.from)?, bound(&header.to)?);
@@ -122,18 +125,26 @@ impl Evaluator {
         std::mem::take(&mut self.texts.written)
     }
 
-    #[inline(never)]
-    fn evaluate_apart(
+    #[inline(always)]
+    fn evaluate(
         &mut self,
         expr: &Expr,
         variables: &mut Variables,
         stream: &mut Stream,
     ) -> Result<Value, EvalError> {
-        self.evaluate(expr, variables, stream)
+        let inputs = Inputs {
+            variables,
+            random: &mut stream.random,
+            caches: &mut self.caches,
+        };
+        match expr.on_integers.as_ref().and_then(|it| it.evaluate(inputs)) {
+            Some(value) => Ok(value),
+            None => self.run_code(expr, variables, stream),
+        }
     }
 
-    #[inline(always)]
-    fn evaluate(
+    #[inline(never)]
+    fn run_code(
         &mut self,
         expr: &Expr,
         variables: &mut Variables,

@@ -127,3 +127,47 @@ fn zipfians_shortcuts_change_no_value() {
         }
     }
 }
+
+/// An expression of integers and booleans, which now and then fails or reads a double.
+fn integer_expression(random: &mut Random, depth: u64) -> String {
+    const LEAVES: &str = ":a|:b|:b|:big|:v|0|1|-3|7|100";
+    const FORMS: &str = "(_ + _)|(_ - _)|(_ * _)|(_ / _)|(_ % _)|(_ & _)|(_ # _)|(_ << _)|(_ >> _)|\
+        abs(_)|mod(_, _)|hash(_)|hash_fnv1a(_, _)|least(_, _)|greatest(_, _)|permute(_, _)|\
+        random(_, 200)|random_gaussian(_, 200, 2.5)|random_zipfian(_, 200, 1.1)|\
+        random_exponential(_, 200, 3)|case when _ then _ else _ end|\
+        case when _ > _ and not _ = _ then _ else _ end|case when _ <= _ or _ <> _ then _ else _ end";
+    let choices: Vec<_> = if depth == 0 { LEAVES } else { FORMS }.split('|').collect();
+    let mut pieces = choices[random.up_to(choices.len() as u64 - 1) as usize].split('_');
+    let mut text = pieces.next().unwrap().to_owned();
+    for piece in pieces {
+        match piece.starts_with(char::is_alphabetic) {
+            true => text.push('_'),
+            false => {
+                let depth = random.up_to(depth - 1);
+                text += &integer_expression(random, depth);
+            }
+        }
+        text += piece;
+    }
+    text
+}
+
+#[test]
+fn the_shorter_way_for_integers_changes_no_value_error_or_later_draw() {
+    let (mut random, mut values) = (Random::seeded(4), 0);
+    for case in 0..600 {
+        let expression = integer_expression(&mut random, 3);
+        let shown = |expression: &str| {
+            let script = format!(
+                "\\set a -17\n\\set b 5\n\\set big 9223372036854775807\n\
+                 \\set x {expression}\n\\set y debug(:x)\n\\set z debug(random(1, 1000000))"
+            );
+            run_with(script, ["12", "2.5"][case % 2]).unwrap()
+        };
+        // A branch that gives NULL keeps the expression on the stack machine.
+        let expected = shown(&format!("case when true then {expression} end"));
+        assert_eq!(shown(&expression), expected, "{expression}");
+        values += usize::from(expected.len() == 2);
+    }
+    assert!((200..580).contains(&values), "{values} gave a value");
+}
