@@ -123,14 +123,11 @@ fn setrandom_draws_as_the_functions_do() {
 fn the_dialect_can_be_chosen() {
     assert_eq!(sent("begin\nend", ""), ["begin\nend"]);
     assert_eq!(sent("begin\nend", "--dialect=legacy"), ["begin", "end"]);
-    let ambiguous = "\\setrandom a 1 1\nselect :a from t\nfetch first row only;";
-    assert_eq!(
-        sent(ambiguous, ""),
-        ["select 1 from t", "fetch first row only;"]
-    );
+    let ambiguous = "\\setrandom a 1 1\nselect :a\nfetch first row only;";
+    assert_eq!(sent(ambiguous, ""), ["select 1", "fetch first row only;"]);
     assert_eq!(
         sent(ambiguous, "--dialect=modern"),
-        ["select 1 from t\nfetch first row only;"]
+        ["select 1\nfetch first row only;"]
     );
 }
 
@@ -155,7 +152,7 @@ fn a_terminal_is_told_when_the_other_dialect_may_be_meant() {
     let db = crate::support::Database::empty();
     for (script, advice) in [
         (
-            "\\setrandom a 1 1\nselect :a from t\nfetch first row only;",
+            "\\setrandom a 1 1\nselect :a\nfetch first row only;",
             "modern",
         ),
         ("begin\nselect 1\nend", "legacy"),
