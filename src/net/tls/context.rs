@@ -23,6 +23,7 @@ use openssl::ssl::{
 use openssl::x509::X509Ref;
 use openssl::x509::verify::X509VerifyFlags;
 
+use super::verified::reuse_verified_chains;
 use crate::conninfo::{Preference, RootCertificates, Secret, SslMode, TlsSettings, TlsVersion};
 use crate::event;
 use crate::net::background::lock;
@@ -225,7 +226,7 @@ fn load_roots(builder: &mut SslContextBuilder, settings: &TlsSettings) -> Result
         }
     }
     builder.set_verify(SslVerifyMode::PEER);
-    Ok(())
+    reuse_verified_chains(builder).map_err(|error| reason(&error))
 }
 
 /// As in libpq, a list that cannot be read is no error, and one that can must cover the chain.

@@ -2,6 +2,7 @@
 
 mod context;
 mod host_name;
+mod verified;
 
 use std::io::{Read, Write};
 

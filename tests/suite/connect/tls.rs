@@ -344,3 +344,19 @@ fn one_prompt_unlocks_the_key_for_every_connection() {
         .stderr_has("could not load private key file");
     run("", "sslmode=prefer").succeeds();
 }
+
+#[test]
+fn one_servers_verified_certificate_does_not_vouch_for_anothers() {
+    let impostor = Identity::new("common.test", Kind::Plain, None);
+    let other = serving(Server::builder(), &impostor).start();
+    // The first host is verified, and then passed over as no standby.
+    let settings = format!(
+        "host=127.0.0.1,127.0.0.1 port={},{} target_session_attrs=standby",
+        SERVER.port(),
+        other.port()
+    );
+    expect_with(
+        "sslmode=verify-ca sslrootcert=root.crt",
+        &[(&settings, Err("certificate verify failed"))],
+    );
+}
