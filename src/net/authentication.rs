@@ -1,7 +1,6 @@
 //! Answering the server's requests for proof, within what the settings allow.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bstr::BString;
 use bytes::BytesMut;
 use openssl::ssl::SslRef;
 use postgres_protocol::authentication::md5_hash;
@@ -13,7 +12,7 @@ use super::channel::{Channel, Trust};
 use super::config::Config;
 use super::error::{FailureKind, Fault, Next, Prompt};
 use super::gss::{self, Purpose};
-use super::phases::{Phase, Stopwatch};
+use super::phases::Phase;
 use super::stream::Layer;
 use super::tls;
 use crate::conninfo::{AuthMethod, Preference, Secret};
@@ -23,12 +22,9 @@ use crate::wire::startup::{self, AuthRequest, Version};
 
 const OAUTH_MECHANISM: &str = "OAUTHBEARER";
 
-pub struct Authentication<'a> {
-    channel: &'a mut Channel,
-    config: &'a Config,
-    host: usize,
-    stopwatch: &'a mut Stopwatch,
-    warnings: &'a mut Vec<BString>,
+struct Authentication<'a, 'b> {
+    channel: &'a mut Channel<'b>,
+    config: &'b Config,
     version: Version,
     /// The method that was carried through, if any.
     completed: Option<AuthMethod>,
@@ -46,40 +42,28 @@ fn refusal(text: impl Into<String>) -> Fault {
     Fault::new(FailureKind::Authentication, text.into())
 }
 
-impl<'a> Authentication<'a> {
-    pub fn new(
-        channel: &'a mut Channel,
-        config: &'a Config,
-        host: usize,
-        stopwatch: &'a mut Stopwatch,
-        warnings: &'a mut Vec<BString>,
-    ) -> Self {
-        Authentication {
-            channel,
-            config,
-            host,
-            stopwatch,
-            warnings,
-            version: config.settings.max_protocol,
-            completed: None,
-            is_bound: false,
-            password_is_from_file: false,
-        }
+/// Answers until the server accepts the user.
+pub async fn authenticate(channel: &mut Channel<'_>) -> Result<Accepted, Fault> {
+    let mut state = Authentication {
+        config: channel.config,
+        version: channel.config.settings.max_protocol,
+        channel,
+        completed: None,
+        is_bound: false,
+        password_is_from_file: false,
+    };
+    let mut request = state.next_request().await?;
+    while request != AuthRequest::Ok {
+        request = state.answer(request).await?;
     }
+    state.check_acceptance()?;
+    Ok(Accepted {
+        version: state.version,
+        by_hash: matches!(state.completed, Some(AuthMethod::Md5 | AuthMethod::Scram)),
+    })
+}
 
-    /// Answers until the server accepts the user.
-    pub async fn run(&mut self) -> Result<Accepted, Fault> {
-        let mut request = self.next_request().await?;
-        while request != AuthRequest::Ok {
-            request = self.answer(request).await?;
-        }
-        self.check_acceptance()?;
-        Ok(Accepted {
-            version: self.version,
-            by_hash: matches!(self.completed, Some(AuthMethod::Md5 | AuthMethod::Scram)),
-        })
-    }
-
+impl Authentication<'_, '_> {
     /// Carries one method through, and returns the request that follows it.
     async fn answer(&mut self, request: AuthRequest) -> Result<AuthRequest, Fault> {
         match request {
@@ -133,7 +117,7 @@ impl<'a> Authentication<'a> {
 
     async fn kerberos(&mut self) -> Result<AuthRequest, Fault> {
         let settings = &self.config.settings;
-        let host = &settings.hosts[self.host].name;
+        let host = self.channel.host_name();
         if host.is_empty() {
             return Err(refusal("host name must be specified"));
         }
@@ -244,7 +228,7 @@ impl<'a> Authentication<'a> {
     ) -> Result<AuthRequest, Fault> {
         let mut message = BytesMut::with_capacity(256);
         write(&mut message).map_err(|error| Fault::io("could not send the password", &error))?;
-        self.stopwatch.begin(Phase::Authentication);
+        self.channel.trace.stopwatch.begin(Phase::Authentication);
         self.channel.send(&message).await?;
         self.next_request().await
     }
@@ -294,14 +278,11 @@ impl<'a> Authentication<'a> {
     }
 
     fn password(&mut self) -> Result<Secret, Fault> {
-        let Config {
-            settings,
-            credentials,
-            ..
-        } = self.config;
+        let (settings, credentials) = (&self.config.settings, &self.config.credentials);
         let password = credentials.typed_password().or_else(|| {
             self.password_is_from_file = settings.password_file.is_some();
-            credentials.stored_password(settings, self.host, self.warnings)
+            let warnings = &mut self.channel.trace.notices;
+            credentials.stored_password(settings, self.channel.endpoint.host, warnings)
         });
         password.ok_or_else(|| {
             refusal("fe_sendauth: no password supplied").then(Next::Prompt(Prompt::Password))

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::channel::Trace;
 use super::config::Config;
 use super::encryption::{self, Encryption};
 use super::endpoint::Endpoint;
 use super::error::{ConnectError, FailureKind, Fault};
-use super::phases::Stopwatch;
 use crate::wire::startup;
 
 #[derive(Clone)]
@@ -30,15 +30,10 @@ pub async fn cancel(key: &CancelKey) -> Result<(), ConnectError> {
 }
 
 async fn request(key: &CancelKey) -> Result<(), Fault> {
-    let mut channel = encryption::open(
-        &key.config,
-        &key.endpoint,
-        &mut &[key.encryption][..],
-        &startup::cancel_request(&key.key_data),
-        &mut Stopwatch::start(),
-        &mut Vec::new(),
-    )
-    .await?;
+    let (packet, mut trace) = (startup::cancel_request(&key.key_data), Trace::start());
+    let methods = &mut &[key.encryption][..];
+    let mut channel =
+        encryption::open(&key.config, &key.endpoint, methods, &packet, &mut trace).await?;
     match channel.receive().await {
         Ok(()) => Err(Fault::other("unexpected response from server")),
         Err(fault) if fault.kind == FailureKind::Reset => Ok(()),

@@ -4,11 +4,15 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 
+use bstr::BString;
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 
 use super::async_stream::AsyncStream;
+use super::config::Config;
+use super::endpoint::Endpoint;
 use super::error::{FailureKind, Fault, Next};
+use super::phases::Stopwatch;
 use super::stream::Stream;
 use crate::wire::backend::{self, Frame, HEADER_LEN};
 
@@ -25,7 +29,26 @@ pub enum Trust {
     Server,
 }
 
-pub struct Channel {
+/// What a connection gathers over all its tries.
+pub struct Trace {
+    pub stopwatch: Stopwatch,
+    pub notices: Vec<BString>,
+}
+
+impl Trace {
+    pub fn start() -> Trace {
+        Trace {
+            stopwatch: Stopwatch::start(),
+            notices: Vec::new(),
+        }
+    }
+}
+
+/// One try at one address.
+pub struct Channel<'a> {
+    pub config: &'a Config,
+    pub endpoint: &'a Endpoint,
+    pub trace: &'a mut Trace,
     pub io: AsyncStream,
     /// What has arrived and was not yet taken.
     pub inbox: BytesMut,
@@ -34,14 +57,27 @@ pub struct Channel {
     received: usize,
 }
 
-impl Channel {
-    pub fn new(stream: Stream) -> Channel {
+impl<'a> Channel<'a> {
+    pub fn new(
+        stream: Stream,
+        config: &'a Config,
+        endpoint: &'a Endpoint,
+        trace: &'a mut Trace,
+    ) -> Self {
         Channel {
+            config,
+            endpoint,
+            trace,
             io: AsyncStream::new(stream),
             inbox: BytesMut::new(),
             certificate_requested: false,
             received: 0,
         }
+    }
+
+    /// The `host` setting, which may be empty.
+    pub fn host_name(&self) -> &'a str {
+        &self.config.settings.hosts[self.endpoint.host].name
     }
 
     pub fn into_stream(self) -> Stream {

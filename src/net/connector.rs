@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use bstr::BString;
 use rand::seq::SliceRandom;
 use tokio::time::timeout;
 
 use super::cancel::CancelKey;
+use super::channel::Trace;
 use super::config::{Config, ConnectOptions};
 use super::connection::{Connection, Session};
 use super::encryption::{self, Encryption};
 use super::endpoint::{Endpoint, Resolver};
 use super::error::{ConnectError, FailureKind, Fault, Next};
-use super::phases::{Phase, Stopwatch};
+use super::phases::Phase;
 use super::{login, prompt};
 use crate::conninfo::{Environment, Location, SessionKind, Settings, Target};
 use crate::event::Caller;
@@ -23,13 +23,6 @@ pub struct Connector {
     /// One for each host.
     resolvers: Vec<Resolver>,
     caller: Caller,
-}
-
-/// What one call of `connect` gathers from all its tries.
-struct History {
-    stopwatch: Stopwatch,
-    notices: Vec<BString>,
-    error: ConnectError,
 }
 
 impl Connector {
@@ -91,23 +84,19 @@ impl Connector {
 
     /// Never prompts, and tells the caller nothing. Dropping the future closes the socket.
     pub async fn connect(&self) -> Result<Connection, ConnectError> {
-        let mut history = History {
-            stopwatch: Stopwatch::start(),
-            notices: Vec::new(),
-            error: ConnectError::new(""),
-        };
+        let (mut trace, mut error) = (Trace::start(), ConnectError::new(""));
         'hosts: for (host, wanted) in self.hosts_in_order() {
-            for endpoint in self.resolve(host, &mut history).await {
-                let outcome = self.try_address(&endpoint, wanted, &mut history);
+            for endpoint in self.resolve(host, &mut error).await {
+                let outcome = self.try_address(&endpoint, wanted, &mut trace, &mut error);
                 let next = match timeout(self.config.timeout, outcome).await {
                     Ok(Ok(connection)) => return Ok(connection),
                     Ok(Err(next)) => next,
                     Err(_) => {
                         let fault = Fault::new(FailureKind::Timeout, "timeout expired");
-                        (history.error).add(&endpoint.error_prefix, fault.then(Next::Address))
+                        error.add(&endpoint.error_prefix, fault.then(Next::Address))
                     }
                 };
-                history.stopwatch.begin(Phase::Socket);
+                trace.stopwatch.begin(Phase::Socket);
                 match next {
                     Next::Address => {}
                     Next::Host => continue 'hosts,
@@ -115,8 +104,8 @@ impl Connector {
                 }
             }
         }
-        history.error.notices = history.notices;
-        Err(history.error)
+        error.notices = trace.notices;
+        Err(error)
     }
 
     /// Each host with the kind of session that it must offer.
@@ -134,10 +123,10 @@ impl Connector {
         hosts
     }
 
-    async fn resolve(&self, host: usize, history: &mut History) -> Vec<Arc<Endpoint>> {
+    async fn resolve(&self, host: usize, error: &mut ConnectError) -> Vec<Arc<Endpoint>> {
         let found = self.resolvers[host].endpoints(self.config.timeout).await;
         let mut endpoints = found.unwrap_or_else(|fault| {
-            history.error.add("", fault.then(Next::Address));
+            error.add("", fault.then(Next::Address));
             Vec::new()
         });
         if self.config.settings.shuffle_hosts {
@@ -151,19 +140,20 @@ impl Connector {
         &self,
         endpoint: &Arc<Endpoint>,
         wanted: SessionKind,
-        history: &mut History,
+        trace: &mut Trace,
+        error: &mut ConnectError,
     ) -> Result<Connection, Next> {
         let choices = Encryption::choices(&self.config, endpoint).await;
-        let mut methods = choices.map_err(|fault| history.error.add("", fault))?;
+        let mut methods = choices.map_err(|fault| error.add("", fault))?;
         let mut packet = &self.config.startup_packet;
         let mut nameless = self.config.nameless_startup_packet.as_ref();
         loop {
-            let outcome = self.try_once(endpoint, &mut methods, packet, wanted, history);
+            let outcome = self.try_once(endpoint, &mut methods, packet, wanted, trace);
             let next = match outcome.await {
                 Ok(connection) => return Ok(connection),
-                Err(fault) => history.error.add(&endpoint.error_prefix, fault),
+                Err(fault) => error.add(&endpoint.error_prefix, fault),
             };
-            history.stopwatch.begin(Phase::Socket);
+            trace.stopwatch.begin(Phase::Socket);
             match next {
                 Next::Encryption if methods.len() > 1 => methods = &methods[1..],
                 Next::WithoutApplicationName => packet = nameless.take().ok_or(next)?,
@@ -178,23 +168,11 @@ impl Connector {
         methods: &mut &[Encryption],
         packet: &[u8],
         wanted: SessionKind,
-        history: &mut History,
+        trace: &mut Trace,
     ) -> Result<Connection, Fault> {
-        let History {
-            stopwatch, notices, ..
-        } = history;
         let config = &self.config;
-        let mut channel =
-            encryption::open(config, endpoint, methods, packet, stopwatch, notices).await?;
-        let facts = login::log_in(
-            &mut channel,
-            config,
-            endpoint.host,
-            wanted,
-            stopwatch,
-            notices,
-        )
-        .await?;
+        let mut channel = encryption::open(config, endpoint, methods, packet, trace).await?;
+        let facts = login::log_in(&mut channel, wanted).await?;
         let pid = facts.key_data.first_chunk().copied();
         let session = Session {
             backend_pid: pid.map_or(0, i32::from_be_bytes),
@@ -213,10 +191,10 @@ impl Connector {
             },
         };
         Ok(Connection {
-            phases: stopwatch.stop(),
+            phases: channel.trace.stopwatch.stop(),
             stream: channel.into_stream(),
             session,
-            notices: std::mem::take(notices),
+            notices: std::mem::take(&mut trace.notices),
         })
     }
 }

@@ -8,11 +8,11 @@ use nix::unistd::User;
 use socket2::{Socket, TcpKeepalive};
 use tokio::io::Interest;
 
-use super::channel::Channel;
+use super::channel::{Channel, Trace};
 use super::config::Config;
 use super::endpoint::Endpoint;
 use super::error::{FailureKind, Fault, Next};
-use super::phases::{Phase, Stopwatch};
+use super::phases::Phase;
 use super::stream::Stream;
 use crate::conninfo::TcpSettings;
 use crate::{event, sys};
@@ -21,22 +21,23 @@ const FIRST_RETRY: Duration = Duration::from_millis(1);
 const LONGEST_RETRY: Duration = Duration::from_millis(100);
 
 /// Connects, and sends `opening`. The stopwatch's last lap ends just before that.
-pub async fn dial(
-    config: &Config,
-    endpoint: &Endpoint,
+pub async fn dial<'a>(
+    config: &'a Config,
+    endpoint: &'a Endpoint,
     opening: &[u8],
-    stopwatch: &mut Stopwatch,
-) -> Result<Channel, Fault> {
+    trace: &'a mut Trace,
+) -> Result<Channel<'a>, Fault> {
     let socket = open(config, endpoint).map_err(|fault| fault.then(Next::Address))?;
     let failed = |error| unreachable(endpoint, &error);
     let is_connected = start_connecting(&socket, endpoint).await.map_err(failed)?;
-    let mut channel = Channel::new(Stream::new(socket));
-    let mut sent = 0;
-    if !is_connected {
-        sent = (send_once_connected(&mut channel, opening, stopwatch).await).map_err(failed)?;
-    } else {
-        stopwatch.begin(Phase::Socket);
-    }
+    let mut channel = Channel::new(Stream::new(socket), config, endpoint, trace);
+    channel.trace.stopwatch.begin(Phase::Socket);
+    let sent = match is_connected {
+        true => 0,
+        false => send_once_connected(&mut channel, opening)
+            .await
+            .map_err(failed)?,
+    };
     if let Err(text) = &config.settings.connect_timeout {
         return Err(Fault::other(text.as_str()));
     }
@@ -67,13 +68,8 @@ async fn start_connecting(socket: &Socket, endpoint: &Endpoint) -> io::Result<bo
 }
 
 /// A write tells how connecting went, and over loopback it goes through at once.
-async fn send_once_connected(
-    channel: &mut Channel,
-    bytes: &[u8],
-    stopwatch: &mut Stopwatch,
-) -> io::Result<usize> {
+async fn send_once_connected(channel: &mut Channel<'_>, bytes: &[u8]) -> io::Result<usize> {
     loop {
-        stopwatch.begin(Phase::Socket);
         match channel.io.stream.write(bytes) {
             Err(error)
                 if matches!(
@@ -86,6 +82,7 @@ async fn send_once_connected(
         if let Some(error) = channel.io.stream.socket.take_error()? {
             return Err(error);
         }
+        channel.trace.stopwatch.begin(Phase::Socket);
     }
 }
 

@@ -1,15 +1,14 @@
 //! Agreeing with the server on how the connection is encrypted.
 
-use bstr::BString;
 use bytes::Buf;
 use openssl::ssl::SslStream;
 
-use super::channel::Channel;
+use super::channel::{Channel, Trace};
 use super::config::Config;
 use super::endpoint::Endpoint;
 use super::error::{Fault, Next};
 use super::gss::{self, GssStream, Purpose};
-use super::phases::{Phase, Stopwatch};
+use super::phases::Phase;
 use super::stream::Layer;
 use super::{dial, tls};
 use crate::conninfo::{Preference, SslMode};
@@ -57,14 +56,13 @@ impl Encryption {
 
 /// Connects, and sends `packet` under the first of `methods` that the server does not decline.
 /// That method is then the first.
-pub async fn open(
-    config: &Config,
-    endpoint: &Endpoint,
+pub async fn open<'a>(
+    config: &'a Config,
+    endpoint: &'a Endpoint,
     methods: &mut &[Encryption],
     packet: &[u8],
-    stopwatch: &mut Stopwatch,
-    notices: &mut Vec<BString>,
-) -> Result<Channel, Fault> {
+    trace: &'a mut Trace,
+) -> Result<Channel<'a>, Fault> {
     let is_direct = |method| method == Encryption::Tls && config.settings.tls.direct;
     let opening = |method| match method {
         Encryption::Plain => packet,
@@ -72,35 +70,35 @@ pub async fn open(
         Encryption::Tls => startup::SSL_REQUEST,
         Encryption::Gss => startup::GSS_REQUEST,
     };
-    let mut channel = dial::dial(config, endpoint, opening(methods[0]), stopwatch).await?;
+    let mut channel = dial::dial(config, endpoint, opening(methods[0]), trace).await?;
     while methods[0] != Encryption::Plain {
         if is_direct(methods[0]) || is_accepted(&mut channel, methods).await? {
-            stopwatch.count_as(Phase::Encryption);
+            channel.trace.stopwatch.count_as(Phase::Encryption);
             // Boxed, so that plain connections do not carry their state.
             match methods[0] {
-                Encryption::Gss => Box::pin(start_gss(&mut channel, config, endpoint))
+                Encryption::Gss => Box::pin(start_gss(&mut channel))
                     .await
                     .map_err(|fault| fault.then(Next::Encryption))?,
-                _ => Box::pin(start_tls(&mut channel, config, endpoint, notices)).await?,
+                _ => Box::pin(start_tls(&mut channel)).await?,
             }
-            stopwatch.begin(Phase::Authentication);
+            channel.trace.stopwatch.begin(Phase::Authentication);
             channel.send(packet).await?;
             return Ok(channel);
         }
         *methods = &methods[1..];
-        stopwatch.begin(Phase::Socket);
+        channel.trace.stopwatch.begin(Phase::Socket);
         match is_direct(methods[0]) {
             // Direct TLS has to be the first thing on its connection.
-            true => channel = dial::dial(config, endpoint, &[], stopwatch).await?,
+            true => channel = dial::dial(config, endpoint, &[], channel.trace).await?,
             false => channel.send(opening(methods[0])).await?,
         }
     }
-    stopwatch.count_as(Phase::Authentication);
+    channel.trace.stopwatch.count_as(Phase::Authentication);
     Ok(channel)
 }
 
 /// Reads the answer to a request for the first of `methods`. Declining the last one is a fault.
-async fn is_accepted(channel: &mut Channel, methods: &[Encryption]) -> Result<bool, Fault> {
+async fn is_accepted(channel: &mut Channel<'_>, methods: &[Encryption]) -> Result<bool, Fault> {
     channel.receive().await?;
     let answer = channel.inbox.get_u8();
     let is_gss = methods[0] == Encryption::Gss;
@@ -122,16 +120,13 @@ async fn is_accepted(channel: &mut Channel, methods: &[Encryption]) -> Result<bo
     }))
 }
 
-async fn start_gss(
-    channel: &mut Channel,
-    config: &Config,
-    endpoint: &Endpoint,
-) -> Result<(), Fault> {
-    let host = match &*config.settings.hosts[endpoint.host].name {
-        "" => &endpoint.name,
+async fn start_gss(channel: &mut Channel<'_>) -> Result<(), Fault> {
+    let host = match channel.host_name() {
+        "" => &channel.endpoint.name,
         name => name,
     };
-    let started = gss::Context::start(&config.settings.gss, host, Purpose::Encryption).await;
+    let started =
+        gss::Context::start(&channel.config.settings.gss, host, Purpose::Encryption).await;
     let (mut context, mut token) = started.map_err(Fault::other)?;
     while !token.is_empty() {
         channel
@@ -147,7 +142,7 @@ async fn start_gss(
     Ok(())
 }
 
-async fn gss_token(channel: &mut Channel) -> Result<Vec<u8>, Fault> {
+async fn gss_token(channel: &mut Channel<'_>) -> Result<Vec<u8>, Fault> {
     loop {
         if let Some(mut text) = channel.inbox.strip_prefix(b"E") {
             // At this point the server words an error in the bare text of protocol 2.
@@ -165,14 +160,9 @@ async fn gss_token(channel: &mut Channel) -> Result<Vec<u8>, Fault> {
     }
 }
 
-async fn start_tls(
-    channel: &mut Channel,
-    config: &Config,
-    endpoint: &Endpoint,
-    notices: &mut Vec<BString>,
-) -> Result<(), Fault> {
+async fn start_tls(channel: &mut Channel<'_>) -> Result<(), Fault> {
+    let (config, host) = (channel.config, channel.host_name());
     let settings = &config.settings.tls;
-    let host = &config.settings.hosts[endpoint.host].name;
     let context = config.credentials.tls(settings);
     let context = context.wait().await.as_ref().map_err(Fault::clone)?;
     let handshake = async {
@@ -192,6 +182,6 @@ async fn start_tls(
         Ok(())
     };
     let outcome: Result<(), Fault> = handshake.await;
-    notices.extend(context.take_warnings());
+    channel.trace.notices.extend(context.take_warnings());
     outcome.map_err(|fault| fault.then(Next::Encryption))
 }

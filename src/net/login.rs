@@ -1,12 +1,11 @@
 //! The conversation from the start-up packet to a session of the wanted kind.
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
-use super::authentication::Authentication;
+use super::authentication::authenticate;
 use super::channel::{Channel, Trust};
-use super::config::Config;
 use super::error::{Fault, Next};
-use super::phases::{Phase, Stopwatch};
+use super::phases::Phase;
 use crate::conninfo::SessionKind;
 use crate::wire::startup::{self, Version};
 use crate::wire::{ServerMessage, backend, frontend};
@@ -27,26 +26,17 @@ pub struct Facts {
 }
 
 /// The start-up packet has been sent.
-pub async fn log_in(
-    channel: &mut Channel,
-    config: &Config,
-    host: usize,
-    wanted: SessionKind,
-    stopwatch: &mut Stopwatch,
-    notices: &mut Vec<BString>,
-) -> Result<Facts, Fault> {
-    let accepted = Authentication::new(channel, config, host, stopwatch, notices)
-        .run()
-        .await?;
+pub async fn log_in(channel: &mut Channel<'_>, wanted: SessionKind) -> Result<Facts, Fault> {
+    let accepted = authenticate(channel).await?;
     // PostgreSQL holds its acceptance back until the backend is ready. When the two come
     // together after a hash was sent, the wait was for the backend.
     match accepted.by_hash && channel.inbox.ends_with(READY_AND_IDLE) {
-        true => stopwatch.count_as(Phase::BackendReady),
-        false => stopwatch.begin(Phase::BackendReady),
+        true => channel.trace.stopwatch.count_as(Phase::BackendReady),
+        false => channel.trace.stopwatch.begin(Phase::BackendReady),
     }
     let mut facts = Facts::default();
-    wait_for_backend(channel, config, accepted.version, &mut facts, notices).await?;
-    if let Some(mismatch) = check_kind(channel, wanted, &mut facts, notices).await? {
+    wait_for_backend(channel, accepted.version, &mut facts).await?;
+    if let Some(mismatch) = check_kind(channel, wanted, &mut facts).await? {
         channel.send(frontend::TERMINATE).await?;
         return Err(Fault::other(mismatch).then(Next::Host));
     }
@@ -55,14 +45,16 @@ pub async fn log_in(
 
 /// The next message that is neither a notice nor a setting's value.
 async fn next_message(
-    channel: &mut Channel,
+    channel: &mut Channel<'_>,
     facts: &mut Facts,
-    notices: &mut Vec<BString>,
 ) -> Result<(u8, bytes::BytesMut), Fault> {
     loop {
         match channel.message(Trust::Server).await? {
             (b'S', body) => facts.note(backend::parameter_status(&body)?),
-            (b'N', body) => notices.push(ServerMessage::parse(&body)?.render(None, "")),
+            (b'N', body) => {
+                let notice = ServerMessage::parse(&body)?.render(None, "");
+                channel.trace.notices.push(notice);
+            }
             other => return Ok(other),
         }
     }
@@ -73,21 +65,19 @@ fn unexpected_message() -> Fault {
 }
 
 async fn wait_for_backend(
-    channel: &mut Channel,
-    config: &Config,
+    channel: &mut Channel<'_>,
     version: Version,
     facts: &mut Facts,
-    notices: &mut Vec<BString>,
 ) -> Result<(), Fault> {
     loop {
-        match next_message(channel, facts, notices).await? {
+        match next_message(channel, facts).await? {
             (b'K', body) => {
                 startup::check_key_data(&body, version).map_err(Fault::other)?;
                 facts.key_data = body[..].into();
             }
             (b'E', body) => {
                 let message = ServerMessage::parse(&body)?;
-                let fault = Fault::rejection(&message, &config.settings.database);
+                let fault = Fault::rejection(&message, &channel.config.settings.database);
                 return Err(match message.sqlstate() {
                     UNDEFINED_OBJECT => fault.then(Next::WithoutApplicationName),
                     _ => fault,
@@ -101,10 +91,9 @@ async fn wait_for_backend(
 
 /// `target_session_attrs`. Returns why the session will not do, if so.
 async fn check_kind(
-    channel: &mut Channel,
+    channel: &mut Channel<'_>,
     wanted: SessionKind,
     facts: &mut Facts,
-    notices: &mut Vec<BString>,
 ) -> Result<Option<String>, Fault> {
     let (announced, query) = match wanted {
         SessionKind::Any => return Ok(None),
@@ -119,7 +108,7 @@ async fn check_kind(
     };
     let answer = match announced {
         Some(answer) => Some(answer),
-        None => ask(channel, query, facts, notices).await?,
+        None => ask(channel, query, facts).await?,
     };
     Ok(Some(match (wanted, answer) {
         (_, None) => format!("\"{}\" failed", query.replace("pg_catalog.", "")),
@@ -135,17 +124,16 @@ async fn check_kind(
 
 /// Asks an older server what a newer one announces. `None` if the query fails.
 async fn ask(
-    channel: &mut Channel,
+    channel: &mut Channel<'_>,
     query: &str,
     facts: &mut Facts,
-    notices: &mut Vec<BString>,
 ) -> Result<Option<bool>, Fault> {
     let mut request = Vec::new();
     frontend::query(&mut request, |out| out.extend(query.bytes()));
     channel.send(&request).await?;
     let mut answer = None;
     loop {
-        match next_message(channel, facts, notices).await? {
+        match next_message(channel, facts).await? {
             (b'T' | b'C' | b'E', _) => {}
             (b'D', body) => {
                 let value = backend::row_values(&body).next().transpose()?.flatten();
