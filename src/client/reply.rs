@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 
 use super::{Awaiting, Client, Context, Message, Step};
-use crate::stats::{FailureCause, Verdict};
+use crate::stats::Verdict;
 use crate::wire::ServerMessage;
 use crate::wire::backend::{
     HEADER_LEN, Header, KEPT_MESSAGE_LIMIT, ProtocolError, parameter_status,
