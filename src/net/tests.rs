@@ -248,7 +248,7 @@ fn scram_keys_are_derived_once_for_a_password_salt_and_count() {
     };
     for no_scram_cache in [false, true] {
         let target = Target {
-            user: Some("u".into()),
+            dbname: Some("user=u".into()),
             ..Target::default()
         };
         let settings = Settings::resolve(&target, &Environment::default(), "").unwrap();

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::LazyLock;
 
+use openssl::pkey::PKey;
 use openssl::ssl::NameType;
 use openssl::symm::Cipher;
 
@@ -20,6 +21,24 @@ static STRANGER: LazyLock<Identity> =
     LazyLock::new(|| Identity::new("stranger", Kind::Plain, None));
 static CLIENT: LazyLock<Identity> =
     LazyLock::new(|| Identity::new("certified", Kind::Plain, Some(&AUTHORITY)));
+
+/// With one salt in 256, a wrong pass phrase leaves valid padding and so gives another error.
+static LOCKED_KEY: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let lock = || {
+        CLIENT
+            .key
+            .private_key_to_pem_pkcs8_passphrase(Cipher::aes_128_cbc(), b"phrase")
+            .unwrap()
+    };
+    let fails_plainly = |pem: &Vec<u8>| {
+        let error = PKey::private_key_from_pem_passphrase(pem, b"wrong").unwrap_err();
+        error.errors()[0].reason() == Some("bad decrypt")
+    };
+    std::iter::repeat_with(lock)
+        .take(10)
+        .find(fails_plainly)
+        .unwrap()
+});
 
 static SERVER: LazyLock<Server> = LazyLock::new(|| {
     let names = Kind::AlternativeNames(&["localhost", "*.db.test", "127.0.0.1"]);
@@ -47,9 +66,6 @@ fn serving(server: ServerBuilder, identity: &Identity) -> ServerBuilder {
 }
 
 fn with_files(command: Cmd) -> Cmd {
-    let locked = CLIENT
-        .key
-        .private_key_to_pem_pkcs8_passphrase(Cipher::aes_128_cbc(), b"phrase");
     let command = command
         .file("root.crt", AUTHORITY.pem())
         .file("stranger.crt", STRANGER.pem())
@@ -57,7 +73,7 @@ fn with_files(command: Cmd) -> Cmd {
         .file("client.crt", CLIENT.pem())
         .file("client.key", CLIENT.key_pem())
         .file("client.der", CLIENT.key.private_key_to_der().unwrap())
-        .file("locked.key", locked.unwrap())
+        .file("locked.key", &*LOCKED_KEY)
         .file("public.key", CLIENT.key_pem())
         .file("junk", "junk");
     let public = command.dir().join("public.key");
