@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 
+use crate::floor_on_tokio;
 use crate::null_server::simple_answer;
 use crate::support::{Cmd, program, wire};
 
@@ -25,6 +26,11 @@ mod system;
 
 pub const SUBCOMMAND: &str = "--be-the-floor";
 
+/// As fast as it can, over a Unix socket.
+pub fn command_on_tokio(clients: u64, seconds: u32) -> Cmd {
+    command(clients, seconds, 0).arg("tokio")
+}
+
 /// A rate of 0 is as fast as it can.
 pub fn command(clients: u64, seconds: u32, rate: u64) -> Cmd {
     program(env::current_exe().unwrap()).words(format!("{SUBCOMMAND} {clients} {seconds} {rate}"))
@@ -36,11 +42,16 @@ pub fn run(args: &[String]) {
     let [host, port] = ["PGHOST", "PGPORT"].map(|name| env::var(name).unwrap());
     let transactions = if host.starts_with('/') {
         let connect = || UnixStream::connect(format!("{host}/.s.PGSQL.{port}")).unwrap();
-        drive(
-            (0..clients).map(|_| log_in(connect())).collect(),
-            deadline,
-            rate,
-        )
+        let streams = (0..clients).map(|_| log_in(connect())).collect();
+        match args.get(3) {
+            Some(_) => floor_on_tokio::flat_out(
+                streams,
+                &wire::message(b'Q', QUERY),
+                &mut simple_answer(),
+                deadline,
+            ),
+            None => drive(streams, deadline, rate),
+        }
     } else {
         let connect = || TcpStream::connect(format!("{host}:{port}")).unwrap();
         let streams: Vec<_> = (0..clients).map(|_| log_in(connect())).collect();

@@ -1,7 +1,13 @@
 //! Alternating rounds, and their medians.
 
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
 use crate::machine::Machine;
-use crate::support::{Cmd, Output, pgbench, rbench};
+use crate::support::{Cmd, Output, pgbench, program, rbench};
+
+/// What runs in pgbench's place, if anything.
+pub static EARLIER_BUILD: OnceLock<PathBuf> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Driver {
@@ -13,11 +19,32 @@ pub const BOTH: [Driver; 2] = [Driver::Pgbench, Driver::Rbench];
 
 impl Driver {
     pub fn command(self) -> Cmd {
-        let command = match self {
-            Self::Pgbench => pgbench().expect("checked at start"),
-            Self::Rbench => rbench(),
+        let command = match (self, EARLIER_BUILD.get()) {
+            (Self::Pgbench, None) => pgbench().expect("checked at start"),
+            (Self::Pgbench, Some(path)) => program(path),
+            (Self::Rbench, _) => rbench(),
         };
         command.time_limit(std::time::Duration::from_secs(3600))
+    }
+
+    /// For measuring CPU time, which busy waiting would spend on purpose.
+    pub fn sleeping(self) -> Cmd {
+        let command = self.command();
+        let has_switch = || {
+            self.command()
+                .arg("--help")
+                .run()
+                .stdout
+                .contains("--no-busy-wait")
+        };
+        match has_switch() {
+            true => command.arg("--no-busy-wait"),
+            false => command,
+        }
+    }
+
+    pub fn has_storms(self) -> bool {
+        self == Self::Rbench || EARLIER_BUILD.get().is_some()
     }
 }
 

@@ -13,16 +13,19 @@ pub use os::cpu_time;
 /// The client gets the first core, and the server the rest.
 pub struct Machine {
     cores: Vec<usize>,
+    /// How many a process can have open.
+    pub descriptors: u64,
 }
 
 impl Machine {
     pub fn prepare() -> Self {
         let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
         assert!(hard > 10_100, "10,000 clients need a higher `ulimit -Hn`");
-        setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536), hard).unwrap();
+        let descriptors = hard.min(131_072);
+        setrlimit(Resource::RLIMIT_NOFILE, descriptors, hard).unwrap();
         let cores = os::allowed_cores();
         assert!(cores.len() >= 2, "the benchmark needs Linux and two cores");
-        Self { cores }
+        Self { cores, descriptors }
     }
 
     pub fn pin_client(&self, client: Cmd) -> Cmd {

@@ -1,11 +1,14 @@
 //! rbench beside pgbench 18 and a bare send/receive loop, as a Markdown table.
 //!
-//! `cargo bench --bench side_by_side -- [--rounds N] [--seconds N] [CASE...]`
+//! `cargo bench --bench side_by_side -- [--rounds N] [--seconds N] [--against RBENCH] [CASE...]`
+//!
+//! With `--against`, another build of rbench takes pgbench's place.
 //!
 //! To add a benchmark, write a file in `cases/` and list its cases in `cases/mod.rs`.
 
 mod cases;
 mod floor;
+mod floor_on_tokio;
 mod harness;
 mod machine;
 mod null_server;
@@ -32,7 +35,9 @@ fn main() -> ExitCode {
     match Options::parse(&args) {
         Ok(options) => measure(&options),
         Err(problem) => {
-            eprintln!("{problem}\n\nusage: side_by_side [--rounds N] [--seconds N] [CASE...]");
+            eprintln!(
+                "{problem}\n\nusage: side_by_side [--rounds N] [--seconds N] [--against RBENCH] [CASE...]"
+            );
             for case in cases::all() {
                 eprintln!("  {:<14}{}", case.name, case.about);
             }
@@ -66,6 +71,10 @@ impl Options {
                 "--bench" => {}
                 "--rounds" => options.rounds = count()?,
                 "--seconds" => options.seconds = count()?,
+                "--against" => {
+                    let path = args.next().ok_or("--against needs a program")?;
+                    harness::EARLIER_BUILD.get_or_init(|| path.into());
+                }
                 name if cases::all().any(|case| case.name == name) => {
                     options.cases.push(name.into())
                 }

@@ -45,6 +45,7 @@ impl Options {
             grace_s: self.grace,
             rate: self.rate.flatten(),
             connect_per_transaction: self.connect,
+            busy_wait: !self.no_busy_wait,
             latency_limit_ms: self.latency_limit.flatten(),
             max_tries: self.max_tries.unwrap_or(default.max_tries),
             continue_on_error: self.continue_on_error,

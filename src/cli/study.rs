@@ -65,7 +65,7 @@ const SECTIONS: &[Section] = sections! {
         report_per_command: "give each command's latency",
         max_tries, continue_on_error,
         grace: "this long after -T, cancel what still runs (default: 1min)",
-        random_seed, no_scram_cache,
+        random_seed, no_scram_cache, no_busy_wait,
     }
     "Tables" {
         scale, init_steps, fillfactor, foreign_keys, partitions, partition_method, unlogged_tables,

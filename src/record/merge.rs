@@ -203,6 +203,7 @@ impl Record {
         let (cpu, addend) = (&mut self.client_cpu, &other.client_cpu);
         cpu.user_s += addend.user_s;
         cpu.system_s += addend.system_s;
+        cpu.busy_wait_s += addend.busy_wait_s;
         cpu.threads = cpu.threads.saturating_add(addend.threads);
         cpu.busiest_thread = cpu.busiest_thread.max(addend.busiest_thread);
 

@@ -100,6 +100,9 @@ pub enum RunKind {
 pub struct ClientCpu {
     pub user_s: f64,
     pub system_s: f64,
+    /// The part of those two that went on polling for replies, on cores that were otherwise idle.
+    #[serde(default)]
+    pub busy_wait_s: f64,
     pub threads: usize,
     /// The share of its time that the busiest worker thread was computing or had work waiting.
     pub busiest_thread: f64,

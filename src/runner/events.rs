@@ -82,7 +82,8 @@ pub(super) struct WorkerResult {
     pub last_transaction: Micros,
     pub ended: Micros,
     pub was_halted: bool,
-    /// The share of a core that it used.
+    pub busy_wait: Micros,
+    /// The share of a core that it used, without busy waiting.
     pub busy: f64,
 }
 

@@ -1,6 +1,7 @@
 //! Runs a scenario. A [`Session`] has worker threads, which drive the clients and report to it.
 
 mod agenda;
+mod busy_wait;
 mod collector;
 mod events;
 mod job;

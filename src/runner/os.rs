@@ -15,13 +15,14 @@ use tokio::io::unix::AsyncFd;
 use tokio::runtime::Runtime;
 use tokio::task::{AbortHandle, JoinSet};
 
+use super::busy_wait::{BusyWait, LONGEST_POLL};
 use super::shell;
 use super::system::{Connection, Interest, LoggedIn, System, Wake};
 use crate::client::ShellResult;
 use crate::net::{self, CancelKey, Connector, Stream};
 use crate::script::Quoting;
 use crate::stats::Micros;
-use crate::sys::{Alarm, clock};
+use crate::sys::{self, Alarm, clock};
 
 /// The poll with its timer and waker, and the runtime's.
 pub const DESCRIPTORS: usize = 7;
@@ -34,6 +35,8 @@ const EVENTS_PER_WAIT: usize = 256;
 /// After this many waits without a task, the runtime stops watching the poll, which costs a
 /// little on every reply.
 const WAITS_UNTIL_UNWATCHED: u32 = 64;
+/// One look at the poll takes far less than this, unless another thread ran meanwhile.
+const LONGEST_LOOK: Micros = 10;
 /// Each cancel request costs the server a process, and the client a descriptor.
 const MOST_CANCEL_REQUESTS: usize = 64;
 
@@ -48,6 +51,7 @@ pub struct Os {
     events: Events,
     alarm: Alarm,
     bell: Arc<Bell>,
+    busy_wait: Option<BusyWait>,
 }
 
 pub struct Socket {
@@ -76,6 +80,7 @@ impl Os {
             events: Events::with_capacity(EVENTS_PER_WAIT),
             alarm: Alarm::new(poll.registry(), ALARM)?,
             bell: Arc::new(Bell(mio::Waker::new(poll.registry(), MAIL)?)),
+            busy_wait: sys::preemption_counter().map(BusyWait::new),
             poll,
         })
     }
@@ -134,6 +139,31 @@ impl Os {
     }
 }
 
+#[inline]
+fn poll(
+    poll: &mut Poll,
+    events: &mut Events,
+    timeout: Option<Duration>,
+    wakes: &mut Vec<Wake<Socket>>,
+) -> io::Result<()> {
+    match poll.poll(events, timeout) {
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+        polled => polled?,
+    }
+    for event in events.iter() {
+        match event.token() {
+            ALARM => {}
+            MAIL => wakes.push(Wake::Mail),
+            Token(slot) => wakes.push(Wake::Socket {
+                slot,
+                readable: event.is_readable(),
+                closing: event.is_read_closed() || event.is_error(),
+            }),
+        }
+    }
+    Ok(())
+}
+
 async fn sleep(timeout: Option<Duration>) {
     match timeout {
         Some(timeout) => tokio::time::sleep(timeout).await,
@@ -171,22 +201,44 @@ impl System for Os {
             self.waits_without_task += 1;
             (self.watched).take_if(|_| self.waits_without_task > WAITS_UNTIL_UNWATCHED);
         }
-        match self.poll.poll(&mut self.events, timeout) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            polled => polled?,
+        poll(&mut self.poll, &mut self.events, timeout, wakes)
+    }
+
+    #[inline]
+    fn busy_wait(&mut self, due: Micros, wakes: &mut Vec<Wake<Socket>>) -> bool {
+        let (Some(policy), true) = (&mut self.busy_wait, self.tasks.is_empty()) else {
+            return false;
+        };
+        let mut now = clock::now();
+        if !policy.is_worthwhile(now) {
+            return false;
         }
-        for event in &self.events {
-            match event.token() {
-                ALARM => {}
-                MAIL => wakes.push(Wake::Mail),
-                Token(slot) => wakes.push(Wake::Socket {
-                    slot,
-                    readable: event.is_readable(),
-                    closing: event.is_read_closed() || event.is_error(),
-                }),
+        let give_up = now + LONGEST_POLL;
+        // If the poll fails, so will the wait that follows.
+        while poll(
+            &mut self.poll,
+            &mut self.events,
+            Some(Duration::ZERO),
+            wakes,
+        )
+        .is_ok()
+            && wakes.is_empty()
+            && now < due.min(give_up)
+        {
+            std::thread::yield_now();
+            let before = std::mem::replace(&mut now, clock::now());
+            policy.spent += (now - before).min(LONGEST_LOOK);
+            if now - before > LONGEST_LOOK && !policy.is_still_free(now) {
+                return false;
             }
         }
-        Ok(())
+        let has_news = !wakes.is_empty() || now >= due;
+        policy.note_poll(has_news);
+        has_news
+    }
+
+    fn take_busy_wait_time(&mut self) -> Micros {
+        (self.busy_wait.as_mut()).map_or(0, |policy| std::mem::take(&mut policy.spent))
     }
 
     fn connect(&mut self, slot: usize) -> Task {

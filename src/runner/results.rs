@@ -71,6 +71,7 @@ impl GroupResult {
                 },
                 client_cpu: ClientCpu {
                     threads: workers.len(),
+                    busy_wait_s: seconds(workers.iter().map(|worker| worker.busy_wait).sum()),
                     busiest_thread: workers.iter().map(|worker| worker.busy).fold(0.0, f64::max),
                     ..ClientCpu::default()
                 },

@@ -28,6 +28,16 @@ pub trait System: Send + 'static {
         wakes: &mut Vec<Wake<Self::Connection>>,
     ) -> io::Result<()>;
 
+    /// Polls for a short while, if that is worthwhile, and tells whether anything has happened.
+    fn busy_wait(&mut self, _due: Micros, _wakes: &mut Vec<Wake<Self::Connection>>) -> bool {
+        false
+    }
+
+    /// The CPU time spent on that since the last call.
+    fn take_busy_wait_time(&mut self) -> Micros {
+        0
+    }
+
     fn connect(&mut self, slot: usize) -> Self::Task;
 
     fn run_shell(&mut self, slot: usize, line: Box<[u8]>, capture_output: bool) -> Self::Task;

@@ -67,6 +67,8 @@ impl Group {
                 debug: load.debug,
                 ..Rules::default()
             },
+            // Only where the server's speed sets the pace does it gain from not having to wake us.
+            busy_wait: load.busy_wait && load.rate.is_none() && !load.connect_per_transaction,
             exit_on_abort: load.exit_on_abort,
             log: load.logging.then(|| load.log.clone()),
             tick: SECOND,

@@ -30,6 +30,7 @@ pub struct Load {
     /// Transactions a second.
     pub rate: Option<f64>,
     pub connect_per_transaction: bool,
+    pub busy_wait: bool,
 
     pub latency_limit_ms: Option<f64>,
     /// 0 is unlimited.
@@ -93,6 +94,7 @@ impl Default for Load {
             grace_s: None,
             rate: None,
             connect_per_transaction: false,
+            busy_wait: true,
             latency_limit_ms: None,
             max_tries: 1,
             continue_on_error: false,

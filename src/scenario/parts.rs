@@ -69,6 +69,8 @@ pub struct Group {
     pub grace: Option<Micros>,
     pub rules: Rules,
     pub exit_on_abort: bool,
+    /// Whether its workers may poll for replies on an idle core.
+    pub busy_wait: bool,
     pub log: Option<LogOptions>,
     /// The width of the time series' intervals.
     pub tick: Micros,

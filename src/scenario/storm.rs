@@ -149,6 +149,7 @@ impl StormLoad {
             transactions: None,
             // What aborts a client here is a fault of the script, which every arrival would repeat.
             exit_on_abort: true,
+            busy_wait: false,
             ..Group::new(load)
         };
         (group.rules.continue_on_error, group.rules.reconnect) = (true, true);
@@ -202,6 +203,7 @@ impl BystanderLoad {
             rate: self.rate,
             continue_on_error: true,
             reconnect: true,
+            busy_wait: false,
             verbose_errors: storm.verbose_errors,
             ..Load::default()
         };

@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+use nix::unistd::Pid;
 
 /// Ends a poll at a given time. `epoll_wait` counts in milliseconds, so this is a timerfd.
 pub struct Alarm {
@@ -35,6 +38,19 @@ impl Alarm {
         }
         Ok(None)
     }
+}
+
+/// How to count the times that the calling thread has had to give up its core. `None` under a
+/// quota of CPU time, where an idle core is not free to use.
+pub fn preemption_counter() -> Option<fn() -> u64> {
+    let allowed = sched_getaffinity(Pid::from_raw(0)).ok()?;
+    let cores = (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true));
+    let has_quota = std::thread::available_parallelism().ok()?.get() < cores.count();
+    let count = || {
+        let usage = getrusage(UsageWho::RUSAGE_THREAD);
+        usage.map_or(0, |usage| usage.involuntary_context_switches() as u64)
+    };
+    (!has_quota).then_some(count)
 }
 
 /// `recv`, without the two atomic operations that make glibc's a cancellation point.

@@ -21,6 +21,12 @@ impl Alarm {
     }
 }
 
+/// POSIX counts preemptions only for a whole process.
+#[cfg_attr(test, allow(dead_code))]
+pub fn preemption_counter() -> Option<fn() -> u64> {
+    None
+}
+
 pub fn receive(socket: RawFd, buffer: &mut [u8]) -> isize {
     // SAFETY: the pointer and the length are those of one slice.
     unsafe { libc::recv(socket, buffer.as_mut_ptr().cast(), buffer.len(), 0) }

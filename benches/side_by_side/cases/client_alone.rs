@@ -24,6 +24,12 @@ pub const CASES: &[Case] = &[
     case("log", "what -l adds", log),
     case("tcp", "80 clients over TCP", tcp),
     case("tls", "80 clients over TLS", tls),
+    case(
+        "most-clients",
+        "100,000 clients, or as many as there are descriptors for",
+        most_clients,
+    ),
+    case("tokio", "the floor as a task on tokio", tokio).only_when_named(),
 ];
 
 const CHOOSE: &str = "\\set aid random(1, 100000 * :scale)\n";
@@ -79,7 +85,7 @@ impl<'a> Load<'a> {
     fn run(self, bench: &Bench, driver: Driver) -> Steady {
         window::measure(bench, self.shape, |seconds| {
             let options = format!("-n -c {} -T {seconds} {}", self.shape.clients, self.options);
-            driver.command().script(self.script()).words(options)
+            driver.sleeping().script(self.script()).words(options)
         })
     }
 
@@ -125,7 +131,7 @@ fn unix(bench: &Bench) -> Vec<Row> {
     vec![
         floor_row("`-c 80 -j 1`, CPU a transaction", Unit::Seconds, costs)
             .advantage(1.35)
-            .over_floor(1.2),
+            .over_floor(1.05),
     ]
 }
 
@@ -157,7 +163,7 @@ fn paced(
     bench: &Bench,
     clients: u64,
     rate: u64,
-    target: impl Into<Option<f64>>,
+    over_floor: impl Into<Option<f64>>,
 ) -> ([Samples<Steady>; 2], Vec<Row>) {
     let with_floor = Load::new(clients, &format!("-R {rate}")).compare_with_floor(bench);
     let costs = costs(&with_floor);
@@ -166,8 +172,8 @@ fn paced(
     let name = format!("`-c {clients} -R {rate}`");
     let rows = vec![
         floor_row(&format!("{name}, CPU a transaction"), Unit::Seconds, costs)
-            .advantage(target)
-            .over_floor(None),
+            .advantage(None)
+            .over_floor(over_floor),
         Row::new(
             format!("{name}, schedule lag"),
             Unit::Seconds,
@@ -179,11 +185,11 @@ fn paced(
 }
 
 fn rate_1000(bench: &Bench) -> Vec<Row> {
-    paced(bench, 1000, RATE, 3.0).1
+    paced(bench, 1000, RATE, 1.05).1
 }
 
 fn rate_10000(bench: &Bench) -> Vec<Row> {
-    let (runs, mut rows) = paced(bench, 10_000, RATE, 5.0);
+    let (runs, mut rows) = paced(bench, 10_000, RATE, 1.05);
     let latency = reported(&runs, "latency average =");
     rows.push(
         Row::new(
@@ -212,14 +218,14 @@ fn pipeline(bench: &Bench) -> Vec<Row> {
             "Pipeline of 50, prepared, `-c 16`, CPU a statement",
             &load.compare(bench),
         )
-        .advantage(3.0),
+        .advantage(6.0),
     ]
 }
 
 fn expressions(bench: &Bench) -> Vec<Row> {
     let server = NullServer::start();
     let runs = bench.alternate(BOTH, |driver| {
-        bench.marginal_cost(|| driver.command().on(&server).script(EXPRESSIONS))
+        bench.marginal_cost(|| driver.sleeping().on(&server).script(EXPRESSIONS))
     });
     let costs = runs.map(Samples::middle);
     vec![
@@ -228,7 +234,7 @@ fn expressions(bench: &Bench) -> Vec<Row> {
             Unit::Seconds,
             costs,
         )
-        .advantage(3.0),
+        .advantage(5.0),
     ]
 }
 
@@ -245,8 +251,56 @@ fn scaling(bench: &Bench) -> Vec<Row> {
         floor_row("The same, as a multiple of `-c 100`", Unit::Factor, growth).over_floor(1.1),
         Row::new("Memory a client, at 10,000", Unit::Bytes, memory)
             .advantage(None)
-            .at_most(4000.0),
+            .at_most(2000.0),
     ]
+}
+
+/// pgbench is left out: it takes minutes to get going with so many.
+fn most_clients(bench: &Bench) -> Vec<Row> {
+    let clients = bench.machine.descriptors.saturating_sub(200).min(100_000);
+    let [few, many] = [10_000, clients].map(|clients| {
+        let load = Load::new(clients, "-j 1");
+        bench.alternate([true, false], |is_rbench| match is_rbench {
+            true => load.run(bench, Rbench),
+            false => window::measure(bench, load.shape, |seconds| {
+                floor::command(clients, seconds, 0)
+            }),
+        })
+    });
+    let bytes = |runs: &Samples<Steady>| runs.median(|run| run.output.peak_rss_kb as f64 * 1024.0);
+    let memory = (bytes(&many[0]) - bytes(&few[0])) / (clients - 10_000) as f64;
+    let [rbench, floor] = costs(&many);
+    vec![
+        Row::alone(
+            format!("`-c {clients}`, CPU a transaction"),
+            Unit::Seconds,
+            rbench,
+        )
+        .floor(floor)
+        .over_floor(1.1),
+        Row::alone("Memory for each client past 10,000", Unit::Bytes, memory).at_most(2000.0),
+    ]
+}
+
+fn tokio(bench: &Bench) -> Vec<Row> {
+    let rows = [1, 80].map(|clients| {
+        let runs = bench.alternate([true, false], |on_tokio| {
+            window::measure(
+                bench,
+                Load::new(clients, "").shape,
+                |seconds| match on_tokio {
+                    true => floor::command_on_tokio(clients, seconds),
+                    false => floor::command(clients, seconds, 0),
+                },
+            )
+        });
+        let [on_tokio, floor] = costs(&runs);
+        let case = format!("The floor on tokio, `-c {clients}`, CPU a transaction");
+        Row::alone(case, Unit::Seconds, on_tokio)
+            .floor(floor)
+            .over_floor(None)
+    });
+    rows.into()
 }
 
 fn log(bench: &Bench) -> Vec<Row> {

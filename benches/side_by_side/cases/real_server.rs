@@ -9,7 +9,16 @@ use crate::table::{Row, Unit};
 pub const CASES: &[Case] = &[
     case("scram", "-C with SCRAM, with and without TLS", scram),
     case("rows", "a result of 100,000 rows", rows),
-    case("tps", "throughput of select-only and TPC-B", tps),
+    case(
+        "tps-shared",
+        "throughput, on cores shared with the server",
+        tps_shared,
+    ),
+    case(
+        "tps",
+        "throughput, with the server on cores of its own",
+        tps_apart,
+    ),
     case("sysbench", "CPU a query beside oltp_point_select", sysbench),
 ];
 
@@ -28,7 +37,7 @@ fn start_server(bench: &Bench) -> Server {
 }
 
 fn costs(bench: &Bench, configure: impl Fn(Cmd) -> Cmd) -> [f64; 2] {
-    let cost = |driver: Driver| bench.marginal_cost(|| configure(driver.command()));
+    let cost = |driver: Driver| bench.marginal_cost(|| configure(driver.sleeping()));
     bench.alternate(BOTH, cost).map(Samples::middle)
 }
 
@@ -46,8 +55,8 @@ fn scram(bench: &Bench) -> Vec<Row> {
             Unit::Seconds,
             connecting("disable"),
         )
-        .advantage(15.0),
-        Row::new("The same over TLS", Unit::Seconds, connecting("require")).advantage(None),
+        .advantage(20.0),
+        Row::new("The same over TLS", Unit::Seconds, connecting("require")).advantage(4.0),
     ]
 }
 
@@ -56,29 +65,66 @@ fn rows(bench: &Bench) -> Vec<Row> {
     let costs = costs(bench, |client| {
         client.on(&server).script("SELECT * FROM pgbench_accounts;")
     });
-    vec![Row::new("A result of 100,000 rows, CPU", Unit::Seconds, costs).advantage(4.0)]
+    vec![Row::new("A result of 100,000 rows, CPU", Unit::Seconds, costs).advantage(5.0)]
 }
 
-fn tps(bench: &Bench) -> Vec<Row> {
-    let unpinned = Server::builder().set("shared_buffers", SHARED_BUFFERS);
-    let shared = tps_rows(bench, &unpinned.start(), "shared cores", Cmd::run);
-    let apart = tps_rows(bench, &start_server(bench), "separate cores", |client| {
-        bench.run(client)
+const BUILTINS: [&str; 2] = ["select-only", "tpcb-like"];
+
+fn tps_shared(bench: &Bench) -> Vec<Row> {
+    let server = Server::builder()
+        .set("shared_buffers", SHARED_BUFFERS)
+        .start();
+    let loads = BUILTINS
+        .into_iter()
+        .flat_map(|builtin| [(builtin, 1), (builtin, 8)]);
+    let row = |load| {
+        tps_row(bench, &server, load, "on shared cores", |client| {
+            client.on(&server).run()
+        })
+        .advantage(1.0)
+    };
+    loads.map(row).collect()
+}
+
+fn tps_apart(bench: &Bench) -> Vec<Row> {
+    let builder = Server::builder()
+        .set("shared_buffers", SHARED_BUFFERS)
+        .set("max_connections", 300);
+    let server = bench.machine.beside_client(|| builder.start());
+    let mut rows = Vec::new();
+    for load in BUILTINS
+        .into_iter()
+        .flat_map(|builtin| [1, 8, 64, 256].map(|clients| (builtin, clients)))
+    {
+        for (target, way) in [(server.endpoint(), "Unix socket"), (server.tcp(), "TCP")] {
+            let place = format!("on separate cores, {way}");
+            let run = |client: Cmd| bench.run(client.on(&target));
+            rows.push(tps_row(bench, &server, load, &place, run).advantage(0.98));
+        }
+    }
+    rows
+}
+
+/// Each run vacuums first. The duration includes connecting, so many clients get a longer one.
+fn tps_row(
+    bench: &Bench,
+    server: &Server,
+    (builtin, clients): (&str, u32),
+    place: &str,
+    run: impl Fn(Cmd) -> Output,
+) -> Row {
+    let options = format!("-b {builtin} -c {clients} -M prepared");
+    let seconds = bench.seconds + clients / 200;
+    server.create_tables(server);
+    let runs = bench.alternate(BOTH, |driver| {
+        let output = run(driver.command().words(format!("-T {seconds} {options}")));
+        output.succeeds().number("tps =")
     });
-    shared.into_iter().chain(apart).collect()
-}
-
-fn tps_rows(bench: &Bench, server: &Server, cores: &str, run: impl Fn(Cmd) -> Output) -> [Row; 2] {
-    ["select-only", "tpcb-like"].map(|builtin| {
-        let runs = bench.alternate(BOTH, |driver| {
-            server.create_tables(server);
-            let options = format!("-n -T {} -c 8 -M prepared -b {builtin}", bench.seconds);
-            let output = run(driver.command().on(server).words(options));
-            output.succeeds().number("tps =")
-        });
-        let case = format!("`-b {builtin} -c 8 -M prepared` on {cores}, transactions");
-        Row::new(case, Unit::PerSecond, runs.map(Samples::middle)).advantage(1.0)
-    })
+    Row::new(
+        format!("`{options}` {place}"),
+        Unit::PerSecond,
+        runs.map(Samples::middle),
+    )
 }
 
 /// sysbench prepares its statements and runs a thread a connection, so the others are told to.
@@ -101,7 +147,7 @@ fn sysbench(bench: &Bench) -> Vec<Row> {
     let runs = bench.alternate([Some(Pgbench), Some(Rbench), None], |driver| match driver {
         Some(driver) => bench.marginal_cost(|| {
             driver
-                .command()
+                .sleeping()
                 .on(&server)
                 .words("-S -M prepared -c 8 -j 8")
         }),

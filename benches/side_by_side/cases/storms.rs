@@ -1,7 +1,6 @@
 //! `rbench storm`: how large and how fast a storm one thread can make.
 
 use super::{Case, case};
-use crate::harness::Driver::{Pgbench, Rbench};
 use crate::harness::{BOTH, Bench, Samples};
 use crate::null_server::NullServer;
 use crate::support::{Server, Target};
@@ -27,12 +26,12 @@ fn burst(bench: &Bench) -> Vec<Row> {
     let runs = bench.alternate(BOTH, |driver| {
         let server = bench.machine.beside_client(NullServer::start);
         let client = driver.command().on(&server);
-        let seconds = match driver {
-            Pgbench => {
+        let seconds = match driver.has_storms() {
+            false => {
                 let output = bench.run(client.script(SELECT).words("-n -c 10000 -t 1"));
                 output.number("initial connection time =") / 1e3 + 10_000.0 / output.number("tps =")
             }
-            Rbench => {
+            true => {
                 let output =
                     bench.run(client.words("storm --burst 10000 --hold 1s --percentiles=100"));
                 let row = output
@@ -61,15 +60,15 @@ fn burst(bench: &Bench) -> Vec<Row> {
 fn highest_rate(bench: &Bench, name: &str, server: &impl Target) -> Row {
     let runs = bench.alternate(BOTH, |driver| {
         let (client, seconds) = (driver.command().on(server), bench.seconds);
-        match driver {
-            Pgbench => bench
+        match driver.has_storms() {
+            false => bench
                 .run(
                     client
                         .script(SELECT)
                         .words(format!("-n -C -c 16 -T {seconds}")),
                 )
                 .number("tps ="),
-            Rbench => {
+            true => {
                 let output = bench.run(client.words(format!(
                     "storm --connect-rate 1e6 --max-in-flight 16 -T {seconds}"
                 )));

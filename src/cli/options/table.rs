@@ -157,6 +157,8 @@ options! {
         continue_on_error: bool = flag;
         /// bring back clients that lose the server, and report the outages
         reconnect: bool = flag;
+        /// sleep while waiting for a reply, even on a core that is otherwise idle
+        no_busy_wait: bool = flag;
         /// stop everything as soon as one client aborts
         exit_on_abort: bool = flag;
         /// print the errors that a client survives too

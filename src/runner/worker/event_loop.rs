@@ -48,7 +48,10 @@ impl<S: System> Worker<'_, S> {
             .min(self.orders.timeline.cutoff);
         let has_work_at_hand =
             !self.ready.is_empty() || !self.batch.unread.is_empty() || due <= began;
-        if let Err(error) = self.system.wait((!has_work_at_hand).then_some(due), wakes) {
+        let may_poll = self.group.busy_wait && self.batch.expects_reply && !has_work_at_hand;
+        if !(may_poll && self.system.busy_wait(due, wakes))
+            && let Err(error) = self.system.wait((!has_work_at_hand).then_some(due), wakes)
+        {
             self.fail_on("could not wait for the server", &error);
         }
         for wake in wakes.drain(..) {

@@ -196,7 +196,9 @@ impl<S: System> Worker<'_, S> {
     /// Cancels what is still under way and hands in the result. Tells whether a run may follow.
     pub(super) fn end_run(&mut self, wakes: &mut Vec<Wake<S::Connection>>) -> bool {
         let (timeline, ended) = (self.orders.timeline, self.cx.refresh());
-        let cpu = clock::thread_cpu() - self.run.cpu_at_launch;
+        let busy_wait = self.system.take_busy_wait_time();
+        let cpu = clock::thread_cpu() - self.run.cpu_at_launch - busy_wait;
+        self.batch.expects_reply = false;
         self.pass_time();
         self.note_stall(self.run.last_transaction, ended);
         let mut cancelled = 0;
@@ -249,6 +251,7 @@ impl<S: System> Worker<'_, S> {
             last_transaction: run.last_transaction,
             ended,
             was_halted: self.halted,
+            busy_wait,
             busy: ratio(
                 cpu.max(run.time_behind) as f64,
                 (ended - timeline.launch) as f64,

@@ -101,6 +101,8 @@ pub(super) struct Batch {
     /// One for all clients, since each reply is consumed before the next batch.
     pub buffer: Box<[u8]>,
     pub filled: usize,
+    /// Whether a statement has been sent since a client last went on to wait for something else.
+    pub expects_reply: bool,
     /// Each slot's bytes in the buffer, and when they were read.
     pub received: Vec<(usize, Range<usize>, Micros)>,
 }
@@ -141,6 +143,7 @@ impl<'a, S: System> Worker<'a, S> {
                 unsent: Vec::with_capacity(slots.len()),
                 buffer: vec![0; RECEIVE_BUFFER_BYTES].into(),
                 filled: 0,
+                expects_reply: false,
                 received: Vec::with_capacity(slots.len()),
             },
             recording: Recording::new(given.workload.scripts.len()),
@@ -171,6 +174,7 @@ impl<'a, S: System> Worker<'a, S> {
     }
 
     pub fn wait_until(&mut self, index: usize, stage: Stage, time: Micros) {
+        self.batch.expects_reply = false;
         self.slots[index].stage = stage;
         self.timers.set(index, time);
     }

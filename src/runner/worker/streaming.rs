@@ -10,6 +10,7 @@ use crate::runner::system::{Interest, System};
 use crate::scenario::Lifecycle;
 use crate::stats::Micros;
 
+const SERVER_PIECE_BYTES: usize = 8 << 10;
 /// A reply is long from this size on.
 const LONG_REPLY_BYTES: usize = 128 << 10;
 /// What should collect in an interval: well under a socket's buffer, so the server never waits.
@@ -36,6 +37,7 @@ impl<S: System> Worker<'_, S> {
     /// Called after a read of `count` bytes that left the reply unfinished.
     pub(super) fn pace_reading(&mut self, index: usize, count: usize, at: Micros) {
         let slot = &mut self.slots[index];
+        self.batch.expects_reply &= slot.flow.bytes + count < SERVER_PIECE_BYTES;
         // A blocked send needs its events, and a visit's timeout has the slot's one timer.
         let free = slot.blocked_at.is_none()
             && !slot.readable

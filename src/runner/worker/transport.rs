@@ -55,6 +55,7 @@ impl<S: System> Worker<'_, S> {
         if let Lifecycle::Visit(visit) = &self.group.lifecycle {
             self.timers.set(index, self.cx.now + visit.reply_timeout);
         }
+        self.batch.expects_reply = true;
         self.batch.unsent.push(index);
     }
 
