@@ -9,7 +9,7 @@ const PROGRAM_NAME: &str = "rbench";
 const MOST_BYTES: usize = 1 << 20;
 
 /// Does `work`, and returns also the messages that the program would have printed on stderr.
-pub fn with_transcript<T>(
+pub(super) fn with_transcript<T>(
     cancellation: CancellationToken,
     work: impl FnOnce(&Caller) -> T,
 ) -> (T, String) {

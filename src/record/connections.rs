@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::measurements::add_counts;
 use crate::stats::Distribution;
 
 /// Why a connection attempt failed.
@@ -111,6 +110,12 @@ impl Connections {
         {
             phase.merge(addend);
         }
+    }
+}
+
+pub(super) fn add_counts<K: Ord + Clone>(sum: &mut BTreeMap<K, u64>, addend: &BTreeMap<K, u64>) {
+    for (key, count) in addend {
+        *sum.entry(key.clone()).or_default() += count;
     }
 }
 

@@ -10,7 +10,10 @@ mod measurements;
 pub mod merge;
 mod observation;
 mod options;
+mod outage;
+mod outcome;
 mod provenance;
+mod run;
 mod series;
 pub mod shard;
 mod storm;
@@ -19,114 +22,19 @@ mod threshold;
 mod threshold_result;
 pub mod throughput;
 mod undone;
+mod warning;
 pub mod warnings;
 
-use serde::{Deserialize, Serialize};
-
 pub use connections::{ConnectFailure, Connections, Phases};
-pub use measurements::{CommandResult, Measurements, Outage, ScriptResult};
+pub use measurements::{CommandResult, Measurements, ScriptResult};
 pub use observation::*;
 pub use options::Options;
+pub use outage::Outage;
+pub use outcome::Outcome;
 pub use provenance::{Partitioning, Provenance, ServerFacts, TableFacts};
+pub use run::{ClientCpu, FORMAT_VERSION, Record, RunKind};
 pub use series::{Interval, Series};
 pub use storm::{Bystanders, Search, SearchStep, Shape, Storm, StormOptions};
 pub use threshold::Threshold;
 pub use threshold_result::ThresholdResult;
-pub use warnings::Warning;
-
-pub const FORMAT_VERSION: u32 = 1;
-
-/// How a run ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Outcome {
-    /// It ran for as long as it was asked to.
-    #[default]
-    Completed,
-    /// At least one client gave up on an error.
-    Aborted,
-    /// A signal stopped it.
-    Interrupted,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Record {
-    pub format_version: u32,
-    pub kind: RunKind,
-    pub outcome: Outcome,
-    /// Successful transactions a second.
-    pub tps: f64,
-    /// When measuring began, in seconds since 1970.
-    pub started_at: f64,
-    /// The time that the counted transactions took: without connecting beforehand, and with the
-    /// wait for stragglers.
-    pub elapsed_s: f64,
-    pub initial_connection_ms: f64,
-    /// Clients that completed next to nothing while others did.
-    #[serde(default)]
-    pub starved_clients: usize,
-    pub warnings: Vec<Warning>,
-    pub thresholds: Vec<ThresholdResult>,
-    pub options: Options,
-    pub provenance: Provenance,
-    pub client_cpu: ClientCpu,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub storm: Option<Storm>,
-    /// `--observe`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub observation: Option<Observation>,
-    /// `--shard`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shard: Option<shard::ShardFacts>,
-    /// `rbench merge`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub merged: Option<shard::Merged>,
-    #[serde(flatten)]
-    pub measured: Measurements,
-}
-
-/// Under the same key as a study's kind, so that a program can tell all result files apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RunKind {
-    #[default]
-    Run,
-    Storm,
-}
-
-/// What generating the load cost.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ClientCpu {
-    pub user_s: f64,
-    pub system_s: f64,
-    /// The part of those two that went on polling for replies, on cores that were otherwise idle.
-    #[serde(default)]
-    pub busy_wait_s: f64,
-    pub threads: usize,
-    /// The share of its time that the busiest worker thread was computing or had work waiting.
-    pub busiest_thread: f64,
-}
-
-impl Record {
-    /// Whether other shards put load on the server that this record does not count.
-    pub fn is_part(&self) -> bool {
-        self.shard
-            .as_ref()
-            .is_some_and(|facts| facts.shard.count > 1)
-            || self
-                .merged
-                .as_ref()
-                .is_some_and(|merged| !merged.missing.is_empty())
-    }
-
-    pub fn set_elapsed(&mut self, elapsed_s: f64) {
-        self.elapsed_s = elapsed_s;
-        self.tps = self.rate_of(self.measured.transactions.succeeded);
-    }
-
-    /// Successes a second, for a part of the run's transactions.
-    pub fn rate_of(&self, count: u64) -> f64 {
-        crate::stats::ratio(count as f64, self.elapsed_s)
-    }
-}
+pub use warning::Warning;

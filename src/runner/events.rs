@@ -53,7 +53,6 @@ impl Tick {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly all reports are ticks")]
 pub(super) enum Report {
     /// All the worker's clients are connected and set up.
     Ready,

@@ -111,13 +111,14 @@ impl GroupResult {
     /// The time that the counted transactions take with all the clients at work.
     fn time_of_clients(&self, group: &Group, orders: &Orders, workers: &[WorkerResult]) -> f64 {
         let measured = &self.record.measured;
-        let last_phase = self.phases.last().map(|(_, measured)| measured);
-        let at_full_load = last_phase.map_or(0, |measured| measured.transactions.total());
+        let is_closed = group.pacing == Pacing::Closed;
+        // A schedule's rate is known, so only a closed loop leaves its ramp out.
+        let timed = self.phases.last().filter(|_| is_closed).map(|last| &last.1);
+        let at_full_load = timed.unwrap_or(measured).transactions.total();
         // Clients that start together are timed together, as in pgbench.
-        if orders.phases.len() == 1 || at_full_load == 0 {
+        if orders.phases.len() == 1 && group.ramp == 0 || at_full_load == 0 {
             return seconds(self.ended - self.timeline.start);
         }
-        let is_closed = group.pacing == Pacing::Closed;
         let spans = clients_of(workers).map(|client| Span {
             clients: 1,
             length_s: seconds(client.at_work.end - client.at_work.start),

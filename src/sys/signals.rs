@@ -3,13 +3,9 @@
 use std::io;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, Ordering};
-use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-
-/// How long any wait may last before it looks at [`received`] again.
-pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// `timeout` signals a process and then its group, which is one request and not two.
 const ECHO_MICROS: i64 = 50_000;

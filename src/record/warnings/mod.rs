@@ -1,26 +1,11 @@
 //! Signs that a result is not what it seems, each with its remedy.
 
+mod backlog;
 mod storm;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Interval, Record};
+use super::{Interval, Record, Warning};
 use crate::stats::{percent, ratio};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Warning {
-    pub code: String,
-    pub message: String,
-}
-
-impl Warning {
-    pub fn new(code: &str, message: String) -> Self {
-        Warning {
-            code: code.to_owned(),
-            message,
-        }
-    }
-}
+use backlog::tolerated_backlog;
 
 pub const TRANSACTIONS_CANCELLED: &str = "transactions-cancelled";
 
@@ -70,8 +55,6 @@ const STORM_CHECKS: [(&str, Check); 9] = [
 const SATURATED: f64 = 0.9;
 /// Shorter runs say too little about CPU use.
 const SHORTEST_JUDGED_S: f64 = 0.5;
-/// The share of a schedule that may go unserved without a word.
-const TOLERATED_SHORTFALL: f64 = 0.02;
 /// Throughput is unsteady when a third of the run falls this far below another.
 const TOLERATED_DRIFT: f64 = 0.3;
 
@@ -115,11 +98,6 @@ fn no_rows_matched(record: &Record) -> Option<String> {
          suggests. Check that the range of keys (-s, -D) fits the data.",
         worst.empty_searches, worst.searches, worst.text
     ))
-}
-
-/// Each client may be one slot behind at the very end of a healthy run.
-fn tolerated_backlog(transactions: u64, clients: usize) -> f64 {
-    (transactions as f64 * TOLERATED_SHORTFALL).max(clients as f64 + 2.0)
 }
 
 fn rate_not_reached(record: &Record) -> Option<String> {

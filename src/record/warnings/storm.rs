@@ -1,6 +1,6 @@
 //! Signs that a storm was not the one that was asked for.
 
-use super::{TOLERATED_SHORTFALL, tolerated_backlog};
+use super::backlog::{TOLERATED_SHORTFALL, tolerated_backlog};
 use crate::record::{ConnectFailure, Outcome, Record};
 
 pub fn script_errors(record: &Record) -> Option<String> {

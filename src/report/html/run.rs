@@ -291,10 +291,11 @@ fn provenance(record: &Record) -> Section {
         server.database, server.host, server.port
     );
     let cpu = format!(
-        "{} s on {}, the busiest at {}% of a core",
-        format::number(cpu.user_s + cpu.system_s),
+        "{} s on {}, the busiest at {}% of a core; {} s of busy waiting",
+        format::number(cpu.user_s + cpu.system_s - cpu.busy_wait_s),
         format::counted(cpu.threads, "thread"),
-        format::fixed(100.0 * cpu.busiest_thread, 0)
+        format::fixed(100.0 * cpu.busiest_thread, 0),
+        format::number(cpu.busy_wait_s)
     );
     section.table(Table::of_facts([
         ("database", place),

@@ -82,6 +82,6 @@ fn a_rate_ramps_up_with_the_clients_on_any_number_of_jobs() {
         });
         // A quarter of the time each at 200, 400, 600 and 800.
         assert_near(record.measured.transactions.succeeded as f64, 5000.0, 0.05);
-        assert_near(record.tps, 800.0, 0.05);
+        assert_near(record.tps, 500.0, 0.05);
     }
 }

@@ -42,8 +42,11 @@ fn a_script_of_fixed_length_gives_clients_over_length() {
         if case % 5 == 2 {
             (load.connect_per_transaction, server.log_in) = (true, length / 3);
         }
-        let record = server.benchmark(&load);
         let expected = load.clients as f64 / seconds(length + server.log_in);
+        if case % 5 == 3 {
+            server.log_in = length / 3;
+        }
+        let record = server.benchmark(&load);
         let latency = &record.measured.latency_ms;
         assert!(
             (record.tps / expected - 1.0).abs() < 0.01,

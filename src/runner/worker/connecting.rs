@@ -11,7 +11,7 @@ use crate::record::Outage;
 use crate::runner::events::Report;
 use crate::runner::outages::ClientOutage;
 use crate::runner::system::{Connection, Interest, LoggedIn, System};
-use crate::scenario::Lifecycle;
+use crate::scenario::{Lifecycle, Pacing};
 use crate::stats::{Micros, NEVER, SECOND, Verdict, seconds};
 use crate::wire::frontend::TERMINATE;
 
@@ -116,6 +116,13 @@ impl<S: System> Worker<'_, S> {
         (slot.failed_attempts, slot.preparing, slot.has_queried) = (0, false, false);
         if let Some(outage) = &mut slot.outage {
             outage.back_at = Some(self.cx.now);
+        } else if slot.is_under_way() && self.group.lifecycle == Lifecycle::Persistent {
+            // In a ramp as before a run, the first log-in is no part of the time at work.
+            slot.note_length(self.cx.now);
+            slot.started = self.cx.now;
+            if self.group.pacing == Pacing::Closed {
+                slot.time.at_work.start = self.cx.now;
+            }
         }
         self.watch(index, Interest::Reading);
         if self.cx.workload.has_setup() {

@@ -6,7 +6,7 @@ use crate::runner::agenda::Orders;
 use crate::runner::events::{BusyClient, ClientTime, Report, Tick, WorkerResult};
 use crate::runner::outages::SHORTEST_STALL;
 use crate::runner::system::{Connection, System, Wake};
-use crate::scenario::Lifecycle;
+use crate::scenario::{Lifecycle, Pacing};
 use crate::stats::{Micros, NEVER, ratio, seconds};
 use crate::sys::clock;
 
@@ -122,7 +122,9 @@ impl<S: System> Worker<'_, S> {
         self.look_up_phase();
         for slot in &mut self.slots {
             // A transaction under way counts in the next phase, so all its time does too.
-            slot.time.at_work.start = slot.started.min(end);
+            if !was_measured || self.group.pacing == Pacing::Closed {
+                slot.time.at_work.start = slot.started.min(end);
+            }
             if !was_measured {
                 let began = if slot.pending { end } else { slot.began };
                 slot.scheduled = slot.scheduled.max(began.min(end));
