@@ -99,7 +99,7 @@ fn logging(load: &Load) -> Result<(), Failure> {
             ),
         ),
         (
-            duration % interval != 0,
+            !duration.is_multiple_of(interval),
             &format!(
                 "duration ({duration}) must be a multiple of aggregation interval ({interval})"
             ),

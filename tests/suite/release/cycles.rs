@@ -10,9 +10,6 @@ use regex::Regex;
 
 use super::layers::sources;
 
-/// The modules that are yet to be untangled.
-const TANGLED: &[&str] = &["experiment", "record", "runner"];
-
 /// Such as `script::parse::meta`. The crate's root is empty.
 type Module = String;
 
@@ -131,10 +128,7 @@ fn no_files_import_each_other_in_a_circle() {
         let module = name.trim_end_matches("/mod").replace('/', "::");
         (module, Imports::of(&file.code))
     });
-    let is_excused = |cycle: &String| TANGLED.contains(&cycle.split([':', ' ']).next().unwrap());
-    let (excused, cycles): (Vec<_>, Vec<_>) =
-        (Crate(files.collect()).cycles().into_iter()).partition(is_excused);
-    println!("{}", excused.join("\n"));
+    let cycles = Crate(files.collect()).cycles();
     assert!(cycles.is_empty(), "\n{}", cycles.join("\n"));
 }
 
