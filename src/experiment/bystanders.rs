@@ -36,7 +36,8 @@ pub struct Recovery {
     start: Micros,
     storm_start: Micros,
     storm_end: Micros,
-    before: Interval,
+    /// Before, during and after the storm.
+    periods: [Option<Interval>; 3],
     /// The latest ticks after the storm.
     recent: VecDeque<Interval>,
     /// From the end of the storm.
@@ -51,7 +52,7 @@ impl Recovery {
             start: NEVER,
             storm_start: NEVER,
             storm_end: NEVER,
-            before: Interval::default(),
+            periods: Default::default(),
             recent: VecDeque::new(),
             recovered_after: None,
         }
@@ -64,12 +65,7 @@ impl Recovery {
             Event::Ended(0, end) => self.storm_end = *end,
             Event::Tick(1, tick) if tick.number >= 0 => {
                 let end = self.start + micros(tick.interval.end_s());
-                if end <= self.storm_start {
-                    self.before.extend(&tick.interval);
-                } else if self.start_of(&tick.interval) >= self.storm_end {
-                    self.recovered_after =
-                        self.recovered_after.or_else(|| self.add(&tick.interval));
-                }
+                self.sort(&tick.interval, end);
                 if self.recovered_after.is_some() && end - self.storm_end >= self.settle {
                     return ControlFlow::Break(());
                 }
@@ -77,6 +73,22 @@ impl Recovery {
             _ => {}
         }
         ControlFlow::Continue(())
+    }
+
+    fn sort(&mut self, tick: &Interval, end: Micros) {
+        let longest = micros(tick.latency_ms.max_ms() / 1e3);
+        if end <= self.storm_start {
+            extend(&mut self.periods[0], tick);
+        } else if self.start_of(tick) < self.storm_end || end - longest < self.storm_end {
+            // The storm lasts, for the bystanders, until what it held up has ended.
+            let after = self.periods[2].take();
+            after.iter().chain([tick]).for_each(|interval| extend(&mut self.periods[1], interval));
+            self.recent.clear();
+            self.recovered_after = None;
+        } else {
+            extend(&mut self.periods[2], tick);
+            self.recovered_after = self.recovered_after.or_else(|| self.add(tick));
+        }
     }
 
     fn start_of(&self, interval: &Interval) -> Micros {
@@ -91,9 +103,10 @@ impl Recovery {
         }
         let mut window = Interval::default();
         self.recent.iter().for_each(|tick| window.extend(tick));
-        let normal = RECOVERED_FACTOR * self.before.latency_ms.mean_ms() + RECOVERED_SLACK_MS;
+        let before = self.periods[0].as_ref()?;
+        let normal = RECOVERED_FACTOR * before.latency_ms.mean_ms() + RECOVERED_SLACK_MS;
         let is_healthy = self.recent.len() == RECOVERY_TICKS
-            && !self.before.latency_ms.is_empty()
+            && !before.latency_ms.is_empty()
             && window.transactions.failed == 0
             && window.latency_ms.mean_ms() <= normal;
         // A stall shows in the tick that it ends in, so quiet ticks at the start prove nothing.
@@ -109,24 +122,11 @@ impl Recovery {
         if measured.clients_lost > 0 {
             caller.warn(format!("{} bystander(s) aborted", measured.clients_lost));
         }
-        for interval in &mut measured.series.intervals {
+        let mut periods = self.periods.clone();
+        for interval in periods.iter_mut().flatten().chain(&mut measured.series.intervals) {
             interval.start_s -= seconds(self.storm_start - self.start);
         }
-        let mut periods = seen.phases.into_iter().map(|(time, measured)| {
-            let mut period = Interval {
-                start_s: seconds(time.start - self.storm_start),
-                clients: self.clients as u64,
-                lag_us: measured.lag_ms.moments().sum,
-                connections_established: measured.connections.established,
-                connections_failed: measured.connections.failed,
-                transactions: measured.transactions,
-                latency_ms: measured.latency_ms,
-                ..Interval::default()
-            };
-            period.end_at(seconds(time.end - self.storm_start));
-            period
-        });
-        let [before, during, after] = [(); 3].map(|()| periods.next().unwrap_or_default());
+        let [before, during, after] = periods.map(Option::unwrap_or_default);
         Bystanders {
             clients: self.clients,
             before,
@@ -143,5 +143,12 @@ impl Recovery {
             errors: measured.errors,
             series: measured.series,
         }
+    }
+}
+
+fn extend(period: &mut Option<Interval>, later: &Interval) {
+    match period {
+        Some(earlier) => earlier.extend(later),
+        None => *period = Some(later.clone()),
     }
 }

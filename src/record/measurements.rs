@@ -9,6 +9,9 @@ use super::connections::add_counts;
 use super::{Connections, Outage, Series};
 use crate::stats::{Counts, Distribution};
 
+/// A client is starved from this many times the usual length of a transaction.
+const STARVATION_FACTOR: f64 = 4.0;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Measurements {
     pub transactions: Counts,
@@ -32,6 +35,9 @@ pub struct Measurements {
     /// Server errors by SQLSTATE.
     pub errors: BTreeMap<String, u64>,
     pub outages: Vec<Outage>,
+    /// For each client that spent over half the run on one transaction, how long that was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub long_waits_s: Vec<f64>,
     pub connections: Connections,
     pub scripts: Vec<ScriptResult>,
     #[serde(flatten)]
@@ -79,6 +85,7 @@ impl Measurements {
         self.setup_s += other.setup_s;
         add_counts(&mut self.errors, &other.errors);
         self.merge_outages(&other.outages);
+        self.long_waits_s.extend(&other.long_waits_s);
         self.connections.merge(&other.connections);
         self.series.merge(&other.series);
         for (script, addend) in self.scripts.iter_mut().zip(&other.scripts) {
@@ -91,9 +98,9 @@ impl Measurements {
         Outage::join_overlapping(&mut self.outages);
     }
 
-    /// With the time to connect, for clients that `reconnect` for each transaction.
-    pub fn shortest_transaction_s(&self, reconnects: bool) -> f64 {
-        let connecting = if reconnects {
+    /// With the time to connect, if each transaction has to.
+    pub fn shortest_transaction_s(&self, with_connecting: bool) -> f64 {
+        let connecting = if with_connecting {
             self.connections.time_ms.moments().min
         } else {
             0
@@ -101,14 +108,20 @@ impl Measurements {
         (self.latency_ms.moments().min + connecting) as f64 / 1e6
     }
 
+    /// The clients whose long wait is not just what their script takes.
+    pub fn count_starved(&self, with_connecting: bool) -> usize {
+        let shortest_s = STARVATION_FACTOR * self.usual_transaction_s(with_connecting);
+        self.long_waits_s.iter().filter(|&&wait_s| wait_s >= shortest_s).count()
+    }
+
     /// How long the slowest script takes when it is not kept waiting, which most may have been.
-    pub fn usual_transaction_s(&self, reconnects: bool) -> f64 {
+    pub fn usual_transaction_s(&self, with_connecting: bool) -> f64 {
         let quick_s = |times: &Distribution| times.percentile_ms(25.0) / 1e3;
         let scripts = self
             .scripts
             .iter()
             .map(|script| quick_s(&script.latency_ms));
-        let connecting_s = if reconnects {
+        let connecting_s = if with_connecting {
             quick_s(&self.connections.time_ms)
         } else {
             0.0

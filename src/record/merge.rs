@@ -3,6 +3,7 @@
 use super::shard::{Merged, MergedShard, Shard, ShardFacts, name_shards};
 use super::throughput::{self, Span};
 use super::{Options, Outcome, Record, Shape, Threshold, Warning, warnings};
+use crate::stats::ratio;
 
 const SHARDS_MISSING: &str = "shards-missing";
 
@@ -100,6 +101,8 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     others.iter().for_each(|part| record.add(&part.record));
     record.measured.series.fold_short_tail();
     record.set_elapsed(elapsed_s(&parts, &record));
+    // A shard whose clients all starved took their waits for the usual.
+    record.starved_clients = (record.measured).count_starved(record.options.connect_per_transaction);
     record.started_at = facts.start_at + record.options.warmup_s;
 
     if let Some(observation) = &mut record.observation {
@@ -142,30 +145,31 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
 
 /// After a warm-up or a ramp, shards are out of step as their clients are.
 fn elapsed_s(parts: &[Part], sum: &Record) -> f64 {
-    let options = &sum.options;
-    let is_closed = options.rate.is_none();
-    let spans = parts.iter().map(|part| {
-        let length_s = part.record.elapsed_s;
-        let ran_its_number =
-            options.transactions.is_some() && part.record.outcome == Outcome::Completed;
+    let (options, total) = (&sum.options, sum.measured.transactions.total());
+    let span = |part: &Part| {
         Some(Span {
             clients: part.record.options.clients,
-            length_s,
-            end_s: part
-                .facts
-                .ended_s
-                .filter(|_| options.warmup_s + options.ramp_s > 0.0)?,
-            head_start_s: match is_closed && ran_its_number {
-                true => (options.ramp_s - options.warmup_s).max(0.0),
-                false => 0.0,
-            },
+            transactions: part.record.measured.transactions.total(),
+            length_s: part.record.elapsed_s,
+            end_s: part.facts.ended_s?,
         })
-    });
-    if spans.clone().any(|span| span.is_none()) {
+    };
+    let spans: Option<Vec<Span>> = parts.iter().map(span).collect();
+    let Some(spans) = spans.filter(|_| options.warmup_s + options.ramp_s > 0.0 && total > 0) else {
         return (parts.iter().map(|part| part.record.elapsed_s)).fold(0.0, f64::max);
-    }
+    };
+    let is_closed = options.rate.is_none();
     let shortest_s = (sum.measured).shortest_transaction_s(options.connect_per_transaction);
-    throughput::time_at_work(spans.flatten(), if is_closed { shortest_s } else { 0.0 })
+    let mut rate = throughput::sum_of_rates(&spans, if is_closed { shortest_s } else { 0.0 });
+    let ramp_end_s = options.ramp_s - options.warmup_s;
+    if is_closed && options.transactions.is_some() && ramp_end_s > 0.0 {
+        let ends_s = spans.iter().map(|span| span.end_s);
+        if sum.outcome != Outcome::Completed || ends_s.clone().any(|end_s| end_s < ramp_end_s) {
+            return ends_s.fold(0.0, f64::max);
+        }
+        rate = rate.max(throughput::rate_of_all_at_the_slowest(&spans));
+    }
+    ratio(total as f64, rate)
 }
 
 fn check(sorted: &[Part]) -> Result<(), String> {
@@ -193,7 +197,6 @@ impl Record {
         self.measured.merge(&other.measured);
         self.outcome = self.outcome.max(other.outcome);
         self.initial_connection_ms = self.initial_connection_ms.max(other.initial_connection_ms);
-        self.starved_clients = self.starved_clients.saturating_add(other.starved_clients);
 
         let (options, addend) = (&mut self.options, &other.options);
         options.clients = options.clients.saturating_add(addend.clients);

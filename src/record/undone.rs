@@ -12,6 +12,9 @@ use crate::stats::{Distribution, ratio};
 /// What fell due this close to the end of a healthy run may not have started.
 const LAST_MOMENT_S: f64 = 0.1;
 
+/// A client that loses its connection this close to the end may not be back in time.
+const LAST_RECONNECTION_S: f64 = 0.5;
+
 /// In transactions.
 #[derive(Clone, Copy, Debug)]
 pub struct Undone {
@@ -67,12 +70,24 @@ fn unsent(record: &Record) -> u64 {
     if is_scheduled(record) {
         return record.starved_clients as u64;
     }
+    // A number of transactions is sent in the end, and the waits are in their latency.
+    if record.options.transactions.is_some() {
+        return 0;
+    }
     let clients = record.options.clients as f64;
-    let disconnected_s = record.measured.outages.iter().map(|outage| {
+    let in_outages_s = record.measured.outages.iter().map(|outage| {
         let measured_s = outage.end_s().min(record.elapsed_s) - outage.start_s.max(0.0);
-        measured_s.max(0.0) * clients.min(outage.connections_lost as f64)
+        // A stall loses no connection, and serves nobody.
+        let idle = Some(outage.connections_lost).filter(|&lost| lost > 0);
+        measured_s.max(0.0) * idle.map_or(clients, |lost| clients.min(lost as f64))
     });
-    let idle = record.starved_clients as f64 + ratio(disconnected_s.sum(), record.elapsed_s);
+    let waits_s = &record.measured.long_waits_s;
+    let share_waited = match waits_s.len() {
+        0 => 1.0,
+        count => ratio(waits_s.iter().sum(), count as f64 * record.elapsed_s).min(1.0),
+    };
+    let starved = record.starved_clients as f64 * share_waited;
+    let idle = starved.max(ratio(in_outages_s.sum(), record.elapsed_s));
     let sent = record.measured.transactions.total() as f64;
     (sent * idle / (clients - idle).max(clients / 1e3)).ceil() as u64
 }
@@ -131,6 +146,10 @@ pub fn why_incomplete(record: &Record) -> Option<&'static str> {
             "the run was aborted",
         ),
         (lacks_shards, "shards are missing"),
+        (
+            (record.measured.outages.last()).is_some_and(|last| !last.recovered && last.duration_s > LAST_RECONNECTION_S),
+            "the run ended in an outage",
+        ),
         (
             counts.total() == counts.skipped && counts.unknown == 0,
             "nothing was measured",

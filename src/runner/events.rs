@@ -89,12 +89,12 @@ pub(super) struct WorkerResult {
 /// A client's time in a run.
 #[derive(Clone, Default)]
 pub(super) struct ClientTime {
-    /// From the start of its first transaction that counts in the last phase, to its end.
+    /// What its rate is taken from: without a warm-up, and in a closed loop without a ramp.
+    pub transactions: u64,
+    /// From the start of the first of those to the client's end.
     pub at_work: Range<Micros>,
-    /// If it ran its number of transactions: for how long it did so before all clients had started.
-    pub head_start: Micros,
-    /// Its longest measured transaction, with connecting.
-    pub longest: Range<Micros>,
+    /// The longest part of the measured time that it spent on one transaction, with connecting.
+    pub longest_wait: Micros,
 }
 
 /// A worker's way to its session. Sending never waits.

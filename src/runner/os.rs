@@ -3,6 +3,7 @@
 //! Log-ins, shell commands and cancel requests are tasks on a tokio runtime. Open connections are
 //! in a poll of their own, so a worker without tasks makes one system call to wait and no more.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
@@ -39,6 +40,7 @@ const WAITS_UNTIL_UNWATCHED: u32 = 64;
 const LONGEST_LOOK: Micros = 10;
 /// Each cancel request costs the server a process, and the client a descriptor.
 const MOST_CANCEL_REQUESTS: usize = 64;
+const MOST_LEFT_RUNNING: usize = 10_000;
 
 pub struct Os {
     connector: Arc<Connector>,
@@ -52,6 +54,8 @@ pub struct Os {
     alarm: Alarm,
     bell: Arc<Bell>,
     busy_wait: Option<BusyWait>,
+    /// The latest connections that were closed with a statement running.
+    left_running: VecDeque<CancelKey>,
 }
 
 pub struct Socket {
@@ -81,6 +85,7 @@ impl Os {
             alarm: Alarm::new(poll.registry(), ALARM)?,
             bell: Arc::new(Bell(mio::Waker::new(poll.registry(), MAIL)?)),
             busy_wait: sys::preemption_counter().map(BusyWait::new),
+            left_running: VecDeque::new(),
             poll,
         })
     }
@@ -280,14 +285,22 @@ impl System for Os {
     }
 
     fn cancel(&mut self, sockets: &[&Socket], limit: Micros) {
-        let requests = futures_util::stream::iter(sockets);
-        let all = requests.for_each_concurrent(MOST_CANCEL_REQUESTS, |socket| async {
+        let left_running = std::mem::take(&mut self.left_running);
+        let keys = sockets.iter().map(|socket| &socket.cancel);
+        let requests = futures_util::stream::iter(keys.chain(left_running.iter().rev()));
+        let all = requests.for_each_concurrent(MOST_CANCEL_REQUESTS, |key| async {
             // Nothing more can be done about a request that fails.
-            let _ = net::cancel(&socket.cancel).await;
+            let _ = net::cancel(key).await;
         });
         let limit = Duration::from_micros(limit.max(0) as u64);
-        self.runtime
-            .block_on(async { tokio::time::timeout(limit, all).await.ok() });
+        (self.runtime).block_on(async { tokio::time::timeout(limit, all).await.ok() });
+    }
+
+    fn cancel_later(&mut self, socket: &Socket) {
+        if self.left_running.len() == MOST_LEFT_RUNNING {
+            self.left_running.pop_front();
+        }
+        self.left_running.push_back(socket.cancel.clone());
     }
 }
 

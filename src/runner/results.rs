@@ -8,12 +8,10 @@ use super::outages::{SHORTEST_STALL, common_to_all};
 use crate::record::throughput::{self, Span};
 use crate::record::{ClientCpu, Measurements, Outage, Outcome, Record, Series};
 use crate::scenario::{Group, Lifecycle, Pacing};
-use crate::stats::{Micros, NEVER, micros, ratio, seconds};
+use crate::stats::{Micros, micros, seconds};
 
-/// A pause of all clients is a stall, and one client's wait is starvation, from this many times
-/// the usual length of a transaction.
+/// A pause of all clients is a stall from this many times the usual length of a transaction.
 const STALL_FACTOR: Micros = 10;
-const STARVATION_FACTOR: Micros = 4;
 
 /// What one run of a session leaves behind.
 pub struct Results {
@@ -31,8 +29,6 @@ pub struct GroupResult {
     pub timeline: Timeline,
     /// Of the measured phases, without what was asked or found out about the server.
     pub record: Record,
-    /// The measured phases apart, each with its time.
-    pub phases: Vec<(Range<Micros>, Measurements)>,
     pub warmup_transactions: u64,
     pub ended: Micros,
 }
@@ -47,15 +43,14 @@ impl GroupResult {
         let timeline = orders.timeline;
         let ended = workers.iter().map(|worker| worker.ended).max()?;
         let (mut phases, mut warmup_transactions) = (Vec::new(), 0);
-        for (index, &(start, is_measured)) in orders.phases.iter().enumerate() {
+        for (index, &(_, is_measured)) in orders.phases.iter().enumerate() {
             let measured = sum(workers.iter().map(|worker| &worker.phases[index]));
-            let end = orders.phases.get(index + 1).map_or(NEVER, |next| next.0);
             match is_measured {
-                true => phases.push((start.min(ended)..end.min(ended), measured)),
+                true => phases.push(measured),
                 false => warmup_transactions += measured.transactions.succeeded,
             }
         }
-        let mut measured = sum(phases.iter().map(|(_, measured)| measured));
+        let mut measured = sum(phases.iter());
         measured.series = series;
         // A shard's intervals must stay aligned with the other shards' until they are merged.
         if group.shard.is_none() {
@@ -78,7 +73,6 @@ impl GroupResult {
                 measured,
                 ..Record::default()
             },
-            phases,
             warmup_transactions,
             ended,
         };
@@ -111,57 +105,52 @@ impl GroupResult {
     /// The time that the counted transactions take with all the clients at work.
     fn time_of_clients(&self, group: &Group, orders: &Orders, workers: &[WorkerResult]) -> f64 {
         let measured = &self.record.measured;
-        let is_closed = group.pacing == Pacing::Closed;
-        // A schedule's rate is known, so only a closed loop leaves its ramp out.
-        let timed = self.phases.last().filter(|_| is_closed).map(|last| &last.1);
-        let at_full_load = timed.unwrap_or(measured).transactions.total();
-        // Clients that start together are timed together, as in pgbench.
-        if orders.phases.len() == 1 && group.ramp == 0 || at_full_load == 0 {
-            return seconds(self.ended - self.timeline.start);
-        }
-        let spans = clients_of(workers).map(|client| Span {
+        let span = |client: &ClientTime| Span {
             clients: 1,
+            transactions: client.transactions,
             length_s: seconds(client.at_work.end - client.at_work.start),
             end_s: seconds(client.at_work.end),
-            head_start_s: seconds(if is_closed { client.head_start } else { 0 }),
-        });
-        let reconnects = group.lifecycle == Lifecycle::PerTransaction;
-        let shortest_s = measured.shortest_transaction_s(reconnects);
-        let time = throughput::time_at_work(spans, if is_closed { shortest_s } else { 0.0 });
-        time * ratio(measured.transactions.total() as f64, at_full_load as f64)
+        };
+        let spans: Vec<Span> = clients_of(workers).map(span).collect();
+        let is_closed = group.pacing == Pacing::Closed;
+        let shortest_s = measured.shortest_transaction_s(group.connects_each_time());
+        let mut rate = throughput::sum_of_rates(&spans, if is_closed { shortest_s } else { 0.0 });
+        let is_ramp_measured = orders.phases.iter().filter(|phase| phase.1).count() > 1;
+        if let (Some(each), true) = (group.transactions, is_closed && is_ramp_measured) {
+            let total = measured.transactions.total();
+            let all_ran = Some(total) == each.checked_mul(spans.len() as u64);
+            let together = f64::from(all_ran) * throughput::rate_of_all_at_the_slowest(&spans);
+            rate = if together > 0.0 { rate.max(together) } else { 0.0 };
+        }
+        // Clients that start together are timed together, as in pgbench.
+        match orders.phases.len() == 1 && group.ramp == 0 || rate == 0.0 {
+            true => seconds(self.ended - self.timeline.start),
+            false => measured.transactions.total() as f64 / rate,
+        }
     }
 
-    /// Finds the stalls of all the clients, and the clients that waited while others were served.
+    /// Finds the clients' longest waits, and the stalls of all of them.
     fn find_long_waits(&mut self, group: &Group, workers: &[WorkerResult]) {
         let (start, measured) = (self.timeline.start, &mut self.record.measured);
-        let reconnects = group.lifecycle == Lifecycle::PerTransaction;
-        let usual = micros(measured.usual_transaction_s(reconnects));
-        let stalls = common_to_all(workers.iter().map(|worker| &worker.stalls[..]), self.ended);
-
-        let shortest = (STARVATION_FACTOR * usual)
-            .max(SHORTEST_STALL)
-            .max((self.ended - start) / 2);
-        let is_starved = |client: &&ClientTime| {
-            let Range { start, end } = client.longest;
-            let overlap =
-                |stall: &Range<Micros>| (end.min(stall.end) - start.max(stall.start)).max(0);
-            end - start >= shortest && 2 * stalls.iter().map(overlap).sum::<Micros>() < end - start
-        };
-        self.record.starved_clients = clients_of(workers).filter(is_starved).count();
-
-        if group.rules.reconnect {
-            let is_unusual =
-                |stall: &&Range<Micros>| stall.end - stall.start > STALL_FACTOR * usual;
-            let outages = stalls.iter().filter(is_unusual).map(|stall| Outage {
-                start_s: seconds(stall.start - start),
-                duration_s: seconds(stall.end - stall.start),
-                connections_lost: 0,
-                recovered: stall.end < self.ended || measured.cancelled == 0,
-                cause: None,
-            });
-            let outages: Vec<Outage> = outages.collect();
-            measured.merge_outages(&outages);
+        let long = SHORTEST_STALL.max((self.ended - start) / 2);
+        let waits = clients_of(workers).map(|client| client.longest_wait);
+        measured.long_waits_s = waits.filter(|&wait| wait >= long).map(seconds).collect();
+        self.record.starved_clients = measured.count_starved(group.connects_each_time());
+        if !group.rules.reconnect {
+            return;
         }
+        let usual = micros(measured.usual_transaction_s(group.connects_each_time()));
+        let stalls = common_to_all(workers.iter().map(|worker| &worker.stalls[..]), self.ended);
+        let is_unusual = |stall: &&Range<Micros>| stall.end - stall.start > STALL_FACTOR * usual;
+        let outages = stalls.iter().filter(is_unusual).map(|stall| Outage {
+            start_s: seconds(stall.start - start),
+            duration_s: seconds(stall.end - stall.start),
+            connections_lost: 0,
+            recovered: stall.end < self.ended || measured.cancelled == 0,
+            cause: None,
+        });
+        let outages: Vec<Outage> = outages.collect();
+        measured.merge_outages(&outages);
     }
 }
 

@@ -51,6 +51,10 @@ pub trait System: Send + 'static {
 
     /// Asks the server to cancel what these run, and waits at most `limit` for it to take note.
     fn cancel(&mut self, connections: &[&Self::Connection], limit: Micros);
+
+    /// Adds a connection that is about to be closed to the next call of `cancel`. Cancelling at
+    /// once would add connections to a storm.
+    fn cancel_later(&mut self, connection: &Self::Connection);
 }
 
 /// Reads and writes never block.

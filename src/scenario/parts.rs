@@ -130,6 +130,11 @@ pub struct Phase {
 }
 
 impl Group {
+    /// Whether each transaction has a connection of its own.
+    pub fn connects_each_time(&self) -> bool {
+        !matches!(self.lifecycle, Lifecycle::Persistent)
+    }
+
     /// When a client starts, counted from the start of the group.
     pub fn start_of(&self, client: usize) -> Micros {
         (self.ramp as f64 / self.clients as f64 * client as f64) as Micros

@@ -232,7 +232,8 @@ fn clients_lost(record: &Record) -> Option<String> {
 
 fn clients_starved(record: &Record) -> Option<String> {
     let (starved, clients) = (record.starved_clients, record.options.clients);
-    (starved > 0).then(|| {
+    // When all wait, the latency and the time series show it.
+    (starved > 0 && starved < clients).then(|| {
         format!(
             "{starved} of {clients} clients waited over half the run for one transaction while others \
              were served, so the percentiles hardly show them. Look for a pooler in session mode \
@@ -245,8 +246,8 @@ fn clients_ended_early(record: &Record) -> Option<String> {
     let options = &record.options;
     let is_closed = options.transactions.is_some() && options.rate.is_none();
     (is_closed && options.ramp_s > options.warmup_s && options.clients > 1).then(|| {
-        "with -t, the clients that --ramp starts first also end first, so tps is what all of them \
-         would reach at the measured latency. Use -T, or a --warmup as long as the ramp."
+        "with -t, the clients that --ramp starts first also end first, so tps may be lower than all of \
+         them together can reach. Use -T, or a --warmup as long as the ramp."
             .to_owned()
     })
 }

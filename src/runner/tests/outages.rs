@@ -1,7 +1,7 @@
 //! Clients that are not served: outages, stalls and starvation.
 
 use super::simulation::{MS, Reply, Server, assert_near, load, load_of};
-use crate::record::{Outage, Record};
+use crate::record::{Outage, Record, Threshold};
 use crate::scenario::Load;
 use crate::stats::SECOND;
 
@@ -92,7 +92,7 @@ fn a_stall_is_an_outage_and_a_slow_script_is_not() {
         );
         let outage = only_outage(&record);
         assert_near(outage.duration_s, 4.0, 0.02);
-        assert_eq!((outage.connections_lost, record.starved_clients), (0, 0));
+        assert_eq!(outage.connections_lost, 0);
     }
     let slow = reconnecting(&Server::taking(3 * SECOND), load(2, 7.0));
     assert_eq!((slow.measured.outages.len(), slow.starved_clients), (0, 0));
@@ -111,4 +111,19 @@ fn clients_that_wait_while_others_are_served_are_starved() {
         assert_eq!(server.benchmark(&load).starved_clients, 16);
     }
     assert_eq!(server.benchmark(&load(8, 3.0)).starved_clients, 0);
+}
+
+#[test]
+fn a_server_that_is_frozen_or_gone_for_most_of_the_run_meets_no_threshold() {
+    let meets = |record: &Record, text: &str| text.parse::<Threshold>().unwrap().check(record).met;
+    let mut frozen = Server::taking(10 * MS);
+    assert!(meets(&frozen.benchmark(&load(4, 4.0)), "p95<50ms"));
+    frozen.frozen = 500 * MS..3900 * MS;
+    assert!(!meets(&frozen.benchmark(&load(4, 4.0)), "p95<50ms"));
+    frozen.frozen = SECOND..2 * SECOND;
+    assert!(!meets(&reconnecting(&frozen, load(4, 4.0)), "p95<50ms"));
+
+    let mut gone = failing_over(|_| Reply::HangUp);
+    gone.down = SECOND..60 * SECOND;
+    assert!(!meets(&reconnecting(&gone, load(3, 4.0)), "failures<2%"));
 }

@@ -38,6 +38,9 @@ fn a_script_of_fixed_length_gives_clients_over_length() {
         let mut load = any_load(seconds(length), &mut random);
         if case % 4 == 1 {
             (load.duration_s, load.transactions) = (None, Some(1 + random.up_to(5)));
+            // The first client is still at work when the last starts.
+            let each_s = seconds(length) * (load.transactions.unwrap() as f64 - 0.5);
+            load.ramp_s = load.ramp_s.min(if load.warmup_s > 0.0 { load.warmup_s } else { each_s });
         }
         if case % 5 == 2 {
             (load.connect_per_transaction, server.log_in) = (true, length / 3);
@@ -85,6 +88,27 @@ fn clients_that_are_served_in_turn_do_not_add_up() {
         ..load(24, 0.0)
     };
     assert_near(server.benchmark(&in_waves).tps, 800.0, 0.01);
+}
+
+#[test]
+fn clients_that_wait_through_the_warm_up_take_nothing_from_the_others() {
+    let mut server = Server::taking(10 * MS);
+    server.pool = 4;
+    for (warmup_s, ramp_s) in [(5.0, 0.0), (0.0, 2.0)] {
+        let load = Load { warmup_s, ramp_s, ..load(12, 5.0) };
+        assert_near(server.benchmark(&load).tps, 400.0, 0.02);
+    }
+}
+
+#[test]
+fn clients_that_end_one_by_one_are_not_credited_with_more_than_the_server_can_do() {
+    let mut server = Server::taking(100 * MS);
+    server.is_serial = true;
+    for (each, ramp_s) in [(2, 3.0), (5, 3.0), (5, 0.5), (30, 3.0), (30, 1.0)] {
+        let load = Load { duration_s: None, transactions: Some(each), ramp_s, ..load(10, 0.0) };
+        let tps = server.benchmark(&load).tps;
+        assert!((6.0..11.0).contains(&tps), "-t {each} --ramp {ramp_s}: {tps} tps");
+    }
 }
 
 #[test]

@@ -337,6 +337,10 @@ impl System for Simulation {
         let world = self.world.lock().unwrap();
         world.server.seen.lock().unwrap().cancel_requests += sockets.len();
     }
+
+    fn cancel_later(&mut self, socket: &Socket) {
+        self.cancel(&[socket], 0);
+    }
 }
 
 impl std::task::Wake for Bell {

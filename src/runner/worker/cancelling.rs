@@ -32,6 +32,9 @@ impl<S: System> Worker<'_, S> {
         let mut waiting: Vec<usize> = (0..self.slots.len()).filter(is_waiting).collect();
         waiting.sort_by_key(|&index| self.slots[index].waiting_since);
         waiting.iter().for_each(|&index| self.listen_again(index));
+        if waiting.is_empty() {
+            self.system.cancel(&[], REQUEST_LIMIT);
+        }
         let (ended, give_up) = (&self.given.cancellations, self.cx.now + LIMIT);
         while !waiting.is_empty() && self.cx.now < give_up {
             let ended_before = ended.load(Relaxed);

@@ -118,7 +118,7 @@ impl<S: System> Worker<'_, S> {
             outage.back_at = Some(self.cx.now);
         } else if slot.is_under_way() && self.group.lifecycle == Lifecycle::Persistent {
             // In a ramp as before a run, the first log-in is no part of the time at work.
-            slot.note_length(self.cx.now);
+            slot.note_wait(self.orders.timeline.start, self.cx.now);
             slot.started = self.cx.now;
             if self.group.pacing == Pacing::Closed {
                 slot.time.at_work.start = self.cx.now;

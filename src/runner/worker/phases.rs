@@ -123,7 +123,7 @@ impl<S: System> Worker<'_, S> {
         for slot in &mut self.slots {
             // A transaction under way counts in the next phase, so all its time does too.
             if !was_measured || self.group.pacing == Pacing::Closed {
-                slot.time.at_work.start = slot.started.min(end);
+                (slot.time.transactions, slot.time.at_work.start) = (0, slot.started.min(end));
             }
             if !was_measured {
                 let began = if slot.pending { end } else { slot.began };
@@ -205,7 +205,7 @@ impl<S: System> Worker<'_, S> {
         self.note_stall(self.run.last_transaction, ended);
         let mut cancelled = 0;
         for slot in self.slots.iter_mut().filter(|slot| slot.is_under_way()) {
-            slot.note_length(ended);
+            slot.note_wait(timeline.start, ended);
             // A cancelled transaction is not counted in the backlog as well.
             slot.pending = false;
             cancelled += 1;
@@ -232,7 +232,7 @@ impl<S: System> Worker<'_, S> {
             let measured = self.recording.take_phase(&mut self.cx);
             self.run.phases.push(measured);
         }
-        let clients = self.client_times();
+        let clients = self.slots.iter().map(|slot| slot.time.clone()).collect();
         let mut run = std::mem::replace(&mut self.run, Run::none());
         if let Some(last) = run.phases.last_mut() {
             last.backlog = untaken.saturating_add(run.unserved);
@@ -261,23 +261,6 @@ impl<S: System> Worker<'_, S> {
         };
         self.given.outbox.send(Report::Done(last_tick, result));
         std::mem::replace(&mut self.orders, Orders::NONE).keep_connections
-    }
-
-    fn client_times(&self) -> Vec<ClientTime> {
-        let timeline = self.orders.timeline;
-        let all_started = timeline.launch + self.group.start_of(self.group.clients - 1);
-        let time = |slot: &Slot<S>| {
-            let started = timeline.launch + self.group.start_of(slot.client.id() as usize);
-            let ran_its_number = Some(slot.completed) == self.group.transactions;
-            ClientTime {
-                head_start: match ran_its_number {
-                    true => (all_started - started.max(timeline.start)).max(0),
-                    false => 0,
-                },
-                ..slot.time.clone()
-            }
-        };
-        self.slots.iter().map(time).collect()
     }
 }
 

@@ -136,12 +136,9 @@ impl<S: System> Slot<S> {
         self.started < NEVER
     }
 
-    /// Notes how long the transaction under way has taken by `now`.
+    /// Notes how long the transaction under way has taken by `now`, since measuring began.
     #[inline]
-    pub fn note_length(&mut self, now: Micros) {
-        let longest = &mut self.time.longest;
-        if now - self.started > longest.end - longest.start {
-            *longest = self.started..now;
-        }
+    pub fn note_wait(&mut self, start: Micros, now: Micros) {
+        self.time.longest_wait = self.time.longest_wait.max(now - self.started.max(start));
     }
 }

@@ -215,7 +215,8 @@ impl<S: System> Worker<'_, S> {
         };
         self.recording.transaction(&ended);
         if is_measured {
-            slot.note_length(now);
+            slot.time.transactions += u64::from(verdict != Verdict::Unknown);
+            slot.note_wait(self.orders.timeline.start, now);
             if let Some(log) = &mut job.log {
                 log.add(&ended, &mut job.sampling);
             }

@@ -184,7 +184,7 @@ impl<S: System> Worker<'_, S> {
                 Step::Receive => self.pace_reading(index, bytes.len(), at),
                 _ => self.reply_ended(index),
             }
-            if !matches!(self.group.lifecycle, Lifecycle::Persistent) {
+            if self.group.connects_each_time() {
                 self.time_query(index, &step, at);
             }
             self.drive(index, Some(step));

@@ -105,6 +105,9 @@ impl<S: System> Worker<'_, S> {
 
     pub(super) fn reply_timed_out(&mut self, index: usize) {
         self.recording.connections.replies_timed_out += 1;
+        if let Some(connection) = &self.slots[index].connection {
+            self.system.cancel_later(connection);
+        }
         self.visit_failed(index);
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::sleep;
 
 use super::{attempts, ms, result_of, storm};
-use crate::support::{Database, Mock, Phase, Reply, number_at};
+use crate::support::{Database, Mock, Phase, Reply, Target, number_at, wait_until};
 
 const PHASES: [&str; 6] = [
     "socket",
@@ -111,6 +111,27 @@ fn bystanders_are_seen_before_during_and_after() {
     assert!(seen("during.latency_ms.p90") >= 150.0, "{output}");
     assert!((0.2..5.0).contains(&seen("recovery_s")), "{output}");
     assert_eq!(attempts(&result), [2, 2, 0]);
+}
+
+#[test]
+fn what_a_storm_held_up_counts_as_during_it() {
+    let output = storm(&Database::empty(), "--burst 1 --hold 1s --bystanders 2 --bystander-file by.sql --settle 300ms")
+        .file("by.sql", "SELECT pg_advisory_xact_lock_shared(7), pg_sleep(0.01);")
+        .script("SELECT pg_advisory_lock(7);")
+        .run();
+    let result = output.succeeds().result("result.json");
+    let slowest = |period| number_at(&result, &format!("storm.bystanders.{period}.latency_ms.max"));
+    assert!(slowest("during") > 900.0 && slowest("after") < 900.0, "{output}");
+}
+
+#[test]
+fn statements_that_timed_out_do_not_outlive_the_storm() {
+    let db = Database::empty();
+    let command = storm(&db, "--burst 3 --timeout 1s").script("SELECT pg_sleep(600);");
+    command.run().succeeds();
+    let sleeping = "SELECT count(*) FROM pg_stat_activity \
+        WHERE datname = current_database() AND wait_event = 'PgSleep'";
+    wait_until("no statement is left", || db.count(sleeping) == 0);
 }
 
 #[test]
