@@ -82,7 +82,10 @@ impl Recovery {
         } else if self.start_of(tick) < self.storm_end || end - longest < self.storm_end {
             // The storm lasts, for the bystanders, until what it held up has ended.
             let after = self.periods[2].take();
-            after.iter().chain([tick]).for_each(|interval| extend(&mut self.periods[1], interval));
+            after
+                .iter()
+                .chain([tick])
+                .for_each(|interval| extend(&mut self.periods[1], interval));
             self.recent.clear();
             self.recovered_after = None;
         } else {
@@ -123,7 +126,11 @@ impl Recovery {
             caller.warn(format!("{} bystander(s) aborted", measured.clients_lost));
         }
         let mut periods = self.periods.clone();
-        for interval in periods.iter_mut().flatten().chain(&mut measured.series.intervals) {
+        for interval in periods
+            .iter_mut()
+            .flatten()
+            .chain(&mut measured.series.intervals)
+        {
             interval.start_s -= seconds(self.storm_start - self.start);
         }
         let [before, during, after] = periods.map(Option::unwrap_or_default);

@@ -15,6 +15,8 @@ use crate::scenario::{Scenario, StormLoad};
 
 /// The search stops once the highest rate that passed is this close to the lowest that did not.
 const SEARCH_PRECISION: f64 = 1.1;
+/// A step is missed if serving its arrivals takes this many times its duration.
+const LONGEST_SERVING: f64 = 1.5;
 const MOST_STEPS: usize = 20;
 /// Lets the previous step's backends exit.
 const PAUSE_BETWEEN_STEPS: Duration = Duration::from_millis(300);
@@ -151,7 +153,10 @@ fn judge(rate: f64, record: &Record) -> SearchStep {
             .iter()
             .any(|warning| codes.contains(&warning.code.as_str()))
     };
-    let delivered = !warned(&[warnings::RATE_NOT_REACHED]);
+    // A short step can meet a generous threshold while its queue grows without bound.
+    let serving_s = record.elapsed_s - record.measured.shortest_transaction_s(false);
+    let kept_up = serving_s <= LONGEST_SERVING * record.options.duration_s.unwrap_or(0.0).max(1.0);
+    let delivered = kept_up && !warned(&[warnings::RATE_NOT_REACHED]);
     SearchStep {
         rate,
         passed: delivered && record.thresholds.iter().all(|result| result.met),

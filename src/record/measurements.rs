@@ -20,6 +20,9 @@ pub struct Measurements {
     /// On a schedule: latency from the actual start, and how late that start was.
     pub service_time_ms: Distribution,
     pub lag_ms: Distribution,
+    /// Under `-C` without a schedule: latency from before connecting.
+    #[serde(default, skip_serializing_if = "Distribution::is_empty")]
+    pub latency_with_connecting_ms: Distribution,
     /// Scheduled transactions that were due and never started.
     pub backlog: u64,
     /// Transactions under way that a signal or the end of the grace period cut off.
@@ -77,6 +80,7 @@ impl Measurements {
         self.latency_ms.merge(&other.latency_ms);
         self.service_time_ms.merge(&other.service_time_ms);
         self.lag_ms.merge(&other.lag_ms);
+        (self.latency_with_connecting_ms).merge(&other.latency_with_connecting_ms);
         self.backlog = self.backlog.saturating_add(other.backlog);
         self.cancelled += other.cancelled;
         self.failed_after_end = self.failed_after_end.saturating_add(other.failed_after_end);
@@ -111,7 +115,10 @@ impl Measurements {
     /// The clients whose long wait is not just what their script takes.
     pub fn count_starved(&self, with_connecting: bool) -> usize {
         let shortest_s = STARVATION_FACTOR * self.usual_transaction_s(with_connecting);
-        self.long_waits_s.iter().filter(|&&wait_s| wait_s >= shortest_s).count()
+        self.long_waits_s
+            .iter()
+            .filter(|&&wait_s| wait_s >= shortest_s)
+            .count()
     }
 
     /// How long the slowest script takes when it is not kept waiting, which most may have been.

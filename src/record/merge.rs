@@ -102,7 +102,8 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     record.measured.series.fold_short_tail();
     record.set_elapsed(elapsed_s(&parts, &record));
     // A shard whose clients all starved took their waits for the usual.
-    record.starved_clients = (record.measured).count_starved(record.options.connect_per_transaction);
+    record.starved_clients =
+        (record.measured).count_starved(record.options.connect_per_transaction);
     record.started_at = facts.start_at + record.options.warmup_s;
 
     if let Some(observation) = &mut record.observation {

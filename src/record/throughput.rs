@@ -32,7 +32,12 @@ pub fn sum_of_rates(spans: &[Span], shortest_s: f64) -> f64 {
 /// For clients that a ramp started on equal numbers of transactions, and so end one by one. If all
 /// were at work together, the slowest shows what each can do beside the others.
 pub fn rate_of_all_at_the_slowest(spans: &[Span]) -> f64 {
-    let each = |span: &Span| ratio(span.transactions as f64, span.length_s * span.clients as f64);
+    let each = |span: &Span| {
+        ratio(
+            span.transactions as f64,
+            span.length_s * span.clients as f64,
+        )
+    };
     let clients: usize = spans.iter().map(|span| span.clients).sum();
     clients as f64 * spans.iter().map(each).reduce(f64::min).unwrap_or(0.0)
 }

@@ -101,9 +101,14 @@ pub struct ResponseTimes<'a> {
 
 impl<'a> ResponseTimes<'a> {
     pub fn of(record: &'a Record) -> Self {
-        let latency = &record.measured.latency_ms;
+        let (latency, whole) = (
+            &record.measured.latency_ms,
+            &record.measured.latency_with_connecting_ms,
+        );
         ResponseTimes {
             done: match connecting_outside_latency(record) {
+                Some(_) if !whole.is_empty() => Cow::Borrowed(whole),
+                // The first release recorded only the two parts.
                 Some(connecting) => Cow::Owned(latency.plus_by_rank(connecting)),
                 None => Cow::Borrowed(latency),
             },
@@ -135,7 +140,6 @@ pub fn connecting_outside_latency(record: &Record) -> Option<&Distribution> {
 /// Why no figure of this run can be relied on.
 pub fn why_incomplete(record: &Record) -> Option<&'static str> {
     let counts = &record.measured.transactions;
-    let lacks_shards = (record.merged.as_ref()).is_some_and(|merged| !merged.missing.is_empty());
     let reasons = [
         (
             record.outcome == Outcome::Interrupted,
@@ -145,9 +149,10 @@ pub fn why_incomplete(record: &Record) -> Option<&'static str> {
             record.outcome == Outcome::Aborted || record.measured.clients_lost > 0,
             "the run was aborted",
         ),
-        (lacks_shards, "shards are missing"),
+        (record.is_part(), "shards are missing"),
         (
-            (record.measured.outages.last()).is_some_and(|last| !last.recovered && last.duration_s > LAST_RECONNECTION_S),
+            (record.measured.outages.last())
+                .is_some_and(|last| !last.recovered && last.duration_s > LAST_RECONNECTION_S),
             "the run ended in an outage",
         ),
         (

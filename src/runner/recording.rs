@@ -53,6 +53,7 @@ pub(super) struct Recording {
     scripts: Vec<Tally>,
     service_time: Recorder,
     lag: Recorder,
+    pub latency_with_connecting: Recorder,
     pub connections: Connections,
     connection_time: Recorder,
     pub setup_time: Micros,
@@ -69,6 +70,7 @@ impl Recording {
             scripts: (0..scripts).map(|_| Tally::new(Precision::Fine)).collect(),
             service_time: fine(),
             lag: fine(),
+            latency_with_connecting: fine(),
             connections: Connections::default(),
             connection_time: fine(),
             setup_time: 0,
@@ -162,6 +164,7 @@ impl Recording {
         let mut measured = Measurements {
             service_time_ms: self.service_time.take(),
             lag_ms: self.lag.take(),
+            latency_with_connecting_ms: self.latency_with_connecting.take(),
             setup_s: seconds(std::mem::take(&mut self.setup_time)),
             failed_after_end: std::mem::take(&mut cx.failed_after_end),
             errors: std::mem::take(&mut cx.errors),

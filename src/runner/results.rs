@@ -79,8 +79,8 @@ impl GroupResult {
         let elapsed_s = match group.lifecycle {
             Lifecycle::Visit(_) => result.time_of_visits(group, workers),
             _ => {
-                result.find_long_waits(group, workers);
-                result.time_of_clients(group, orders, workers)
+                let stalls = result.find_long_waits(group, workers);
+                result.time_of_clients(group, orders, workers, &stalls)
             }
         };
         result.record.set_elapsed(elapsed_s.max(0.0));
@@ -103,7 +103,13 @@ impl GroupResult {
     }
 
     /// The time that the counted transactions take with all the clients at work.
-    fn time_of_clients(&self, group: &Group, orders: &Orders, workers: &[WorkerResult]) -> f64 {
+    fn time_of_clients(
+        &self,
+        group: &Group,
+        orders: &Orders,
+        workers: &[WorkerResult],
+        stalls: &[Outage],
+    ) -> f64 {
         let measured = &self.record.measured;
         let span = |client: &ClientTime| Span {
             clients: 1,
@@ -120,7 +126,17 @@ impl GroupResult {
             let total = measured.transactions.total();
             let all_ran = Some(total) == each.checked_mul(spans.len() as u64);
             let together = f64::from(all_ran) * throughput::rate_of_all_at_the_slowest(&spans);
-            rate = if together > 0.0 { rate.max(together) } else { 0.0 };
+            rate = if together > 0.0 {
+                rate.max(together)
+            } else {
+                0.0
+            };
+        }
+        // Leaving a ramp out must not hide that the server failed in it.
+        let ramp_s = seconds(orders.phases.last().map_or(0, |last| last.0) - self.timeline.start);
+        let is_in_ramp = |outage: &Outage| outage.start_s < ramp_s && outage.end_s() > 0.0;
+        if is_ramp_measured && stalls.iter().chain(&measured.outages).any(is_in_ramp) {
+            rate = 0.0;
         }
         // Clients that start together are timed together, as in pgbench.
         match orders.phases.len() == 1 && group.ramp == 0 || rate == 0.0 {
@@ -129,16 +145,13 @@ impl GroupResult {
         }
     }
 
-    /// Finds the clients' longest waits, and the stalls of all of them.
-    fn find_long_waits(&mut self, group: &Group, workers: &[WorkerResult]) {
+    /// Notes the clients' longest waits, and returns the stalls of all of them.
+    fn find_long_waits(&mut self, group: &Group, workers: &[WorkerResult]) -> Vec<Outage> {
         let (start, measured) = (self.timeline.start, &mut self.record.measured);
         let long = SHORTEST_STALL.max((self.ended - start) / 2);
         let waits = clients_of(workers).map(|client| client.longest_wait);
         measured.long_waits_s = waits.filter(|&wait| wait >= long).map(seconds).collect();
         self.record.starved_clients = measured.count_starved(group.connects_each_time());
-        if !group.rules.reconnect {
-            return;
-        }
         let usual = micros(measured.usual_transaction_s(group.connects_each_time()));
         let stalls = common_to_all(workers.iter().map(|worker| &worker.stalls[..]), self.ended);
         let is_unusual = |stall: &&Range<Micros>| stall.end - stall.start > STALL_FACTOR * usual;
@@ -150,7 +163,10 @@ impl GroupResult {
             cause: None,
         });
         let outages: Vec<Outage> = outages.collect();
-        measured.merge_outages(&outages);
+        if group.rules.reconnect {
+            measured.merge_outages(&outages);
+        }
+        outages
     }
 }
 

@@ -40,7 +40,11 @@ fn a_script_of_fixed_length_gives_clients_over_length() {
             (load.duration_s, load.transactions) = (None, Some(1 + random.up_to(5)));
             // The first client is still at work when the last starts.
             let each_s = seconds(length) * (load.transactions.unwrap() as f64 - 0.5);
-            load.ramp_s = load.ramp_s.min(if load.warmup_s > 0.0 { load.warmup_s } else { each_s });
+            load.ramp_s = load.ramp_s.min(if load.warmup_s > 0.0 {
+                load.warmup_s
+            } else {
+                each_s
+            });
         }
         if case % 5 == 2 {
             (load.connect_per_transaction, server.log_in) = (true, length / 3);
@@ -60,6 +64,10 @@ fn a_script_of_fixed_length_gives_clients_over_length() {
             [latency.mean_ms(), latency.max_ms()],
             [length as f64 / 1e3; 2]
         );
+        let whole_ms = record.measured.latency_with_connecting_ms.max_ms();
+        let expected_ms =
+            f64::from(load.connect_per_transaction) * (length + server.log_in) as f64 / 1e3;
+        assert_eq!(whole_ms, expected_ms);
         assert_near(record.tps * record.elapsed_s, latency.count() as f64, 1e-9);
     }
 }
@@ -95,7 +103,11 @@ fn clients_that_wait_through_the_warm_up_take_nothing_from_the_others() {
     let mut server = Server::taking(10 * MS);
     server.pool = 4;
     for (warmup_s, ramp_s) in [(5.0, 0.0), (0.0, 2.0)] {
-        let load = Load { warmup_s, ramp_s, ..load(12, 5.0) };
+        let load = Load {
+            warmup_s,
+            ramp_s,
+            ..load(12, 5.0)
+        };
         assert_near(server.benchmark(&load).tps, 400.0, 0.02);
     }
 }
@@ -105,9 +117,17 @@ fn clients_that_end_one_by_one_are_not_credited_with_more_than_the_server_can_do
     let mut server = Server::taking(100 * MS);
     server.is_serial = true;
     for (each, ramp_s) in [(2, 3.0), (5, 3.0), (5, 0.5), (30, 3.0), (30, 1.0)] {
-        let load = Load { duration_s: None, transactions: Some(each), ramp_s, ..load(10, 0.0) };
+        let load = Load {
+            duration_s: None,
+            transactions: Some(each),
+            ramp_s,
+            ..load(10, 0.0)
+        };
         let tps = server.benchmark(&load).tps;
-        assert!((6.0..11.0).contains(&tps), "-t {each} --ramp {ramp_s}: {tps} tps");
+        assert!(
+            (6.0..11.0).contains(&tps),
+            "-t {each} --ramp {ramp_s}: {tps} tps"
+        );
     }
 }
 
@@ -150,6 +170,21 @@ fn a_stall_that_outlasts_the_warm_up_is_measured() {
     });
     assert_near(record.tps, 400.0 / 3.0, 0.02);
     assert!(record.measured.latency_ms.max_ms() > 2000.0);
+}
+
+#[test]
+fn a_stall_in_a_ramp_lowers_tps() {
+    let mut server = Server::taking(10 * MS);
+    server.frozen = 600 * MS..2600 * MS;
+    let record = server.benchmark(&Load {
+        ramp_s: 3.5,
+        ..load(4, 4.0)
+    });
+    assert_near(
+        record.tps,
+        record.measured.transactions.succeeded as f64 / 4.0,
+        0.01,
+    );
 }
 
 #[test]

@@ -214,6 +214,9 @@ impl<S: System> Worker<'_, S> {
             late: self.cx.is_late(slot.scheduled),
         };
         self.recording.transaction(&ended);
+        if self.group.connects_each_time() && job.pacer.is_none() && verdict == Verdict::Succeeded {
+            (self.recording.latency_with_connecting).record(now - slot.started);
+        }
         if is_measured {
             slot.time.transactions += u64::from(verdict != Verdict::Unknown);
             slot.note_wait(self.orders.timeline.start, now);

@@ -213,3 +213,25 @@ fn shard_0_observes_for_all() {
         first + second
     );
 }
+
+#[test]
+fn a_shard_whose_clients_all_starved_is_seen_in_the_whole() {
+    let db = Database::empty();
+    let script = "SELECT pg_sleep(CASE :client_id WHEN 1 THEN 1.5 ELSE 0.005 END);";
+    let shards = run_shards(2, |_| rbench().on(&db).script(script).words("-n -c 2 -T 1"));
+    assert!(warning_codes(&merged(&shards)).contains(&"clients-starved"));
+    merge(&shards).arg("--threshold=p90<1s").run().exits(3);
+}
+
+#[test]
+fn shards_that_a_warm_up_and_a_ramp_put_out_of_step_add_up_to_clients_over_length() {
+    let db = Database::empty();
+    let shards = run_shards(3, |_| {
+        let command = rbench().on(&db).script("SELECT pg_sleep(0.7);");
+        command.words("-n -c 3 -T 1 --warmup 500ms --ramp 900ms")
+    });
+    let result = merged(&shards);
+    let expected = 3e3 / number_at(&result, "latency_ms.mean");
+    let ratio = number_at(&result, "tps") / expected;
+    assert!((0.97..1.01).contains(&ratio), "{ratio} times {expected}");
+}

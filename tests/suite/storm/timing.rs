@@ -115,13 +115,27 @@ fn bystanders_are_seen_before_during_and_after() {
 
 #[test]
 fn what_a_storm_held_up_counts_as_during_it() {
-    let output = storm(&Database::empty(), "--burst 1 --hold 1s --bystanders 2 --bystander-file by.sql --settle 300ms")
-        .file("by.sql", "SELECT pg_advisory_xact_lock_shared(7), pg_sleep(0.01);")
-        .script("SELECT pg_advisory_lock(7);")
-        .run();
+    let output = storm(
+        &Database::empty(),
+        "--burst 1 --hold 1s --bystanders 2 --bystander-file by.sql --settle 300ms",
+    )
+    .file(
+        "by.sql",
+        "SELECT pg_advisory_xact_lock_shared(7), pg_sleep(0.01);",
+    )
+    .script("SELECT pg_advisory_lock(7);")
+    .run();
     let result = output.succeeds().result("result.json");
-    let slowest = |period| number_at(&result, &format!("storm.bystanders.{period}.latency_ms.max"));
-    assert!(slowest("during") > 900.0 && slowest("after") < 900.0, "{output}");
+    let slowest = |period| {
+        number_at(
+            &result,
+            &format!("storm.bystanders.{period}.latency_ms.max"),
+        )
+    };
+    assert!(
+        slowest("during") > 900.0 && slowest("after") < 900.0,
+        "{output}"
+    );
 }
 
 #[test]
