@@ -128,7 +128,7 @@ fn no_files_import_each_other_in_a_circle() {
         let module = name.trim_end_matches("/mod").replace('/', "::");
         (module, Imports::of(&file.code))
     });
-    let cycles = Crate(files.collect()).cycles();
+    let cycles = Vec::from_iter(Crate(files.collect()).cycles());
     assert!(cycles.is_empty(), "\n{}", cycles.join("\n"));
 }
 
