@@ -31,6 +31,11 @@ pub fn command_on_tokio(clients: u64, seconds: u32) -> Cmd {
     command(clients, seconds, 0).arg("tokio")
 }
 
+/// One connection over a Unix socket, which reads long results. It reads one however short the time.
+pub fn command_for_rows(seconds: u32) -> Cmd {
+    command(1, seconds, 0).arg("rows")
+}
+
 /// A rate of 0 is as fast as it can.
 pub fn command(clients: u64, seconds: u32, rate: u64) -> Cmd {
     program(env::current_exe().unwrap()).words(format!("{SUBCOMMAND} {clients} {seconds} {rate}"))
@@ -43,7 +48,8 @@ pub fn run(args: &[String]) {
     let transactions = if host.starts_with('/') {
         let connect = || UnixStream::connect(format!("{host}/.s.PGSQL.{port}")).unwrap();
         let streams = (0..clients).map(|_| log_in(connect())).collect();
-        match args.get(3) {
+        match args.get(3).map(String::as_str) {
+            Some("rows") => read_rows(streams, deadline),
             Some(_) => floor_on_tokio::flat_out(
                 streams,
                 &wire::message(b'Q', QUERY),
@@ -107,6 +113,23 @@ fn flat_out(mut poll: Poll, mut streams: Vec<impl Read + Write>, deadline: Insta
                 in_flight -= 1;
             }
         }
+    }
+    transactions
+}
+
+pub const ALL_ROWS: &str = "SELECT * FROM pgbench_accounts;";
+
+fn read_rows(mut streams: Vec<UnixStream>, deadline: Instant) -> u64 {
+    let query = wire::message(b'Q', format!("{ALL_ROWS}\0").as_bytes());
+    let (stream, mut buffer) = (&mut streams[0], vec![0; 256 << 10]);
+    let mut transactions = 0;
+    while transactions == 0 || Instant::now() < deadline {
+        stream.write_all(&query).unwrap();
+        let mut count = 0;
+        while !buffer[..count].ends_with(b"Z\0\0\0\x05I") {
+            count = stream.read(&mut buffer).unwrap();
+        }
+        transactions += 1;
     }
     transactions
 }

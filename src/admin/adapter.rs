@@ -181,6 +181,17 @@ fn row_as_utf8(body: &[u8]) -> Result<Vec<u8>, ProtocolError> {
     Ok(row)
 }
 
+/// tokio-postgres names the types of parameters, where libpq leaves them to the server.
+fn without_parameter_types(mut request: &[u8], out: &mut Vec<u8>) {
+    if let Ok(Some(Frame { tag: b'P', body })) = Frame::parse(request) {
+        let mut fields = body.split_str("\0");
+        let [name, sql] = [(); 2].map(|()| fields.next().unwrap_or_default());
+        frontend::parse(out, name, sql);
+        request = &request[HEADER_LEN + body.len()..];
+    }
+    out.extend_from_slice(request);
+}
+
 /// Nobody reads a RowDescription's names, but one that is not UTF-8 would fail the query.
 fn names_as_ascii(body: &mut [u8]) -> &[u8] {
     const AFTER_NAME: usize = 19;
@@ -220,7 +231,7 @@ impl AsyncWrite for Adapter {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let mut state = self.state();
         if state.has_started {
-            state.to_server.extend_from_slice(bytes);
+            without_parameter_types(bytes, &mut state.to_server);
         }
         Poll::Ready(Ok(bytes.len()))
     }

@@ -4,9 +4,10 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::BytesMut;
 use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
-use tokio_postgres::types::{FromSql, ToSql, Type};
+use tokio_postgres::types::{Format, FromSql, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
 
 use super::adapter::Adapter;
@@ -141,8 +142,9 @@ impl AsyncControl {
         Ok(rows)
     }
 
-    /// The parameters are of type `text`, and the columns must be text too.
+    /// The parameters are sent as text, and the columns must be text too.
     pub async fn query_with(&mut self, sql: &str, parameters: &[&str]) -> Result<Rows, QueryError> {
+        let parameters: Vec<Text> = parameters.iter().map(|&value| Text(value.into())).collect();
         let typed = parameters
             .iter()
             .map(|value| (value as &(dyn ToSql + Sync), Type::TEXT));
@@ -170,8 +172,29 @@ impl AsyncControl {
     }
 }
 
-/// A `String` that also takes the catalogs' type `"char"`.
+/// A parameter of any type, as text, or a column of a text type or of the catalogs' `"char"`.
+#[derive(Debug)]
 struct Text(String);
+
+impl ToSql for Text {
+    fn to_sql(
+        &self,
+        kind: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        self.0.to_sql(kind, out)
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    fn encode_format(&self, _: &Type) -> Format {
+        Format::Text
+    }
+
+    to_sql_checked!();
+}
 
 impl FromSql<'_> for Text {
     fn from_sql(kind: &Type, raw: &[u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {

@@ -4,17 +4,21 @@
 //! in a poll of their own, so a worker without tasks makes one system call to wait and no more.
 
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll::Ready;
 use std::task::Waker;
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::future::{AbortHandle, Abortable, BoxFuture, abortable};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use mio::{Events, Poll, Token};
 use tokio::io::unix::AsyncFd;
 use tokio::runtime::Runtime;
-use tokio::task::{AbortHandle, JoinSet};
 
 use super::busy_wait::{BusyWait, LONGEST_POLL};
 use super::shell;
@@ -44,7 +48,7 @@ const MOST_LEFT_RUNNING: usize = 10_000;
 
 pub struct Os {
     connector: Arc<Connector>,
-    tasks: JoinSet<Wake<Socket>>,
+    tasks: FuturesUnordered<Abortable<BoxFuture<'static, Wake<Socket>>>>,
     /// The poll as the runtime watches it.
     watched: Option<AsyncFd<RawFd>>,
     waits_without_task: u32,
@@ -70,17 +74,13 @@ struct Bell(mio::Waker);
 
 impl Os {
     pub fn new(connector: &Arc<Connector>) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .event_interval(EVENTS_PER_WAIT as u32)
-            .build()?;
         let poll = Poll::new()?;
         Ok(Os {
             connector: connector.clone(),
-            tasks: JoinSet::new(),
+            tasks: FuturesUnordered::new(),
             watched: None,
             waits_without_task: 0,
-            runtime,
+            runtime: sys::runtime()?,
             events: Events::with_capacity(EVENTS_PER_WAIT),
             alarm: Alarm::new(poll.registry(), ALARM)?,
             bell: Arc::new(Bell(mio::Waker::new(poll.registry(), MAIL)?)),
@@ -90,8 +90,10 @@ impl Os {
         })
     }
 
-    fn spawn(&mut self, task: impl Future<Output = Wake<Socket>> + Send + 'static) -> Task {
-        Task(self.tasks.spawn_on(task, self.runtime.handle()))
+    fn start(&mut self, task: impl Future<Output = Wake<Socket>> + Send + 'static) -> Task {
+        let (task, handle) = abortable(task.boxed());
+        self.tasks.push(task);
+        Task(handle)
     }
 
     /// Runs the tasks until one ends or the poll has events, and tells whether it may have.
@@ -112,34 +114,21 @@ impl Os {
                     )
                 }?),
             };
-            let mut ended = None;
-            let may_have_events = match timeout {
-                Some(Duration::ZERO) => {
-                    tokio::task::yield_now().await;
-                    true
+            let mut time_is_up = pin!(sleep(timeout));
+            poll_fn(|cx| {
+                while let Ready(Some(ended)) = self.tasks.poll_next_unpin(cx) {
+                    wakes.extend(ended);
                 }
-                _ => tokio::select! {
-                    biased;
-                    ready = watched.readable() => {
-                        ready?.clear_ready();
-                        true
-                    }
-                    task = self.tasks.join_next() => {
-                        ended = task;
-                        false
-                    }
-                    () = sleep(timeout) => true,
-                },
-            };
-            let others = std::iter::from_fn(|| self.tasks.try_join_next());
-            for task in ended.into_iter().chain(others) {
-                match task {
-                    Ok(wake) => wakes.push(wake),
-                    Err(error) if error.is_cancelled() => {}
-                    Err(error) => return Err(error.into()),
+                if let Ready(ready) = watched.poll_read_ready(cx) {
+                    ready?.clear_ready();
+                    return Ready(Ok(true));
                 }
-            }
-            Ok(may_have_events)
+                match wakes.is_empty() && !self.tasks.is_empty() {
+                    true => time_is_up.as_mut().poll(cx).map(|()| Ok(false)),
+                    false => Ready(Ok(false)),
+                }
+            })
+            .await
         })
     }
 }
@@ -171,6 +160,8 @@ fn poll(
 
 async fn sleep(timeout: Option<Duration>) {
     match timeout {
+        // The runtime looks at its sockets once.
+        Some(Duration::ZERO) => tokio::task::yield_now().await,
         Some(timeout) => tokio::time::sleep(timeout).await,
         None => std::future::pending().await,
     }
@@ -198,7 +189,7 @@ impl System for Os {
             _ => Some(Duration::ZERO),
         };
         if !self.tasks.is_empty() {
-            if !self.run_tasks(timeout, wakes)? {
+            if !self.run_tasks(timeout, wakes)? && timeout != Some(Duration::ZERO) {
                 return Ok(());
             }
             timeout = Some(Duration::ZERO);
@@ -248,7 +239,7 @@ impl System for Os {
 
     fn connect(&mut self, slot: usize) -> Task {
         let connector = self.connector.clone();
-        self.spawn(async move {
+        self.start(async move {
             let outcome = connector.connect().await.map(|connection| LoggedIn {
                 connection: Socket {
                     stream: connection.stream,
@@ -267,7 +258,7 @@ impl System for Os {
     }
 
     fn run_shell(&mut self, slot: usize, line: Box<[u8]>, capture_output: bool) -> Task {
-        self.spawn(async move {
+        self.start(async move {
             let result = shell::run(&line, capture_output).await;
             Wake::Shell(slot, Box::new(result.unwrap_or(ShellResult::Failed)))
         })

@@ -1,6 +1,7 @@
 //! Against PostgreSQL 18, with fsync off so that the disk adds no noise.
 
 use super::{Case, case};
+use crate::floor;
 use crate::harness::Driver::{Pgbench, Rbench};
 use crate::harness::{BOTH, Bench, Driver, Samples, cost_between};
 use crate::support::{Certificate, Cmd, Output, Server, Target, find_program, program, skip};
@@ -62,10 +63,23 @@ fn scram(bench: &Bench) -> Vec<Row> {
 
 fn rows(bench: &Bench) -> Vec<Row> {
     let server = start_server(bench);
-    let costs = costs(bench, |client| {
-        client.on(&server).script("SELECT * FROM pgbench_accounts;")
+    let runs = bench.alternate([Some(Pgbench), Some(Rbench), None], |driver| match driver {
+        Some(driver) => {
+            bench.marginal_cost(|| driver.sleeping().on(&server).script(floor::ALL_ROWS))
+        }
+        None => {
+            let [short, long] = [0, bench.seconds]
+                .map(|seconds| bench.run(floor::command_for_rows(seconds).on(&server)));
+            cost_between(&short, &long, Output::processed)
+        }
     });
-    vec![Row::new("A result of 100,000 rows, CPU", Unit::Seconds, costs).advantage(5.0)]
+    let [pgbench, rbench, floor] = runs.map(Samples::middle);
+    let row = Row::new(
+        "A result of 100,000 rows, CPU",
+        Unit::Seconds,
+        [pgbench, rbench],
+    );
+    vec![row.floor(floor).advantage(None).over_floor(1.1)]
 }
 
 const BUILTINS: [&str; 2] = ["select-only", "tpcb-like"];
@@ -114,7 +128,7 @@ fn tps_row(
     run: impl Fn(Cmd) -> Output,
 ) -> Row {
     let options = format!("-b {builtin} -c {clients} -M prepared");
-    let seconds = bench.seconds + clients / 200;
+    let seconds = bench.seconds + clients / 100;
     server.create_tables(server);
     let runs = bench.alternate(BOTH, |driver| {
         let output = run(driver.command().words(format!("-T {seconds} {options}")));

@@ -22,10 +22,6 @@ fn outcome(command: Cmd, target: &impl Target, proxy: &Proxy, arguments: &[&str]
     let output = command.on(proxy).arg("-i").args(arguments).run();
     let mut statements: Vec<_> = proxy.take().iter().flat_map(|r| r.messages()).collect();
     statements.retain(|message| message.starts_with(['Q', 'P']));
-    // tokio-postgres names the types of parameters, and libpq leaves them to the server.
-    for message in &mut statements {
-        *message = message.replace(r"\x01\x00\x00\x00\x19", r"\x00");
-    }
     Outcome {
         code: output.code,
         tables: (output.code == Some(0)).then(|| snapshot(target)),
