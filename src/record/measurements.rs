@@ -176,7 +176,7 @@ mod tests {
             duration_s,
             connections_lost,
             recovered: true,
-            cause: None,
+            ..Outage::default()
         }
     }
 

@@ -5,12 +5,15 @@ const MOST_OUTAGES: usize = 10_000;
 
 /// A time during which at least one client was not served for want of a working connection, or
 /// in which the server answered nobody.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outage {
     /// Since measuring began; negative during the warm-up.
     pub start_s: f64,
     pub duration_s: f64,
     pub connections_lost: u64,
+    /// The sum of the times that its clients were out.
+    #[serde(default)]
+    pub client_s: f64,
     /// False if the run ended first.
     pub recovered: bool,
     /// The last error that a client got in it.
@@ -59,6 +62,7 @@ impl Outage {
         }
         self.duration_s = self.end_s().max(later.end_s()) - self.start_s;
         self.connections_lost += later.connections_lost;
+        self.client_s += later.client_s;
         self.recovered &= later.recovered;
     }
 }

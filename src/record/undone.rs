@@ -77,9 +77,12 @@ fn unsent(record: &Record) -> u64 {
     let clients = record.options.clients as f64;
     let in_outages_s = record.measured.outages.iter().map(|outage| {
         let measured_s = outage.end_s().min(record.elapsed_s) - outage.start_s.max(0.0);
-        // A stall loses no connection, and serves nobody.
-        let idle = Some(outage.connections_lost).filter(|&lost| lost > 0);
-        measured_s.max(0.0) * idle.map_or(clients, |lost| clients.min(lost as f64))
+        let out = match outage.client_s > 0.0 {
+            true => outage.client_s / outage.duration_s,
+            // The first release did not record it.
+            false => outage.connections_lost as f64,
+        };
+        measured_s.max(0.0) * out.min(clients)
     });
     let waits_s = &record.measured.long_waits_s;
     let share_waited = match waits_s.len() {
@@ -196,7 +199,7 @@ mod tests {
                     duration_s: 8.0,
                     connections_lost: 8,
                     recovered: true,
-                    cause: None,
+                    ..Outage::default()
                 }]
             },
         ];

@@ -47,9 +47,11 @@ impl ClientOutage {
 
     /// Times count from `start`.
     pub fn end(self, now: Micros, start: Micros) -> Outage {
+        let duration_s = seconds(self.back_at.unwrap_or(now) - self.since);
         Outage {
             start_s: seconds(self.since - start),
-            duration_s: seconds(self.back_at.unwrap_or(now) - self.since),
+            duration_s,
+            client_s: duration_s,
             connections_lost: 1,
             recovered: self.back_at.is_some(),
             cause: self.cause.lines().next().map(str::to_owned),

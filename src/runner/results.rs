@@ -159,6 +159,7 @@ impl GroupResult {
             start_s: seconds(stall.start - start),
             duration_s: seconds(stall.end - stall.start),
             connections_lost: 0,
+            client_s: seconds(stall.end - stall.start) * group.own_clients.len() as f64,
             recovered: stall.end < self.ended || measured.cancelled == 0,
             cause: None,
         });

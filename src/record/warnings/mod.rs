@@ -232,8 +232,8 @@ fn clients_lost(record: &Record) -> Option<String> {
 
 fn clients_starved(record: &Record) -> Option<String> {
     let (starved, clients) = (record.starved_clients, record.options.clients);
-    // When all wait, the latency and the time series show it.
-    (starved > 0 && starved < clients).then(|| {
+    // When all wait, the latency shows it, and those that were cancelled have a warning already.
+    (starved as u64 > record.measured.cancelled && starved < clients).then(|| {
         format!(
             "{starved} of {clients} clients waited over half the run for one transaction while others \
              were served, so the percentiles hardly show them. Look for a pooler in session mode \

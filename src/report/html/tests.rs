@@ -165,6 +165,7 @@ fn a_long_run_makes_a_small_page_with_its_outage_in_place() {
         duration_s: 24_000.0,
         connections_lost: 1,
         recovered: true,
+        client_s: 0.0,
     });
     let page = of_run(&record);
     assert_sound(&page);

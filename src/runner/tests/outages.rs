@@ -65,6 +65,17 @@ fn an_outage_lasts_until_transactions_succeed() {
 }
 
 #[test]
+fn a_client_that_stays_out_does_not_count_for_those_that_came_back() {
+    let server = Server::answering(|query| match (query.connection, query.at) {
+        (0..3, SECOND..) => Reply::HangUp,
+        (5, _) => Reply::Error("25006"),
+        _ => Reply::After(10 * MS),
+    });
+    let record = reconnecting(&server, load(3, 5.0));
+    assert_near(only_outage(&record).client_s, 4.0, 0.01);
+}
+
+#[test]
 fn a_statement_for_a_connection_that_was_closed_already_is_never_unknown() {
     let server = Server::answering(|_| Reply::ThenClose(300 * MS));
     let between = reconnecting(&server, load_of("SELECT 1;\n\\sleep 600 ms", 1, 4.0));

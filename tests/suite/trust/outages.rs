@@ -38,10 +38,9 @@ fn a_restart_is_one_outage_and_no_commit_is_miscounted() {
     assert_eq!(number_at(&result, "outages.0.connections_lost"), 3.0);
     let [succeeded, failed, unknown] =
         ["succeeded", "failed", "unknown"].map(|name| number_at(&result["transactions"], name));
-    assert_eq!(
-        (succeeded + failed + unknown, failed + unknown),
-        (1200.0, 3.0)
-    );
+    assert_eq!(succeeded + failed + unknown, 1200.0);
+    // A client that was between two transactions loses none.
+    assert!(failed + unknown <= 3.0);
     let committed = server.count("SELECT count(*) FROM events") as f64;
     assert!((succeeded..=succeeded + unknown).contains(&committed));
 }
