@@ -43,7 +43,7 @@ pub struct CommandTally {
     /// Results of SELECT, UPDATE, DELETE and MERGE, and how many of them had no row.
     pub searches: u64,
     pub empty_searches: u64,
-    /// Rows returned or changed.
+    /// Rows returned or changed, except in tries that were repeated.
     pub rows: u64,
 }
 

@@ -81,6 +81,8 @@ pub struct Client {
     /// Whether an `\elif` at `position` was jumped to, rather than run into from a taken branch.
     seeking_branch: bool,
     retries: u32,
+    /// If it may be repeated: the rows that this try added to each command's tally.
+    rows_of_try: Vec<(usize, u64)>,
     scheduled: Micros,
     command_began: Micros,
     sleeping: bool,
@@ -106,6 +108,7 @@ impl Client {
             position: 0,
             seeking_branch: false,
             retries: 0,
+            rows_of_try: Vec::new(),
             scheduled: 0,
             command_began: 0,
             sleeping: false,
@@ -189,6 +192,7 @@ impl Client {
     fn run_from_the_top(&mut self, cx: &mut Context) -> Step {
         self.position = 0;
         self.seeking_branch = false;
+        self.rows_of_try.clear();
         self.run(cx)
     }
 

@@ -68,7 +68,7 @@ pub struct CommandResult {
     /// For an UPDATE, a DELETE or a SELECT by key: its results, and those without a row.
     pub searches: u64,
     pub empty_searches: u64,
-    /// Rows returned or changed.
+    /// Rows returned or changed, except in tries that were repeated.
     #[serde(default)]
     pub rows: u64,
 }

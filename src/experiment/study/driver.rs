@@ -3,11 +3,12 @@
 use super::check::check;
 use super::connection::one_line;
 use super::countdown::Countdown;
+use super::facts::Facts;
 use super::preflight::Fault;
 use super::rounds::{active_targets, runs_left, set_aside_unpaired};
 use super::save_file::SaveFile;
 use super::spec::{CellSpec, Place, Spec, by_stage};
-use super::target::TargetServer;
+use super::target::{TargetServer, tables_of};
 use super::{digests, facts, turn};
 use crate::event::{Caller, Cancelled, Event, Failure};
 use crate::output_file::OutputFile;
@@ -151,6 +152,9 @@ impl Driver<'_> {
             let entered = (server.enter(stage)).and_then(|connector| Ok(server.facts(&connector)?));
             facts.push(self.unless_failed(entered, cells, target)?);
         }
+        for &cell in cells {
+            self.note_facts(cell, &facts).map_err(Stop::Refused)?;
+        }
         let differences = facts::differences(&facts);
         for &cell in cells {
             let has_work = runs_left(&self.study, &self.study.cells[cell]) > 0;
@@ -160,6 +164,28 @@ impl Driver<'_> {
             }
             if cell.results.iter().all(|result| result.runs.is_empty()) {
                 cell.differences.clone_from(&differences);
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the cell has rounds from when a running server was different.
+    fn note_facts(&mut self, cell: usize, facts: &[Option<Facts>]) -> Result<(), Failure> {
+        let workload = tables_of(&[&self.cells[cell].benchmark.load.scripts]);
+        let cell = &mut self.study.cells[cell];
+        let has_rounds = cell.whole_rounds() > Some(0);
+        for ((result, facts), server) in cell.results.iter_mut().zip(facts).zip(&self.servers) {
+            let Some(facts) = facts else { continue };
+            if !has_rounds {
+                result.table_sizes = facts.table_sizes(&workload);
+            }
+            // A build's server is made anew from the plan.
+            if let Place::Server(_) = server.target.place {
+                let state = facts.state(&workload);
+                if has_rounds {
+                    (self.file).check_state(&server.target.name, &result.server_state, &state)?;
+                }
+                result.server_state = state;
             }
         }
         Ok(())

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::connection::Connection;
 use super::spec::Settings;
-use super::workload_tables::WorkloadTables;
+use super::workload_tables::{TableName, WorkloadTables};
 use crate::event::Failure;
 use crate::experiment::shown_value;
-use crate::record::study::{Difference, DifferenceKind};
+use crate::record::study::{Difference, DifferenceKind, TableSize};
 
 /// Without what must differ between two servers, what follows from other settings or only shapes
 /// text, and what can hold a password.
-const SETTINGS: &str = "select pg_catalog.lower(name), pg_catalog.current_setting(name), source not in ('default', 'override') \
+const SETTINGS: &str = "select pg_catalog.lower(name), pg_catalog.current_setting(name), source not in ('default', 'override'), \
+        setting is distinct from boot_val \
     from pg_catalog.pg_settings \
     where name !~ '^(port|listen_addresses|unix_socket_.*|application_name|cluster_name|server_version.*|shared_memory_size.*|num_os_semaphores|data_directory.*|log_line_prefix|log_timezone|track_activity_query_size)$' \
     and not (vartype = 'string' and name ~* 'conninfo|command|secret|passw|passph|token|key$|_file$|_keyfile$|_directory$')";
@@ -44,9 +45,26 @@ const ASPECTS: [(&str, bool); 6] = [
 ];
 /// Estimates closer than this are alike.
 const ROUGHNESS: f64 = 0.1;
+/// Counting this many takes some milliseconds.
+const MOST_COUNTED: u64 = 250_000;
+
+/// By the tables' names as SQL.
+pub type TableSizes = BTreeMap<String, TableSize>;
 
 #[derive(Default)]
-pub struct Facts(BTreeMap<(DifferenceKind, String), Fact>);
+pub struct Facts {
+    all: BTreeMap<(DifferenceKind, String), Fact>,
+    /// Those that are not at their built-in values.
+    settings: BTreeMap<String, String>,
+    tables: BTreeMap<String, Table>,
+}
+
+struct Table {
+    name: TableName,
+    /// Its aspects that are no estimates.
+    make_up: String,
+    size: Option<TableSize>,
+}
 
 struct Fact {
     value: String,
@@ -56,11 +74,13 @@ struct Fact {
 }
 
 impl Facts {
-    /// Whatever the server will tell. Fails if it does not answer.
+    /// Whatever the server will tell. Fails if it does not answer. A table is counted only if
+    /// `sizes` lacks it, since what runs have added to it is no difference between the targets.
     pub fn gather(
         connection: &mut Connection,
         asked: &Settings,
-        used: &WorkloadTables,
+        workloads: &[WorkloadTables],
+        sizes: &mut TableSizes,
     ) -> Result<Facts, Failure> {
         use DifferenceKind::{Data, Setting};
         let mut facts = Facts::default();
@@ -70,7 +90,7 @@ impl Facts {
                 is_estimate,
                 is_missed,
             };
-            facts.0.insert((kind, name), fact);
+            facts.all.insert((kind, name), fact);
         };
         // The server does not list an application's own settings.
         for (name, value) in asked {
@@ -83,24 +103,101 @@ impl Facts {
             );
         }
         for row in connection.ask("its settings", SETTINGS)?.rows() {
-            if let [name, value, is_changed] = &row[..] {
+            if let [name, value, is_changed, is_unusual] = &row[..] {
+                if is_unusual == "t" {
+                    (facts.settings).insert(name.clone(), shown_value(name, value));
+                }
                 note(Setting, name.clone(), value, false, is_changed == "t");
             }
         }
         for row in connection.ask("its list of tables", TABLES)?.rows() {
-            if let [table, schema, name, is_visible, persistence, aspects @ ..] = &row[..] {
-                let is_used = used.contains(schema, name, is_visible == "t");
-                note(Data, table.clone(), persistence, false, is_used);
-                for (value, (aspect, is_estimate)) in aspects.iter().zip(ASPECTS) {
-                    note(Data, format!("{table} {aspect}"), value, is_estimate, false);
-                }
+            let Ok(
+                [
+                    table,
+                    schema,
+                    name,
+                    is_visible,
+                    persistence,
+                    mut aspects @ ..,
+                ],
+            ) = <[String; 11]>::try_from(row)
+            else {
+                continue;
+            };
+            let is_visible = is_visible == "t";
+            let name = TableName {
+                schema,
+                name,
+                is_visible,
+            };
+            let [.., rows, _] = &mut aspects;
+            if workloads.iter().any(|w| w.keeps_size_of(&name)) && !sizes.contains_key(&table) {
+                sizes.extend(size_of(connection, &table, rows)?.map(|size| (table.clone(), size)));
             }
+            let size = sizes.get(&table).copied();
+            if let Some(size) = size {
+                *rows = size.rows.to_string();
+            }
+            let is_used = workloads.iter().any(|workload| workload.contains(&name));
+            note(Data, table.clone(), &persistence, false, is_used);
+            let mut make_up = persistence;
+            for (value, (aspect, is_estimate)) in aspects.iter().zip(ASPECTS) {
+                note(Data, format!("{table} {aspect}"), value, is_estimate, false);
+                make_up.extend((!is_estimate).then(|| format!("; {aspect}={value}")));
+            }
+            facts.tables.insert(
+                table,
+                Table {
+                    name,
+                    make_up,
+                    size,
+                },
+            );
         }
         if let Some(scale) = count_branches(connection)? {
             note(Data, "scale".to_owned(), &scale, false, false);
         }
         Ok(facts)
     }
+
+    pub fn table_sizes(&self, workload: &WorkloadTables) -> TableSizes {
+        let kept = (self.tables.iter()).filter(|(_, table)| workload.keeps_size_of(&table.name));
+        let sizes = kept.filter_map(|(name, table)| Some((name.clone(), table.size?)));
+        sizes.collect()
+    }
+
+    /// What bears on this workload, and is not changed by running it.
+    pub fn state(&self, workload: &WorkloadTables) -> BTreeMap<String, String> {
+        let used = (self.tables.iter()).filter(|(_, table)| workload.contains(&table.name));
+        let tables = used.map(|(name, table)| (format!("table {name}"), table.make_up.clone()));
+        tables.chain(self.settings.clone()).collect()
+    }
+}
+
+/// The estimate alone would not do: it is 0 for a table that was never analyzed.
+fn size_of(
+    connection: &mut Connection,
+    table: &str,
+    estimate: &str,
+) -> Result<Option<TableSize>, Failure> {
+    let sql =
+        format!("select pg_catalog.count(*) from (select from {table} limit {MOST_COUNTED}) t");
+    let counted = connection
+        .ask(&format!("the size of {table}"), &sql)?
+        .value();
+    let estimate: u64 = estimate.parse().unwrap_or(0);
+    Ok(counted
+        .and_then(|rows| rows.parse().ok())
+        .map(|rows| match rows {
+            MOST_COUNTED => TableSize {
+                rows: estimate.max(rows),
+                is_lower_bound: estimate < rows,
+            },
+            _ => TableSize {
+                rows,
+                is_lower_bound: false,
+            },
+        }))
 }
 
 pub fn count_branches(connection: &mut Connection) -> Result<Option<String>, Failure> {
@@ -111,9 +208,12 @@ pub fn count_branches(connection: &mut Connection) -> Result<Option<String>, Fai
 /// A target without facts is one that is down.
 pub fn differences(targets: &[Option<Facts>]) -> Vec<Difference> {
     let known: Vec<&Facts> = targets.iter().flatten().collect();
-    let keys: BTreeSet<_> = known.iter().flat_map(|facts| facts.0.keys()).collect();
+    let keys: BTreeSet<_> = known.iter().flat_map(|facts| facts.all.keys()).collect();
     let differs = |key: &&(DifferenceKind, String)| {
-        let found: Vec<&Fact> = known.iter().filter_map(|facts| facts.0.get(key)).collect();
+        let found: Vec<&Fact> = known
+            .iter()
+            .filter_map(|facts| facts.all.get(key))
+            .collect();
         found.iter().any(|fact| !fact.is_like(found[0]))
             || found.len() < known.len() && found.iter().any(|fact| fact.is_missed)
     };
@@ -121,7 +221,7 @@ pub fn differences(targets: &[Option<Facts>]) -> Vec<Difference> {
         kind: key.0,
         name: key.1.clone(),
         values: (targets.iter())
-            .map(|facts| Some(facts.as_ref()?.0.get(key)?.value.clone()))
+            .map(|facts| Some(facts.as_ref()?.all.get(key)?.value.clone()))
             .collect(),
     };
     keys.into_iter().filter(differs).map(difference).collect()

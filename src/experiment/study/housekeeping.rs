@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::connection::{Answer, Connection};
 use super::spec::Spec;
-use super::workload_tables::WorkloadTables;
+use super::workload_tables::{TableName, WorkloadTables};
 use crate::event::Failure;
 
 /// It moves whenever a transaction that wrote has ended, and asking does not move it.
@@ -150,9 +150,13 @@ impl Housekeeping {
                 continue;
             };
             let (table, is_visible) = (tables.entry(table).or_default(), is_visible == "t");
-            let only = self.only.as_ref();
-            table.is_ours |= only.is_none_or(|only| only.contains(&schema, &name, is_visible));
             table.is_standard |= is_visible && name.starts_with("pgbench_");
+            let name = TableName {
+                schema,
+                name,
+                is_visible,
+            };
+            table.is_ours |= self.only.as_ref().is_none_or(|only| only.contains(&name));
             (table.rows_changed, table.may_vacuum) = (rows_changed, may_vacuum == "t");
         }
         Ok(tables)

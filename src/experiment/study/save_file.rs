@@ -3,6 +3,7 @@
 //! Writing all of it each time would cost the square of its size. So rounds are appended to a
 //! second file, and the study is written anew only when they have come to a share of it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::Write;
@@ -243,6 +244,25 @@ impl SaveFile {
         results.for_each(|result| result.error = None);
         saved.outcome = Outcome::Interrupted;
         Ok(saved)
+    }
+
+    /// Fails if a target's server is not as it was for the saved runs.
+    pub(super) fn check_state(
+        &self,
+        target: &str,
+        saved: &BTreeMap<String, String>,
+        now: &BTreeMap<String, String>,
+    ) -> Result<(), Failure> {
+        let names: BTreeSet<&String> = saved.keys().chain(now.keys()).collect();
+        let changed = (names.into_iter()).filter(|name| saved.get(*name) != now.get(*name));
+        let changed: Vec<&str> = changed.map(String::as_str).collect();
+        // The first release saved no state.
+        if changed.is_empty() || saved.is_empty() {
+            return Ok(());
+        }
+        let reason = format!("target \"{target}\" has changed ({})", changed.join(", "));
+        Err((self.refusal(reason))
+            .hint("Runs from before and after a change cannot be pooled. Undo it, or start anew."))
     }
 }
 

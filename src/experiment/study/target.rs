@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::connection::Connection;
-use super::facts::{self, Facts};
+use super::facts::{self, Facts, TableSizes};
 use super::housekeeping::Housekeeping;
 use super::preflight::{self, Fault};
 use super::settings;
@@ -29,6 +29,8 @@ pub struct TargetServer<'a> {
     /// What the cluster runs with, if it runs.
     started_with: Option<Settings>,
     loaded: Option<init::Options>,
+    /// As they were when the tables had been loaded.
+    table_sizes: TableSizes,
     housekeeping: Housekeeping,
     /// `None` until a stage is entered, and again after the server has failed.
     connector: Option<Arc<Connector>>,
@@ -60,7 +62,8 @@ impl<'a> TargetServer<'a> {
             cluster: None,
             started_with: None,
             loaded: None,
-            housekeeping: Housekeeping::new(is_shared.then(|| workload_tables(spec))),
+            table_sizes: TableSizes::new(),
+            housekeeping: Housekeeping::new(is_shared.then(|| tables_of(&spec.workloads()))),
             connector: None,
         })
     }
@@ -85,9 +88,11 @@ impl<'a> TargetServer<'a> {
         Ok(connector)
     }
 
-    pub fn facts(&self, connector: &Arc<Connector>) -> Result<Facts, Failure> {
-        let used = workload_tables(self.spec);
-        Facts::gather(&mut self.connect(connector)?, &self.target.settings, &used)
+    pub fn facts(&mut self, connector: &Arc<Connector>) -> Result<Facts, Failure> {
+        let workloads = self.spec.workloads().into_iter();
+        let workloads: Vec<_> = workloads.map(|scripts| tables_of(&[scripts])).collect();
+        let (mut connection, asked) = (self.connect(connector)?, &self.target.settings);
+        Facts::gather(&mut connection, asked, &workloads, &mut self.table_sizes)
     }
 
     /// The connector for the next run.
@@ -209,6 +214,7 @@ impl<'a> TargetServer<'a> {
 
     fn load(&mut self, connector: &Arc<Connector>, tables: &init::Options) -> Result<(), Failure> {
         self.loaded = None;
+        self.table_sizes.clear();
         if self.cluster.is_some() || self.spec.initialize {
             let kind = if tables.unlogged {
                 "unlogged"
@@ -239,8 +245,9 @@ impl<'a> TargetServer<'a> {
     }
 }
 
-fn workload_tables(spec: &Spec) -> WorkloadTables {
-    let workloads = spec.workloads().into_iter();
-    let scripts = workloads.flat_map(|scripts| scripts.weighted_texts());
+pub fn tables_of(workloads: &[&Scripts]) -> WorkloadTables {
+    let scripts = workloads
+        .iter()
+        .flat_map(|scripts| scripts.weighted_texts());
     WorkloadTables::named_in(scripts.map(|(text, _)| text))
 }

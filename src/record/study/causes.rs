@@ -13,6 +13,8 @@ use crate::stats::ratio;
 const NOTABLE_FACTOR: f64 = 1.2;
 /// And only if at least one transaction in a hundred moves it.
 const NOTABLE_COUNT: f64 = 0.01;
+/// The one counter that rbench keeps itself.
+const RETRIES: &str = "retries";
 /// The state of a transaction that is logging in, under `-C`.
 const CONNECTING: &str = "Connecting";
 
@@ -47,6 +49,9 @@ impl CellResult {
     pub fn counters_per_transaction(&self) -> BTreeMap<&str, f64> {
         let mut sums: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
         for run in &self.runs {
+            let (retries, transactions) = sums.entry(RETRIES).or_default();
+            *retries += run.retries as f64;
+            *transactions += run.succeeded as f64;
             let Some(seen) = &run.observation else {
                 continue;
             };
@@ -82,7 +87,10 @@ impl CellResult {
     pub(super) fn counters_grown_since(&self, baseline: &CellResult) -> Vec<CounterGrowth> {
         // A run's fixed costs, such as connecting, weigh more on each of fewer transactions. So
         // the totals must have risen too, and in every round.
-        let total = |run: &Run, name: &str| run.observation.as_ref()?.counters.get(name).copied();
+        let total = |run: &Run, name: &str| match name {
+            RETRIES => Some(run.retries as f64),
+            _ => run.observation.as_ref()?.counters.get(name).copied(),
+        };
         let always_rose = |name: &str| {
             let mut rounds = baseline.runs.iter().zip(&self.runs);
             rounds.all(|(a, b)| {

@@ -1,7 +1,7 @@
 //! Reasons not to take a comparison's interval at face value.
 
 use super::figures::figure;
-use super::{Cell, CellResult, Metric, Run, Verdict};
+use super::{Cell, CellResult, Metric, Run, TableSize, Verdict};
 use crate::stats::paired::{LogSample, is_beyond_chance};
 use crate::stats::ratio;
 
@@ -15,6 +15,8 @@ const RISK_OF_ROWS: f64 = 0.005;
 const TOLERATED_ROWS: f64 = 0.05;
 /// With fewer rows than this, twice as many can be chance.
 const FEWEST_ROWS: f64 = 20.0;
+/// Of the larger table. A server's estimate lags by up to a tenth before autovacuum renews it.
+const TOLERATED_SIZE: f64 = 0.2;
 
 pub(super) struct Caveat {
     /// A clause about the candidate, which it calls "it".
@@ -47,7 +49,9 @@ impl Pair<'_> {
             self.unlike_failures(),
             self.undone_work(verdict),
             self.unlike_rows(),
+            self.unlike_tables(),
             self.unknown_percentile(verdict),
+            self.scheduled_throughput(verdict),
             self.lost_throughput(verdict),
         ];
         all.into_iter()
@@ -167,6 +171,44 @@ impl Pair<'_> {
         let tolerated = TOLERATED_ROWS + ratio((a - b).abs(), 1.0 - a.min(b));
         let matters = (after - before).abs() > tolerated * before.max(after);
         (matters && (is_gross || is_beyond_chance(&differences, risk))).then_some([before, after])
+    }
+
+    /// An aggregate returns one row however many it has read.
+    fn unlike_tables(&self) -> Option<Caveat> {
+        let is_smaller = |a: &TableSize, b: &TableSize| {
+            let gap = b.rows as f64 - a.rows as f64;
+            !a.is_lower_bound && gap > FEWEST_ROWS.max(TOLERATED_SIZE * b.rows as f64)
+        };
+        let rows = |size: &TableSize| match size.is_lower_bound {
+            true => format!("at least {}", size.rows),
+            false => size.rows.to_string(),
+        };
+        let unlike = (self.baseline.table_sizes.iter()).filter_map(|(table, before)| {
+            let after = self.candidate.table_sizes.get(table)?;
+            (is_smaller(before, after) || is_smaller(after, before)).then(|| Caveat {
+                text: format!(
+                    "the targets have different data, as the rows of {table} number {} on it and {} on the baseline",
+                    rows(after),
+                    rows(before)
+                ),
+                flatters: after.rows < before.rows,
+            })
+        });
+        unlike.min_by_key(|caveat| caveat.flatters)
+    }
+
+    /// Only a candidate that falls behind can differ from a baseline that does all that is due.
+    fn scheduled_throughput(&self, verdict: Verdict) -> Option<Caveat> {
+        self.cell.options.as_ref()?.rate?;
+        let behind = (self.baseline).share(|run| run.undone().saturating_sub(run.failed));
+        let is_capped = self.cell.metric == Metric::Tps && behind <= TOLERATED_GAP;
+        (is_capped && verdict != Verdict::Slower).then(|| Caveat {
+            text:
+                "the baseline kept up with -R, so tps shows the rate and not the servers' speed; \
+                   use a percentile as --metric"
+                    .into(),
+            flatters: true,
+        })
     }
 
     /// A percentile among undone work is known only to be longer than any that was measured.

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::{Comparison, Difference, Estimate, Factor, Metric, Run, Script, Statement};
 use crate::record::undone::ResponseTimes;
 use crate::record::{Options, Record, Warning};
-use crate::stats::Distribution;
+use crate::stats::{Distribution, ratio};
 use crate::text::counted;
+
+/// From this share on, a report says in words that work was not done.
+pub(super) const NOTABLE_SHARE: f64 = 0.01;
 
 /// One combination of all that varies.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,13 +58,36 @@ pub struct CellResult {
     /// Of rounds that were begun again on resuming, because another target had missed them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unpaired_runs: Vec<Run>,
+    /// Before the first run, of the tables that the scripts name and do not fill or empty.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub table_sizes: BTreeMap<String, TableSize>,
+    /// What a running server must still be like when the study is resumed: its settings that are
+    /// not at their built-in values, and the make-up of the tables that the scripts name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub server_state: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableSize {
+    pub rows: u64,
+    /// Whether it was too large to count, and the server had no estimate that could be true.
+    pub is_lower_bound: bool,
 }
 
 impl CellResult {
     /// How many succeeded, and how many were unserved.
     pub fn transactions(&self) -> (u64, u64) {
-        let sum = |count: fn(&Run) -> u64| self.runs.iter().map(count).fold(0, u64::saturating_add);
-        (sum(|run| run.succeeded), sum(|run| run.unserved))
+        (self.sum(|run| run.succeeded), self.sum(|run| run.unserved))
+    }
+
+    pub fn sum(&self, count: fn(&Run) -> u64) -> u64 {
+        self.runs.iter().map(count).fold(0, u64::saturating_add)
+    }
+
+    /// Of all the work that was due, done or not.
+    pub fn share(&self, count: fn(&Run) -> u64) -> f64 {
+        let due = self.sum(|run| run.succeeded) as f64 + self.sum(Run::undone) as f64;
+        ratio(self.sum(count) as f64, due)
     }
 
     /// Whether the metric is known only to be at least its estimate.

@@ -1,7 +1,8 @@
 //! What a whole study comes to: its verdict, its sentence and its exit code, decided together.
 
+use super::cell::NOTABLE_SHARE;
 use super::figures::{change, interval_of_changes, listed};
-use super::{Cell, Comparison, Kind, Standing, Study};
+use super::{Cell, Comparison, Kind, Run, Standing, Study};
 use crate::record::Outcome;
 use crate::text::counted;
 
@@ -35,10 +36,15 @@ impl Study {
         if self.kind == Kind::Sweep {
             let is_whole = |cell: &&Cell| cell.results.iter().all(|result| result.error.is_none());
             let (whole, all) = (self.cells.iter().filter(is_whole).count(), self.cells.len());
-            return without_verdict(
-                format!("Measured {whole} of {} in full.", counted(all, "cell")),
-                if whole == all { 0 } else { EXIT_CELL_FAILED },
-            );
+            let mut sentence = format!("Measured {whole} of {} in full.", counted(all, "cell"));
+            let fell_short = |cell: &&Cell| {
+                (cell.results.iter()).any(|result| result.share(Run::undone) >= NOTABLE_SHARE)
+            };
+            if let short @ 1.. = self.cells.iter().filter(fell_short).count() {
+                let cells = counted(short, "cell");
+                sentence += &format!(" In {cells}, 1% or more of the work was not done.");
+            }
+            return without_verdict(sentence, if whole == all { 0 } else { EXIT_CELL_FAILED });
         }
         if (self.cells.iter()).any(|cell| cell.results[0].error.is_some()) {
             let sentence = format!("No verdict: the baseline, {baseline}, failed.");

@@ -11,6 +11,11 @@ pub fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+/// A share as a percentage; `None` for 0.
+pub fn percentage(share: f64) -> Option<String> {
+    (share > 0.0).then(|| format!("{}%", figure(100.0 * share)))
+}
+
 /// A percentage with its sign, or a factor where that is easier to read.
 pub fn change(percent: f64) -> String {
     match percent {

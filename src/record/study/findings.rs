@@ -103,7 +103,7 @@ impl Comparison {
     }
 }
 
-/// A server counter's rise for one transaction, on the baseline and on a slower target.
+/// A counter's rise for one transaction, on the baseline and on a slower target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CounterGrowth {
     pub counter: String,

@@ -1,11 +1,16 @@
 //! From runs to estimates and verdicts.
 
 use super::caveats::Pair;
+use super::cell::NOTABLE_SHARE;
+use super::figures::percentage;
 use super::{Comparison, Estimate, Kind, Metric, Run, Study, Verdict, shapes};
+use crate::record::Warning;
 use crate::stats::paired::LogSample;
+use crate::text::counted;
 
 /// The chance that an interval misses the truth, or that any of those that hold together does.
 const RISK: f64 = 0.05;
+const TRANSACTIONS_FAILED: &str = "transactions-failed";
 
 /// To call any cell slower or faster is to pick it from all, so that needs the risk divided among
 /// them. To pass, every cell must pass, so one cell's luck decides nothing and each has all of it.
@@ -49,6 +54,29 @@ impl Study {
         }
         self.verdict = self.comparisons().filter_map(|c| c.verdict).max();
         self.anomalies = shapes::anomalies(self, RISK);
+        (self.warnings).retain(|warning| warning.code != TRANSACTIONS_FAILED);
+        for target in 0..self.targets.len() {
+            self.warnings.extend(self.failures_of(target));
+        }
+    }
+
+    /// Equal failures withhold no verdict, yet may mean that the script is broken on all targets.
+    fn failures_of(&self, target: usize) -> Option<Warning> {
+        let shares = (self.cells.iter()).map(|c| (c, c.results[target].share(|run| run.failed)));
+        let failing: Vec<_> = shares.filter(|cell| cell.1 >= NOTABLE_SHARE).collect();
+        let (cell, worst) = failing.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let others = match failing.len() - 1 {
+            0 => String::new(),
+            others => format!(", and 1% or more in {}", counted(others, "more cell")),
+        };
+        let message = format!(
+            "{}: {} of the transactions failed at {}{others}. Only those that succeeded count in tps. \
+             A single run with --verbose-errors shows the errors.",
+            self.targets[target].name,
+            percentage(*worst)?,
+            cell.name()
+        );
+        Some(Warning::new(TRANSACTIONS_FAILED, message))
     }
 }
 

@@ -17,7 +17,7 @@ mod shapes;
 mod tests;
 mod whole;
 
-pub use cell::{Cell, CellResult};
+pub use cell::{Cell, CellResult, TableSize};
 pub use conclusion::{EXIT_BROKEN, EXIT_CANNOT_TELL};
 pub use design::{Design, Factor, Kind, Origin, Script, Target};
 pub use findings::{

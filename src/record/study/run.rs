@@ -42,6 +42,9 @@ pub struct Run {
     /// The other work that was not done: the backlog, and what idle clients would have sent.
     #[serde(default)]
     pub unstarted: u64,
+    /// Tries that were repeated, under `--max-tries`.
+    #[serde(default)]
+    pub retries: u64,
     /// For each command, its mean rows in a transaction of its script; `None` if that never ran.
     #[serde(default)]
     pub rows: Vec<Option<f32>>,
@@ -102,6 +105,7 @@ impl Run {
             unserved: undone.total() - unstarted,
             failed: undone.failed,
             unstarted,
+            retries: counts.retries,
             rows: measured
                 .scripts
                 .iter()

@@ -11,7 +11,9 @@ use super::tone::{Label, Tone};
 use super::waits::{self, Palette};
 use super::{format, latency};
 use crate::record::study::figures::{self, TOO_WIDE, is_too_wide};
-use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Point, Standing, Study};
+use crate::record::study::{
+    Cell, CellResult, Comparison, Kind, Metric, Point, Run, Standing, Study,
+};
 use crate::record::{Observation, Waits};
 use crate::report::study::{method, notes, warnings, workload};
 
@@ -107,7 +109,20 @@ fn curve(study: &Study, cells: &[&Cell]) -> Section {
         section.chart(chart);
     }
     section.table(verdicts(study, cells));
+    section.table(undone_work(study, cells));
     section
+}
+
+fn undone_work(study: &Study, cells: &[&Cell]) -> Table {
+    let mut table = by_target(study, "work not done");
+    for cell in cells {
+        let shares = (cell.results.iter()).map(|r| figures::percentage(r.share(Run::undone)));
+        if shares.clone().any(|share| share.is_some()) {
+            let shares = shares.map(|share| Entry::Number(share.unwrap_or(format::NONE.into())));
+            table.row([Entry::Text(cell.name())].into_iter().chain(shares));
+        }
+    }
+    table
 }
 
 fn verdicts(study: &Study, cells: &[&Cell]) -> Table {

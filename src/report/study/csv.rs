@@ -1,12 +1,13 @@
 //! A row for each cell and target.
 
-use crate::record::study::{Cell, CellResult, Estimate, Study};
+use crate::record::study::{Cell, CellResult, Estimate, Run, Study};
 
 /// They follow a column for each `--vary`.
 const COLUMNS: &str = "clients jobs target version rounds tps tps_low tps_high \
     latency_mean_ms latency_p50_ms latency_p90_ms latency_p99_ms succeeded unserved \
     metric metric_value difference_percent difference_low_percent difference_high_percent \
-    verdict more_rounds error regression_excluded caveat";
+    verdict more_rounds error regression_excluded caveat \
+    failed unstarted not_done_percent metric_is_lower_bound retries";
 
 pub fn csv(study: &Study) -> Vec<u8> {
     let keys = study.cells[0].factors.iter().map(|factor| &*factor.key);
@@ -64,6 +65,14 @@ fn measured(cell: &Cell, result: &CellResult) -> Vec<Option<String>> {
     let judged = comparison.filter(|c| c.verdict.is_some());
     fields.push(judged.map(|c| c.regression_excluded.to_string()));
     fields.push(comparison.and_then(|c| c.caveat.as_deref().map(text)));
+    let sum = |count| Some(result.sum(count).to_string());
+    fields.extend([
+        sum(|run| run.failed),
+        sum(|run| run.unstarted),
+        number((!result.runs.is_empty()).then(|| 100.0 * result.share(Run::undone))),
+        (result.metric).map(|_| result.metric_is_lower_bound().to_string()),
+        sum(|run| run.retries),
+    ]);
     fields
 }
 

@@ -2,8 +2,10 @@
 
 use super::document::Column::{self, Number, Text};
 use super::document::Grid;
-use crate::record::study::figures::{TOO_WIDE, change, figure, interval_of_changes, is_too_wide};
-use crate::record::study::{Cell, CellResult, Metric, Study};
+use crate::record::study::figures::{
+    TOO_WIDE, change, figure, interval_of_changes, is_too_wide, percentage,
+};
+use crate::record::study::{Cell, CellResult, Metric, Run, Study};
 
 /// Keeps a table of differences or statements within a mail's width.
 const LONGEST_VALUE: usize = 24;
@@ -99,6 +101,7 @@ pub fn results(study: &Study, curve: &[&Cell]) -> Grid {
         ("target", Text),
         ("tps", Number),
         ("interval", Number),
+        ("not done", Number),
         (&format!("p{} ms", shown_percentile(metric)), Number),
         (&format!("typical {metric} ms"), Number),
         (&format!("{metric} change"), Number),
@@ -115,7 +118,7 @@ fn shown_percentile(metric: Metric) -> f64 {
     }
 }
 
-fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 7] {
+fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 8] {
     let comparison = result.comparison.as_ref();
     let difference = comparison.and_then(|comparison| comparison.difference_percent);
     let (is_alone, by_tps) = (study.targets.len() == 1, cell.metric == Metric::Tps);
@@ -138,6 +141,7 @@ fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 7] {
             true => TOO_WIDE.to_owned(),
             false => ends.map(figure).join(" to "),
         }),
+        percentage(result.share(Run::undone)),
         pooled.map(|all| figure(all.percentile_ms(shown_percentile(cell.metric)))),
         (result.metric.filter(|_| !by_tps)).map(|ms| format!("{over}{}", figure(ms.value))),
         difference.map(|difference| change(difference.value)),

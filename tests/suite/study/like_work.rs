@@ -1,9 +1,10 @@
 //! Candidates that look good only as long as what they did not do is left out.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::*;
-use crate::support::{Mock, Phase, Reply, Server, number_at};
+use crate::support::{Database, Mock, Phase, Reply, Server, number_at};
 
 const WORK: &str = "SELECT 'work';";
 
@@ -37,17 +38,18 @@ fn verdict(out: &Output) -> String {
 fn a_candidate_that_freezes_under_a_rate_is_not_faster() {
     let old = mock(ms(0), |_| Reply::ok().after(ms(10)));
     let new = mock(ms(0), |n| {
-        Reply::ok().after(ms(if n == 10 { 900 } else { 0 }))
+        Reply::ok().after(ms(if n == 3 { 1100 } else { 0 }))
     });
-    let out = compare(&old, &new, "-R 60 -T 800ms --rounds 3 --random-seed 1");
+    // With so many clients a busy machine leaves the baseline no backlog, and all of them freeze.
+    let out = compare(&old, &new, "-c 4 -R 80 -T 1 --rounds 3 --random-seed 1");
     assert!([1, 125].map(Some).contains(&out.code), "{out}");
     assert!(verdict(&out).contains("undone"), "{out}");
-    out.stdout_has("[rate-not-reached] new at 1 client");
+    out.stdout_has("[rate-not-reached] new at 4 clients");
     let runs = &saved(&out)["cells"][0]["results"][1]["runs"];
     assert!(
         list(runs)
             .iter()
-            .all(|run| number_at(run, "metric") > 800.0)
+            .all(|run| number_at(run, "metric") > 1000.0)
     );
 }
 
@@ -105,4 +107,111 @@ fn a_stall_that_no_percentile_sees_is_not_faster() {
         verdict(out.exits(125)).contains("lower, which its p50 does not show"),
         "{out}"
     );
+}
+
+#[test]
+fn failures_on_all_targets_are_shown_and_warned_of() {
+    let failing = || {
+        mock(ms(0), |n| match n % 4 {
+            1 => Reply::ok(),
+            _ => Reply::error("22012", "division by zero"),
+        })
+    };
+    let options = "--continue-on-error -T 200ms --rounds 2 --html page.html";
+    let out = compare(&failing(), &failing(), options);
+    let study = saved(&out);
+    for (target, name) in ["old", "new"].into_iter().enumerate() {
+        let runs = list(&study["cells"][0]["results"][target]["runs"]);
+        let sum = |key| runs.iter().map(|run| number_at(run, key)).sum::<f64>();
+        let percent = 100.0 * (sum("failed") / (sum("failed") + sum("succeeded")));
+        assert!((60.0..80.0).contains(&percent), "{out}");
+        let share = format!("{percent:.1}%");
+        out.stdout_has(&format!("[transactions-failed] {name}: {share} of the"));
+        let mut table = out.stdout.lines().skip_while(|l| !l.contains("not done"));
+        assert!(table.nth(1 + target).unwrap().contains(&share), "{out}");
+        assert!(out.file("page.html").contains(&format!(">{share}<")));
+    }
+    assert_eq!(list(&study["warnings"]).len(), 2, "{out}");
+}
+
+#[test]
+fn a_sweep_says_in_every_report_how_much_of_a_rate_was_not_done() {
+    let slow = mock(ms(0), |_| Reply::ok().after(ms(100)));
+    let sweep = quick("sweep").on(&slow).script(WORK);
+    let out = sweep
+        .words("-n -R 100 -T 500ms --rounds 1 --csv out.csv")
+        .run();
+    let sentence = "Measured 1 of 1 cell in full. In 1 cell, 1% or more of the work was not done.";
+    assert_eq!(verdict(out.succeeds()), sentence);
+    let (csv, study) = (out.file("out.csv"), saved(&out));
+    let mut rows = csv::Reader::from_reader(csv.as_bytes()).into_deserialize();
+    let row: std::collections::HashMap<String, String> = rows.next().unwrap().unwrap();
+    let run = &study["cells"][0]["results"][0]["runs"][0];
+    let [done, backlog] = ["succeeded", "unstarted"].map(|key| number_at(run, key));
+    assert!(backlog > 3.0 * done, "{out}");
+    assert_eq!(
+        ["unstarted", "not_done_percent", "metric_is_lower_bound"].map(|column| &*row[column]),
+        [
+            &backlog.to_string(),
+            &format!("{:.3}", 100.0 * (backlog / (backlog + done))),
+            "true"
+        ]
+    );
+}
+
+#[test]
+fn a_table_of_another_size_is_different_data_unless_the_script_fills_it() {
+    let (old, new) = (Database::empty(), Database::empty());
+    // Neither has statistics, and they differ a little in `alike`.
+    for (db, rows) in [(&old, 1000), (&new, 0)] {
+        db.query(&format!(
+            "CREATE TABLE emptied AS SELECT generate_series(1, {rows}) AS n; \
+             CREATE TABLE filled AS TABLE emptied; \
+             CREATE TABLE alike AS SELECT generate_series(1, 9000 + {rows}) AS n"
+        ));
+    }
+    let out = quick("compare")
+        .args([server("old", &old), server("new", &new)])
+        .file("a.sql", "SELECT count(*) FROM emptied;")
+        .file("b.sql", "INSERT INTO filled SELECT max(n) FROM alike;")
+        .words("--vary workload=a.sql,b.sql --rounds 2 --tolerance 99 -n")
+        .run();
+    let study = saved(out.exits(125));
+    let caveat = |cell: usize| &study["cells"][cell]["results"][1]["comparison"]["caveat"];
+    assert_eq!(
+        caveat(0),
+        "the targets have different data, as the rows of emptied number 0 on it and 1000 on the baseline"
+    );
+    assert_eq!(caveat(1), &Value::Null, "{out}");
+    assert_eq!(difference(&study, "emptied rows").unwrap()[0], "1000");
+}
+
+#[test]
+fn a_candidate_that_retries_is_slower_and_does_the_same_work() {
+    let conflicting = |tries: usize| {
+        let attempts = AtomicUsize::new(0);
+        Mock::answering(move |query| match query.sql.contains("'work'") {
+            true => Reply::rows(&["n"], &[&["1"]]).after(ms(15)),
+            false
+                if query.sql.contains("'conflict'")
+                    && attempts.fetch_add(1, SeqCst) % tries + 1 < tries =>
+            {
+                Reply::error("40001", "could not serialize access")
+            }
+            false => Reply::rows(&["none"], &[]),
+        })
+    };
+    let (old, new) = (conflicting(1), conflicting(5));
+    let out = quick("compare")
+        .args([server("old", &old), server("new", &new)])
+        .script(&format!("{WORK}\nSELECT 'conflict';"))
+        .words("-n --max-tries 10 -T 500ms")
+        .run();
+    let study = saved(out.exits(1));
+    assert_eq!(comparison(&study)["caveat"], Value::Null);
+    assert_eq!(
+        comparison(&study)["grown_counters"][0]["counter"],
+        "retries"
+    );
+    assert_eq!(study["cells"][0]["results"][1]["runs"][0]["rows"][0], 1.0);
 }

@@ -214,6 +214,29 @@ fn a_changed_feed_is_a_changed_plan() {
     resume("id,x\n1,a\n").succeeds();
 }
 
+#[test]
+fn a_running_server_may_have_new_rows_but_no_other_settings_or_indexes() {
+    let db = Database::empty();
+    db.query("CREATE TABLE t (n int)");
+    let sweep = || quick("sweep").on(&db).script("INSERT INTO t VALUES (1);");
+    let state = sweep().words("--rounds 1").run().file("study.json");
+    let resume = || {
+        sweep()
+            .file("study.json", &state)
+            .words("--resume --rounds 2")
+            .run()
+    };
+    let set = format!("ALTER DATABASE {} SET work_mem", db.endpoint().database);
+    db.query(&format!("{set} = '77MB'; CREATE INDEX i ON t (n)"));
+    let refused = resume();
+    (refused.exits(1)).stderr_has("target \"server\" has changed (table t, work_mem)");
+    assert_eq!(refused.file("study.json"), state);
+    db.query(&format!(
+        "{set} = '4MB'; DROP INDEX i; CREATE TABLE other ()"
+    ));
+    assert_eq!(run_counts(&saved(resume().succeeds())), [[2]]);
+}
+
 /// The fixture was interrupted in its last round, after its second cell had failed.
 #[cfg(target_os = "linux")]
 #[test]

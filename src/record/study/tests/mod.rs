@@ -335,3 +335,43 @@ fn runs_that_left_connecting_out_give_no_verdict_on_latency_under_connect() {
             .contains("left connecting out")
     );
 }
+
+#[test]
+fn tps_under_a_rate_that_the_baseline_reaches_can_only_show_a_slower_candidate() {
+    for (ratio, baseline_backlog, expected) in [
+        (1.0, 0, Standing::NotJudged),
+        (1.2, 0, Standing::NotJudged),
+        (0.5, 0, Standing::Slower),
+        (2.0, 1000, Standing::Faster),
+    ] {
+        let mut study = pair([ratio; 4]);
+        let cell = &mut study.cells[0];
+        cell.options.get_or_insert_default().rate = Some(100.0);
+        (cell.results[0].runs.iter_mut()).for_each(|run| run.unstarted = baseline_backlog);
+        assert_eq!(judged(study).standing(), expected, "{ratio}");
+    }
+}
+
+#[test]
+fn only_tables_that_surely_differ_in_earnest_withhold_a_verdict() {
+    use Standing::*;
+    let size = |rows, is_lower_bound| TableSize {
+        rows,
+        is_lower_bound,
+    };
+    for (sizes, ratio, expected) in [
+        ([size(200_000, false), size(0, false)], 2.0, NotJudged),
+        ([size(250_000, true), size(900, false)], 2.0, NotJudged),
+        ([size(100, false), size(1000, false)], 0.5, NotJudged),
+        ([size(1000, false), size(100, false)], 0.5, Slower),
+        ([size(1000, false), size(850, false)], 2.0, Faster),
+        ([size(12, false), size(3, false)], 2.0, Faster),
+        ([size(9_000_000, false), size(250_000, true)], 2.0, Faster),
+    ] {
+        let mut study = pair([ratio; 4]);
+        for (result, size) in study.cells[0].results.iter_mut().zip(sizes) {
+            result.table_sizes.insert("t".into(), size);
+        }
+        assert_eq!(judged(study).standing(), expected, "{sizes:?}");
+    }
+}
