@@ -44,25 +44,16 @@ impl OutputFile {
         check_writable(path).map_err(|error| cannot_write(path, &error))
     }
 
-    pub fn write(&self, contents: &[u8]) -> Result<(), Failure> {
-        match self {
-            OutputFile::Stdout => {
-                let mut stdout = io::stdout().lock();
-                (stdout.write_all(contents).and_then(|()| stdout.flush()))
-                    .map_err(|error| Failure::io("could not write to standard output", &error))
-            }
-            OutputFile::Path(path) => {
-                replace(path, contents).map_err(|error| cannot_write(path, &error))
-            }
-        }
-    }
-
     fn identity(&self) -> Option<Identity> {
         match self {
             OutputFile::Stdout => metadata_of(io::stdout()).map(Identity::of),
             OutputFile::Path(path) => Identity::of_path(path),
         }
     }
+}
+
+pub fn write(path: &Path, contents: &[u8]) -> Result<(), Failure> {
+    replace(path, contents).map_err(|error| cannot_write(path, &error))
 }
 
 /// Fails if writing one of `written`, each given with its option, would destroy another, or one
@@ -218,7 +209,7 @@ mod tests {
         let link = directory.path().join("link");
         std::os::unix::fs::symlink("file", &link).unwrap();
         for contents in [b"one", b"two"] {
-            OutputFile::Path(link.clone()).write(contents).unwrap();
+            write(&link, contents).unwrap();
             assert_eq!(fs::read(directory.path().join("file")).unwrap(), contents);
         }
     }

@@ -11,10 +11,10 @@ use tokio_postgres::types::{Format, FromSql, IsNull, ToSql, Type, to_sql_checked
 use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
 
 use super::adapter::Adapter;
-use super::driver::{Driver, SLOW};
 use super::error::QueryError;
+use super::statement::{SLOW, StatementRunner};
 use crate::event::{Caller, Event};
-use crate::net::{AsyncStream, ConnectError, Connection, Connector, Session};
+use crate::net::{AsyncStream, ConnectError, Connection, Connector, SessionFacts};
 
 /// `None` is NULL. Bytes that are not UTF-8 are replaced.
 pub type Rows = Vec<Vec<Option<String>>>;
@@ -23,7 +23,7 @@ pub type Rows = Vec<Vec<Option<String>>>;
 /// Dropping a statement's future instead makes the connection useless.
 pub struct AsyncControl {
     client: Client,
-    driver: Driver,
+    runner: StatementRunner,
 }
 
 impl AsyncControl {
@@ -82,7 +82,7 @@ impl AsyncControl {
         config.user("").ssl_mode(SslMode::Disable);
         let started = config.connect_raw(adapter.clone(), NoTls).await;
         let (client, protocol) = started.map_err(|error| ConnectError::new(error.to_string()))?;
-        let driver = Driver {
+        let runner = StatementRunner {
             adapter,
             protocol: Some(protocol),
             connector: Arc::clone(connector),
@@ -90,34 +90,34 @@ impl AsyncControl {
             caller: caller.clone(),
             timeout: None,
         };
-        Ok(AsyncControl { client, driver })
+        Ok(AsyncControl { client, runner })
     }
 
-    pub fn session(&self) -> &Session {
-        &self.driver.session
+    pub fn session(&self) -> &SessionFacts {
+        &self.runner.session
     }
 
     pub fn caller(&self) -> &Caller {
-        &self.driver.caller
+        &self.runner.caller
     }
 
     /// Limits each statement from now on.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
-        self.driver.timeout = timeout;
+        self.runner.timeout = timeout;
     }
 
     /// Whether to drop the server's notices, which otherwise go to the caller.
     pub fn set_quiet(&mut self, quiet: bool) {
-        self.driver.adapter.state().notices_to = (!quiet).then(|| self.driver.caller.clone());
+        self.runner.adapter.state().notices_to = (!quiet).then(|| self.runner.caller.clone());
     }
 
     /// Whose cancellation ends a statement from now on, and who is told of a slow one.
     pub fn set_caller(&mut self, caller: Caller) {
-        self.driver.caller = caller;
+        self.runner.caller = caller;
     }
 
     pub async fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
-        self.driver
+        self.runner
             .run(sql, None, self.client.batch_execute(sql))
             .await
     }
@@ -126,7 +126,7 @@ impl AsyncControl {
     pub async fn query(&mut self, sql: &str) -> Result<Rows, QueryError> {
         let mut rows = Rows::new();
         for message in self
-            .driver
+            .runner
             .run(sql, None, self.client.simple_query(sql))
             .await?
         {
@@ -157,7 +157,7 @@ impl AsyncControl {
             }
             Ok(rows)
         };
-        self.driver.run(sql, None, request).await
+        self.runner.run(sql, None, request).await
     }
 
     /// Runs a `COPY ... FROM STDIN`. `fill` appends a chunk to the buffer, whose earlier bytes it
@@ -168,7 +168,7 @@ impl AsyncControl {
         mut fill: impl FnMut(&mut Vec<u8>) -> bool + Send,
     ) -> Result<(), QueryError> {
         let request = self.client.batch_execute(sql);
-        self.driver.run(sql, Some(&mut fill), request).await
+        self.runner.run(sql, Some(&mut fill), request).await
     }
 }
 

@@ -7,8 +7,8 @@ use tokio::runtime::Runtime;
 
 use super::async_control::{AsyncControl, Rows};
 use super::error::QueryError;
-use crate::event::Caller;
-use crate::net::{ConnectError, Connector, Session};
+use crate::event::{Caller, Failure};
+use crate::net::{ConnectError, Connector, SessionFacts};
 use crate::sys;
 
 pub struct Control {
@@ -19,6 +19,12 @@ pub struct Control {
 impl Control {
     pub fn connect(connector: &Arc<Connector>) -> Result<Control, ConnectError> {
         Control::open(AsyncControl::connect(connector))
+    }
+
+    /// `purpose` ends pgbench's "could not create connection for ...".
+    pub fn connect_for(purpose: &str, connector: &Arc<Connector>) -> Result<Control, Failure> {
+        let context = format!("could not create connection for {purpose}");
+        Control::connect(connector).map_err(|error| error.to_failure().then(context))
     }
 
     /// A cancellation that came before the call does not stop it.
@@ -42,7 +48,7 @@ impl Control {
         Ok(Control { inner, runtime })
     }
 
-    pub fn session(&self) -> &Session {
+    pub fn session(&self) -> &SessionFacts {
         self.inner.session()
     }
 

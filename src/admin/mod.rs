@@ -3,9 +3,9 @@
 mod adapter;
 mod async_control;
 mod control;
-mod driver;
 mod error;
 mod quote;
+mod statement;
 #[cfg(test)]
 mod tests;
 

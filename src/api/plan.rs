@@ -31,7 +31,7 @@ pub enum Protocol {
 #[must_use]
 pub struct Plan {
     scripts: Vec<(Script, u32)>,
-    variables: Vec<(String, String)>,
+
     load: Load,
     seed: Option<u64>,
     cancellation: Cancellation,
@@ -42,7 +42,7 @@ impl Plan {
     pub fn new(script: Script) -> Plan {
         Plan {
             scripts: vec![(script, 1)],
-            variables: Vec::new(),
+
             load: Load::default(),
             seed: None,
             cancellation: Cancellation::default(),
@@ -57,7 +57,9 @@ impl Plan {
 
     /// Gives every client a variable, as `-D` does.
     pub fn define(mut self, name: &str, value: impl ToString) -> Plan {
-        self.variables.push((name.to_owned(), value.to_string()));
+        self.load
+            .variables
+            .push((name.into(), value.to_string().into()));
         self
     }
 
@@ -146,13 +148,6 @@ impl Plan {
         };
         for (script, weight) in &self.scripts {
             script.add_to(&mut benchmark.load.scripts, *weight, caller)?;
-        }
-        for (name, value) in &self.variables {
-            (benchmark
-                .load
-                .scripts
-                .define(name.as_bytes(), value.as_bytes()))
-            .map_err(Error)?;
         }
         Scenario::benchmark(&benchmark.load).map_err(Error)?;
         let target = Target {

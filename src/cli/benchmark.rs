@@ -5,9 +5,8 @@ use super::live::Live;
 use super::options::{Mode, Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
 use crate::event::Failure;
-use crate::experiment::load_tables;
-use crate::init;
-use crate::scenario::{Scenario, Scripts, refuse};
+use crate::experiment::{check_tables, load_tables};
+use crate::scenario::{Scenario, refuse};
 
 pub const COMMAND: Command = Command {
     name: "",
@@ -63,8 +62,8 @@ fn initialize(options: &Options) -> Result<u8, Failure> {
         options.modes.contains(&Mode::Benchmarking),
         "some of the specified options cannot be used in initialization (-i) mode",
     )])?;
-    let (mut tables, load) = (options.tables()?, options.load());
-    check_own_tables(&load.scripts, &tables)?;
+    let (mut tables, load) = (options.tables(), options.load());
+    check_tables(&load.scripts, &tables)?;
     tables.jobs = load.jobs;
     let server = options.server(tables.jobs, "initialization")?;
     load_tables(&server.connector, &tables, &[&load.scripts])?;
@@ -79,7 +78,7 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         "some of the specified options cannot be used in benchmarking mode",
     )])?;
     Scenario::benchmark(&benchmark.load)?;
-    check_own_tables(&benchmark.load.scripts, &options.tables()?)?;
+    check_tables(&benchmark.load.scripts, &options.tables())?;
     options.check_files([])?;
     benchmark.narrate = true;
     if is_temporary && benchmark.load.scripts.has_builtin() {
@@ -96,34 +95,4 @@ fn measure(options: &Options) -> Result<u8, Failure> {
     live.banner = options.allows_text();
     let finished = benchmark.run(&server.connector, |update| live.show(update))?;
     Ok(conclude(options, &finished))
-}
-
-/// Most options of `-i` shape pgbench's tables, and would do nothing for a workload's own.
-fn check_own_tables(scripts: &Scripts, tables: &init::Options) -> Result<(), Failure> {
-    let heeded = init::Options {
-        scale: tables.scale,
-        no_vacuum: tables.no_vacuum,
-        quiet: tables.quiet,
-        unlogged: tables.unlogged,
-        tablespace: tables.tablespace.clone(),
-        index_tablespace: tables.index_tablespace.clone(),
-        no_freeze: tables.no_freeze,
-        no_fillfactor: tables.no_fillfactor,
-        batch_size: tables.batch_size,
-        ..init::Options::default()
-    };
-    refuse([
-        (
-            scripts.has_builtin() && !scripts.has_standard_builtin() && *tables != heeded,
-            "of the initialization options, -I, -F, -j, --foreign-keys and those of partitions do not apply to this workload's tables",
-        ),
-        (
-            tables.batch_size.is_some()
-                && scripts
-                    .datasets()
-                    .into_iter()
-                    .any(|dataset| dataset.rows_per_scale.is_none()),
-            "--batch-size does not apply to the tpcc tables, which the server derives from one another",
-        ),
-    ])
 }

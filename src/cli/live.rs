@@ -3,7 +3,7 @@
 use super::console;
 use super::help::{PGBENCH_VERSION, PGBENCH_VERSION_NUMBER};
 use crate::experiment::Update;
-use crate::net::Session;
+use crate::net::SessionFacts;
 use crate::record::{Interval, Options};
 use crate::report::progress;
 use crate::runner::{Tick, Timeline};
@@ -127,7 +127,7 @@ impl Live {
     }
 }
 
-fn banner(session: &Session) -> String {
+fn banner(session: &SessionFacts) -> String {
     match session.server_version_num {
         PGBENCH_VERSION_NUMBER => format!("pgbench ({PGBENCH_VERSION})\n"),
         _ => format!(

@@ -13,9 +13,9 @@ use super::command::Command;
 use super::input::{read_text, unreadable};
 use super::options::cells::Variation;
 use super::options::targets::{Location, NamedTarget, SqlFile, setting_name};
-use super::options::{Opt, Options, Stop, Takes, Value, path_from, scripts};
+use super::options::{Opt, Options, Stop, Takes, Value, path_from};
 use crate::event::Failure;
-use crate::scenario::Scripts;
+use crate::scenario::{Scripts, check_variable_name};
 use crate::script::Dialect;
 use crate::text::{describe_lookalike, line_at};
 
@@ -210,7 +210,8 @@ impl Reader<'_> {
         }
         for (name, value) in in_order(tables.define) {
             let value = self.enter(value);
-            (options.define).push(scripts::definition(name.as_bytes(), value.as_bytes())?);
+            check_variable_name(name.as_bytes())?;
+            options.define.push((name.into(), value.into()));
         }
         for target in tables.target {
             let target = self.enter(target);

@@ -4,6 +4,7 @@ use super::console;
 use super::options::Options;
 use crate::event::Failure;
 use crate::experiment::Finished;
+use crate::output_file::{self, OutputFile};
 use crate::record::study::Study;
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record};
@@ -21,6 +22,13 @@ fn all_written<const N: usize>(attempts: [Option<Result<(), Failure>>; N]) -> bo
     failures.inspect(console::failure).count() == 0
 }
 
+fn write(file: &OutputFile, contents: &[u8]) -> Result<(), Failure> {
+    match file {
+        OutputFile::Stdout => console::stdout(contents),
+        OutputFile::Path(path) => output_file::write(path, contents),
+    }
+}
+
 fn deliver_run(options: &Options, record: &Record, with_text: bool) -> bool {
     let text = || match console::stdout_is_terminal() {
         true => [report::overview(record).into_bytes(), report::text(record)].concat(),
@@ -28,8 +36,8 @@ fn deliver_run(options: &Options, record: &Record, with_text: bool) -> bool {
     };
     console::clear_status();
     all_written([
-        (options.json.as_ref()).map(|file| file.write(&record.to_json())),
-        (options.html.as_ref()).map(|file| file.write(html::of_run(record).as_bytes())),
+        (options.json.as_ref()).map(|file| write(file, &record.to_json())),
+        (options.html.as_ref()).map(|file| write(file, html::of_run(record).as_bytes())),
         (with_text && options.allows_text()).then(|| console::stdout(text())),
     ])
 }
@@ -41,9 +49,9 @@ pub fn deliver_study(options: &Options, study: &Study) -> bool {
     };
     console::clear_status();
     all_written([
-        (options.json.as_ref()).map(|file| file.write(&study.to_json())),
-        (options.csv.as_ref()).map(|file| file.write(&report::study::csv(study))),
-        (options.html.as_ref()).map(|file| file.write(html::of_study(study).as_bytes())),
+        (options.json.as_ref()).map(|file| write(file, &study.to_json())),
+        (options.csv.as_ref()).map(|file| write(file, &report::study::csv(study))),
+        (options.html.as_ref()).map(|file| write(file, html::of_study(study).as_bytes())),
         (options.allows_text()).then(|| console::stdout(report::study::text(study, style))),
     ])
 }
@@ -51,17 +59,18 @@ pub fn deliver_study(options: &Options, study: &Study) -> bool {
 /// Delivers a run that has just ended, and returns its exit code.
 pub fn conclude(options: &Options, finished: &Finished) -> u8 {
     let record = &finished.record;
-    // Storms and cancelling are rbench's own, so a pipe may hear of those too.
+    let cut_short = options.exit_on_abort && finished.first_abort.is_some();
+    // A pipe gets only pgbench's lines, except about storms and cancelling, which pgbench lacks.
     let all = console::is_terminal() || record.storm.is_some();
     print_warnings(record, |code| all || code == TRANSACTIONS_CANCELLED);
-    // Last, since a parser of a terminal's text takes all that follows it for a part of it.
-    let delivered = deliver_run(options, record, !finished.cut_short);
+    // The report comes after the warnings, or a parser of a terminal's text would read them as its lines.
+    let delivered = deliver_run(options, record, !cut_short);
     match (record.outcome, signals::received()) {
         (Outcome::Interrupted, Some(signal)) => {
             console::error("Run was interrupted; the above results are incomplete.");
             signals::exit_code(signal)
         }
-        (Outcome::Aborted, _) if finished.cut_short => EXIT_ABORTED,
+        (Outcome::Aborted, _) if cut_short => EXIT_ABORTED,
         (Outcome::Completed, _) if !delivered || finished.log_failed => EXIT_FAILURE,
         _ => threshold_code(record),
     }

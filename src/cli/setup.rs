@@ -29,9 +29,10 @@ impl Options {
 
     pub fn load(&self) -> Load {
         let default = Load::default();
-        let scripts = self.scripts.clone().unwrap_or_default();
+
         Load {
-            scripts: scripts.with_definitions(self.define.clone()),
+            scripts: self.scripts.clone().unwrap_or_default(),
+            variables: self.define.clone(),
             protocol: self.protocol.unwrap_or(default.protocol),
             scale: self.scale,
             seed: (self.random_seed).map_or(clock::now() as u64, |seed| seed.number),
@@ -54,7 +55,8 @@ impl Options {
             report_per_command: self.report_per_command || self.report_latencies,
             verbose_errors: self.verbose_errors,
             debug: self.debug,
-            progress: self.progress.is_some(),
+            percentiles: self.percentiles.clone(),
+            progress_s: self.progress,
             progress_timestamp: self.progress_timestamp,
             logging: self.log,
             log: LogOptions {
@@ -77,8 +79,7 @@ impl Options {
                 (false, false) => Vacuum::Usual,
             },
             thresholds: self.threshold.clone(),
-            progress_s: self.progress,
-            percentiles: self.percentiles.clone(),
+
             // The queries for provenance and warnings are made only if anyone will see those.
             inspect: self.result_files().next().is_some() || console::is_terminal(),
             observe: self.observe.unwrap_or(false),
@@ -91,21 +92,15 @@ impl Options {
         let choice = self.shard.as_ref()?;
         let timeout_s = self.shard_timeout.unwrap_or(DEFAULT_SHARD_TIMEOUT_S);
         Some(Sharding {
-            shard: choice.shard,
             run: self.shard_run.as_ref().unwrap_or(&choice.job).clone(),
             start_at: self.start_at,
             timeout: Duration::from_secs_f64(timeout_s),
         })
     }
 
-    pub fn tables(&self) -> Result<init::Options, Failure> {
+    pub fn tables(&self) -> init::Options {
         let default = init::Options::default();
-        let partitions = self.partitions.unwrap_or(default.partitions);
-        refuse([(
-            self.partition_method.is_some() && partitions == 0,
-            "--partition-method requires greater than zero --partitions",
-        )])?;
-        Ok(init::Options {
+        init::Options {
             scale: self.scale.unwrap_or(default.scale),
             steps: self.init_steps.clone(),
             no_vacuum: self.no_vacuum,
@@ -113,7 +108,7 @@ impl Options {
             fillfactor: self.fillfactor.unwrap_or(default.fillfactor),
             quiet: self.quiet,
             unlogged: self.unlogged_tables,
-            partitions,
+            partitions: self.partitions.unwrap_or(default.partitions),
             partition_method: self.partition_method,
             tablespace: self.tablespace.clone(),
             index_tablespace: self.index_tablespace.clone(),
@@ -121,7 +116,7 @@ impl Options {
             no_fillfactor: self.no_fillfactor,
             batch_size: self.batch_size,
             ..default
-        })
+        }
     }
 
     pub fn target(&self) -> Target {
@@ -184,7 +179,7 @@ impl Options {
 
     /// Loads the tables that the scripts need into a temporary server.
     pub fn fill_temporary(&self, server: &Server) -> Result<(), Failure> {
-        let mut tables = self.tables()?;
+        let mut tables = self.tables();
         // Several connections pay only for partitions; for one table they would give up FREEZE.
         if tables.partitions > 0 {
             tables.jobs = self.jobs.unwrap_or(1).min(resources::cores());

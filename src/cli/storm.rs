@@ -57,6 +57,10 @@ const SECTIONS: &[Section] = sections! {
 fn run(mut options: Options) -> Result<u8, Failure> {
     COMMAND.take_database(&mut options)?;
     options.check_server()?;
+    refuse([(
+        options.unlogged_tables && options.temp_server.is_none(),
+        "--unlogged-tables is allowed only with --temp-server",
+    )])?;
     let storm = storm_load(&options)?;
     let benchmark = benchmark(&options, storm.shape)?;
     if options.find_limit {
@@ -92,17 +96,6 @@ fn storm_load(options: &Options) -> Result<StormLoad, Failure> {
         rate: options.bystander_rate,
         settle_s: options.settle.unwrap_or(default.bystanders.settle_s),
     };
-    refuse([
-        (
-            bystanders.clients == 0
-                && (bystanders.rate.is_some() || !bystanders.scripts.is_empty()),
-            "options for bystanders are allowed only with --bystanders",
-        ),
-        (
-            options.unlogged_tables && options.temp_server.is_none(),
-            "--unlogged-tables is allowed only with --temp-server",
-        ),
-    ])?;
     Ok(StormLoad {
         shape: shape(options)?,
         hold_s: options.hold.unwrap_or(default.hold_s),

@@ -94,7 +94,8 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
     }
     let spec = study_spec::spec(kind, &mut options)?;
     signals::cancel_from_now_on();
-    let caller = console::caller();
+    let mut caller = console::caller();
+    caller.server_option = "--build";
     let (study, save_file) = study::run(&spec, options.json.as_ref(), options.resume, &caller)?;
     let delivered = deliver_study(&options, &study);
     if let (Outcome::Interrupted, Some(signal)) = (study.outcome, signals::received()) {

@@ -19,7 +19,7 @@ const DEFAULT_GRACE_S: f64 = 60.0;
 
 pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
     let targets = targets(options)?;
-    let tables = options.tables()?;
+
     let axes = options
         .variations
         .iter()
@@ -40,7 +40,7 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
         kind,
         targets,
         benchmark: options.benchmark(),
-        tables,
+        tables: options.tables(),
         initialize: options.initialize,
         clients: options.client.clone().unwrap_or(vec![ONE_CLIENT]),
         axes,

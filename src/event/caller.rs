@@ -20,6 +20,8 @@ impl From<Cancelled> for Failure {
 #[derive(Clone)]
 pub struct Caller {
     program_name: Arc<str>,
+    /// The option that hints suggest, for a server that rbench starts by itself.
+    pub server_option: &'static str,
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     cancellation: CancellationToken,
 }
@@ -33,6 +35,7 @@ impl Caller {
     ) -> Self {
         Caller {
             program_name: program_name.into(),
+            server_option: "--temp-server",
             listener: Arc::new(listener),
             cancellation,
         }
@@ -46,7 +49,10 @@ impl Caller {
 
     /// The same caller, whose events go to `listener` instead.
     pub fn heard_by(&self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Caller::new(&self.program_name, listener, self.cancellation.clone())
+        Caller {
+            listener: Arc::new(listener),
+            ..self.clone()
+        }
     }
 
     /// The same caller, for a part of the work that can also be cancelled by itself.

@@ -6,7 +6,7 @@ use super::shard::Sharding;
 use super::{datasets, tables};
 use crate::admin::Control;
 use crate::event::Failure;
-use crate::net::{Connector, Session};
+use crate::net::{Connector, SessionFacts};
 use crate::record::{Options, Provenance, ServerFacts, Threshold};
 use crate::runner::{Tick, Timeline};
 use crate::scenario::Load;
@@ -20,9 +20,6 @@ pub struct Benchmark {
     pub sharding: Option<Sharding>,
     pub vacuum: Vacuum,
     pub thresholds: Vec<Threshold>,
-    /// `-P` and `--percentiles`, which a saved result needs to give the same report.
-    pub progress_s: Option<u32>,
-    pub percentiles: Option<Vec<f64>>,
     /// Whether to ask the server for what provenance and warnings need.
     pub inspect: bool,
     pub observe: bool,
@@ -39,7 +36,7 @@ pub struct Benchmark {
 /// How a run is getting on, for a caller that shows it.
 pub enum Update<'a> {
     /// The control connection has logged in.
-    Connected(&'a Session),
+    Connected(&'a SessionFacts),
     Started(&'a Timeline),
     Tick(&'a Tick),
 }
@@ -72,10 +69,10 @@ impl Benchmark {
             connect_per_transaction: load.connect_per_transaction,
             continue_on_error: load.continue_on_error,
             reconnect: load.reconnect,
-            progress_s: self.progress_s,
+            progress_s: load.progress_s,
             report_per_command: load.report_per_command,
             failures_detailed: load.log.failures_detailed,
-            percentiles: self.percentiles.clone(),
+            percentiles: load.percentiles.clone(),
         }
     }
 
@@ -86,7 +83,7 @@ impl Benchmark {
         mut show: impl FnMut(Update),
     ) -> Result<Provenance, Failure> {
         let caller = connector.caller();
-        let mut control = connect_for_setup(connector)?;
+        let mut control = Control::connect_for("setup", connector)?;
         control.set_quiet(!self.narrate);
         control.set_timeout(self.setup_limit);
         show(Update::Connected(control.session()));
@@ -124,7 +121,7 @@ impl Benchmark {
         Ok(provenance)
     }
 
-    fn debug_line(&self, session: &Session) -> String {
+    fn debug_line(&self, session: &SessionFacts) -> String {
         let length = match self.load.quota() {
             Some(transactions) => format!("nxacts: {transactions}"),
             None => format!("duration: {}", self.load.duration_s.unwrap_or(0.0)),
@@ -135,13 +132,16 @@ impl Benchmark {
         )
     }
 
-    fn provenance(&self, session: &Session) -> Provenance {
-        let definitions = self.load.scripts.definitions().iter();
-        let variables = definitions.map(|(name, value)| {
+    /// The variables as a result may show them.
+    pub(super) fn shown_variables(&self) -> impl Iterator<Item = (String, String)> {
+        self.load.variables.iter().map(|(name, value)| {
             let name = name.to_string();
             let value = shown_value(&name, &value.to_string());
             (name, value)
-        });
+        })
+    }
+
+    fn provenance(&self, session: &SessionFacts) -> Provenance {
         Provenance {
             rbench_version: env!("CARGO_PKG_VERSION").to_owned(),
             command: self.command.clone(),
@@ -149,7 +149,7 @@ impl Benchmark {
             scale: self.load.scale.unwrap_or(1),
             requested_scale: self.load.scale,
             partitioning: None,
-            variables: variables.collect(),
+            variables: self.shown_variables().collect(),
             server: ServerFacts {
                 version: session.server_version.clone(),
                 host: session.host.to_string(),
@@ -159,14 +159,6 @@ impl Benchmark {
             },
         }
     }
-}
-
-pub(super) fn connect_for_setup(connector: &Arc<Connector>) -> Result<Control, Failure> {
-    Control::connect(connector).map_err(|error| {
-        error
-            .to_failure()
-            .then("could not create connection for setup")
-    })
 }
 
 /// The value of a variable or setting as a result may show it.

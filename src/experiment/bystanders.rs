@@ -5,10 +5,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::tables;
+use crate::admin::Control;
 use crate::event::{Caller, Failure};
 use crate::net::Connector;
 use crate::record::{Bystanders, Interval};
-use crate::runner::{Event, GroupResult};
+use crate::runner::{GroupResult, RunEvent};
 use crate::scenario::{BystanderLoad, Group};
 use crate::stats::{Micros, NEVER, micros, seconds};
 
@@ -23,7 +24,7 @@ pub fn scale(
     asked: Option<u32>,
     connector: &Arc<Connector>,
 ) -> Result<u32, Failure> {
-    let mut control = super::benchmark::connect_for_setup(connector)?;
+    let mut control = Control::connect_for("setup", connector)?;
     let loaded = tables::loaded_scale(&group.scripts, &mut control)?;
     Ok(loaded.or(asked).unwrap_or(1))
 }
@@ -58,12 +59,12 @@ impl Recovery {
         }
     }
 
-    pub fn follow(&mut self, event: &Event) -> ControlFlow<()> {
+    pub fn follow(&mut self, event: &RunEvent) -> ControlFlow<()> {
         match event {
-            Event::Started(0, timeline) => self.storm_start = timeline.start,
-            Event::Started(_, timeline) => self.start = timeline.start,
-            Event::Ended(0, end) => self.storm_end = *end,
-            Event::Tick(1, tick) if tick.number >= 0 => {
+            RunEvent::Started(0, timeline) => self.storm_start = timeline.start,
+            RunEvent::Started(_, timeline) => self.start = timeline.start,
+            RunEvent::Ended(0, end) => self.storm_end = *end,
+            RunEvent::Tick(1, tick) if tick.number >= 0 => {
                 let end = self.start + micros(tick.interval.end_s());
                 self.sort(&tick.interval, end);
                 if self.recovered_after.is_some() && end - self.storm_end >= self.settle {

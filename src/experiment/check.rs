@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::client::{Context, Rules, Sample, Seeding, Workload};
 use crate::event::{Caller, Failure};
-use crate::scenario::Load;
+use crate::scenario::{Load, Scripts};
 use crate::script::{Dialect, Review, Setting, Severity, Source, Variables};
 use crate::sys::clock;
 
@@ -21,13 +21,14 @@ pub fn check(
     show: impl Fn(Vec<u8>) -> Result<(), Failure>,
     caller: &Caller,
 ) -> Result<Review, Failure> {
-    let defined = load.scripts.definitions().iter();
+    let defined = load.variables.iter();
     let mut review = Review::new(sources, dialect, defined.map(|(name, _)| name.as_slice()));
     let Some((symbols, programs)) = review.programs() else {
         return Ok(review);
     };
-    let scripts = load.scripts.clone().with_programs(symbols, programs);
-    let (workload, variables) = scripts.workload(load.protocol, load.scale.unwrap_or(1));
+    let scripts = Scripts::of_programs(symbols, programs);
+    let (workload, variables) =
+        scripts.workload(load.protocol, load.scale.unwrap_or(1), &load.variables);
     let mut trial = Trial {
         workload: &workload,
         variables,

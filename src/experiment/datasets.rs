@@ -9,10 +9,41 @@ use crate::admin::{Control, QueryError, quote_identifier};
 use crate::event::Failure;
 use crate::init;
 use crate::net::Connector;
-use crate::scenario::Scripts;
+use crate::scenario::{Scripts, refuse};
 use crate::script::{self, Dataset, Dialect, Quoting, Source, Symbols, Variables};
 
 pub(super) const UNDEFINED_TABLE: &str = "42P01";
+
+/// Refuses options that would do nothing: most shape pgbench's tables, and not a workload's own.
+pub fn check_tables(scripts: &Scripts, tables: &init::Options) -> Result<(), Failure> {
+    tables.check()?;
+    let heeded = init::Options {
+        scale: tables.scale,
+        no_vacuum: tables.no_vacuum,
+        quiet: tables.quiet,
+        unlogged: tables.unlogged,
+        tablespace: tables.tablespace.clone(),
+        index_tablespace: tables.index_tablespace.clone(),
+        no_freeze: tables.no_freeze,
+        no_fillfactor: tables.no_fillfactor,
+        batch_size: tables.batch_size,
+        ..init::Options::default()
+    };
+    refuse([
+        (
+            scripts.has_builtin() && !scripts.has_standard_builtin() && *tables != heeded,
+            "of the initialization options, -I, -F, -j, --foreign-keys and those of partitions do not apply to this workload's tables",
+        ),
+        (
+            tables.batch_size.is_some()
+                && scripts
+                    .datasets()
+                    .into_iter()
+                    .any(|dataset| dataset.rows_per_scale.is_none()),
+            "--batch-size does not apply to the tpcc tables, which the server derives from one another",
+        ),
+    ])
+}
 
 /// Loads what these scripts need: the tables of each built-in workload among them, and pgbench's
 /// unless those are all that the built-ins need.
@@ -41,11 +72,7 @@ fn load(
     options: &init::Options,
 ) -> Result<(), Failure> {
     let (caller, name) = (connector.caller(), dataset.name);
-    let mut control = Control::connect(connector).map_err(|error| {
-        error
-            .to_failure()
-            .then("could not create connection for initialization")
-    })?;
+    let mut control = Control::connect_for("initialization", connector)?;
     control.set_quiet(true);
     options.announce(
         caller,
@@ -169,8 +196,9 @@ pub(super) fn detect_scale(dataset: &Dataset, control: &mut Control) -> Result<u
             "the {name} tables are not loaded in database \"{database}\""
         ))
         .hint(format!(
-            "Run {} -i with the same -b and connection options.",
-            control.caller().program_name()
+            "Run {} -i with the same -b and connection options, or try {}.",
+            control.caller().program_name(),
+            control.caller().server_option
         ))
     })
 }

@@ -13,7 +13,7 @@ mod tables;
 
 pub use benchmark::{Benchmark, Update, Vacuum, shown_value};
 pub use check::check;
-pub use datasets::load_tables;
+pub use datasets::{check_tables, load_tables};
 pub use run::Finished;
 pub use server::{Server, TemporaryServer};
 pub use shard::Sharding;

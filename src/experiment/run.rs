@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::benchmark::{Benchmark, Update, Vacuum, shown_value};
+use super::benchmark::{Benchmark, Update, Vacuum};
 use super::shard::Membership;
 use crate::conninfo::redact_sql;
 use crate::event::Failure;
@@ -11,7 +11,7 @@ use crate::net::Connector;
 use crate::observe::Observer;
 use crate::record::shard::Whole;
 use crate::record::{FORMAT_VERSION, Outcome, Provenance, Record, StormOptions, warnings};
-use crate::runner::{Event, GroupResult, Session};
+use crate::runner::{GroupResult, RunEvent, Session};
 use crate::scenario::{Group, Load, Scenario};
 use crate::stats::seconds;
 use crate::sys::clock;
@@ -21,8 +21,7 @@ pub struct Finished {
     pub record: Record,
     /// Why the first client that aborted did, in a line. The caller has been told of all.
     pub first_abort: Option<String>,
-    /// Whether `exit_on_abort` cut the run short.
-    pub cut_short: bool,
+
     /// Whether a transaction log is incomplete, which the caller has been told.
     pub log_failed: bool,
 }
@@ -45,7 +44,7 @@ impl Benchmark {
         let mut prepared = self.prepare(None, connector, &mut show)?;
         let scenario = Scenario::benchmark(&prepared.load())?.on(connector);
         let (mut finished, _) = prepared.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
-        finished.cut_short = self.load.exit_on_abort && finished.first_abort.is_some();
+
         prepared.judge(&mut finished.record);
         Ok(finished)
     }
@@ -60,10 +59,10 @@ impl Benchmark {
         let (mut benchmark, mut membership) = (self.clone(), None);
         if let Some(sharding) = &self.sharding {
             let whole = self.whole(storm);
-            let (terms, seed) = (self.terms(&whole), self.load.seed);
+            let (load, terms) = (&self.load, self.terms(&whole));
             let joined =
-                Membership::join(sharding, whole, &terms, seed, self.seed_is_fixed, connector)?;
-            if sharding.shard.index > 0 {
+                Membership::join(sharding, load, whole, &terms, self.seed_is_fixed, connector)?;
+            if load.part().index > 0 {
                 (benchmark.vacuum, benchmark.observe) = (Vacuum::None, false);
             }
             benchmark.load.seed = joined.seed;
@@ -93,9 +92,7 @@ impl Benchmark {
     fn terms(&self, whole: &Whole) -> String {
         let load = &self.load;
         let scripts: Vec<_> = load.scripts.weighted_texts().collect();
-        let variables: Vec<_> = (load.scripts.definitions().iter())
-            .map(|(name, value)| (name, shown_value(&name.to_string(), &value.to_string())))
-            .collect();
+        let variables: Vec<_> = self.shown_variables().collect();
         let (version, options) = (env!("CARGO_PKG_VERSION"), self.options().common_to_shards());
         let (count, seed) = (load.part().count, self.seed_is_fixed.then_some(load.seed));
         let all = (
@@ -119,7 +116,7 @@ impl Prepared<'_> {
         &mut self,
         scenario: &Scenario,
         mut show: impl FnMut(Update),
-        mut listen: impl FnMut(&Event) -> ControlFlow<()>,
+        mut listen: impl FnMut(&RunEvent) -> ControlFlow<()>,
     ) -> Result<(Finished, Vec<Option<GroupResult>>), Failure> {
         let opened_at = clock::now();
         let mut session = Session::open(scenario, self.connector.caller())?;
@@ -136,14 +133,14 @@ impl Prepared<'_> {
         let mut observation = None;
         let mut results = session.run(&scenario.phases, start, false, |event| {
             match event {
-                Event::Started(0, timeline) => {
+                RunEvent::Started(0, timeline) => {
                     observer
                         .iter()
                         .for_each(|observer| observer.follow(timeline));
                     show(Update::Started(timeline));
                 }
-                Event::Tick(0, tick) => show(Update::Tick(tick)),
-                Event::Ended(0, _) => observation = observer.take().map(Observer::finish),
+                RunEvent::Tick(0, tick) => show(Update::Tick(tick)),
+                RunEvent::Ended(0, _) => observation = observer.take().map(Observer::finish),
                 _ => {}
             }
             listen(&event)
@@ -171,7 +168,7 @@ impl Prepared<'_> {
         let finished = Finished {
             record,
             first_abort: results.first_abort,
-            cut_short: false,
+
             log_failed,
         };
         Ok((finished, results.groups))

@@ -56,8 +56,9 @@ fn not_initialized(failure: Failure, control: &Control) -> Failure {
             "Perhaps you need to do initialization (\"pgbench -i\") in database \"{database}\"."
         ))
         .advice(format!(
-            "Run {} -i with the same connection options.",
-            control.caller().program_name()
+            "Run {} -i with the same connection options, or try {}.",
+            control.caller().program_name(),
+            control.caller().server_option
         ))
 }
 

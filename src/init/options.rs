@@ -1,6 +1,7 @@
 //! The options of `-i`.
 
-use crate::event::Caller;
+use crate::event::{Caller, Failure};
+use crate::scenario::refuse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PartitionMethod {
@@ -60,6 +61,13 @@ impl Default for Options {
 }
 
 impl Options {
+    pub fn check(&self) -> Result<(), Failure> {
+        refuse([(
+            self.partition_method.is_some() && self.partitions == 0,
+            "--partition-method requires greater than zero --partitions",
+        )])
+    }
+
     pub fn announce(&self, caller: &Caller, line: &str) {
         if !self.silent {
             caller.line(line);

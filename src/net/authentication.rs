@@ -12,7 +12,7 @@ use super::channel::{Channel, Trust};
 use super::config::Config;
 use super::error::{FailureKind, Fault, Next, Prompt};
 use super::gss::{self, Purpose};
-use super::phases::Phase;
+use super::phases::ConnectPhase;
 use super::stream::Layer;
 use super::tls;
 use crate::conninfo::{AuthMethod, Preference, Secret};
@@ -228,7 +228,10 @@ impl Authentication<'_, '_> {
     ) -> Result<AuthRequest, Fault> {
         let mut message = BytesMut::with_capacity(256);
         write(&mut message).map_err(|error| Fault::io("could not send the password", &error))?;
-        self.channel.trace.stopwatch.begin(Phase::Authentication);
+        self.channel
+            .trace
+            .stopwatch
+            .begin(ConnectPhase::Authentication);
         self.channel.send(&message).await?;
         self.next_request().await
     }

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use bstr::BString;
 
 use super::cancel::CancelKey;
-use super::phases::Phases;
+use super::phases::ConnectPhases;
 use super::stream::Stream;
 
 /// A session that is ready for its first query.
 pub struct Connection {
     /// Non-blocking, and registered with no poller.
     pub stream: Stream,
-    pub session: Session,
-    pub phases: Phases,
+    pub session: SessionFacts,
+    pub phases: ConnectPhases,
     /// Notices and warnings that arose on the way, each with its final newline.
     pub notices: Vec<BString>,
 }
 
 /// What is known of a session once it has started.
 #[derive(Clone)]
-pub struct Session {
+pub struct SessionFacts {
     pub cancel: CancelKey,
     pub backend_pid: i32,
     pub server_version: String,

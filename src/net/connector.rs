@@ -8,11 +8,11 @@ use tokio::time::timeout;
 use super::cancel::CancelKey;
 use super::channel::Trace;
 use super::config::{Config, ConnectOptions};
-use super::connection::{Connection, Session};
+use super::connection::{Connection, SessionFacts};
 use super::encryption::{self, Encryption};
 use super::endpoint::{Endpoint, Resolver};
 use super::error::{ConnectError, FailureKind, Fault, Next};
-use super::phases::Phase;
+use super::phases::ConnectPhase;
 use super::{login, prompt};
 use crate::conninfo::{Environment, Location, SessionKind, Settings, Target};
 use crate::event::Caller;
@@ -96,7 +96,7 @@ impl Connector {
                         error.add(&endpoint.error_prefix, fault.then(Next::Address))
                     }
                 };
-                trace.stopwatch.begin(Phase::Socket);
+                trace.stopwatch.begin(ConnectPhase::Socket);
                 match next {
                     Next::Address => {}
                     Next::Host => continue 'hosts,
@@ -104,7 +104,7 @@ impl Connector {
                 }
             }
         }
-        error.notices = trace.notices;
+        (error.notices, error.server_option) = (trace.notices, self.caller.server_option);
         Err(error)
     }
 
@@ -153,7 +153,7 @@ impl Connector {
                 Ok(connection) => return Ok(connection),
                 Err(fault) => error.add(&endpoint.error_prefix, fault),
             };
-            trace.stopwatch.begin(Phase::Socket);
+            trace.stopwatch.begin(ConnectPhase::Socket);
             match next {
                 Next::Encryption if methods.len() > 1 => methods = &methods[1..],
                 Next::WithoutApplicationName => packet = nameless.take().ok_or(next)?,
@@ -174,7 +174,7 @@ impl Connector {
         let mut channel = encryption::open(config, endpoint, methods, packet, trace).await?;
         let facts = login::log_in(&mut channel, wanted).await?;
         let pid = facts.key_data.first_chunk().copied();
-        let session = Session {
+        let session = SessionFacts {
             backend_pid: pid.map_or(0, i32::from_be_bytes),
             server_version_num: startup::server_version_number(&facts.server_version),
             server_version: facts.server_version,

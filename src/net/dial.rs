@@ -12,7 +12,7 @@ use super::channel::{Channel, Trace};
 use super::config::Config;
 use super::endpoint::Endpoint;
 use super::error::{FailureKind, Fault, Next};
-use super::phases::Phase;
+use super::phases::ConnectPhase;
 use super::stream::Stream;
 use crate::conninfo::TcpSettings;
 use crate::{event, sys};
@@ -31,7 +31,7 @@ pub async fn dial<'a>(
     let failed = |error| unreachable(endpoint, &error);
     let is_connected = start_connecting(&socket, endpoint).await.map_err(failed)?;
     let mut channel = Channel::new(Stream::new(socket), config, endpoint, trace);
-    channel.trace.stopwatch.begin(Phase::Socket);
+    channel.trace.stopwatch.begin(ConnectPhase::Socket);
     let sent = match is_connected {
         true => 0,
         false => send_once_connected(&mut channel, opening)
@@ -82,7 +82,7 @@ async fn send_once_connected(channel: &mut Channel<'_>, bytes: &[u8]) -> io::Res
         if let Some(error) = channel.io.stream.socket.take_error()? {
             return Err(error);
         }
-        channel.trace.stopwatch.begin(Phase::Socket);
+        channel.trace.stopwatch.begin(ConnectPhase::Socket);
     }
 }
 

@@ -8,7 +8,7 @@ use super::config::Config;
 use super::endpoint::Endpoint;
 use super::error::{Fault, Next};
 use super::gss::{self, GssStream, Purpose};
-use super::phases::Phase;
+use super::phases::ConnectPhase;
 use super::stream::Layer;
 use super::{dial, tls};
 use crate::conninfo::{Preference, SslMode};
@@ -73,7 +73,7 @@ pub async fn open<'a>(
     let mut channel = dial::dial(config, endpoint, opening(methods[0]), trace).await?;
     while methods[0] != Encryption::Plain {
         if is_direct(methods[0]) || is_accepted(&mut channel, methods).await? {
-            channel.trace.stopwatch.count_as(Phase::Encryption);
+            channel.trace.stopwatch.count_as(ConnectPhase::Encryption);
             // Boxed, so that plain connections do not carry their state.
             match methods[0] {
                 Encryption::Gss => Box::pin(start_gss(&mut channel))
@@ -81,19 +81,22 @@ pub async fn open<'a>(
                     .map_err(|fault| fault.then(Next::Encryption))?,
                 _ => Box::pin(start_tls(&mut channel)).await?,
             }
-            channel.trace.stopwatch.begin(Phase::Authentication);
+            channel.trace.stopwatch.begin(ConnectPhase::Authentication);
             channel.send(packet).await?;
             return Ok(channel);
         }
         *methods = &methods[1..];
-        channel.trace.stopwatch.begin(Phase::Socket);
+        channel.trace.stopwatch.begin(ConnectPhase::Socket);
         match is_direct(methods[0]) {
             // Direct TLS has to be the first thing on its connection.
             true => channel = dial::dial(config, endpoint, &[], channel.trace).await?,
             false => channel.send(opening(methods[0])).await?,
         }
     }
-    channel.trace.stopwatch.count_as(Phase::Authentication);
+    channel
+        .trace
+        .stopwatch
+        .count_as(ConnectPhase::Authentication);
     Ok(channel)
 }
 

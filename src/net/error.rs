@@ -57,8 +57,8 @@ impl FailureKind {
         }
     }
 
-    fn advice(self) -> Option<&'static str> {
-        Some(match self {
+    fn advice(self, server_option: &str) -> Option<String> {
+        let advice = match self {
             FailureKind::OutOfDescriptors => {
                 "Raise the limit with \"ulimit -n\", or use fewer clients."
             }
@@ -78,12 +78,13 @@ impl FailureKind {
             FailureKind::Timeout => {
                 "Check the host, the port and any firewall, or raise connect_timeout."
             }
-            FailureKind::Refused => {
-                "Give the server's host and port with -h and -p, or use --temp-server to start one for this run."
-            }
+            FailureKind::Refused => &format!(
+                "Give the server's host and port with -h and -p, or use {server_option} to start one for this run."
+            ),
             FailureKind::Reset => "The server's log may say why it closed the connection.",
             FailureKind::Other => return None,
-        })
+        };
+        Some(advice.to_owned())
     }
 }
 
@@ -191,6 +192,8 @@ pub struct ConnectError {
     /// What a server said counts for more than an address that did not answer.
     reached_server: bool,
     prompt: Option<Prompt>,
+    /// The caller's, for the advice.
+    pub(super) server_option: &'static str,
     /// Notices and warnings that arose before the failure, each with its final newline.
     pub notices: Vec<BString>,
 }
@@ -202,6 +205,7 @@ impl ConnectError {
             kind: FailureKind::Other,
             reached_server: false,
             prompt: None,
+            server_option: "",
             notices: Vec::new(),
         }
     }
@@ -253,7 +257,7 @@ impl ConnectError {
 
     pub fn to_failure(&self) -> Failure {
         let failure = Failure::new(self.text());
-        match self.kind.advice() {
+        match self.kind.advice(self.server_option) {
             Some(advice) => failure.advice(advice),
             None => failure,
         }

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::authentication::authenticate;
 use super::channel::{Channel, Trust};
 use super::error::{Fault, Next};
-use super::phases::Phase;
+use super::phases::ConnectPhase;
 use crate::conninfo::SessionKind;
 use crate::wire::startup::{self, Version};
 use crate::wire::{ServerMessage, backend, frontend};
@@ -31,8 +31,8 @@ pub async fn log_in(channel: &mut Channel<'_>, wanted: SessionKind) -> Result<Fa
     // PostgreSQL holds its acceptance back until the backend is ready. When the two come
     // together after a hash was sent, the wait was for the backend.
     match accepted.by_hash && channel.inbox.ends_with(READY_AND_IDLE) {
-        true => channel.trace.stopwatch.count_as(Phase::BackendReady),
-        false => channel.trace.stopwatch.begin(Phase::BackendReady),
+        true => channel.trace.stopwatch.count_as(ConnectPhase::BackendReady),
+        false => channel.trace.stopwatch.begin(ConnectPhase::BackendReady),
     }
     let mut facts = Facts::default();
     wait_for_backend(channel, accepted.version, &mut facts).await?;

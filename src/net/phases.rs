@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// The phases add up to the attempt's whole time, hosts that failed included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Phases {
+pub struct ConnectPhases {
     /// Resolving the name and connecting, and a request for TLS that the server declines.
     pub socket: Duration,
     /// The handshake of TLS, or of GSSAPI encryption.
@@ -14,7 +14,7 @@ pub struct Phases {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum ConnectPhase {
     Socket,
     Encryption,
     Authentication,
@@ -22,38 +22,38 @@ pub enum Phase {
 }
 
 pub struct Stopwatch {
-    phases: Phases,
-    current: Phase,
+    phases: ConnectPhases,
+    current: ConnectPhase,
     began: Instant,
 }
 
 impl Stopwatch {
     pub fn start() -> Stopwatch {
         Stopwatch {
-            phases: Phases::default(),
-            current: Phase::Socket,
+            phases: ConnectPhases::default(),
+            current: ConnectPhase::Socket,
             began: Instant::now(),
         }
     }
 
     /// Adds the time since the last call to the current phase, and goes on with `next`.
-    pub fn begin(&mut self, next: Phase) {
+    pub fn begin(&mut self, next: ConnectPhase) {
         let total = match std::mem::replace(&mut self.current, next) {
-            Phase::Socket => &mut self.phases.socket,
-            Phase::Encryption => self.phases.tls.get_or_insert_default(),
-            Phase::Authentication => &mut self.phases.authentication,
-            Phase::BackendReady => &mut self.phases.backend_ready,
+            ConnectPhase::Socket => &mut self.phases.socket,
+            ConnectPhase::Encryption => self.phases.tls.get_or_insert_default(),
+            ConnectPhase::Authentication => &mut self.phases.authentication,
+            ConnectPhase::BackendReady => &mut self.phases.backend_ready,
         };
         let now = Instant::now();
         *total += now - std::mem::replace(&mut self.began, now);
     }
 
     /// The time since the last [`Self::begin`] has turned out to belong to `phase`.
-    pub fn count_as(&mut self, phase: Phase) {
+    pub fn count_as(&mut self, phase: ConnectPhase) {
         self.current = phase;
     }
 
-    pub fn stop(&mut self) -> Phases {
+    pub fn stop(&mut self) -> ConnectPhases {
         self.begin(self.current);
         self.phases
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use bstr::BString;
 
 use super::agenda::Timeline;
-use crate::event::{self, Failure};
+use crate::event::{Event, Failure};
 use crate::record::{Interval, Measurements};
 use crate::stats::Micros;
 
@@ -16,7 +16,7 @@ use crate::stats::Micros;
 const MOST_QUEUED_NOTICES: usize = 500_000;
 
 /// The progress of a run. Groups are named by their place in the scenario.
-pub enum Event<'a> {
+pub enum RunEvent<'a> {
     Started(usize, &'a Timeline),
     /// The tick has ended on all the group's workers.
     Tick(usize, &'a Tick),
@@ -53,11 +53,11 @@ impl Tick {
     }
 }
 
-pub(super) enum Report {
+pub(super) enum WorkerEvent {
     /// All the worker's clients are connected and set up.
     Ready,
     CannotStart(Failure),
-    Notice(event::Event),
+    Notice(Event),
     /// The server's error, if it was the cause, is a part of the failure too.
     ClientAborted {
         failure: Failure,
@@ -100,7 +100,7 @@ pub(super) struct ClientTime {
 /// A worker's way to its session. Sending never waits.
 pub(super) struct Outbox {
     pub worker: usize,
-    pub reports: mpsc::Sender<(usize, Report)>,
+    pub events: mpsc::Sender<(usize, WorkerEvent)>,
     pub notices: Arc<NoticeCounts>,
 }
 
@@ -111,17 +111,17 @@ pub(super) struct NoticeCounts {
 }
 
 impl Outbox {
-    pub fn send(&self, report: Report) {
+    pub fn send(&self, report: WorkerEvent) {
         // A session that no longer listens has cancelled its workers.
-        let _ = self.reports.send((self.worker, report));
+        let _ = self.events.send((self.worker, report));
     }
 
-    pub fn notice(&self, notice: event::Event) {
+    pub fn notice(&self, notice: Event) {
         if self.notices.queued.load(Relaxed) >= MOST_QUEUED_NOTICES {
             self.notices.dropped.fetch_add(1, Relaxed);
         } else {
             self.notices.queued.fetch_add(1, Relaxed);
-            self.send(Report::Notice(notice));
+            self.send(WorkerEvent::Notice(notice));
         }
     }
 }
@@ -129,6 +129,6 @@ impl Outbox {
 impl Drop for Outbox {
     fn drop(&mut self) {
         let crashed = std::thread::panicking();
-        self.send(Report::Exited { crashed });
+        self.send(WorkerEvent::Exited { crashed });
     }
 }

@@ -21,6 +21,6 @@ mod timers;
 mod worker;
 
 pub use agenda::Timeline;
-pub use events::{Event, Tick};
+pub use events::{RunEvent, Tick};
 pub use results::GroupResult;
 pub use session::{Session, too_few_descriptors};

@@ -22,7 +22,7 @@ use tokio::runtime::Runtime;
 
 use super::busy_wait::{BusyWait, LONGEST_POLL};
 use super::shell;
-use super::system::{Connection, Interest, LoggedIn, System, Wake};
+use super::system::{Interest, LoggedIn, System, Transport, Wake};
 use crate::client::ShellResult;
 use crate::net::{self, CancelKey, Connector, Stream};
 use crate::script::Quoting;
@@ -308,7 +308,7 @@ impl std::task::Wake for Bell {
     }
 }
 
-impl Connection for Socket {
+impl Transport for Socket {
     #[inline]
     fn short_read_drains(&self) -> bool {
         self.stream.short_read_drains()

@@ -111,7 +111,7 @@ impl Pacer {
     /// How many were due before `end` and not handed out. At a rate it is the average, since
     /// there may be too many to draw.
     pub fn backlog(&self, end: Micros) -> u64 {
-        let end = end - self.start;
+        let end = (end - self.start).max(0);
         match self.process {
             Process::Poisson { mean_gap, .. } => {
                 (self.position_at(end).saturating_sub(self.position) as f64 / mean_gap) as u64
@@ -211,6 +211,7 @@ mod tests {
         bursts.next();
         assert_eq!(bursts.backlog(3 * SECOND), 29);
         assert_eq!(started(rates(0.0, 200.0), 0, 1).backlog(5 * SECOND), 250);
+        assert_eq!(started(rates(0.0, 200.0), 0, 1).backlog(-5 * SECOND), 0);
         let mut steady = started(rates(100.0, 100.0), 0, 1);
         assert_eq!(steady.backlog(2 * SECOND), 200);
         steady.drop_backlog(SECOND);

@@ -99,7 +99,7 @@ impl Recording {
         }
     }
 
-    pub fn connected(&mut self, phases: &net::Phases) {
+    pub fn connected(&mut self, phases: &net::ConnectPhases) {
         let micros = |duration: Duration| duration.as_micros() as Micros;
         self.connections.attempted += 1;
         self.connections.established += 1;

@@ -1,5 +1,6 @@
 //! A scenario's clients, connected and ready to run its phases.
 
+use std::cell::Cell;
 use std::io;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::agenda::{Agenda, Orders};
 use super::collector::Collector;
-use super::events::{Event, NoticeCounts, Outbox, Report};
+use super::events::{NoticeCounts, Outbox, RunEvent, WorkerEvent};
 use super::job::jobs_of;
 use super::log::TransactionLog;
 use super::log_writer::LogWriter;
@@ -19,7 +20,7 @@ use super::os::{self, Os};
 use super::results::{GroupResult, Results};
 use super::system::System;
 use super::worker::{self, Assignment};
-use crate::event::{self, Caller, Failure};
+use crate::event::{Caller, Event, Failure};
 use crate::scenario::{Group, Phase, Scenario};
 use crate::stats::{Micros, NEVER};
 use crate::sys::{clock, resources};
@@ -30,7 +31,7 @@ const OTHER_DESCRIPTORS: usize = 16;
 pub struct Session {
     groups: Vec<Arc<Group>>,
     workers: Vec<WorkerHandle>,
-    reports: mpsc::Receiver<(usize, Report)>,
+    events: mpsc::Receiver<(usize, WorkerEvent)>,
     notices: Arc<NoticeCounts>,
     logs: Vec<LogWriter>,
     caller: Caller,
@@ -64,12 +65,12 @@ impl Session {
         cores: usize,
         system: impl Fn(&Group) -> io::Result<S>,
     ) -> Result<Self, Failure> {
-        let (sender, reports) = mpsc::channel();
+        let (sender, events) = mpsc::channel();
         let opened = S::now();
         let mut session = Session {
             groups: scenario.groups.iter().cloned().map(Arc::new).collect(),
             workers: Vec::new(),
-            reports,
+            events,
             notices: Arc::default(),
             logs: Vec::new(),
             caller: caller.clone(),
@@ -95,10 +96,13 @@ impl Session {
         index: usize,
         systems: Vec<S>,
         opening_limit: Micros,
-        reports: &mpsc::Sender<(usize, Report)>,
+        events: &mpsc::Sender<(usize, WorkerEvent)>,
     ) -> Result<(), Failure> {
         let group = self.groups[index].clone();
-        let (workload, variables) = group.scripts.workload(group.protocol, group.scale);
+        let (workload, variables) =
+            group
+                .scripts
+                .workload(group.protocol, group.scale, &group.variables);
         let mut jobs = jobs_of(&group, &workload, &variables);
         if let Some(options) = &group.log {
             let paths = (0..jobs.len()).map(|job| options.path(group.shard, job));
@@ -121,7 +125,7 @@ impl Session {
                 inbox,
                 outbox: Outbox {
                     worker: self.workers.len(),
-                    reports: reports.clone(),
+                    events: events.clone(),
                     notices: self.notices.clone(),
                 },
                 halt: self.halt.clone(),
@@ -145,10 +149,10 @@ impl Session {
     fn await_connections(&mut self) -> Result<(), Failure> {
         let mut waiting = self.workers.len();
         while waiting > 0 {
-            match self.next_report()? {
-                (_, Report::Ready) => waiting -= 1,
-                (_, Report::CannotStart(failure)) => return Err(failure),
-                (_, Report::Exited { .. }) => {
+            match self.next_event()? {
+                (_, WorkerEvent::Ready) => waiting -= 1,
+
+                (_, WorkerEvent::Exited { .. }) => {
                     return Err(Failure::new(
                         "interrupted while the clients were connecting",
                     ));
@@ -159,22 +163,23 @@ impl Session {
         Ok(())
     }
 
-    /// Passes notices on to the caller, until there is another report.
-    fn next_report(&mut self) -> Result<(usize, Report), Failure> {
+    /// Passes notices on to the caller until there is another message. Fails if a worker has failed.
+    fn next_event(&mut self) -> Result<(usize, WorkerEvent), Failure> {
         loop {
-            match self.reports.recv() {
-                Ok((_, Report::Notice(notice))) => {
+            match self.events.recv() {
+                Ok((_, WorkerEvent::Notice(notice))) => {
                     self.notices.queued.fetch_sub(1, Relaxed);
                     self.caller.tell(notice);
                 }
-                Ok((_, Report::Exited { crashed: true })) | Err(_) => {
+                Ok((_, WorkerEvent::CannotStart(failure))) => return Err(failure),
+                Ok((_, WorkerEvent::Exited { crashed: true })) | Err(_) => {
                     return Err(Failure::new("a worker thread crashed"));
                 }
-                Ok((worker, report)) => {
-                    if let Report::Exited { .. } = report {
+                Ok((worker, event)) => {
+                    if let WorkerEvent::Exited { .. } = event {
                         self.workers[worker].join();
                     }
-                    return Ok((worker, report));
+                    return Ok((worker, event));
                 }
             }
         }
@@ -188,7 +193,7 @@ impl Session {
         phases: &[Phase],
         start: Option<Micros>,
         pause: bool,
-        mut listen: impl FnMut(Event) -> ControlFlow<()>,
+        mut listen: impl FnMut(RunEvent) -> ControlFlow<()>,
     ) -> Result<Results, Failure> {
         let now = (self.now)();
         let opening = self.opening.take().filter(|_| start.is_none());
@@ -210,47 +215,49 @@ impl Session {
         let mut given = vec![Orders::NONE; self.groups.len()];
         let mut first_abort = None;
         let cpu_before = resources::cpu_used();
-        while !collectors.iter().all(Collector::is_done) {
-            let mut stop = false;
-            let mut tell = |event: Event| stop |= listen(event).is_break();
+        let (stop, mut ended_group) = (Cell::new(false), None);
+        let mut tell = |event: RunEvent| stop.set(listen(event).is_break() || stop.get());
+        loop {
             for (index, given) in given.iter_mut().enumerate() {
                 if !collectors[index].is_done() && self.give_orders(index, &agenda, given) {
-                    tell(Event::Started(index, &given.timeline));
+                    tell(RunEvent::Started(index, &given.timeline));
                 }
             }
-            let (worker, report) = self.next_report()?;
+            // Only now, so that the other groups go on however long the listener takes.
+            if let Some(group) = ended_group.take() {
+                tell(RunEvent::Ended(group, agenda.ends[group]));
+            }
+            if stop.take() {
+                agenda.stop = agenda.stop.min((self.now)());
+                continue;
+            }
+            if collectors.iter().all(Collector::is_done) {
+                break;
+            }
+            let (worker, event) = self.next_event()?;
             let group = self.workers[worker].group;
             let collector = &mut collectors[group];
             let mut has_ended = false;
-            match report {
-                Report::Tick(tick) => collector.add_tick(worker, tick),
-                Report::Done(tick, result) => {
+            match event {
+                WorkerEvent::Tick(tick) => collector.add_tick(worker, tick),
+                WorkerEvent::Done(tick, result) => {
                     has_ended = collector.add_end(worker, Some((tick, result)));
                 }
-                Report::Exited { .. } => has_ended = collector.add_end(worker, None),
-                Report::ClientAborted {
+                WorkerEvent::Exited { .. } => has_ended = collector.add_end(worker, None),
+                WorkerEvent::ClientAborted {
                     failure,
                     server_error,
                 } => {
                     let cause = server_error.unwrap_or_else(|| failure.to_string());
                     first_abort = first_abort.or(cause.lines().next().map(str::to_owned));
-                    self.caller.tell(event::Event::Failed(failure));
+                    self.caller.tell(Event::Failed(failure));
                 }
-                Report::Ready | Report::CannotStart(_) | Report::Notice(_) => {}
+                WorkerEvent::Ready | WorkerEvent::CannotStart(_) | WorkerEvent::Notice(_) => {}
             }
-            collector.close_ticks(|tick| tell(Event::Tick(group, tick)));
+            collector.close_ticks(|tick| tell(RunEvent::Tick(group, tick)));
             if has_ended {
                 agenda.ends[group] = collector.ended().unwrap_or_else(self.now);
-                // The other groups go on to their next phase, however long the listener takes.
-                for (index, given) in given.iter_mut().enumerate() {
-                    if !collectors[index].is_done() && self.give_orders(index, &agenda, given) {
-                        tell(Event::Started(index, &given.timeline));
-                    }
-                }
-                tell(Event::Ended(group, agenda.ends[group]));
-            }
-            if stop {
-                agenda.stop = agenda.stop.min((self.now)());
+                ended_group = Some(group);
             }
         }
         let cpu = resources::cpu_used();
@@ -270,9 +277,9 @@ impl Session {
 
     /// The group's workers that have not exited.
     fn workers_of(&self, group: usize) -> impl Iterator<Item = usize> {
-        let is_at_hand =
+        let is_alive =
             move |worker: &WorkerHandle| worker.group == group && worker.thread.is_some();
-        (0..self.workers.len()).filter(move |&index| is_at_hand(&self.workers[index]))
+        (0..self.workers.len()).filter(move |&index| is_alive(&self.workers[index]))
     }
 
     /// Tells a group's workers what has changed, and returns whether these are their first orders.
@@ -282,7 +289,7 @@ impl Session {
             return false;
         };
         for worker in self.workers_of(group).map(|index| &self.workers[index]) {
-            // A worker that has just exited says so in a report.
+            // A worker that has just exited says so in an event.
             let _ = worker.orders.send(orders.clone());
             worker.waker.wake_by_ref();
         }

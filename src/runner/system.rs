@@ -6,13 +6,13 @@ use std::task::Waker;
 use bstr::BString;
 
 use crate::client::ShellResult;
-use crate::net::{ConnectError, Phases};
+use crate::net::{ConnectError, ConnectPhases};
 use crate::script::Quoting;
 use crate::stats::Micros;
 
 /// Clients are named by their slot in the worker.
 pub trait System: Send + 'static {
-    type Connection: Connection;
+    type Connection: Transport;
     /// Something that goes on beside the worker. Dropping this abandons it.
     type Task;
 
@@ -58,7 +58,7 @@ pub trait System: Send + 'static {
 }
 
 /// Reads and writes never block.
-pub trait Connection: Read + Write {
+pub trait Transport: Read + Write {
     /// Whether the last read, if it did not fill its buffer, took all there was.
     fn short_read_drains(&self) -> bool;
 
@@ -89,7 +89,7 @@ pub enum Wake<C> {
 
 pub struct LoggedIn<C> {
     pub connection: C,
-    pub phases: Phases,
+    pub phases: ConnectPhases,
     pub quoting: Quoting,
     pub notices: Vec<BString>,
 }

@@ -38,6 +38,7 @@ impl Group {
         Group {
             target: 0,
             scripts: load.scripts.clone(),
+            variables: load.variables.clone(),
             protocol: load.protocol,
             scale: load.scale.unwrap_or(1),
             seed: load.seed,

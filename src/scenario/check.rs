@@ -3,6 +3,7 @@
 use super::load::Load;
 use crate::event::Failure;
 use crate::record::{Shape, Threshold};
+use crate::script::is_variable_name;
 
 /// Fails with the first message whose condition holds.
 pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failure> {
@@ -12,6 +13,7 @@ pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failur
 
 pub(super) fn load(load: &Load) -> Result<(), Failure> {
     amounts(load)?;
+    (load.variables.iter()).try_for_each(|(name, _)| variable_name(name))?;
     load.scripts.check(load.protocol)?;
     let timed = load.duration_s.is_some();
     refuse([(
@@ -21,7 +23,7 @@ pub(super) fn load(load: &Load) -> Result<(), Failure> {
     logging(load)?;
     refuse([
         (
-            load.progress_timestamp && !load.progress,
+            load.progress_timestamp && load.progress_s.is_none(),
             "--progress-timestamp is allowed only under --progress",
         ),
         (
@@ -38,6 +40,15 @@ pub(super) fn load(load: &Load) -> Result<(), Failure> {
         ),
     ])?;
     enough_for_shards(load, "-c", load.clients)
+}
+
+pub fn variable_name(name: &[u8]) -> Result<(), Failure> {
+    match is_variable_name(name) {
+        true => Ok(()),
+        false => Err(Failure::new(
+            [b"option: invalid variable name: \"", name, b"\""].concat(),
+        )),
+    }
 }
 
 fn amounts(load: &Load) -> Result<(), Failure> {

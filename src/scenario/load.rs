@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::scripts::Scripts;
+use super::scripts::{Scripts, Variable};
 use crate::record::shard::Shard;
 use crate::wire::frontend::Protocol;
 
@@ -13,6 +13,7 @@ const DEFAULT_LOG_PREFIX: &str = "pgbench_log";
 #[derive(Clone)]
 pub struct Load {
     pub scripts: Scripts,
+    pub variables: Vec<Variable>,
     pub protocol: Protocol,
     /// `-s`. Built-in scripts overrule it with what the tables hold.
     pub scale: Option<u32>,
@@ -42,8 +43,9 @@ pub struct Load {
     pub report_per_command: bool,
     pub verbose_errors: bool,
     pub debug: bool,
-    /// Whether there are progress lines, and whether they are dated since 1970.
-    pub progress: bool,
+    pub percentiles: Option<Vec<f64>>,
+    /// The time between progress lines, and whether they are dated since 1970.
+    pub progress_s: Option<u32>,
     pub progress_timestamp: bool,
     /// `-l`.
     pub logging: bool,
@@ -55,7 +57,7 @@ pub struct LogOptions {
     pub prefix: Option<OsString>,
     pub sampling_rate: Option<f64>,
     pub aggregate_interval_s: Option<u32>,
-    /// The report heeds this too.
+    /// Whether failures are told apart by cause, in the report as well as in the log.
     pub failures_detailed: bool,
 }
 
@@ -81,6 +83,7 @@ impl Default for Load {
     fn default() -> Self {
         Load {
             scripts: Scripts::default(),
+            variables: Vec::new(),
             protocol: Protocol::Simple,
             scale: None,
             seed: 0,
@@ -103,7 +106,8 @@ impl Default for Load {
             report_per_command: false,
             verbose_errors: false,
             debug: false,
-            progress: false,
+            percentiles: None,
+            progress_s: None,
             progress_timestamp: false,
             logging: false,
             log: LogOptions::default(),

@@ -10,8 +10,8 @@ mod parts;
 mod scripts;
 mod storm;
 
-pub use check::{limit_search as check_limit_search, refuse};
+pub use check::{limit_search as check_limit_search, refuse, variable_name as check_variable_name};
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
-pub use scripts::Scripts;
+pub use scripts::{Scripts, Variable};
 pub use storm::{BystanderLoad, StormLoad};

@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::load::LogOptions;
-use super::scripts::Scripts;
+use super::scripts::{Scripts, Variable};
 use crate::client::Rules;
 use crate::net::Connector;
 use crate::record::shard::Shard;
@@ -50,13 +50,14 @@ pub struct Group {
     /// Among the scenario's targets.
     pub target: usize,
     pub scripts: Scripts,
+    pub variables: Vec<Variable>,
     pub protocol: Protocol,
     pub scale: u32,
     pub seed: u64,
     /// Over all shards.
     pub clients: usize,
     pub shard: Option<Shard>,
-    /// This process's part of the clients. The jobs and the pacing are its own too.
+    /// The clients that this process runs. `jobs` and `pacing` are for these alone.
     pub own_clients: Range<usize>,
     pub jobs: usize,
     pub pacing: Pacing,

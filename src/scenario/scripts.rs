@@ -1,4 +1,4 @@
-//! The scripts and variables that a user chose.
+//! The scripts that a user chose.
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
@@ -16,11 +16,13 @@ use crate::wire::frontend::Protocol;
 
 const MOST_SCRIPTS: usize = 128;
 
+/// A name and its first value, as `-D` gives them.
+pub type Variable = (BString, BString);
+
 #[derive(Clone, Default)]
 pub struct Scripts {
     symbols: Symbols,
     entries: Vec<Entry>,
-    definitions: Vec<(BString, BString)>,
     script_files: Vec<PathBuf>,
 }
 
@@ -94,26 +96,8 @@ impl Scripts {
         Ok(program)
     }
 
-    /// `-D`.
-    pub fn define(&mut self, name: &[u8], value: &[u8]) -> Result<(), Failure> {
-        if !script::is_variable_name(name) {
-            return Err(Failure::new(
-                [b"option: invalid variable name: \"", name, b"\""].concat(),
-            ));
-        }
-        self.definitions.push((name.into(), value.into()));
-        Ok(())
-    }
-
-    pub fn with_definitions(self, definitions: Vec<(BString, BString)>) -> Scripts {
-        Scripts {
-            definitions,
-            ..self
-        }
-    }
-
-    /// The same variables, with programs that are already compiled.
-    pub fn with_programs(self, symbols: Symbols, programs: Vec<Program>) -> Scripts {
+    /// Of programs that are already compiled, with equal weights.
+    pub fn of_programs(symbols: Symbols, programs: Vec<Program>) -> Scripts {
         let entries = programs.into_iter().map(|program| Entry {
             program: Arc::new(program),
             weight: 1,
@@ -124,7 +108,7 @@ impl Scripts {
         Scripts {
             symbols,
             entries: entries.collect(),
-            ..self
+            script_files: Vec::new(),
         }
     }
 
@@ -169,14 +153,6 @@ impl Scripts {
         }
     }
 
-    /// These scripts, with the other's `-D` in place of their own.
-    pub fn with_variables_of(&self, other: &Scripts) -> Scripts {
-        Scripts {
-            definitions: other.definitions.clone(),
-            ..self.clone()
-        }
-    }
-
     pub fn names(&self) -> impl Iterator<Item = String> {
         self.entries.iter().map(|entry| entry.program.name.clone())
     }
@@ -187,10 +163,6 @@ impl Scripts {
 
     pub fn digest_of_feeds(&self) -> Option<String> {
         self.symbols.feeds.digest()
-    }
-
-    pub fn definitions(&self) -> &[(BString, BString)] {
-        &self.definitions
     }
 
     /// Refuses a set of scripts that could not be run in this protocol.
@@ -221,12 +193,16 @@ impl Scripts {
     }
 
     /// The workload, and the variables that its clients start with.
-    pub fn workload(&self, protocol: Protocol, scale: u32) -> (Workload, Variables) {
+    pub fn workload(
+        &self,
+        protocol: Protocol,
+        scale: u32,
+        defined: &[Variable],
+    ) -> (Workload, Variables) {
         let mut symbols = self.symbols.clone();
         let automatic @ [scale_slot, ..] =
             AUTOMATIC_VARIABLES.map(|name| symbols.intern(name.as_bytes()));
-        let defined: Vec<_> = self
-            .definitions
+        let defined: Vec<_> = defined
             .iter()
             .map(|(name, value)| (symbols.intern(name), value))
             .collect();

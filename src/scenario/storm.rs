@@ -14,7 +14,7 @@ const SPARE_DESCRIPTORS: usize = 40;
 const DESCRIPTORS_PER_JOB: usize = 8;
 const MOST_CLIENTS: usize = 1_000_000;
 
-/// What the bystanders do first is not typical of them.
+/// The bystanders' first transactions are slow, and must not pass for their usual latency.
 const BYSTANDER_WARMUP: Micros = 200_000;
 /// Fine enough to tell when they have recovered from a short burst.
 const BYSTANDER_TICK: Micros = 50_000;
@@ -72,6 +72,17 @@ impl Default for StormLoad {
 impl Scenario {
     /// With bystanders, they are group 1, and the phases are their warm-up, before, during and after.
     pub fn storm(load: &Load, storm: &StormLoad) -> Result<Self, Failure> {
+        let BystanderLoad {
+            clients,
+            scripts,
+            rate,
+            ..
+        } = &storm.bystanders;
+        check::refuse([(
+            *clients == 0 && (rate.is_some() || !scripts.is_empty()),
+            "options for bystanders are allowed only with --bystanders",
+        )])?;
+        // A storm's shards divide its arrivals, and not `load.clients`.
         check::load(&Load {
             shard: None,
             ..load.clone()
@@ -110,7 +121,7 @@ impl Scenario {
 }
 
 impl StormLoad {
-    /// The clients are places that the arrivals take in turn.
+    /// Each client serves one arrival at a time, so there are as many as can be connected at once.
     fn visitors(&self, load: &Load) -> Result<Group, Failure> {
         let part = load.part();
         let (wanted, room) = (self.most_connections(load), self.room(load)?);
@@ -185,19 +196,16 @@ impl StormLoad {
 }
 
 impl BystanderLoad {
-    pub fn scripts_beside(&self, storm: &Load) -> Scripts {
-        match self.scripts.is_empty() {
-            true => storm.scripts.clone(),
-            false => self.scripts.with_variables_of(&storm.scripts),
-        }
-    }
-
     fn group(&self, storm: &Load) -> Result<Group, Failure> {
         let load = Load {
-            scripts: self.scripts_beside(storm),
+            scripts: match self.scripts.is_empty() {
+                true => storm.scripts.clone(),
+                false => self.scripts.clone(),
+            },
+            variables: storm.variables.clone(),
             protocol: storm.protocol,
             scale: storm.scale,
-            // Not the storm's values over again.
+            // With the storm's seed, they would draw the same values as its arrivals.
             seed: storm.seed.wrapping_add(1),
             clients: self.clients,
             rate: self.rate,

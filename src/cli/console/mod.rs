@@ -73,17 +73,6 @@ pub fn uses_color() -> bool {
     }
 }
 
-/// A level's label, and what `PG_COLORS` calls it.
-fn label(level: Level) -> (&'static str, &'static str) {
-    match level {
-        Level::Error => ("error: ", "error"),
-        Level::Warning => ("warning: ", "warning"),
-        Level::Detail => ("detail: ", "note"),
-        Level::Hint => ("hint: ", "note"),
-        Level::Info => ("", "note"),
-    }
-}
-
 /// The text in the colour that `PG_COLORS` gives to that part of a message.
 fn painted(part: &str, text: &str) -> String {
     if text.is_empty() || !uses_color() {
@@ -101,8 +90,12 @@ fn painted(part: &str, text: &str) -> String {
 
 fn prefixed(level: Level, message: &[u8]) -> Vec<u8> {
     let name = painted("locus", &format!("{}: ", program_name()));
-    let (label, part) = label(level);
-    let mut line = (name + &painted(part, label)).into_bytes();
+    let part = match level {
+        Level::Error => "error",
+        Level::Warning => "warning",
+        _ => "note",
+    };
+    let mut line = (name + &painted(part, level.label())).into_bytes();
     line.extend_from_slice(message.strip_suffix(b"\n").unwrap_or(message));
     line.push(b'\n');
     line

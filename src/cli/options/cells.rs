@@ -15,7 +15,7 @@ use crate::wire::frontend::Protocol;
 /// A study takes a list of client counts, and other commands one.
 pub fn clients(value: &Value) -> Result<Vec<Clients>, Failure> {
     match value.syntax {
-        Syntax::Study => loads(&value.text()).map_err(|reason| value.invalid(reason)),
+        Syntax::Study => client_counts(&value.text()).map_err(|reason| value.invalid(reason)),
         _ => Ok(vec![Clients {
             clients: value.positive()?,
             jobs: None,
@@ -24,24 +24,24 @@ pub fn clients(value: &Value) -> Result<Vec<Clients>, Failure> {
 }
 
 /// `1,8,16..128:8`, `1..256:x2` or `80/80,400/20`, where `/` gives the jobs.
-fn loads(list: &str) -> Result<Vec<Clients>, String> {
-    let mut loads: Vec<Clients> = Vec::new();
+fn client_counts(list: &str) -> Result<Vec<Clients>, String> {
+    let mut all: Vec<Clients> = Vec::new();
     for item in list.split(',') {
         let expanded = expand(item).ok_or_else(|| {
             format!(
                 "\"{item}\" is not a number of clients, or a range such as 16..128:8 or 1..64:x2"
             )
         })?;
-        for load in expanded {
-            if loads.len() == MOST_CELLS {
+        for count in expanded {
+            if all.len() == MOST_CELLS {
                 return Err(format!("there are more than {MOST_CELLS} client counts"));
             }
-            if !loads.contains(&load) {
-                loads.push(load);
+            if !all.contains(&count) {
+                all.push(count);
             }
         }
     }
-    Ok(loads)
+    Ok(all)
 }
 
 fn positive(text: &str) -> Option<usize> {
@@ -148,10 +148,10 @@ mod tests {
     use super::*;
 
     fn clients(list: &str) -> Vec<usize> {
-        loads(list)
+        client_counts(list)
             .unwrap()
             .iter()
-            .map(|load| load.clients)
+            .map(|count| count.clients)
             .collect()
     }
 
@@ -163,7 +163,7 @@ mod tests {
             clients: 400,
             jobs: Some(20),
         };
-        assert_eq!(loads("400/20"), Ok(vec![with_jobs]));
+        assert_eq!(client_counts("400/20"), Ok(vec![with_jobs]));
     }
 
     #[test]
@@ -180,7 +180,7 @@ mod tests {
             "-1",
             "1..2147483647",
         ] {
-            assert!(loads(list).is_err(), "{list}");
+            assert!(client_counts(list).is_err(), "{list}");
         }
     }
 
@@ -188,9 +188,9 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
         #[test]
         fn a_list_is_refused_or_has_only_positive_counts(list in r"([0-9]{1,2}(\.\.|:|:x|/|,)){0,4}[0-9]{1,2}") {
-            if let Ok(loads) = loads(&list) {
-                prop_assert!(!loads.is_empty());
-                prop_assert!(loads.iter().all(|load| load.clients > 0 && load.jobs != Some(0)));
+            if let Ok(all) = client_counts(&list) {
+                prop_assert!(!all.is_empty());
+                prop_assert!(all.iter().all(|count| count.clients > 0 && count.jobs != Some(0)));
             }
         }
     }

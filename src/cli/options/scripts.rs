@@ -6,13 +6,13 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::definition::Stop;
 use super::value::{INT_MAX, Value, c_integer, path_from};
 use crate::cli::console;
 use crate::event::Failure;
-use crate::scenario::Scripts;
+use crate::scenario::{Scripts, Variable, check_variable_name};
 use crate::script::{BUILTINS, Builtin, Dialect, MAX_SCRIPT_BYTES, Source, find_builtin};
 
 /// The scripts that one layer of options chose, which replace those of a lower one.
@@ -68,15 +68,12 @@ pub fn show(value: &Value) -> Result<(), Stop> {
     Err(Stop::Answered)
 }
 
-pub fn definition(name: &[u8], value: &[u8]) -> Result<(BString, BString), Failure> {
-    Scripts::default().define(name, value)?;
-    Ok((name.into(), value.into()))
-}
-
 /// `NAME=VALUE`.
-pub fn variable(value: &Value) -> Result<(BString, BString), Failure> {
+pub fn variable(value: &Value) -> Result<Variable, Failure> {
     match value.bytes().split_once_str("=") {
-        Some((name @ [_, ..], value @ [_, ..])) => definition(name, value),
+        Some((name @ [_, ..], value @ [_, ..])) => {
+            check_variable_name(name).map(|()| (name.into(), value.into()))
+        }
         _ => Err(value.refused("invalid variable definition")),
     }
 }

@@ -20,6 +20,7 @@ use crate::output_file::OutputFile;
 use crate::record::Threshold;
 use crate::record::study::Metric;
 use crate::report::study::Style;
+use crate::scenario::Variable;
 use crate::script::Dialect;
 use crate::stats::Micros;
 use crate::wire::frontend::Protocol;
@@ -117,7 +118,7 @@ options! {
         /// short for "-b select-only"
         -S select_only => |o, _| scripts::add_builtin(&mut o.scripts, "select-only");
         /// give a script variable its first value
-        -D define("VARNAME=VALUE"): Vec<(BString, BString)> = scripts::variable;
+        -D define("VARNAME=VALUE"): Vec<Variable> = scripts::variable;
         /// send statements as simple (the default), extended or prepared
         -M protocol("MODE"): Option<Protocol> = parse::protocol;
         /// an integer, "time" (the default) or "rand"

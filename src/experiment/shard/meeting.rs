@@ -25,10 +25,9 @@ const POLL_PER_SHARD: Duration = Duration::from_micros(250);
 /// The first key of a lock is the run's digest, with the topic in these bits.
 const TOPIC_BITS: u32 = 4;
 
-/// `--shard` and its companions.
+/// How the shards of a run agree on its start.
 #[derive(Clone, Debug)]
 pub struct Sharding {
-    pub shard: Shard,
     /// Tells this run from others that meet in the same database.
     pub run: String,
     /// By the server's clock. Without it, the shards meet.
@@ -77,7 +76,6 @@ impl Board {
 
 pub struct Meeting {
     control: Control,
-    caller: Caller,
     shard: Shard,
     timeout: Duration,
     /// The first key of the locks, before a topic is added.
@@ -91,15 +89,14 @@ impl Meeting {
     /// Waits for all the shards, and returns shard 0's seed.
     pub fn join(
         control: Control,
+        shard: Shard,
         sharding: &Sharding,
         terms: &str,
         seed: u64,
-        caller: &Caller,
     ) -> Result<(Meeting, u64), Failure> {
-        let shard = sharding.shard;
         let mut meeting = Meeting {
             control,
-            caller: caller.clone(),
+
             shard,
             timeout: sharding.timeout,
             key: digest(&format!("rbench {}", sharding.run)) >> (TOPIC_BITS + 1) << TOPIC_BITS,
@@ -107,7 +104,7 @@ impl Meeting {
             unseen: (0..shard.count).collect(),
         };
         meeting
-            .take_seat()
+            .announce_arrival()
             .map_err(|failure| failure.then(format!("shard {shard} could not join the others")))?;
         if shard.index == 0 {
             meeting.post_wide(SEED, seed)?;
@@ -120,7 +117,7 @@ impl Meeting {
         Ok((meeting, seed))
     }
 
-    fn take_seat(&mut self) -> Result<(), Failure> {
+    fn announce_arrival(&mut self) -> Result<(), Failure> {
         // This level holds no snapshot between statements, which would hold back shard 0's vacuum.
         let mut begin = "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned();
         for (since, limit) in [
@@ -135,7 +132,7 @@ impl Meeting {
             |failure: Failure| failure.hint("With --start-at, shards need no meeting.");
         (self.control.execute(&begin))
             .map_err(|error| without_meeting(error.to_failure(&begin)))?;
-        // A stranger leaves before those who came first can see it.
+        // A shard with other terms gives up before it posts them, so the others can go on waiting.
         let board = self.read().map_err(without_meeting)?;
         self.check_terms(&board)?;
         if !self.lock("", Topic::Present, self.shard.index as u32)? {
@@ -187,20 +184,22 @@ impl Meeting {
                     "{slow} did not confirm the start in time"
                 )));
             }
-            pause(self.poll_interval(), &self.caller)?;
+            pause(self.poll_interval(), self.control.caller())?;
         }
     }
 
-    fn await_all(&mut self, topic: Topic, deed: &str) -> Result<Board, Failure> {
+    fn await_all(&mut self, topic: Topic, action: &str) -> Result<Board, Failure> {
         let count = self.shard.count;
-        self.wait(topic, deed, |board| board.lacking(topic, count).is_empty())
+        self.wait(topic, action, |board| {
+            board.lacking(topic, count).is_empty()
+        })
     }
 
     /// Until `is_over`. At the time limit, those who have not posted `topic` are to blame.
     fn wait(
         &mut self,
         topic: Topic,
-        deed: &str,
+        action: &str,
         is_over: impl Fn(&Board) -> bool,
     ) -> Result<Board, Failure> {
         let (began, count) = (Instant::now(), self.shard.count);
@@ -211,7 +210,7 @@ impl Meeting {
             self.unseen
                 .retain(|index| absent.binary_search(index).is_ok());
             if is_over(&board) {
-                self.caller.status("");
+                self.control.caller().status("");
                 return Ok(board);
             }
             let has_left = |index: &usize| self.unseen.binary_search(index).is_err();
@@ -221,9 +220,8 @@ impl Meeting {
             if !gone.is_empty() {
                 return Err(match awaited.is_empty() {
                     true => left(&gone),
-                    false => {
-                        left(&gone).detail(format!("{} had yet to {deed}.", name_shards(&awaited)))
-                    }
+                    false => left(&gone)
+                        .detail(format!("{} had yet to {action}.", name_shards(&awaited))),
                 });
             }
             // When all have posted, what is awaited is shard 0's word.
@@ -231,13 +229,14 @@ impl Meeting {
             if began.elapsed() > self.timeout {
                 let limit = self.timeout.as_secs_f64();
                 return Err(Failure::new(format!(
-                    "{awaited} of {count} did not {deed} within {limit} s"
+                    "{awaited} of {count} did not {action} within {limit} s"
                 ))
                 .hint("All shards must use one database and one --shard-run. --shard-timeout allows more time."));
             }
-            self.caller
-                .status(format!("waiting for {awaited} to {deed}"));
-            pause(self.poll_interval(), &self.caller)?;
+            self.control
+                .caller()
+                .status(format!("waiting for {awaited} to {action}"));
+            pause(self.poll_interval(), self.control.caller())?;
         }
     }
 

@@ -8,8 +8,9 @@ use super::server_clock::ServerClock;
 use crate::admin::Control;
 use crate::event::{Caller, Failure};
 use crate::net::Connector;
-use crate::record::shard::{Machine, ShardFacts, Whole};
+use crate::record::shard::{Machine, Shard, ShardFacts, Whole};
 use crate::runner::GroupResult;
+use crate::scenario::Load;
 use crate::stats::{Micros, SECOND, seconds};
 use crate::sys::{clock, resources};
 
@@ -19,7 +20,8 @@ const NOTICE: Micros = SECOND / 2;
 const FURTHEST_START: Micros = 86_400 * SECOND;
 
 pub struct Membership {
-    sharding: Sharding,
+    shard: Shard,
+    run: String,
     whole: Whole,
     /// Of the whole run.
     pub seed: u64,
@@ -35,15 +37,14 @@ impl Membership {
     /// Finds the others, unless the start is given. All must have the same `terms`.
     pub fn join(
         sharding: &Sharding,
+        load: &Load,
         whole: Whole,
         terms: &str,
-        own_seed: u64,
         seed_is_fixed: bool,
         connector: &Arc<Connector>,
     ) -> Result<Self, Failure> {
-        let caller = connector.caller().clone();
-        let mut control = Control::connect(connector)
-            .map_err(|error| (error.to_failure()).then("could not create connection for setup"))?;
+        let (shard, caller) = (load.part(), connector.caller().clone());
+        let mut control = Control::connect_for("setup", connector)?;
         control.set_quiet(true);
         control.set_timeout(Some(sharding.timeout.max(Duration::from_secs(10))));
         let clock = ServerClock::read(&mut control)?;
@@ -53,20 +54,21 @@ impl Membership {
                 (
                     None,
                     if seed_is_fixed {
-                        own_seed
+                        load.seed
                     } else {
                         start as u64
                     },
                 )
             }
             None => {
-                let (meeting, seed) = Meeting::join(control, sharding, terms, own_seed, &caller)?;
+                let (meeting, seed) = Meeting::join(control, shard, sharding, terms, load.seed)?;
                 (Some(meeting), seed)
             }
         };
-        caller.inform(format!("shard {}, with random seed {seed}", sharding.shard));
+        caller.inform(format!("shard {shard}, with random seed {seed}"));
         Ok(Membership {
-            sharding: sharding.clone(),
+            shard,
+            run: sharding.run.clone(),
             whole,
             seed,
             meeting,
@@ -91,8 +93,8 @@ impl Membership {
 
     pub fn facts(&self, result: &GroupResult) -> ShardFacts {
         ShardFacts {
-            shard: self.sharding.shard,
-            run: self.sharding.run.clone(),
+            shard: self.shard,
+            run: self.run.clone(),
             start_at: seconds(self.start),
             machine: Machine {
                 host: resources::host_name(),

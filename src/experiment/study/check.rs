@@ -10,6 +10,7 @@ use crate::scenario::refuse;
 pub const MOST_CELLS: usize = 10_000;
 
 pub fn check(spec: &Spec) -> Result<(), Failure> {
+    spec.tables.check()?;
     let levels = spec.axes.iter().map(|axis| axis.levels.len());
     let cells = levels.fold(spec.clients.len(), usize::saturating_mul);
     refuse([

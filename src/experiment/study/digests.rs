@@ -65,7 +65,7 @@ fn files(files: &[Sql]) -> String {
 
 fn scripts(cell: &CellSpec) -> String {
     let scripts = &cell.benchmark.load.scripts;
-    let variables = scripts.definitions().iter();
+    let variables = cell.benchmark.load.variables.iter();
     let variables = variables.map(|(name, value)| (name.to_string(), value.to_string()));
     let texts: Vec<_> = scripts.weighted_texts().collect();
     digest(&(texts, shown(&variables.collect())))

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::countdown::roughly;
 use super::digests::{FEEDS, digest};
 use crate::event::{self, Caller, Event, Failure, Level};
-use crate::output_file::OutputFile;
+use crate::output_file::{self, OutputFile};
 use crate::record::study::{Cell, Script, Study};
 use crate::record::{Outcome, Warning};
 
@@ -71,7 +71,7 @@ impl SaveFile {
         study.judge();
         let json = study.to_json();
         self.written = None;
-        match OutputFile::Path(self.path.clone()).write(&json) {
+        match output_file::write(&self.path, &json) {
             Ok(()) => {
                 self.written = Some((digest_of_text(&json), json.len() / APPENDED_DIVISOR));
                 // There may be none, and one that is left over follows another study.

@@ -205,9 +205,7 @@ impl Axis {
             benchmark, stage, ..
         } = &mut cell;
         match change {
-            Change::Workload(scripts) => {
-                benchmark.load.scripts = scripts.with_variables_of(&benchmark.load.scripts)
-            }
+            Change::Workload(scripts) => benchmark.load.scripts = scripts.clone(),
             Change::Protocol(protocol) => benchmark.load.protocol = *protocol,
             Change::Rate(rate) => benchmark.load.rate = *rate,
             Change::Scale(scale) => {

@@ -138,3 +138,33 @@ fn a_server_that_is_frozen_or_gone_for_most_of_the_run_meets_no_threshold() {
     gone.down = SECOND..60 * SECOND;
     assert!(!meets(&reconnecting(&gone, load(3, 4.0)), "failures<2%"));
 }
+
+#[test]
+fn connections_that_are_lost_in_their_setup_do_not_end_an_outage() {
+    let script = load_of("\\setup\nSELECT 0;\n\\endsetup\nSELECT 1;", 3, 5.0);
+    let pooler = || failing_over(|_| Reply::HangUp);
+    let timed = reconnecting(&pooler(), script.clone());
+    let outage = only_outage(&timed);
+    assert_eq!((outage.connections_lost, outage.recovered), (3, false));
+    assert_near(outage.duration_s, 4.0, 0.001);
+
+    let untimed = Load {
+        duration_s: None,
+        transactions: Some(1000),
+        ..script
+    };
+    let given_up = reconnecting(&pooler(), untimed);
+    assert_eq!(given_up.measured.clients_lost, 3);
+    assert_near(only_outage(&given_up).duration_s, 60.0, 0.01);
+}
+
+#[test]
+fn setup_is_no_part_of_the_latency_with_connecting() {
+    let mut server = Server::answering(|query| Reply::After([90, 10][query.number % 2] * MS));
+    server.log_in = 5 * MS;
+    let record = server.benchmark(&Load {
+        connect_per_transaction: true,
+        ..load_of("\\setup\nSELECT 0;\n\\endsetup\nSELECT 1;", 1, 1.0)
+    });
+    assert_eq!(record.measured.latency_with_connecting_ms.mean_ms(), 15.0);
+}

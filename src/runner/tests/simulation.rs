@@ -11,11 +11,11 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crate::event::{Caller, Failure};
-use crate::net::{ConnectError, Phases};
+use crate::net::{ConnectError, ConnectPhases};
 use crate::record::Record;
 use crate::runner::Session;
 use crate::runner::results::Results;
-use crate::runner::system::{Connection, Interest, LoggedIn, System, Wake};
+use crate::runner::system::{Interest, LoggedIn, System, Transport, Wake};
 use crate::scenario::{Load, Scenario};
 use crate::script::{Dialect, Quoting, Source};
 use crate::stats::{Micros, NEVER, SECOND};
@@ -91,7 +91,7 @@ impl Server {
 
     pub fn results(&self, scenario: &Scenario, caller: &Caller) -> Results {
         let mut session = self.open(scenario, caller).unwrap();
-        let go_on = |_: crate::runner::Event| ControlFlow::Continue(());
+        let go_on = |_: crate::runner::RunEvent| ControlFlow::Continue(());
         (session.run(&scenario.phases, Some(LAUNCH), false, go_on)).unwrap()
     }
 
@@ -261,9 +261,9 @@ impl Simulation {
                 });
                 let logged_in = LoggedIn {
                     connection: Socket(self.world.clone(), world.peers.len() - 1),
-                    phases: Phases {
+                    phases: ConnectPhases {
                         socket: Duration::from_micros(world.server.log_in as u64),
-                        ..Phases::default()
+                        ..ConnectPhases::default()
                     },
                     quoting: Quoting::default(),
                     notices: Vec::new(),
@@ -350,7 +350,7 @@ impl std::task::Wake for Bell {
     }
 }
 
-impl Connection for Socket {
+impl Transport for Socket {
     fn short_read_drains(&self) -> bool {
         true
     }

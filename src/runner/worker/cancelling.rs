@@ -18,7 +18,8 @@ const LIMIT: Micros = 5 * SECOND;
 /// How long a round waits for the first statement to end, and how often it looks at other workers.
 const REPLY_LIMIT: Micros = 200_000;
 const POLL_INTERVAL: Micros = 5_000;
-/// Of the clients that a round leaves waiting, those behind this many are far back in the queue.
+/// After a round, all waiting clients but this many are disconnected. They are too far back in a
+/// pooler's queue to have been given a backend.
 const FRONT_OF_QUEUE: usize = 128;
 
 /// A ReadyForQuery message, but for its status.

@@ -8,9 +8,9 @@ use crate::client::Step;
 use crate::event::{Event, Failure, Level};
 use crate::net::ConnectError;
 use crate::record::Outage;
-use crate::runner::events::Report;
+use crate::runner::events::WorkerEvent;
 use crate::runner::outages::ClientOutage;
-use crate::runner::system::{Connection, Interest, LoggedIn, System};
+use crate::runner::system::{Interest, LoggedIn, System, Transport};
 use crate::scenario::{Lifecycle, Pacing};
 use crate::stats::{Micros, NEVER, SECOND, Verdict, seconds};
 use crate::wire::frontend::TERMINATE;
@@ -34,7 +34,7 @@ impl<S: System> Worker<'_, S> {
         let connects_later = self.group.lifecycle != Lifecycle::Persistent || self.group.ramp > 0;
         if connects_later || self.opening.ready == self.slots.len() {
             self.opening.due = NEVER;
-            return self.given.outbox.send(Report::Ready);
+            return self.given.outbox.send(WorkerEvent::Ready);
         }
         self.opening.last_ready = self.cx.now;
         self.opening.due = self.cx.now + self.given.opening_limit.min(LONGEST_SILENT_OPENING);
@@ -47,7 +47,7 @@ impl<S: System> Worker<'_, S> {
 
     /// Says what keeps the clients from getting ready, and gives up at the limit.
     #[cold]
-    pub(super) fn mind_opening(&mut self) {
+    pub(super) fn check_opening(&mut self) {
         let waited = self.cx.now - self.opening.last_ready;
         let unready = self.slots.iter().find(|slot| slot.stage != Stage::Done);
         let Some(slot) = unready.filter(|_| self.cx.now >= self.opening.due) else {
@@ -113,7 +113,7 @@ impl<S: System> Worker<'_, S> {
         slot.client.connected(logged_in.quoting);
         slot.readable = !logged_in.connection.short_read_drains();
         slot.connection = Some(logged_in.connection);
-        (slot.failed_attempts, slot.preparing, slot.has_queried) = (0, false, false);
+        (slot.preparing, slot.has_queried) = (false, false);
         if let Some(outage) = &mut slot.outage {
             outage.back_at = Some(self.cx.now);
         } else if slot.is_under_way() && self.group.lifecycle == Lifecycle::Persistent {
@@ -146,20 +146,25 @@ impl<S: System> Worker<'_, S> {
             slot.scheduled += (now - began.max(slot.scheduled)).max(0);
             slot.began += now - began;
         }
+        slot.setup_time = now - began;
         self.put_to_work(index);
     }
 
     #[cold]
     pub(super) fn setup_cut_short(&mut self, index: usize, step: &Step) {
-        let is_running = self.is_running();
+        let (is_running, may_reconnect) = (self.is_running(), self.may_reconnect(index));
         let slot = &mut self.slots[index];
+        let text = format!("client {} could not complete \\setup", slot.client.id());
         slot.setup_began = None;
         if let Step::Lost(_) = step {
             slot.connection = None;
+            // A pooler lets clients log in while its server is away, so the outage goes on.
+            slot.outage
+                .iter_mut()
+                .for_each(|outage| outage.back_at = None);
         }
         match (step, self.group.lifecycle) {
             _ if !is_running => {
-                let text = format!("client {} could not complete \\setup", slot.client.id());
                 self.pass_on_messages();
                 self.fail(Failure::new(text));
             }
@@ -167,16 +172,17 @@ impl<S: System> Worker<'_, S> {
                 self.recording.connections.lost += 1;
                 self.visit_failed(index)
             }
-            (Step::Lost(_), _) if self.cx.rules.reconnect => {
+            (Step::Lost(_), _) if may_reconnect => {
                 let cause = std::mem::take(&mut self.cx.last_error);
                 self.back_off(index, cause);
             }
             (Step::Finish, _) => self.retire(index),
-            _ => self.abort(index, None),
+            _ => self.abort(index, Some(Failure::new(text))),
         }
     }
 
     fn put_to_work(&mut self, index: usize) {
+        self.slots[index].failed_attempts = 0;
         let slot = &self.slots[index];
         if !self.is_running() {
             self.slots[index].stage = Stage::Done;
@@ -196,21 +202,24 @@ impl<S: System> Worker<'_, S> {
         for notice in &error.notices {
             self.given.outbox.notice(Event::Text(notice.clone()));
         }
-        let slot = &self.slots[index];
-        let id = slot.client.id();
-        let down_for = (slot.outage.as_ref()).map_or(0, |outage| self.cx.now - outage.lost_at);
-        let is_hopeless = self.cx.deadline >= NEVER && down_for > LONGEST_UNTIMED_OUTAGE;
+        let id = self.slots[index].client.id();
         if let Lifecycle::Visit(visit) = &self.group.lifecycle {
             self.visit_refused(index, error.kind(), visit);
         } else if !self.is_running() {
             let action = format!("could not create connection for client {id}");
             self.fail(error.to_failure().then(action));
-        } else if self.cx.rules.reconnect && !is_hopeless {
+        } else if self.may_reconnect(index) {
             self.back_off(index, error.to_failure().to_string());
         } else {
             let action = format!("client {id} aborted while establishing connection");
             self.abort(index, Some(error.to_failure().then(action)));
         }
+    }
+
+    fn may_reconnect(&self, index: usize) -> bool {
+        let outage = self.slots[index].outage.as_ref();
+        let down_for = outage.map_or(0, |outage| self.cx.now - outage.lost_at);
+        self.cx.rules.reconnect && (self.cx.deadline < NEVER || down_for <= LONGEST_UNTIMED_OUTAGE)
     }
 
     /// Deals with a connection that was lost in the middle of a transaction.
@@ -273,10 +282,10 @@ impl<S: System> Worker<'_, S> {
         let slot = &mut self.slots[index];
         if let (Some(mut connection), None) = (slot.connection.take(), slot.blocked_at) {
             // As in libpq, what a client has queued goes out first, even if it aborted.
-            let last_words = slot.client.outgoing();
-            last_words.extend_from_slice(TERMINATE);
-            let _ = connection.write(last_words);
-            last_words.clear();
+            let outgoing = slot.client.outgoing();
+            outgoing.extend_from_slice(TERMINATE);
+            let _ = connection.write(outgoing);
+            outgoing.clear();
         }
         if slot.task.take().is_some() && slot.stage == Stage::Connecting {
             self.recording.connection_abandoned();

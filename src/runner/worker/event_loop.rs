@@ -61,14 +61,14 @@ impl<S: System> Worker<'_, S> {
                     readable,
                     closing,
                 } => self.socket_changed(slot, readable, closing),
-                wake => self.take_news(wake),
+                wake => self.handle_wake(wake),
             }
         }
         self.receive_queued();
         self.send_queued();
         self.cx.refresh();
         self.pass_time();
-        self.ring_timers();
+        self.fire_timers();
         self.serve_queue();
         if !self.batch.unread.is_empty() {
             self.receive_queued();
@@ -78,12 +78,12 @@ impl<S: System> Worker<'_, S> {
             self.run.time_behind += self.cx.now - began;
         }
         if self.opening.due < NEVER {
-            self.mind_opening();
+            self.check_opening();
         }
     }
 
     #[cold]
-    fn take_news(&mut self, wake: Wake<S::Connection>) {
+    fn handle_wake(&mut self, wake: Wake<S::Connection>) {
         self.cx.refresh();
         let stage_of = |index: usize| self.slots[index].stage;
         match wake {
@@ -109,7 +109,7 @@ impl<S: System> Worker<'_, S> {
     }
 
     #[inline]
-    fn ring_timers(&mut self) {
+    fn fire_timers(&mut self) {
         let mut turns = 0;
         while turns < TURNS_PER_WAIT
             && let Some(index) = self.timers.pop(self.cx.now)

@@ -1,11 +1,11 @@
 //! The course of a run on one worker: its start, its ticks and phases, and its end.
 
 use super::slot::{Slot, Stage};
-use super::state::{Run, Worker};
+use super::state::{RunState, Worker};
 use crate::runner::agenda::Orders;
-use crate::runner::events::{BusyClient, ClientTime, Report, Tick, WorkerResult};
+use crate::runner::events::{BusyClient, ClientTime, Tick, WorkerEvent, WorkerResult};
 use crate::runner::outages::SHORTEST_STALL;
-use crate::runner::system::{Connection, System, Wake};
+use crate::runner::system::{System, Transport, Wake};
 use crate::scenario::{Lifecycle, Pacing};
 use crate::stats::{Micros, NEVER, ratio, seconds};
 use crate::sys::clock;
@@ -34,7 +34,7 @@ impl<S: System> Worker<'_, S> {
         let alive = self.slots.iter().filter(is_left).count();
         let tick = (timeline.launch - timeline.origin).div_euclid(self.group.tick);
         self.last_launch = timeline.launch;
-        self.run = Run {
+        self.run = RunState {
             alive,
             unstarted: alive,
             tick,
@@ -43,7 +43,7 @@ impl<S: System> Worker<'_, S> {
             last_transaction: timeline.launch,
             clients_lost: (self.slots.len() - alive) as u64,
             cpu_at_launch: clock::thread_cpu(),
-            ..Run::none()
+            ..RunState::none()
         };
         let mut previous_job = None;
         for index in 0..self.slots.len() {
@@ -105,7 +105,7 @@ impl<S: System> Worker<'_, S> {
     #[cold]
     fn close_tick(&mut self) {
         let tick = self.take_tick(self.run.tick_end);
-        self.given.outbox.send(Report::Tick(tick));
+        self.given.outbox.send(WorkerEvent::Tick(tick));
         for log in self.jobs.iter_mut().flat_map(|job| &mut job.log) {
             log.flush(self.run.tick_end);
         }
@@ -180,7 +180,7 @@ impl<S: System> Worker<'_, S> {
         busy.sort_by_key(|slot| busy_since(slot));
         let describe = |slot: &Slot<S>| BusyClient {
             client: slot.client.id(),
-            backend_pid: slot.connection.as_ref().map(Connection::backend_pid),
+            backend_pid: slot.connection.as_ref().map(Transport::backend_pid),
             age: self.cx.now - busy_since(slot),
             activity: match slot.connection {
                 Some(_) => slot.client.label(self.cx.workload).unwrap_or_default(),
@@ -233,7 +233,7 @@ impl<S: System> Worker<'_, S> {
             self.run.phases.push(measured);
         }
         let clients = self.slots.iter().map(|slot| slot.time.clone()).collect();
-        let mut run = std::mem::replace(&mut self.run, Run::none());
+        let mut run = std::mem::replace(&mut self.run, RunState::none());
         if let Some(last) = run.phases.last_mut() {
             last.backlog = untaken.saturating_add(run.unserved);
             last.cancelled = cancelled;
@@ -259,7 +259,7 @@ impl<S: System> Worker<'_, S> {
                 (ended - timeline.launch) as f64,
             ),
         };
-        self.given.outbox.send(Report::Done(last_tick, result));
+        self.given.outbox.send(WorkerEvent::Done(last_tick, result));
         std::mem::replace(&mut self.orders, Orders::NONE).keep_connections
     }
 }

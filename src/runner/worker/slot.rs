@@ -85,8 +85,9 @@ pub struct Slot<S: System> {
     pub preparing: bool,
     pub has_queried: bool,
 
-    /// When the `\setup` under way began.
+    /// When the `\setup` under way began, and how long this connection's took.
     pub setup_began: Option<Micros>,
+    pub setup_time: Micros,
     pub outage: Option<Box<ClientOutage>>,
     pub failed_attempts: u32,
 }
@@ -126,6 +127,7 @@ impl<S: System> Slot<S> {
             preparing: false,
             has_queried: false,
             setup_began: None,
+            setup_time: 0,
             outage: None,
             failed_attempts: 0,
         }

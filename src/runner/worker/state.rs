@@ -13,7 +13,7 @@ use crate::client::{Context, Message, Rules, Workload};
 use crate::event::{Event, Failure, Level};
 use crate::record::{Measurements, Outage};
 use crate::runner::agenda::Orders;
-use crate::runner::events::{Outbox, Report};
+use crate::runner::events::{Outbox, WorkerEvent};
 use crate::runner::job::Job;
 use crate::runner::recording::Recording;
 use crate::runner::system::{Interest, System};
@@ -53,7 +53,7 @@ pub(super) struct Worker<'a, S: System> {
     pub recording: Recording,
     pub opening: Opening,
     pub orders: Orders,
-    pub run: Run,
+    pub run: RunState,
     /// When the latest run began.
     pub last_launch: Micros,
     pub halted: bool,
@@ -70,7 +70,7 @@ pub(super) struct Opening {
 
 /// What a worker keeps track of in one run.
 #[derive(Default)]
-pub(super) struct Run {
+pub(super) struct RunState {
     /// Slots that are not done, and those of them that have yet to start.
     pub alive: usize,
     pub unstarted: usize,
@@ -107,12 +107,12 @@ pub(super) struct Batch {
     pub received: Vec<(usize, Range<usize>, Micros)>,
 }
 
-impl Run {
+impl RunState {
     pub fn none() -> Self {
-        Run {
+        RunState {
             phase_end: NEVER,
             tick_end: NEVER,
-            ..Run::default()
+            ..RunState::default()
         }
     }
 }
@@ -154,7 +154,7 @@ impl<'a, S: System> Worker<'a, S> {
                 due: NEVER,
             },
             orders: Orders::NONE,
-            run: Run::none(),
+            run: RunState::none(),
             last_launch: NEVER,
             halted: false,
             slots,
@@ -188,7 +188,7 @@ impl<'a, S: System> Worker<'a, S> {
         }
     }
 
-    /// Passes on what the clients have said, but for an error that nothing has followed.
+    /// Passes on the clients' messages. If they end in an error, that is returned instead.
     #[cold]
     pub fn take_error(&mut self) -> Option<Failure> {
         let (outbox, mut failure) = (&self.given.outbox, None::<Failure>);
@@ -230,11 +230,11 @@ impl<'a, S: System> Worker<'a, S> {
         }
         self.run.clients_lost += self.run.alive as u64;
         self.given.outbox.send(match self.is_running() {
-            true => Report::ClientAborted {
+            true => WorkerEvent::ClientAborted {
                 failure,
                 server_error: None,
             },
-            false => Report::CannotStart(failure),
+            false => WorkerEvent::CannotStart(failure),
         });
     }
 

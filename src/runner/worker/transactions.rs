@@ -6,7 +6,7 @@ use super::slot::Stage;
 use super::state::Worker;
 use crate::client::Step;
 use crate::event::Failure;
-use crate::runner::events::Report;
+use crate::runner::events::WorkerEvent;
 use crate::runner::recording::Ended;
 use crate::runner::system::System;
 use crate::scenario::{Lifecycle, Pacing};
@@ -215,7 +215,7 @@ impl<S: System> Worker<'_, S> {
         };
         self.recording.transaction(&ended);
         if self.group.connects_each_time() && job.pacer.is_none() && verdict == Verdict::Succeeded {
-            (self.recording.latency_with_connecting).record(now - slot.started);
+            (self.recording.latency_with_connecting).record(now - slot.started - slot.setup_time);
         }
         if is_measured {
             slot.time.transactions += u64::from(verdict != Verdict::Unknown);
@@ -262,7 +262,7 @@ impl<S: System> Worker<'_, S> {
             self.given.halt.cancel();
         }
         let server_error = Some(std::mem::take(&mut self.cx.last_error));
-        self.given.outbox.send(Report::ClientAborted {
+        self.given.outbox.send(WorkerEvent::ClientAborted {
             failure: cause,
             server_error: server_error.filter(|error| !error.is_empty()),
         });

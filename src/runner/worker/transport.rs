@@ -9,7 +9,7 @@ use std::io::{ErrorKind, Read, Write};
 use super::slot::Stage;
 use super::state::Worker;
 use crate::client::Step;
-use crate::runner::system::{Connection, Interest, System};
+use crate::runner::system::{Interest, System, Transport};
 use crate::scenario::Lifecycle;
 use crate::stats::Micros;
 
@@ -20,7 +20,7 @@ impl<S: System> Worker<'_, S> {
     #[inline]
     pub(super) fn socket_changed(&mut self, index: usize, readable: bool, closing: bool) {
         let slot = &mut self.slots[index];
-        // News of a connection that an earlier wake of the same wait has closed.
+        // An earlier event of the same poll may have closed the connection.
         if slot.connection.is_none() {
             return;
         }
@@ -84,7 +84,7 @@ impl<S: System> Worker<'_, S> {
                 Ok(count @ 1..) => sent += count,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break true,
-                // The server's last words may be waiting, and reading finds the end after them.
+                // The server may have sent an error before it closed, and reading finds both.
                 Ok(0) | Err(_) => {
                     (slot.readable, slot.closing) = (true, true);
                     break false;

@@ -15,7 +15,7 @@ use super::adapter::{Adapter, CopySource};
 use super::error::QueryError;
 use crate::conninfo::redact_sql;
 use crate::event::Caller;
-use crate::net::{self, Connector, Session};
+use crate::net::{self, Connector, SessionFacts};
 use crate::wire::frontend::TERMINATE;
 
 /// How long a server gets to take a cancel request, and then again to act on it.
@@ -25,17 +25,17 @@ pub const SLOW: Duration = Duration::from_secs(4);
 
 type Protocol = tokio_postgres::Connection<Adapter, NoTlsStream>;
 
-pub struct Driver {
+pub struct StatementRunner {
     pub adapter: Adapter,
     /// `None` once the connection is lost or out of step.
     pub protocol: Option<Protocol>,
     pub connector: Arc<Connector>,
-    pub session: Session,
+    pub session: SessionFacts,
     pub caller: Caller,
     pub timeout: Option<Duration>,
 }
 
-impl Driver {
+impl StatementRunner {
     /// `request` sends `sql` when it is first polled.
     pub async fn run<T>(
         &mut self,
