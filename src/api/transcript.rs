@@ -1,5 +1,6 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::event::{Caller, Event, Level};
@@ -16,14 +17,13 @@ pub(super) fn with_transcript<T>(
     let transcript = Arc::new(Mutex::new(String::new()));
     let kept = transcript.clone();
     let keep = move |event| {
-        let mut text = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut text = kept.lock();
         if text.len() < MOST_BYTES {
             *text += &text_of(event);
         }
     };
     let outcome = work(&Caller::new(PROGRAM_NAME, keep, cancellation));
-    let text = transcript.lock().unwrap_or_else(PoisonError::into_inner);
-    (outcome, text.clone())
+    (outcome, transcript.lock().clone())
 }
 
 fn text_of(event: Event) -> String {

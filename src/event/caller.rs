@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::Arc;
 
 use bstr::BString;
@@ -114,11 +113,5 @@ impl Caller {
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Cancelled> {
         let outcome = self.cancellation.run_until_cancelled(work).await;
         outcome.ok_or(Cancelled)
-    }
-}
-
-impl fmt::Debug for Caller {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Caller").finish_non_exhaustive()
     }
 }

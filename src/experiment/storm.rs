@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::benchmark::{Benchmark, Update};
 use super::bystanders::{self, Recovery};
 use super::run::{Finished, Prepared};
-use crate::event::Failure;
+use crate::event::{Cancelled, Failure};
 use crate::net::Connector;
 use crate::record::{
     Options, Outcome, Record, RunKind, Search, SearchStep, Shape, Storm, StormOptions, warnings,
@@ -85,8 +85,8 @@ impl StormRun {
         let mut prepared = self.benchmark.prepare(None, connector, |_| {})?;
         let step_s = self.benchmark.load.duration_s.unwrap_or(1.0);
         let (mut limit, mut lowest_miss, mut steps) = (None, None, Vec::new());
-        let (mut rate, mut best) = (first, None);
-        let last = loop {
+        let (mut rate, mut shown, caller) = (first, None, connector.caller());
+        let outcome = loop {
             let storm = StormLoad {
                 shape: Shape::Rate {
                     from: rate,
@@ -94,38 +94,32 @@ impl StormRun {
                 },
                 ..self.storm.clone()
             };
-            let finished = self.measure(&mut prepared, &storm, connector, |_| {})?;
-            if finished.record.outcome != Outcome::Completed {
-                break finished;
+            let finished = match self.measure(&mut prepared, &storm, connector, |_| {}) {
+                Err(_) if caller.check().is_err() => break Outcome::Interrupted,
+                finished => finished?,
+            };
+            let (outcome, step) = (finished.record.outcome, judge(rate, &finished.record));
+            // The result is that of the highest rate that passed, or else of the last.
+            if limit.is_none() || step.passed && outcome == Outcome::Completed {
+                shown = Some(finished);
             }
-            let step = judge(rate, &finished.record);
+            if outcome != Outcome::Completed {
+                break outcome;
+            }
             let (bound, word) = match step.passed {
                 true => (&mut limit, "passed"),
                 false => (&mut lowest_miss, "missed"),
             };
             *bound = Some(rate);
-            (connector.caller()).line(format!("{rate} connections a second: {word}"));
-            let passed = step.passed;
+            caller.line(format!("{rate} connections a second: {word}"));
             steps.push(step);
-            let next = next_rate(limit, lowest_miss, step_s);
-            let Some(next) = next.filter(|_| steps.len() < MOST_STEPS) else {
-                best.take_if(|_| passed);
-                break finished;
-            };
+            match next_rate(limit, lowest_miss, step_s) {
+                Some(next) if steps.len() < MOST_STEPS => rate = next,
+                _ => break outcome,
+            }
             std::thread::sleep(PAUSE_BETWEEN_STEPS);
-            if connector.caller().check().is_err() {
-                best.take_if(|_| passed);
-                let mut finished = finished;
-                finished.record.outcome = Outcome::Interrupted;
-                break finished;
-            }
-            if passed {
-                best = Some(finished);
-            }
-            rate = next;
         };
-        let outcome = last.record.outcome;
-        let mut shown = best.unwrap_or(last);
+        let mut shown = shown.ok_or(Cancelled)?;
         shown.record.outcome = outcome;
         if let Some(storm) = &mut shown.record.storm {
             storm.search = Some(Search { limit, steps });

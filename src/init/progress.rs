@@ -1,7 +1,8 @@
 //! Counting the rows that the connections have sent to one table.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
+
+use parking_lot::Mutex;
 
 use super::options::Options;
 use super::table::Table;
@@ -33,7 +34,7 @@ impl<'a> RowCounter<'a> {
             return;
         };
         // Held while telling, so that the events come in order.
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = self.latest.lock();
         latest.rows = latest.rows.end..latest.rows.end + rows;
         latest.time = latest.time.end..self.start.elapsed();
         caller.tell(Event::Loading(latest.clone()));

@@ -1,9 +1,10 @@
 //! Blocking work on other threads, whose result any number of connections can wait for.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::SetOnce;
 
@@ -60,7 +61,7 @@ impl<K: PartialEq, V> Cache<K, V> {
     }
 
     pub fn get(&self, key: K, start: impl FnOnce(&K) -> Shared<V>) -> Shared<V> {
-        let mut entries = lock(&self.0);
+        let mut entries = self.0.lock();
         if let Some((_, value)) = entries.iter().find(|(known, _)| *known == key) {
             return Arc::clone(value);
         }
@@ -101,7 +102,7 @@ impl<T: Send + Sync + 'static> Refreshed<T> {
         ask: impl FnOnce() -> T + Send + 'static,
         may_stand_in: fn(&T) -> bool,
     ) -> Shared<Answer<T>> {
-        let Lookups { latest, previous } = &mut *lock(&self.0);
+        let Lookups { latest, previous } = &mut *self.0.lock();
         let is_old = |answer: &Answer<T>| answer.time.elapsed() > Self::REFRESH_AGE;
         if let Some(old) = latest.take_if(|lookup| lookup.get().is_some_and(is_old)) {
             *previous = Some(old);
@@ -121,9 +122,4 @@ impl<T: Send + Sync + 'static> Refreshed<T> {
             _ => Arc::clone(latest),
         }
     }
-}
-
-/// The locks here guard caches, which a panic cannot leave half-changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,11 +2,12 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use bstr::BString;
+use parking_lot::Mutex;
 
-use super::background::{Answer, Cache, Refreshed, Shared, lock, spawn_cpu, spawn_io};
+use super::background::{Answer, Cache, Refreshed, Shared, spawn_cpu, spawn_io};
 use super::error::{Fault, Prompt};
 use super::gss;
 use super::tls::{Passphrase, TlsContext};
@@ -71,7 +72,7 @@ impl Credentials {
         warnings: &mut Vec<BString>,
     ) -> Option<Secret> {
         let current = version(settings.password_file.as_deref());
-        let (passwords, known) = &mut *lock(&self.stored_passwords);
+        let (passwords, known) = &mut *self.stored_passwords.lock();
         if std::mem::replace(known, current) != current {
             *passwords = settings.read_password_file().unwrap_or_else(|warning| {
                 warnings.push((warning + "\n").into());

@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
+
+use parking_lot::Mutex;
 
 use crate::event::{Caller, Event, Failure};
 
@@ -22,14 +24,6 @@ struct Shared {
     /// Set by a sink that has found the disk too far behind, or by the writer.
     given_up: AtomicBool,
     spare_buffers: Mutex<Vec<Vec<u8>>>,
-}
-
-impl Shared {
-    fn spare_buffers(&self) -> std::sync::MutexGuard<'_, Vec<Vec<u8>>> {
-        self.spare_buffers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 pub(super) struct LogWriter {
@@ -115,7 +109,7 @@ fn write_all(
         files[file].append(&chunk)?;
         shared.queued_bytes.fetch_sub(chunk.capacity(), Relaxed);
         chunk.clear();
-        shared.spare_buffers().push(chunk);
+        shared.spare_buffers.lock().push(chunk);
     }
     if shared.given_up.load(Relaxed) {
         let limit = MOST_QUEUED_BYTES >> 20;
@@ -152,7 +146,7 @@ impl LogSink {
         if self.buffer.is_empty() || self.shared.given_up.load(Relaxed) {
             return self.buffer.clear();
         }
-        let spare = self.shared.spare_buffers().pop();
+        let spare = self.shared.spare_buffers.lock().pop();
         let full = std::mem::replace(
             &mut self.buffer,
             spare.unwrap_or_else(|| Vec::with_capacity(self.capacity)),

@@ -3,7 +3,9 @@
 mod loading;
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
 
 use crate::event::{Caller, Event, Failure, Level};
 use crate::sys::signals;
@@ -138,7 +140,7 @@ pub fn raw(bytes: impl AsRef<[u8]>) {
 
 /// `prepare` is told of the transient line on the screen, and returns what to write first.
 fn write(bytes: &[u8], prepare: impl FnOnce(&mut Transient) -> String) {
-    let mut shown = TRANSIENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut shown = TRANSIENT.lock();
     let all = [prepare(&mut shown).as_bytes(), bytes].concat();
     // A failure to write to stderr has nowhere to be reported.
     let _ = std::io::stderr().write_all(&all);

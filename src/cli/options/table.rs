@@ -147,6 +147,8 @@ options! {
         ramp("DURATION"): Option<f64> = Value::duration;
         /// this long after -T, cancel what still runs and report
         grace("DURATION"): Option<f64> = Value::duration;
+        /// sleep while waiting for a reply, even on a core that is otherwise idle
+        no_busy_wait: bool = flag;
     }
 
     // What they do about errors.
@@ -158,8 +160,6 @@ options! {
         continue_on_error: bool = flag;
         /// bring back clients that lose the server, and report the outages
         reconnect: bool = flag;
-        /// sleep while waiting for a reply, even on a core that is otherwise idle
-        no_busy_wait: bool = flag;
         /// stop everything as soon as one client aborts
         exit_on_abort: bool = flag;
         /// print the errors that a client survives too

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bstr::BString;
 use foreign_types::ForeignTypeRef;
@@ -22,11 +22,11 @@ use openssl::ssl::{
 };
 use openssl::x509::X509Ref;
 use openssl::x509::verify::X509VerifyFlags;
+use parking_lot::Mutex;
 
 use super::verified::reuse_verified_chains;
 use crate::conninfo::{Preference, RootCertificates, Secret, SslMode, TlsSettings, TlsVersion};
 use crate::event;
-use crate::net::background::lock;
 use crate::net::error::{Fault, Next, Prompt};
 
 /// The ALPN name, after its length.
@@ -131,7 +131,7 @@ impl TlsContext {
     }
 
     pub fn take_warnings(&self) -> Vec<BString> {
-        std::mem::take(&mut lock(&self.warnings))
+        std::mem::take(&mut self.warnings.lock())
     }
 
     /// The state for one connection to `host`.
@@ -329,7 +329,7 @@ fn log_keys(builder: &mut SslContextBuilder, path: &Path, warnings: Warnings) {
         let cause = event::cause(&error);
         let text =
             format!("WARNING: could not {action} SSL key logging file \"{name}\": {cause}\n");
-        lock(&warnings).push(text.into());
+        warnings.lock().push(text.into());
     };
     match File::options()
         .append(true)

@@ -3,7 +3,7 @@
 //! The handshake stays whole: each server still proves that it holds its certificate's key.
 
 use std::ffi::{c_int, c_void};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use foreign_types::ForeignTypeRef;
@@ -11,8 +11,7 @@ use openssl::error::ErrorStack;
 use openssl::ex_data::Index;
 use openssl::ssl::{SslContext, SslContextBuilder};
 use openssl::x509::{X509, X509Ref, X509StoreContextRef};
-
-use crate::net::background::lock;
+use parking_lot::Mutex;
 
 /// An expiry is noticed this much later at most. New roots or revocations make a new context.
 const LIFETIME: Duration = Duration::from_secs(1);
@@ -49,7 +48,7 @@ unsafe extern "C" fn verify(verification: *mut c_void, argument: *const c_void) 
             &*argument.cast::<Verified>(),
         )
     };
-    let mut known = lock(verified);
+    let mut known = verified.lock();
     known.retain(|(_, time)| time.elapsed() < LIFETIME);
     if known.iter().any(|(other, _)| other == certificate) {
         return 1;
@@ -57,7 +56,9 @@ unsafe extern "C" fn verify(verification: *mut c_void, argument: *const c_void) 
     drop(known);
     let is_valid = verification.verify_cert().unwrap_or(false);
     if is_valid {
-        lock(verified).push((certificate.to_owned(), Instant::now()));
+        verified
+            .lock()
+            .push((certificate.to_owned(), Instant::now()));
     }
     is_valid.into()
 }

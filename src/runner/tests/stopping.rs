@@ -1,5 +1,6 @@
 //! Deadlines, grace periods, cancellation, and callers that are slow.
 
+use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -43,6 +44,33 @@ fn a_cancellation_stops_the_run_at_once_and_keeps_what_was_measured() {
         (record.elapsed_s, record.tps, record.measured.cancelled),
         (2.0, 10.0, 1)
     );
+}
+
+#[test]
+fn a_paused_session_closes_after_a_cancellation_that_came_during_its_cutoff() {
+    let cancellation = CancellationToken::new();
+    let caller = Caller::new("rbench", drop, cancellation.clone());
+    // The second client gets the backend only when the first is cut off.
+    let mut server = Server::answering(move |query| {
+        if query.number == 1 {
+            cancellation.cancel();
+        }
+        Reply::After(1050 * MS)
+    });
+    server.pool = 1;
+    let load = Load {
+        grace_s: Some(0.0),
+        ..load(2, 1.0)
+    };
+    let scenario = Scenario::benchmark(&load).unwrap();
+    let mut session = server.open(&scenario, &caller).unwrap();
+    let results = session.run(&scenario.phases, Some(LAUNCH), true, |_| {
+        ControlFlow::Continue(())
+    });
+    assert!(results.is_ok() && caller.check().is_err());
+    let (closed, wait) = mpsc::channel();
+    std::thread::spawn(move || closed.send(session.close()));
+    assert_eq!(wait.recv_timeout(Duration::from_secs(30)), Ok(true));
 }
 
 #[test]

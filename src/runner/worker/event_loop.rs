@@ -28,7 +28,8 @@ pub fn run<S: System>(mut given: Assignment, system: S) {
     loop {
         let is_over = worker.run.alive == 0 || worker.cx.now >= worker.orders.timeline.cutoff;
         if worker.is_running() && (is_over || worker.halted) {
-            worker.halted |= !worker.end_run(&mut wakes);
+            // Cancelling statements takes the wakes, and a halt's may be among them.
+            worker.halted |= !worker.end_run(&mut wakes) || given.halt.is_cancelled();
         }
         if worker.halted {
             break;

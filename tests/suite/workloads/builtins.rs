@@ -101,8 +101,15 @@ fn missing_tables_and_options_without_effect_are_explained() {
     let run = |options| rbench().on(&db).words(options).run();
     run("-b tpcc")
         .exits(1)
+        .stderr_has("connection options, or try --temp-server.")
         .stderr_has("the tpcc tables are not loaded")
         .stderr_has("-i");
+    let sweep = rbench()
+        .arg("sweep")
+        .on(&db)
+        .words("-b tpcc -T 100ms")
+        .run();
+    sweep.stderr_has("connection options, or try --build.");
     run("-i -b queue --partitions=2")
         .exits(1)
         .stderr_has("do not apply to this workload's tables");
