@@ -43,8 +43,9 @@ pub struct CommandTally {
     /// Results of SELECT, UPDATE, DELETE and MERGE, and how many of them had no row.
     pub searches: u64,
     pub empty_searches: u64,
-    /// Rows returned or changed, except in tries that were repeated.
+    /// Rows returned or changed by the last try of each counted transaction, and the results that had any.
     pub rows: u64,
+    pub results_with_rows: u64,
 }
 
 impl Default for CommandTally {
@@ -56,6 +57,7 @@ impl Default for CommandTally {
             searches: 0,
             empty_searches: 0,
             rows: 0,
+            results_with_rows: 0,
         }
     }
 }

@@ -193,12 +193,6 @@ impl Client {
         let max_tries = cx.rules.max_tries;
         let tries_left = max_tries == 0 || self.retries + 1 < max_tries;
         let retry = cause.is_retryable() && tries_left && !cx.is_late(self.scheduled);
-        if retry {
-            for &(command, rows) in &self.rows_of_try {
-                let tally = &mut cx.commands[command];
-                tally.rows = tally.rows.saturating_sub(rows);
-            }
-        }
         if cx.is_past_deadline() {
             cx.failed_after_end += u64::from(!retry);
             return Step::Finish;

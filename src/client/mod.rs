@@ -81,8 +81,8 @@ pub struct Client {
     /// Whether an `\elif` at `position` was jumped to, rather than run into from a taken branch.
     seeking_branch: bool,
     retries: u32,
-    /// If it may be repeated: the rows that this try added to each command's tally.
-    rows_of_try: Vec<(usize, u64)>,
+    /// For each result of this try: its command's position, and its rows.
+    rows_of_try: Vec<(u32, u64)>,
     scheduled: Micros,
     command_began: Micros,
     sleeping: bool,
@@ -175,6 +175,17 @@ impl Client {
         self.retries = 0;
         self.stream.begin(cx.now);
         self.run_from_the_top(cx)
+    }
+
+    /// For a transaction that is being counted, so that its rows fall into the same phase as it does.
+    #[inline]
+    pub fn tally_rows(&mut self, cx: &mut Context) {
+        for &(position, rows) in &self.rows_of_try {
+            let tally = &mut cx.commands[self.command_index(position, cx.workload)];
+            tally.rows = tally.rows.wrapping_add(rows);
+            tally.results_with_rows += u64::from(rows > 0);
+        }
+        self.rows_of_try.clear();
     }
 
     /// Whether the script left no transaction block open. If it did, the client must abort.

@@ -149,12 +149,8 @@ impl Client {
         if let Some(position) = self.answering()
             && let Some(rows) = row_count(tag)
         {
-            let command = self.command_index(position, cx.workload);
-            let tally = &mut cx.commands[command];
-            tally.rows = tally.rows.wrapping_add(rows);
-            if cx.rules.max_tries != 1 {
-                self.rows_of_try.push((command, rows));
-            }
+            self.rows_of_try.push((position, rows));
+            let tally = &mut cx.commands[self.command_index(position, cx.workload)];
             if let Some(b"SELECT" | b"UPDATE" | b"DELETE" | b"MERGE ") = tag.first_chunk() {
                 tally.searches += 1;
                 tally.empty_searches += u64::from(rows == 0);

@@ -91,7 +91,9 @@ fn rows_are_counted_from_command_tags() {
         (b'Z', b"I"),
     ]);
     client.receive(&reply, &mut cx);
+    client.tally_rows(&mut cx);
     let tally = &cx.commands[0];
+    assert_eq!(tally.results_with_rows, 2);
     assert_eq!(
         (tally.rows, tally.searches, tally.empty_searches),
         (123, 2, 1)

@@ -68,9 +68,11 @@ pub struct CommandResult {
     /// For an UPDATE, a DELETE or a SELECT by key: its results, and those without a row.
     pub searches: u64,
     pub empty_searches: u64,
-    /// Rows returned or changed, except in tries that were repeated.
+    /// Rows returned or changed by the last try of each counted transaction, and the results that had any.
     #[serde(default)]
     pub rows: u64,
+    #[serde(default)]
+    pub results_with_rows: u64,
 }
 
 impl Measurements {
@@ -148,6 +150,8 @@ impl ScriptResult {
             command.searches += addend.searches;
             command.empty_searches += addend.empty_searches;
             command.rows = command.rows.saturating_add(addend.rows);
+            command.results_with_rows =
+                (command.results_with_rows).saturating_add(addend.results_with_rows);
         }
     }
 }

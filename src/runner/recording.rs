@@ -212,6 +212,7 @@ fn script_result(
                 searches: searched(tally.searches),
                 empty_searches: searched(tally.empty_searches),
                 rows: tally.rows,
+                results_with_rows: tally.results_with_rows,
             }
         });
     ScriptResult {

@@ -1,5 +1,7 @@
 //! The order of a study's runs, and what becomes of each.
 
+use bstr::ByteSlice;
+
 use super::check::check;
 use super::connection::one_line;
 use super::countdown::Countdown;
@@ -12,8 +14,10 @@ use super::target::{TargetServer, tables_of};
 use super::{digests, facts, turn};
 use crate::event::{Caller, Cancelled, Event, Failure};
 use crate::output_file::OutputFile;
-use crate::record::study::{Cell, CellResult, Design, FORMAT_VERSION, Kind, Origin, Run, Study};
-use crate::record::{Outcome, Record};
+use crate::record::study::{
+    Cell, CellResult, Design, Difference, FORMAT_VERSION, Kind, Origin, Run, Study,
+};
+use crate::record::{Outcome, Record, Warning};
 use crate::scenario::Scenario;
 use crate::stats::paired::{shuffled, turns};
 use crate::stats::seconds;
@@ -156,6 +160,7 @@ impl Driver<'_> {
             self.note_facts(cell, &facts).map_err(Stop::Refused)?;
         }
         let differences = facts::differences(&facts);
+        self.warn_of_twins(&differences);
         for &cell in cells {
             let has_work = runs_left(&self.study, &self.study.cells[cell]) > 0;
             let cell = &mut self.study.cells[cell];
@@ -189,6 +194,20 @@ impl Driver<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Most likely a mistyped port.
+    fn warn_of_twins(&mut self, differences: &[Difference]) {
+        for (index, server) in self.servers.iter().enumerate().skip(1) {
+            let is_alike = differences.iter().all(|d| d.values[0] == d.values[index]);
+            if is_alike && server.is_directly_on_same_database(&self.servers[0]) {
+                let [baseline, name] = [0, index].map(|target| &self.study.targets[target].name);
+                let message = format!(
+                    "{baseline} and {name} are one database on one server, with the same user and settings."
+                );
+                self.study.warn(Warning::new("same-server", message));
+            }
+        }
     }
 
     fn run_round(&mut self, cell: usize, round: usize) -> Result<(), Stop> {
@@ -263,7 +282,7 @@ impl Driver<'_> {
 
     fn fail(&mut self, cells: &[usize], target: usize, failure: Failure) {
         for &cell in cells {
-            self.study.cells[cell].results[target].error = Some(one_line(&failure));
+            self.study.cells[cell].results[target].error = Some(as_sentences(&failure));
         }
         let name = &self.study.targets[target].name;
         let place = match cells {
@@ -276,9 +295,7 @@ impl Driver<'_> {
 
     fn collect_warnings(&mut self) {
         for warning in self.servers.iter().flat_map(TargetServer::warnings) {
-            if !self.study.warnings.contains(&warning) {
-                self.study.warnings.push(warning);
-            }
+            self.study.warn(warning);
         }
     }
 
@@ -297,4 +314,15 @@ impl Driver<'_> {
         self.file.save(&mut self.study, self.caller);
         Ok((self.study, self.file))
     }
+}
+
+/// On one line, and without the advice that is meant for a single run's terminal.
+fn as_sentences(failure: &Failure) -> String {
+    let lines = failure.lines(false).flat_map(|(_, text)| text.lines());
+    let lines = lines.map(|line| one_line(&line.as_bstr()));
+    let joined = lines.reduce(|text, line| match text.ends_with(['.', '?', ':']) {
+        true => format!("{text} {line}"),
+        false => format!("{text}. {line}"),
+    });
+    joined.unwrap_or_default()
 }

@@ -240,8 +240,7 @@ impl SaveFile {
         for (target, now) in saved.targets.iter_mut().zip(&planned.targets) {
             target.version = target.version.take().or(now.version.clone());
         }
-        let results = saved.cells.iter_mut().flat_map(|cell| &mut cell.results);
-        results.for_each(|result| result.error = None);
+        turn_errors_into_warnings(&mut saved);
         saved.outcome = Outcome::Interrupted;
         Ok(saved)
     }
@@ -263,6 +262,18 @@ impl SaveFile {
         let reason = format!("target \"{target}\" has changed ({})", changed.join(", "));
         Err((self.refusal(reason))
             .hint("Runs from before and after a change cannot be pooled. Undo it, or start anew."))
+    }
+}
+
+/// Else a target that fails now and then would pass, by its good runs alone, without a trace.
+fn turn_errors_into_warnings(study: &mut Study) {
+    for index in 0..study.targets.len() {
+        let errors = (study.cells.iter_mut()).filter_map(|cell| cell.results[index].error.take());
+        for error in errors.collect::<BTreeSet<_>>() {
+            let name = &study.targets[index].name;
+            let message = format!("{name} failed before the study was resumed: {error}");
+            study.warn(Warning::new("failed-earlier", message));
+        }
     }
 }
 

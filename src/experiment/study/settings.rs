@@ -54,6 +54,23 @@ pub fn first_for_server<'a>(
     Ok(None)
 }
 
+/// Those that the server stores without knowing them, and that none of these texts of SQL reads.
+pub fn unread<'a>(
+    connection: &mut Connection,
+    asked: &'a Settings,
+    texts: &[&String],
+) -> Result<Vec<&'a String>, Failure> {
+    let mut unread = Vec::new();
+    for (given, _) in asked.iter().filter(|(name, _)| name.contains('.')) {
+        let name = plain(given);
+        if !texts.iter().any(|text| plain(text).contains(&name)) {
+            let known = connection.ask("its settings", &from_pg_settings("name", &name))?;
+            unread.extend(matches!(known, Answer::Rows(rows) if rows.is_empty()).then_some(given));
+        }
+    }
+    Ok(unread)
+}
+
 /// Describes the first setting that this new connection does not have as it was asked for.
 pub fn first_mismatch(
     connection: &mut Connection,

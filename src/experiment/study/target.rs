@@ -1,5 +1,6 @@
 //! A target's server, brought to the state that a stage needs with the least work.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::connection::Connection;
@@ -18,6 +19,10 @@ use crate::record::Warning;
 use crate::record::study::Target;
 use crate::scenario::Scripts;
 
+/// The port tells a Unix socket from TCP.
+const IDENTITY: &str = "select pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time()), \
+    pg_catalog.current_database(), current_user, pg_catalog.inet_server_port()";
+
 pub struct TargetServer<'a> {
     spec: &'a Spec,
     pub target: &'a TargetSpec,
@@ -32,6 +37,10 @@ pub struct TargetServer<'a> {
     /// As they were when the tables had been loaded.
     table_sizes: TableSizes,
     housekeeping: Housekeeping,
+    /// Of a running server: what last answered, and whether through a pooler.
+    identity: Option<(Vec<String>, bool)>,
+    /// Each warning's code and message.
+    doubts: BTreeSet<(&'static str, String)>,
     /// `None` until a stage is entered, and again after the server has failed.
     connector: Option<Arc<Connector>>,
 }
@@ -64,6 +73,8 @@ impl<'a> TargetServer<'a> {
             loaded: None,
             table_sizes: TableSizes::new(),
             housekeeping: Housekeeping::new(is_shared.then(|| tables_of(&spec.workloads()))),
+            identity: None,
+            doubts: BTreeSet::new(),
             connector: None,
         })
     }
@@ -83,6 +94,7 @@ impl<'a> TargetServer<'a> {
             // A set-up file can give the database or the role settings of its own.
             self.check_settings(&connector, &settings)?;
         }
+        self.note_unread_settings(&connector, &settings)?;
         self.connector = Some(connector.clone());
         self.settle()?;
         Ok(connector)
@@ -108,7 +120,46 @@ impl<'a> TargetServer<'a> {
         if let Some(connector) = self.connector.take() {
             let mut connection = self.connect(&connector)?;
             self.housekeeping.settle(&mut connection, self.spec)?;
+            self.note_identity(&mut connection)?;
             self.connector = Some(connector);
+        }
+        Ok(())
+    }
+
+    fn note_identity(&mut self, connection: &mut Connection) -> Result<(), Failure> {
+        if self.cluster.is_some() {
+            return Ok(());
+        }
+        let Some(now) = connection.ask("its state", IDENTITY)?.rows().pop() else {
+            return Ok(());
+        };
+        if (self.identity.as_ref()).is_some_and(|(before, _)| before.first() != now.first()) {
+            let message = "its server was restarted during the study, or another took its place.";
+            self.doubts.insert(("server-changed", message.to_owned()));
+        }
+        self.identity = Some((now, connection.is_pooled()?));
+        Ok(())
+    }
+
+    pub fn is_directly_on_same_database(&self, other: &TargetServer) -> bool {
+        matches!(self.identity, Some((_, false))) && self.identity == other.identity
+    }
+
+    fn note_unread_settings(
+        &mut self,
+        connector: &Arc<Connector>,
+        asked: &Settings,
+    ) -> Result<(), Failure> {
+        let workloads = self.spec.workloads().into_iter();
+        let scripts = workloads.flat_map(|scripts| scripts.weighted_texts().map(|(text, _)| text));
+        let files = self.target.setup.iter().chain(&self.spec.reset);
+        let texts: Vec<&String> = scripts.chain(files.map(|sql| &sql.text)).collect();
+        for name in settings::unread(&mut self.connect(connector)?, asked, &texts)? {
+            let message = format!(
+                "the server does not know the setting \"{name}\", and no script names it, so it may \
+                 have had no effect. Check its spelling, and that its module is loaded."
+            );
+            self.doubts.insert(("unknown-setting", message));
         }
         Ok(())
     }
@@ -135,8 +186,9 @@ impl<'a> TargetServer<'a> {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
-        let omissions = self.housekeeping.omissions.iter();
-        omissions.map(|what| Warning::new("not-reset", format!("{}: {what}", self.target.name)))
+        let omissions = (self.housekeeping.omissions.iter()).map(|what| ("not-reset", what));
+        let all = omissions.chain(self.doubts.iter().map(|(code, what)| (*code, what)));
+        all.map(|(code, what)| Warning::new(code, format!("{}: {what}", self.target.name)))
     }
 
     fn discard_cluster(&mut self) {

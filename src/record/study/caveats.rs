@@ -1,7 +1,7 @@
 //! Reasons not to take a comparison's interval at face value.
 
 use super::figures::figure;
-use super::{Cell, CellResult, Metric, Run, TableSize, Verdict};
+use super::{Cell, CellResult, Design, Metric, Run, TableSize, Verdict};
 use crate::stats::paired::{LogSample, is_beyond_chance};
 use crate::stats::ratio;
 
@@ -18,6 +18,9 @@ const FEWEST_ROWS: f64 = 20.0;
 /// Of the larger table. A server's estimate lags by up to a tenth before autovacuum renews it.
 const TOLERATED_SIZE: f64 = 0.2;
 
+/// A run's count for each command.
+type ByCommand = fn(&Run) -> &Vec<Option<f32>>;
+
 pub(super) struct Caveat {
     /// A clause about the candidate, which it calls "it".
     pub text: String,
@@ -31,7 +34,7 @@ pub(super) struct Pair<'a> {
     pub candidate: &'a CellResult,
     /// The commands of the cell's scripts, as far as they are known.
     pub commands: &'a [&'a str],
-    pub planned_rounds: usize,
+    pub design: &'a Design,
     /// As a fraction.
     pub tolerance: f64,
 }
@@ -46,9 +49,12 @@ impl Pair<'_> {
         let all = [
             self.missing_runs(),
             self.untimed_connecting(),
+            self.miscounted_runs(),
             self.unlike_failures(),
+            self.unlike_rollbacks(),
             self.undone_work(verdict),
-            self.unlike_rows(),
+            self.unlike_counts(|run| &run.rows, "found or changed", "rows"),
+            self.unlike_counts(|run| &run.results_with_rows, "had rows in", "results"),
             self.unlike_tables(),
             self.unknown_percentile(verdict),
             self.scheduled_throughput(verdict),
@@ -65,9 +71,9 @@ impl Pair<'_> {
             "the baseline failed".to_owned()
         } else if self.candidate.error.is_some() {
             "it failed".to_owned()
-        } else if rounds < self.planned_rounds {
+        } else if rounds < self.design.rounds {
             // Stopping when the numbers please would make any verdict likely.
-            format!("{rounds} of {} rounds ran", self.planned_rounds)
+            format!("{rounds} of {} rounds ran", self.design.rounds)
         } else {
             return None;
         };
@@ -82,6 +88,14 @@ impl Pair<'_> {
         let is_untimed = self.rounds().any(|(run, _)| run.connecting_ms.is_none());
         (matters && is_untimed && self.cell.metric != Metric::Tps).then(|| Caveat {
             text: "its first rounds, from an earlier release, left connecting out of the latency"
+                .into(),
+            flatters: false,
+        })
+    }
+
+    fn miscounted_runs(&self) -> Option<Caveat> {
+        self.cell.has_miscounted_runs(self.design).then(|| Caveat {
+            text: "its first rounds, from an earlier release, miscounted tps after the warm-up"
                 .into(),
             flatters: false,
         })
@@ -116,6 +130,16 @@ impl Pair<'_> {
         })
     }
 
+    fn unlike_rollbacks(&self) -> Option<Caveat> {
+        let [before, after] = self.unlike_shares(|run| run.rolled_back)?.map(figure);
+        Some(Caveat {
+            text: format!(
+                "the targets did different work, as {after}% of its transactions ended in \\rollback and {before}% of the baseline's"
+            ),
+            flatters: false,
+        })
+    }
+
     fn undone_work(&self, verdict: Verdict) -> Option<Caveat> {
         let [before, after] = self.unlike_shares(Run::undone)?;
         // A baseline that sheds load answers the rest sooner.
@@ -130,17 +154,17 @@ impl Pair<'_> {
         })
     }
 
-    fn unlike_rows(&self) -> Option<Caveat> {
-        let commands = self.rounds().map(|(a, _)| a.rows.len()).max()?;
+    fn unlike_counts(&self, of: ByCommand, verb: &str, noun: &str) -> Option<Caveat> {
+        let commands = self.rounds().map(|(a, _)| of(a).len()).max()?;
         let unlike = (0..commands).filter_map(|command| {
-            let [before, after] = self.unlike_rows_of(command, RISK_OF_ROWS / commands as f64)?;
+            let [before, after] = self.unlike_counts_of(of, command, RISK_OF_ROWS / commands as f64)?;
             let name = match self.commands.get(command) {
                 Some(text) => format!("\"{}\"", text.trim()),
                 None => "a command".to_owned(),
             };
             Some(Caveat {
                 text: format!(
-                    "the targets did different work, as {name} found or changed {} rows a transaction on it and {} on the baseline",
+                    "the targets did different work, as {name} {verb} {} {noun} a transaction on it and {} on the baseline",
                     figure(after),
                     figure(before)
                 ),
@@ -150,9 +174,9 @@ impl Pair<'_> {
         unlike.min_by_key(|caveat| caveat.flatters)
     }
 
-    /// A command's mean rows on the baseline and on the candidate, if they really differ.
-    fn unlike_rows_of(&self, command: usize, risk: f64) -> Option<[f64; 2]> {
-        let rows = |run: &Run| run.rows.get(command)?.map(f64::from);
+    /// A command's mean count on the baseline and on the candidate, if they really differ.
+    fn unlike_counts_of(&self, of: ByCommand, command: usize, risk: f64) -> Option<[f64; 2]> {
+        let rows = |run: &Run| of(run).get(command)?.map(f64::from);
         let rounds: Vec<(f64, f64, f64)> = (self.rounds())
             .filter_map(|(a, b)| Some((rows(a)?, rows(b)?, a.succeeded.min(b.succeeded) as f64)))
             .collect();

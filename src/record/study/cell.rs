@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Difference, Estimate, Factor, Metric, Run, Script, Statement};
+use super::{Comparison, Design, Difference, Estimate, Factor, Metric, Run, Script, Statement};
 use crate::record::undone::ResponseTimes;
 use crate::record::{Options, Record, Warning};
 use crate::stats::{Distribution, ratio};
 use crate::text::counted;
 
-/// From this share on, a report says in words that work was not done.
+/// From this share on, work that was not done, or was miscounted, is worth a sentence.
 pub(super) const NOTABLE_SHARE: f64 = 0.01;
 
 /// One combination of all that varies.
@@ -86,8 +86,11 @@ impl CellResult {
 
     /// Of all the work that was due, done or not.
     pub fn share(&self, count: fn(&Run) -> u64) -> f64 {
-        let due = self.sum(|run| run.succeeded) as f64 + self.sum(Run::undone) as f64;
-        ratio(self.sum(count) as f64, due)
+        let done = self.sum(|run| run.succeeded.saturating_add(run.rolled_back));
+        ratio(
+            self.sum(count) as f64,
+            done as f64 + self.sum(Run::undone) as f64,
+        )
     }
 
     /// Whether the metric is known only to be at least its estimate.
@@ -121,6 +124,16 @@ impl Cell {
         let scripts: Option<Vec<&Script>> = self.scripts.iter().map(find).collect();
         let commands = scripts.into_iter().flatten().flat_map(|s| &s.commands);
         commands.map(String::as_str).collect()
+    }
+
+    /// Whether it has runs of the first release, which kept no rows, in which that one's error
+    /// matters: after a warm-up, its tps could be off by a transaction for each client.
+    pub fn has_miscounted_runs(&self, design: &Design) -> bool {
+        let is_miscounted = |run: &Run| {
+            run.rows.is_empty() && self.clients as f64 > NOTABLE_SHARE * run.succeeded as f64
+        };
+        let mut runs = self.results.iter().flat_map(|result| &result.runs);
+        design.warmup_s > 0.0 && self.metric == Metric::Tps && runs.any(is_miscounted)
     }
 
     /// Such as `workload=tpcb-like, scale=10`; empty if only the clients vary.

@@ -46,7 +46,7 @@ impl Study {
                     baseline: &cell.results[0],
                     candidate: &cell.results[target],
                     commands: &commands,
-                    planned_rounds: self.design.rounds,
+                    design: &self.design,
                     tolerance: self.design.tolerance_percent / 100.0,
                 };
                 cell.results[target].comparison = Some(pair.compare(self.kind, risks));

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::record::undone::{ResponseTimes, Undone, connecting_outside_latency};
-use crate::record::{Interval, Observation, Record, ScriptResult};
+use crate::record::{CommandResult, Interval, Observation, Record, ScriptResult};
 use crate::stats::{Distribution, ratio};
 
 /// Enough for a chart, and few enough to save thousands of runs after each of them.
@@ -42,12 +42,18 @@ pub struct Run {
     /// The other work that was not done: the backlog, and what idle clients would have sent.
     #[serde(default)]
     pub unstarted: u64,
+    /// Transactions that the script ended with `\rollback`.
+    #[serde(default)]
+    pub rolled_back: u64,
     /// Tries that were repeated, under `--max-tries`.
     #[serde(default)]
     pub retries: u64,
     /// For each command, its mean rows in a transaction of its script; `None` if that never ran.
     #[serde(default)]
     pub rows: Vec<Option<f32>>,
+    /// The same for its results that had a row, which tell the statements of a compound apart.
+    #[serde(default)]
+    pub results_with_rows: Vec<Option<f32>>,
     /// Under `-C`, the time spent connecting for each success.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connecting_ms: Option<f64>,
@@ -106,11 +112,9 @@ impl Run {
             failed: undone.failed,
             unstarted,
             retries: counts.retries,
-            rows: measured
-                .scripts
-                .iter()
-                .flat_map(rows_per_transaction)
-                .collect(),
+            rolled_back: counts.rolled_back,
+            rows: per_transaction(&measured.scripts, |command| command.rows),
+            results_with_rows: per_transaction(&measured.scripts, |c| c.results_with_rows),
             connecting_ms: (record.options.connect_per_transaction)
                 .then(|| ratio(connected_ms, counts.succeeded as f64)),
             series: (intervals
@@ -130,9 +134,12 @@ impl Run {
     }
 }
 
-fn rows_per_transaction(script: &ScriptResult) -> impl Iterator<Item = Option<f32>> {
-    let ran = script.transactions.total() - script.transactions.skipped;
-    (script.commands.iter()).map(move |command| (ran > 0).then(|| command.rows as f32 / ran as f32))
+fn per_transaction(scripts: &[ScriptResult], count: fn(&CommandResult) -> u64) -> Vec<Option<f32>> {
+    let each = scripts.iter().flat_map(|script| {
+        let ran = script.transactions.total() - script.transactions.skipped;
+        (script.commands.iter()).map(move |c| (ran > 0).then(|| count(c) as f32 / ran as f32))
+    });
+    each.collect()
 }
 
 impl Statement {

@@ -49,6 +49,13 @@ impl Study {
         }
     }
 
+    /// Once.
+    pub fn warn(&mut self, warning: Warning) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
     pub fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
         let results = self.cells.iter().flat_map(|cell| &cell.results);
         results.filter_map(|result| result.comparison.as_ref())

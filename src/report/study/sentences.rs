@@ -93,7 +93,8 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
         )),
         _ if study.kind == Kind::Sweep => None,
         Standing::Slower => {
-            let reasons = causes(comparison)
+            let mut both = [&cell.results[0], result].into_iter();
+            let reasons = causes(comparison, both.any(|r| r.observation().locks_only))
                 .into_iter()
                 .chain(comparison.caveat.clone());
             let reasons = reasons.reduce(|first, second| format!("{first}; {second}"))?;
@@ -119,14 +120,18 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
 }
 
 /// `None` if nothing was seen to grow.
-fn causes(comparison: &Comparison) -> Option<String> {
+fn causes(comparison: &Comparison, locks_only: bool) -> Option<String> {
     let waits = comparison
         .grown_waits
         .iter()
         .take(CAUSES_NAMED)
         .map(|wait| {
             let [before, after] = [wait.before_ms, wait.after_ms].map(figure);
-            format!("{} ({before} to {after} ms)", wait.event)
+            let event = match wait.event.as_str() {
+                "CPU" if locks_only => "CPU or waits that the older server does not show",
+                event => event,
+            };
+            format!("{event} ({before} to {after} ms)")
         });
     let counters = comparison
         .grown_counters
@@ -151,6 +156,13 @@ fn causes(comparison: &Comparison) -> Option<String> {
 pub fn warnings(study: &Study) -> Vec<String> {
     let own = (study.warnings.iter()).map(|w| format!("[{}] {}", w.code, w.message));
     let mut lines: Vec<String> = own.collect();
+    if (study.cells.iter()).any(|cell| cell.has_miscounted_runs(&study.design)) {
+        lines.push(
+            "[miscounted] An earlier release made runs of this study. With so few transactions \
+             after a warm-up, its tps and verdicts can be wrong. Run the study anew."
+                .to_owned(),
+        );
+    }
     // Each warning with the targets and the cells that gave it.
     let mut kinds: Vec<(&Warning, Vec<&str>, Vec<&Cell>)> = Vec::new();
     for (index, target) in study.targets.iter().enumerate() {

@@ -214,6 +214,7 @@ impl<S: System> Worker<'_, S> {
             late: self.cx.is_late(slot.scheduled),
         };
         self.recording.transaction(&ended);
+        slot.client.tally_rows(&mut self.cx);
         if self.group.connects_each_time() && job.pacer.is_none() && verdict == Verdict::Succeeded {
             (self.recording.latency_with_connecting).record(now - slot.started - slot.setup_time);
         }

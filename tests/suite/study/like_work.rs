@@ -215,3 +215,39 @@ fn a_candidate_that_retries_is_slower_and_does_the_same_work() {
     );
     assert_eq!(study["cells"][0]["results"][1]["runs"][0]["rows"][0], 1.0);
 }
+
+#[test]
+fn a_transaction_that_straddles_the_warm_up_keeps_its_rows() {
+    let db = Database::empty();
+    let out = compare_in(&db)
+        .script(format!("SELECT 1;\n{NAP}"))
+        .words("--warmup 100ms -T 200ms --rounds 2 --set t.nap=0.25 --set b:t.nap=0.06")
+        .run();
+    let study = saved(&out);
+    assert_eq!(comparison(&study)["caveat"], Value::Null, "{out}");
+    for result in list(&study["cells"][0]["results"]) {
+        assert_eq!(result["runs"][0]["rows"], serde_json::json!([1.0, 1.0]));
+    }
+}
+
+#[test]
+fn rollbacks_and_an_empty_statement_of_a_compound_are_different_work() {
+    let db = Database::empty();
+    for (script, clause) in [
+        (
+            "SELECT current_setting('t.n') AS n \\gset\n\\if :n = 0 and random(1, 5) > 1\n\\rollback\n\\endif",
+            "ended in \\rollback and 0% of the baseline's",
+        ),
+        (
+            "SELECT WHERE current_setting('t.n') = '1' \\; SELECT generate_series(1, 100);",
+            "had rows in 1.00 results a transaction on it and 2.00 on the baseline",
+        ),
+    ] {
+        let compare = compare_in(&db).script(script);
+        let out = compare
+            .words("-T 200ms --rounds 2 --set t.n=1 --set b:t.n=0")
+            .run();
+        assert!(verdict(&out).contains(clause), "{out}");
+        assert_ne!(out.code, Some(0));
+    }
+}

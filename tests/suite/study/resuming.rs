@@ -172,6 +172,8 @@ fn rounds_that_were_asked_for_while_the_candidate_was_down_are_added_to_those_sa
     let (before, after) = (saved(&finished), saved(up.stderr_has(" 4 runs to go")));
     assert_eq!(run_counts(&after), [[6, 6]]);
     assert_eq!(after["outcome"], "completed");
+    up.stdout_has("[failed-earlier] b failed before the study was resumed");
+    assert!(!down.stdout.contains("--temp-server"), "{down}");
     for target in 0..2 {
         assert_eq!(runs_of(&before, target), &runs_of(&after, target)[..4]);
     }

@@ -193,3 +193,28 @@ fn a_slow_log_in_takes_nothing_from_a_run() {
     let out = sweep.words("-T 300ms --rounds 1 --no-observe").run();
     assert_eq!(run_counts(&saved(out.succeeds())), [[1]]);
 }
+
+#[test]
+fn targets_that_are_one_server_are_warned_of() {
+    let a = crate::support::Database::empty();
+    let compare = |options| compare_in(&a).script("SELECT 1;").words(options).run();
+    compare("--rounds 2").stdout_has("[same-server] a and b are one database");
+    compare("--rounds 2 --set b:work_mem=1MB").lacks("same-server");
+}
+
+#[test]
+fn a_server_that_another_replaces_in_mid_study_is_warned_of() {
+    use crate::support::{Mock, Reply};
+    let has_run = std::sync::atomic::AtomicBool::new(false);
+    let mock = Mock::answering(move |query| {
+        let is_work = query.sql.contains("'work'");
+        let has_run = has_run.fetch_or(is_work, std::sync::atomic::Ordering::SeqCst);
+        match query.sql.contains("pg_postmaster_start_time") {
+            true => Reply::rows(&["start"], &[&[if has_run { "2" } else { "1" }]]),
+            false => Reply::rows(&["none"], &[]),
+        }
+    });
+    let sweep = quick("sweep").on(&mock).script("SELECT 'work';");
+    (sweep.words("--rounds 1").run().succeeds())
+        .stdout_has("[server-changed] server: its server was");
+}

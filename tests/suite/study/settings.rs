@@ -73,3 +73,23 @@ fn a_set_up_file_cannot_override_a_setting_unnoticed() {
         .exits(1)
         .stderr_has(r#""work_mem" was to be "2MB", but it is "1MB""#);
 }
+
+#[test]
+fn a_setting_that_nothing_is_known_to_read_is_warned_of() {
+    let db = Database::empty();
+    let out = quick("sweep")
+        .on(&db)
+        .script(NAP)
+        .words("--rounds 1 --set t.nap=0 --set auto_explain.log_min_duration=0")
+        .words("--set session_preload_libraries=plpgsql --set plpgsql.check_asserts=off")
+        .run();
+    let study = saved(out.succeeds());
+    let mut unknown = list(&study["warnings"]).to_vec();
+    unknown.retain(|warning| warning["code"] == "unknown-setting");
+    assert_eq!(unknown.len(), 1, "{out}");
+    assert!(
+        unknown[0]
+            .to_string()
+            .contains("auto_explain.log_min_duration")
+    );
+}

@@ -133,6 +133,7 @@ type OnConnect = Box<dyn Fn(usize) -> Option<Reply> + Send + Sync>;
 pub struct MockBuilder {
     on_query: Option<OnQuery>,
     on_connect: Option<OnConnect>,
+    on_disconnect: Option<Box<dyn Fn(usize) + Send + Sync>>,
     delays: [Duration; 3],
     tls: Option<SslAcceptor>,
 }
@@ -153,6 +154,14 @@ impl MockBuilder {
     ) -> Self {
         Self {
             on_connect: Some(Box::new(reply)),
+            ..self
+        }
+    }
+
+    /// Given the number of each session that has ended.
+    pub fn on_disconnect(self, note: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        Self {
+            on_disconnect: Some(Box::new(note)),
             ..self
         }
     }
@@ -287,7 +296,11 @@ impl Shared {
         session.stream.get_mut().write_all(&authentication_ok())?;
         self.pause(Phase::BackendReady);
         session.stream.get_mut().write_all(&session_start())?;
-        session.serve()
+        let served = session.serve();
+        if let Some(note) = &self.script.on_disconnect {
+            note(session.number);
+        }
+        served
     }
 }
 

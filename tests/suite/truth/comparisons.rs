@@ -14,6 +14,7 @@ enum Fault {
     Fails,
     SlowLogins,
     SmallPool,
+    SmallSessionPool,
     FindsNothing,
 }
 
@@ -28,6 +29,7 @@ impl Fault {
             Fault::Fails => candidate.fails_every = Some(2),
             Fault::SlowLogins => candidate.login = 3.0 * service,
             Fault::SmallPool => candidate.pool = Some(1),
+            Fault::SmallSessionPool => candidate.session_pool = Some(2),
             Fault::FindsNothing => candidate.rows = 0,
         }
         candidate
@@ -39,7 +41,15 @@ fn a_worse_candidate_is_never_faster() {
     use Fault::*;
     for_each_case(cases().div_ceil(4), |random| {
         let fault = one_of(
-            &[Slower, Stalls, Fails, SlowLogins, SmallPool, FindsNothing],
+            &[
+                Slower,
+                Stalls,
+                Fails,
+                SlowLogins,
+                SmallPool,
+                SmallSessionPool,
+                FindsNothing,
+            ],
             random,
         );
         let baseline = Behaviour {
@@ -47,7 +57,7 @@ fn a_worse_candidate_is_never_faster() {
             rows: 1,
             ..Behaviour::default()
         };
-        let clients = if fault == SmallPool {
+        let clients = if matches!(fault, SmallPool | SmallSessionPool) {
             6
         } else {
             random.random_range(1..4)

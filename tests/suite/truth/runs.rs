@@ -35,18 +35,20 @@ impl Mix {
     fn random(random: &mut Random) -> Mix {
         let service = 10f64.powf(random.random_range(-4.0..0.0));
         let clients: usize = one_of(&[1, 1, 2, 3, 5], random);
-        let [stalls, fails, is_pooled, is_slow_to_log_in] =
-            [(); 4].map(|()| random.random_bool(0.25));
+        let [stalls, fails, is_pooled, pools_sessions, is_slow_to_log_in] =
+            [0.25, 0.25, 0.4, 0.6, 0.25].map(|chance| random.random_bool(chance));
         let [counts, warms_up, ramps, is_paced, connects, is_limited] =
             [0.3, 0.5, 0.25, 0.3, 0.25, 0.25].map(|chance| random.random_bool(chance));
         // So that a few fall into any run.
         let mut now_and_then = || random.random_range(2..5) * (0.05 / service).ceil() as usize;
+        let pool = (is_pooled && service < 0.3).then_some(clients.div_ceil(3));
         let behaviour = Behaviour {
             service,
             login: if is_slow_to_log_in { 0.08 } else { 0.0 },
             stall: stalls.then(|| (now_and_then(), 0.3)),
             fails_every: fails.then(now_and_then),
-            pool: (is_pooled && service < 0.3).then_some(clients.div_ceil(3)),
+            pool: pool.filter(|_| !pools_sessions),
+            session_pool: pool.filter(|_| pools_sessions),
             rows: random.random_range(0..3),
         };
         let mut milliseconds =
@@ -345,24 +347,39 @@ impl Trial {
         if succeeded == 0.0 {
             return self.within("tps", tps, 0.0, 0.0);
         }
-        // No client has two transactions under way at once. If a ramp is measured, tps is of the
-        // time after it, and the mean latency is of both.
-        let is_ramp_measured = mix.ramp > mix.warmup;
+        // No client has two transactions under way at once. After a warm-up or a ramp, slow
+        // transactions can weigh more in the mean latency than in tps.
+        let is_phased = mix.warmup > 0.0 || mix.ramp > 0.0;
+        let is_ramp_left_out = mix.ramp > mix.warmup && mix.rate.is_none();
         let timed = mix.rate.map_or("latency_ms", |_| "service_time_ms");
-        let each = if is_ramp_measured { "min" } else { "mean" };
+        let each = if is_phased { "min" } else { "mean" };
         let busy = self.number(&format!("{timed}.{each}")) / 1e3
             + mix.behaviour.login * f64::from(mix.connect);
         self.nearly_within("tps", tps, 0.0, mix.clients as f64 / busy);
+
+        // Clients that are out of step can each be a transaction ahead of the pool's pace.
+        let pool = mix.behaviour.pool.or(mix.behaviour.session_pool);
+        // With -t, a ramp's first clients may have had the pool to themselves.
+        if let Some(pool) = pool.filter(|_| !is_ramp_left_out || mix.transactions.is_none()) {
+            let ahead = 1.0 + mix.clients as f64 / succeeded;
+            self.nearly_within(
+                "pooled tps",
+                tps,
+                0.0,
+                ahead * pool as f64 / mix.behaviour.service,
+            );
+        }
 
         let first = self
             .maybe
             .iter()
             .map(|t| t.served.not_before - mix.behaviour.login);
         let first = first.fold(self.number("started_at"), f64::min);
-        if !is_ramp_measured {
+        if !is_ramp_left_out {
             self.nearly_within("tps", tps, succeeded / (self.ended - first), f64::MAX);
+            self.nearly_within("the sum of rates", tps, self.least_sum_of_rates(), f64::MAX);
         }
-        if mix.warmup == 0.0 && mix.ramp == 0.0 {
+        if !is_phased {
             let elapsed = self.number("elapsed_s");
             let last = self
                 .maybe
@@ -379,7 +396,10 @@ impl Trial {
         }
 
         // Clients that are all at work throughout complete one transaction in each cycle.
-        let is_steady = mix.warmup > mix.ramp && mix.transactions.is_none() && mix.rate.is_none();
+        let is_steady = is_phased
+            && (!is_ramp_left_out || mix.behaviour.stall.is_none())
+            && mix.transactions.is_none()
+            && mix.rate.is_none();
         if is_steady && mix.behaviour.fails_every.is_none() && !mix.connect {
             let not_last = self.maybe.iter().filter(|t| t.not_after < self.ended);
             let slowest = not_last
@@ -388,6 +408,25 @@ impl Trial {
             let at_least = 0.99 * mix.clients as f64 / (slowest + CLOCK_MARGIN_S);
             self.nearly_within("steady tps", tps, at_least, f64::MAX);
         }
+    }
+
+    /// One client's long wait in the warm-up takes nothing from the others' rates.
+    fn least_sum_of_rates(&self) -> f64 {
+        if self.mix.rate.is_some() {
+            return 0.0;
+        }
+        let rate = |client: usize| {
+            let is_own = |t: &&Transaction| t.served.client == client;
+            let starts = self
+                .maybe
+                .iter()
+                .filter(is_own)
+                .map(|t| t.served.not_before);
+            let first = starts.fold(self.number("started_at"), f64::min);
+            let count = successes(&self.surely).filter(is_own).count() as f64;
+            (count - 1.0).max(0.0) / (self.ended - first + self.mix.behaviour.login)
+        };
+        (0..self.mix.clients).map(rate).sum()
     }
 
     fn check_thresholds(&self) {

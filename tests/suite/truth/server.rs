@@ -1,7 +1,7 @@
 //! A server with a known behaviour, and its account.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -21,6 +21,8 @@ pub struct Behaviour {
     pub fails_every: Option<usize>,
     /// How many queries are served at once.
     pub pool: Option<usize>,
+    /// How many connections are served, each from its first query until it closes.
+    pub session_pool: Option<usize>,
 }
 
 /// One of the script's queries. Times are in seconds since 1970.
@@ -40,6 +42,7 @@ struct Account {
     /// By connection.
     last_heard: HashMap<usize, f64>,
     pool_free_at: Vec<f64>,
+    in_session_pool: HashSet<usize>,
     served: Vec<Served>,
 }
 
@@ -80,7 +83,13 @@ impl KnownServer {
             ..Account::default()
         }));
         let (of_logins, of_queries) = (account.clone(), account.clone());
+        let (of_leavers, left) = (account.clone(), Arc::new(Condvar::new()));
+        let someone_left = left.clone();
         let mock = Mock::builder()
+            .on_disconnect(move |connection| {
+                (of_leavers.lock().unwrap().in_session_pool).remove(&connection);
+                left.notify_all();
+            })
             .on_connect(move |connection| {
                 pause(behaviour.login);
                 (of_logins.lock().unwrap().last_heard).insert(connection, now());
@@ -91,7 +100,16 @@ impl KnownServer {
                 let Some(client) = query.sql.strip_prefix("SELECT 'work', ") else {
                     return Reply::rows(&["none"], &[]);
                 };
-                let (due, failed) = of_queries.lock().unwrap().admit(&behaviour, arrived);
+                let must_wait = |account: &mut Account| {
+                    let served = &account.in_session_pool;
+                    behaviour.session_pool == Some(served.len())
+                        && !served.contains(&query.connection)
+                };
+                let account = someone_left.wait_while(of_queries.lock().unwrap(), must_wait);
+                let mut account = account.unwrap();
+                account.in_session_pool.insert(query.connection);
+                let (due, failed) = account.admit(&behaviour, now());
+                drop(account);
                 pause(due - now());
                 let (mut account, answered) = (of_queries.lock().unwrap(), now());
                 let heard = account.last_heard.insert(query.connection, answered);

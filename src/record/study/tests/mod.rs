@@ -375,3 +375,16 @@ fn only_tables_that_surely_differ_in_earnest_withhold_a_verdict() {
         assert_eq!(judged(study).standing(), expected, "{sizes:?}");
     }
 }
+
+#[test]
+fn runs_of_the_first_release_withhold_a_verdict_only_if_their_warm_up_miscounted_much() {
+    for (warmup_s, clients, expected) in [
+        (1.0, 200, Standing::NotJudged),
+        (0.0, 200, Standing::Faster),
+        (1.0, 8, Standing::Faster),
+    ] {
+        let mut study = pair([1.2; 4]);
+        (study.design.warmup_s, study.cells[0].clients) = (warmup_s, clients);
+        assert_eq!(judged(study).standing(), expected);
+    }
+}
