@@ -67,6 +67,11 @@ impl Recovery {
             RunEvent::Tick(1, tick) if tick.number >= 0 => {
                 let end = self.start + micros(tick.interval.end_s());
                 self.sort(&tick.interval, end);
+                // A transaction that the storm held up has yet to show in a tick.
+                if (tick.oldest.first()).is_some_and(|client| end - client.age < self.storm_end) {
+                    self.recent.clear();
+                    self.recovered_after = None;
+                }
                 if self.recovered_after.is_some() && end - self.storm_end >= self.settle {
                     return ControlFlow::Break(());
                 }

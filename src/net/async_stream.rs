@@ -3,18 +3,41 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
+use mio::{Registry, Token};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 
 use super::stream::Stream;
+
+/// A place for a socket in the caller's own poll, which spares handing it over after the log-in.
+/// At an event for `token`, the caller sets `has_event` and polls the future.
+pub struct Watch {
+    registry: Arc<Registry>,
+    token: Token,
+    pub has_event: AtomicBool,
+}
+
+impl Watch {
+    pub fn new(registry: Arc<Registry>, token: Token) -> Watch {
+        Watch {
+            registry,
+            token,
+            has_event: AtomicBool::new(false),
+        }
+    }
+}
 
 /// Registers with the runtime only when it has to wait: that costs two system calls, and a
 /// server on the same machine has often answered by the first read.
 pub struct AsyncStream {
     /// It stands first so that it is dropped while the socket is open.
     registration: Option<(AsyncFd<RawFd>, Interest)>,
+    /// In place of the runtime.
+    pub(super) watch: Option<Arc<Watch>>,
     pub stream: Stream,
     read_would_block: bool,
     write_would_block: bool,
@@ -24,6 +47,7 @@ impl AsyncStream {
     pub fn new(stream: Stream) -> AsyncStream {
         AsyncStream {
             registration: None,
+            watch: None,
             stream,
             read_would_block: false,
             write_would_block: false,
@@ -40,6 +64,13 @@ impl AsyncStream {
         cx: &mut Context,
         wanted: Interest,
     ) -> Poll<io::Result<()>> {
+        if let Some(watch) = &self.watch {
+            if watch.has_event.swap(false, Relaxed) {
+                return Poll::Ready(Ok(()));
+            }
+            (self.stream).want_write(&watch.registry, watch.token, wanted.is_writable())?;
+            return Poll::Pending;
+        }
         let interest = wanted | Interest::READABLE;
         if (self
             .registration
@@ -84,7 +115,7 @@ impl AsyncRead for AsyncStream {
             self.read_would_block = would_block(&result);
             if !self.read_would_block {
                 buffer.advance(result?);
-                self.read_would_block = self.registration.is_some()
+                self.read_would_block = (self.registration.is_some() || self.watch.is_some())
                     && buffer.remaining() > 0
                     && self.stream.short_read_drains();
                 return Poll::Ready(Ok(()));

@@ -30,7 +30,7 @@ pub async fn cancel(key: &CancelKey) -> Result<(), ConnectError> {
 }
 
 async fn request(key: &CancelKey) -> Result<(), Fault> {
-    let (packet, mut trace) = (startup::cancel_request(&key.key_data), Trace::start());
+    let (packet, mut trace) = (startup::cancel_request(&key.key_data), Trace::start(None));
     let methods = &mut &[key.encryption][..];
     let mut channel =
         encryption::open(&key.config, &key.endpoint, methods, &packet, &mut trace).await?;

@@ -3,12 +3,13 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 
 use bstr::BString;
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 
-use super::async_stream::AsyncStream;
+use super::async_stream::{AsyncStream, Watch};
 use super::config::Config;
 use super::endpoint::Endpoint;
 use super::error::{FailureKind, Fault, Next};
@@ -33,13 +34,15 @@ pub enum Trust {
 pub struct Trace {
     pub stopwatch: Stopwatch,
     pub notices: Vec<BString>,
+    watch: Option<Arc<Watch>>,
 }
 
 impl Trace {
-    pub fn start() -> Trace {
+    pub fn start(watch: Option<Arc<Watch>>) -> Trace {
         Trace {
             stopwatch: Stopwatch::start(),
             notices: Vec::new(),
+            watch,
         }
     }
 }
@@ -64,11 +67,13 @@ impl<'a> Channel<'a> {
         endpoint: &'a Endpoint,
         trace: &'a mut Trace,
     ) -> Self {
+        let mut io = AsyncStream::new(stream);
+        io.watch = trace.watch.clone();
         Channel {
             config,
             endpoint,
             trace,
-            io: AsyncStream::new(stream),
+            io,
             inbox: BytesMut::new(),
             certificate_requested: false,
             received: 0,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rand::seq::SliceRandom;
 use tokio::time::timeout;
 
+use super::async_stream::Watch;
 use super::cancel::CancelKey;
 use super::channel::Trace;
 use super::config::{Config, ConnectOptions};
@@ -84,7 +85,12 @@ impl Connector {
 
     /// Never prompts, and tells the caller nothing. Dropping the future closes the socket.
     pub async fn connect(&self) -> Result<Connection, ConnectError> {
-        let (mut trace, mut error) = (Trace::start(), ConnectError::new(""));
+        self.connect_in(None).await
+    }
+
+    /// Likewise, for a caller with a poll of its own.
+    pub async fn connect_in(&self, watch: Option<Arc<Watch>>) -> Result<Connection, ConnectError> {
+        let (mut trace, mut error) = (Trace::start(watch), ConnectError::new(""));
         'hosts: for (host, wanted) in self.hosts_in_order() {
             for endpoint in self.resolve(host, &mut error).await {
                 let outcome = self.try_address(&endpoint, wanted, &mut trace, &mut error);

@@ -25,7 +25,7 @@ mod stream;
 mod tests;
 mod tls;
 
-pub use async_stream::AsyncStream;
+pub use async_stream::{AsyncStream, Watch};
 pub use cancel::{CancelKey, cancel};
 pub use config::{ConnectOptions, process_environment};
 pub use connection::{Connection, SessionFacts};

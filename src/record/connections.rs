@@ -53,6 +53,9 @@ pub struct Connections {
     pub replies_timed_out: u64,
     #[serde(default)]
     pub lost: u64,
+    /// Of a storm: the connections that the server closed during their `--hold`.
+    #[serde(default)]
+    pub lost_while_held: u64,
     /// The first message seen for each cause.
     pub failure_examples: BTreeMap<ConnectFailure, String>,
     /// From the start of an attempt until the server is ready for a query.
@@ -72,6 +75,7 @@ impl Default for Connections {
             held_back_by_descriptors: 0,
             replies_timed_out: 0,
             lost: 0,
+            lost_while_held: 0,
             failure_examples: BTreeMap::new(),
             time_ms: Distribution::default(),
             phases_ms: Phases::default(),
@@ -93,6 +97,7 @@ impl Connections {
         self.retries += other.retries;
         self.replies_timed_out += other.replies_timed_out;
         self.lost += other.lost;
+        self.lost_while_held += other.lost_while_held;
         self.held_back_by_cap += other.held_back_by_cap;
         self.held_back_by_descriptors += other.held_back_by_descriptors;
         add_counts(&mut self.failures, &other.failures);

@@ -125,16 +125,18 @@ impl Metric {
         let (counts, undone) = (&record.measured.transactions, Undone::of(record));
         // A storm's arrival that never set out was turned away as surely as any.
         let dropped = undone.cancelled + undone.backlog * u64::from(record.storm.is_some());
-        let failures = undone.failed + dropped;
+        let lost = record.measured.connections.lost_while_held;
+        let failures = undone.failed + dropped + lost;
         let times = || ResponseTimes::of(record);
         let value = match self {
             Metric::Tps => Some(record.tps),
             Metric::Mean => times().mean_ms(),
             Metric::Percentile(percentile) => times().percentile_ms(percentile),
             Metric::Failures => Some(failures as f64),
-            Metric::FailurePercentage => {
-                Some(percent(failures, counts.total() - counts.failed + failures))
-            }
+            Metric::FailurePercentage => Some(percent(
+                failures,
+                counts.total() - counts.failed + failures - lost,
+            )),
         };
         value.ok_or_else(|| {
             let all = counts.succeeded.saturating_add(undone.total());

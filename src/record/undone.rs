@@ -92,7 +92,7 @@ fn unsent(record: &Record) -> u64 {
     let starved = record.starved_clients as f64 * share_waited;
     let idle = starved.max(ratio(in_outages_s.sum(), record.elapsed_s));
     let sent = record.measured.transactions.total() as f64;
-    (sent * idle / (clients - idle).max(clients / 1e3)).ceil() as u64
+    (sent * idle / (clients - idle).max(clients / 1e3)).round() as u64
 }
 
 /// How long all the work took, where undone work is slower than any that was done.

@@ -104,6 +104,10 @@ fn counts(record: &Record) -> String {
     for (count, fate) in [
         (connections.replies_timed_out, "got no reply in time"),
         (connections.lost, "lost their connection"),
+        (
+            connections.lost_while_held,
+            "were served and then lost their connection",
+        ),
         (measured.backlog, "never began"),
         (rowless, "found no unique row"),
     ] {
@@ -155,6 +159,10 @@ fn bystanders(seen: &Bystanders, record: &Record) -> String {
     }
     let _ = match seen.recovery_s {
         Some(recovery) => writeln!(text, "recovery: {recovery:.2} s after the storm"),
+        None if seen.before.latency_ms.is_empty() => writeln!(
+            text,
+            "recovery: unknown, as no transaction ended before the storm"
+        ),
         None => writeln!(
             text,
             "recovery: not within {:.1} s after the storm",

@@ -15,6 +15,7 @@ mod results;
 mod session;
 mod shell;
 mod system;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod timers;

@@ -16,6 +16,8 @@ pub struct ClientOutage {
     /// When it got a connection on which nothing has failed so far.
     pub back_at: Option<Micros>,
     pub cause: String,
+    /// The scripts that have yet to succeed: the last to fail, or all until one has.
+    pub unproven: Vec<usize>,
 }
 
 impl ClientOutage {
@@ -25,22 +27,35 @@ impl ClientOutage {
             lost_at: now,
             back_at: None,
             cause: String::new(),
+            unproven: Vec::new(),
         }
     }
 
     /// Takes the end of a transaction that began at `began`, and tells whether the outage is over.
-    pub fn is_ended_by(&mut self, verdict: Verdict, began: Micros, error: &str) -> bool {
+    pub fn is_ended_by(
+        &mut self,
+        script: usize,
+        verdict: Verdict,
+        began: Micros,
+        error: &str,
+    ) -> bool {
         match verdict {
             Verdict::Skipped => false,
             Verdict::Unknown | Verdict::Failed(FailureCause::Other | FailureCause::Connection) => {
-                self.back_at = None;
-                error.clone_into(&mut self.cause);
+                // A script that has worked since then fails for a reason of its own.
+                if self.unproven.contains(&script) {
+                    (self.back_at, self.unproven) = (None, vec![script]);
+                    error.clone_into(&mut self.cause);
+                }
                 false
             }
             // A conflict or a failed assertion shows a server at work, too.
             _ => {
-                self.back_at.get_or_insert(began);
-                true
+                self.unproven.retain(|&unproven| unproven != script);
+                if self.unproven.is_empty() {
+                    self.back_at.get_or_insert(began);
+                }
+                self.unproven.is_empty()
             }
         }
     }

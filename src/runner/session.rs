@@ -25,8 +25,8 @@ use crate::scenario::{Group, Phase, Scenario};
 use crate::stats::{Micros, NEVER};
 use crate::sys::{clock, resources};
 
-/// The standard streams, signals, a control connection, and a temporary server's watchdog.
-const OTHER_DESCRIPTORS: usize = 16;
+/// The standard streams, signals, timers, a control connection, and a temporary server's watchdog.
+const OTHER_DESCRIPTORS: usize = 20;
 
 pub struct Session {
     groups: Vec<Arc<Group>>,

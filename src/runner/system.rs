@@ -13,8 +13,6 @@ use crate::stats::Micros;
 /// Clients are named by their slot in the worker.
 pub trait System: Send + 'static {
     type Connection: Transport;
-    /// Something that goes on beside the worker. Dropping this abandons it.
-    type Task;
 
     fn now() -> Micros;
 
@@ -38,9 +36,12 @@ pub trait System: Send + 'static {
         0
     }
 
-    fn connect(&mut self, slot: usize) -> Self::Task;
+    fn connect(&mut self, slot: usize);
 
-    fn run_shell(&mut self, slot: usize, line: Box<[u8]>, capture_output: bool) -> Self::Task;
+    fn run_shell(&mut self, slot: usize, line: Box<[u8]>, capture_output: bool);
+
+    /// Ends the slot's log-in or shell command.
+    fn abandon(&mut self, slot: usize);
 
     fn watch(
         &mut self,

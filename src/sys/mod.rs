@@ -11,6 +11,10 @@ pub mod resources;
 pub mod signals;
 pub mod socket;
 
+use std::sync::{Mutex, PoisonError};
+
+use tokio::runtime::Handle;
+
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 pub use linux::*;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
@@ -35,6 +39,19 @@ pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
+}
+
+/// A runtime on a thread of its own, for the timers and pipes of futures that others poll.
+pub fn background_runtime() -> std::io::Result<Handle> {
+    static STARTED: Mutex<Option<Handle>> = Mutex::new(None);
+    let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(handle) = &*started {
+        return Ok(handle.clone());
+    }
+    let runtime = runtime()?;
+    let handle = runtime.handle().clone();
+    std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(started.insert(handle).clone())
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Clients that are not served: outages, stalls and starvation.
 
-use super::simulation::{MS, Reply, Server, assert_near, load, load_of};
+use super::simulation::{MS, Reply, Server, add_script, assert_near, load, load_of};
 use crate::record::{Outage, Record, Threshold};
 use crate::scenario::Load;
 use crate::stats::SECOND;
@@ -73,6 +73,18 @@ fn a_client_that_stays_out_does_not_count_for_those_that_came_back() {
     });
     let record = reconnecting(&server, load(3, 5.0));
     assert_near(only_outage(&record).client_s, 4.0, 0.01);
+}
+
+#[test]
+fn reads_that_succeed_do_not_end_an_outage_of_the_writes() {
+    let server = Server::answering(|query| match (query.connection, query.at) {
+        (0, SECOND..) => Reply::HangUp,
+        (1, _) if query.is_write => Reply::Error("25006"),
+        _ => Reply::After(10 * MS),
+    });
+    let mut mix = load(1, 5.0);
+    add_script(&mut mix, "INSERT;");
+    assert!(!only_outage(&reconnecting(&server, mix)).recovered);
 }
 
 #[test]

@@ -36,6 +36,7 @@ pub struct Query {
     pub number: usize,
     /// Since the launch.
     pub at: Micros,
+    pub is_write: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -115,6 +116,11 @@ pub fn load_of(script: &str, clients: usize, duration_s: f64) -> Load {
         duration_s: Some(duration_s),
         ..Load::default()
     };
+    add_script(&mut load, script);
+    load
+}
+
+pub fn add_script(load: &mut Load, script: &str) {
     let source = Source {
         name: "test".into(),
         text: script.into(),
@@ -124,7 +130,6 @@ pub fn load_of(script: &str, clients: usize, duration_s: f64) -> Load {
         .scripts
         .add(&source, 1, Dialect::Modern, &Caller::absent()))
     .unwrap();
-    load
 }
 
 pub fn load(clients: usize, duration_s: f64) -> Load {
@@ -151,6 +156,7 @@ struct Peer {
     unread: Vec<u8>,
     is_closed: bool,
     has_left: bool,
+    is_writing: bool,
     has_backend: bool,
 }
 
@@ -189,6 +195,7 @@ impl World {
             connection,
             number: seen.queries.len(),
             at: now - LAUNCH,
+            is_write: self.peers[connection].is_writing,
         };
         seen.queries.push(query);
         drop(seen);
@@ -286,7 +293,6 @@ impl Simulation {
 
 impl System for Simulation {
     type Connection = Socket;
-    type Task = ();
 
     fn now() -> Micros {
         CLOCK.get()
@@ -327,6 +333,11 @@ impl System for Simulation {
 
     fn run_shell(&mut self, _: usize, _: Box<[u8]>, _: bool) {
         unreachable!("no simulated script runs a shell");
+    }
+
+    fn abandon(&mut self, slot: usize) {
+        let planned = &mut self.world.lock().unwrap().planned;
+        planned.retain(|_, happening| !matches!(happening, Happening::LoggedIn(of) if *of == slot));
     }
 
     fn watch(&mut self, _: &mut Socket, _: usize, _: Interest) -> io::Result<()> {
@@ -378,6 +389,7 @@ impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut world = self.0.lock().unwrap();
         if bytes.starts_with(b"Q") && !world.peers[self.1].is_closed {
+            world.peers[self.1].is_writing = bytes[5..].starts_with(b"INSERT");
             world.take_query(self.1);
         }
         Ok(bytes.len())

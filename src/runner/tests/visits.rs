@@ -1,7 +1,7 @@
 //! Storms.
 
-use super::simulation::{MS, Server, assert_near, load};
-use crate::record::{Record, Shape};
+use super::simulation::{MS, Reply, Server, assert_near, load};
+use crate::record::{Record, Shape, Threshold};
 use crate::scenario::{Load, Scenario, StormLoad};
 use crate::stats::{NEVER, SECOND};
 
@@ -123,4 +123,20 @@ fn a_refused_arrival_tries_again_and_one_without_a_reply_gives_up() {
     let silent = run(&server, &burst(5), None);
     assert_eq!(silent.measured.connections.replies_timed_out, 5);
     assert_near(silent.elapsed_s, (30 * SECOND) as f64 / 1e6, 0.001);
+}
+
+#[test]
+fn a_connection_that_is_lost_while_it_is_held_is_a_failure() {
+    let server = Server::answering(|query| Reply::ThenClose([1, 9][query.connection % 2] * SECOND));
+    let record = run(
+        &server,
+        &StormLoad {
+            hold_s: 2.0,
+            ..burst(6)
+        },
+        None,
+    );
+    assert_eq!(record.measured.connections.lost_while_held, 3);
+    let failures = "failures<1%".parse::<Threshold>().unwrap().check(&record);
+    assert_eq!(failures.value, Some(50.0));
 }

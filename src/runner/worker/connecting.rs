@@ -74,7 +74,8 @@ impl<S: System> Worker<'_, S> {
     pub(super) fn connect(&mut self, index: usize) {
         let slot = &mut self.slots[index];
         (slot.stage, slot.waiting_since) = (Stage::Connecting, self.cx.now);
-        slot.task = Some(self.system.connect(index));
+        slot.has_task = true;
+        self.system.connect(index);
         // Nobody waits past the deadline for a server that went away.
         if slot.outage.is_some() {
             self.timers.set(index, self.cx.deadline);
@@ -97,7 +98,7 @@ impl<S: System> Worker<'_, S> {
     ) {
         self.pass_time();
         self.timers.cancel(index);
-        self.slots[index].task = None;
+        self.slots[index].has_task = false;
         match outcome {
             Ok(logged_in) => self.connected(index, logged_in),
             Err(error) => self.connection_failed(index, &error),
@@ -116,6 +117,7 @@ impl<S: System> Worker<'_, S> {
         (slot.preparing, slot.has_queried) = (false, false);
         if let Some(outage) = &mut slot.outage {
             outage.back_at = Some(self.cx.now);
+            outage.unproven = self.cx.workload.chosen_scripts();
         } else if slot.is_under_way() && self.group.lifecycle == Lifecycle::Persistent {
             // In a ramp as before a run, the first log-in is no part of the time at work.
             slot.note_wait(self.orders.timeline.start, self.cx.now);
@@ -287,8 +289,11 @@ impl<S: System> Worker<'_, S> {
             let _ = connection.write(outgoing);
             outgoing.clear();
         }
-        if slot.task.take().is_some() && slot.stage == Stage::Connecting {
-            self.recording.connection_abandoned();
+        if std::mem::take(&mut slot.has_task) {
+            self.system.abandon(index);
+            if slot.stage == Stage::Connecting {
+                self.recording.connection_abandoned();
+            }
         }
         (slot.readable, slot.closing, slot.blocked_at) = (false, false, None);
         (slot.flow, slot.setup_began) = Default::default();

@@ -100,7 +100,7 @@ impl<S: System> Worker<'_, S> {
             }
             Wake::Shell(index, result) if stage_of(index) == Stage::InShell => {
                 let slot = &mut self.slots[index];
-                slot.task = None;
+                slot.has_task = false;
                 let step = slot.client.shell_finished(*result, &mut self.cx);
                 self.drive(index, Some(step));
             }

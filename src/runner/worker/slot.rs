@@ -50,8 +50,8 @@ impl Stage {
 pub struct Slot<S: System> {
     pub client: Client,
     pub connection: Option<S::Connection>,
-    /// The log-in or the shell command under way.
-    pub task: Option<S::Task>,
+    /// Whether a log-in or a shell command is under way.
+    pub has_task: bool,
     pub stage: Stage,
     /// Among the worker's jobs.
     pub job: usize,
@@ -106,7 +106,7 @@ impl<S: System> Slot<S> {
         Slot {
             client,
             connection: None,
-            task: None,
+            has_task: false,
             stage: Stage::Done,
             job,
             pending: false,

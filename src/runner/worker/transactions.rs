@@ -41,7 +41,8 @@ impl<S: System> Worker<'_, S> {
                 } => {
                     let slot = &mut self.slots[index];
                     slot.stage = Stage::InShell;
-                    slot.task = Some(self.system.run_shell(index, line, capture_output));
+                    slot.has_task = true;
+                    self.system.run_shell(index, line, capture_output);
                     None
                 }
                 Step::Finish => return self.retire(index),
@@ -226,7 +227,7 @@ impl<S: System> Worker<'_, S> {
             }
         }
         if let Some(outage) = &mut slot.outage
-            && outage.is_ended_by(verdict, slot.began, &self.cx.last_error)
+            && outage.is_ended_by(slot.script, verdict, slot.began, &self.cx.last_error)
         {
             self.end_outage(index);
         }
@@ -285,7 +286,7 @@ impl<S: System> Worker<'_, S> {
         (job.last_retired, slot.time.at_work.end) = (self.cx.now, self.cx.now);
         self.timers.cancel(index);
         self.end_outage(index);
-        if !(self.orders.keep_connections && is_at_rest) || self.slots[index].task.is_some() {
+        if !(self.orders.keep_connections && is_at_rest) || self.slots[index].has_task {
             self.disconnect(index);
         }
         self.slots[index].stage = Stage::Done;

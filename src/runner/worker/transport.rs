@@ -36,6 +36,10 @@ impl<S: System> Worker<'_, S> {
             Stage::Scheduled if slot.closing && self.cx.rules.reconnect => {
                 self.lose_idle_connection(index)
             }
+            Stage::Holding if slot.closing => {
+                self.recording.connections.lost_while_held += 1;
+                self.leave(index);
+            }
             // What came unasked is read with the next reply, as libpq would.
             _ => {}
         }
