@@ -19,6 +19,7 @@ struct Mix {
     behaviour: Behaviour,
     clients: usize,
     jobs: usize,
+    is_sharded: bool,
     /// Without it, the run lasts for a second.
     transactions: Option<usize>,
     warmup: f64,
@@ -73,6 +74,7 @@ impl Mix {
             continue_on_error: random.random_bool(0.75),
             p90_limit: (service * one_of(&[0.7, 1.5, 10.0], random) * 1e6).ceil() / 1e6,
             seed: random.random(),
+            is_sharded: clients > 1 && random.random_bool(0.3),
         }
     }
 
@@ -90,13 +92,34 @@ impl Mix {
             self.latency_limit
                 .map(|limit| format!("-L {}", limit * 1e3)),
             flag(self.continue_on_error, "--continue-on-error"),
-            Some(format!(
-                "--threshold p90<{}s --threshold failures<1",
-                self.p90_limit
-            )),
-            Some(format!("--random-seed {} --json r.json", self.seed)),
+            Some(format!("--random-seed {}", self.seed)),
         ];
         words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Also returns when the load had ended. `None` if a shard was not ready after `lead` seconds.
+    fn run(&self, server: &KnownServer, lead: f64) -> Option<(Output, f64)> {
+        let load = || rbench().on(&server.mock).script(SCRIPT).words(self.words());
+        let limit = self.p90_limit;
+        let judged = format!("--threshold p90<{limit}s --threshold failures<1 --json r.json");
+        if !self.is_sharded {
+            return Some((load().words(judged).run(), now()));
+        }
+        let start = format!("--start-at {} --json=-", now() + lead);
+        let shards =
+            ["--shard 0/2", "--shard 1/2"].map(|shard| load().words(shard).words(&start).spawn());
+        let (shards, ended) = (shards.map(|shard| shard.wait()), now());
+        if shards
+            .iter()
+            .any(|out| out.stderr.contains("after the start"))
+        {
+            return None;
+        }
+        let merge = rbench().arg("merge").words(judged);
+        Some((
+            merge.stdin(shards.map(|out| out.stdout).concat()).run(),
+            ended,
+        ))
     }
 }
 
@@ -141,13 +164,12 @@ fn successes(all: &[Transaction]) -> impl Iterator<Item = &Transaction> {
 
 impl Trial {
     fn run(mix: Mix) -> Trial {
-        let server = KnownServer::start(mix.behaviour);
-        let out = rbench()
-            .on(&server.mock)
-            .script(SCRIPT)
-            .words(mix.words())
-            .run();
-        let (ended, result) = (now(), out.result("r.json"));
+        let attempt = |lead| {
+            let server = KnownServer::start(mix.behaviour);
+            Some((mix.run(&server, lead)?, server))
+        };
+        let ((out, ended), server) = [0.6, 3.0, 15.0].into_iter().find_map(attempt).unwrap();
+        let result = out.result("r.json");
         let mut next_arrival = HashMap::new();
         let all = server.served().into_iter().rev().map(|served| Transaction {
             served,

@@ -97,6 +97,9 @@ impl KnownServer {
             })
             .on_query(move |query| {
                 let arrived = now();
+                if query.sql.contains("clock_timestamp") {
+                    return Reply::rows(&["now"], &[&[&format!("{:.0}", arrived * 1e6)]]);
+                }
                 let Some(client) = query.sql.strip_prefix("SELECT 'work', ") else {
                     return Reply::rows(&["none"], &[]);
                 };
