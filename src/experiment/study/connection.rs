@@ -77,6 +77,16 @@ impl Connection {
         Ok(pid.value().is_some_and(|pid| pid != told))
     }
 
+    /// Fails if the files of this option left a transaction open, which would be rolled back.
+    pub fn check_committed(&mut self, option: &str) -> Result<(), Failure> {
+        let is_open = "select pg_catalog.now() < pg_catalog.statement_timestamp()";
+        match self.ask("its state", is_open)?.holds() {
+            true => Err(Failure::new(format!("{option} left a transaction open"))
+                .hint("End it with COMMIT.")),
+            false => Ok(()),
+        }
+    }
+
     /// A question that a healthy server answers at once. `what` follows the words "waiting for".
     pub fn ask(&mut self, what: &str, sql: &str) -> Result<Answer, Failure> {
         self.query(what, sql, Some(self.limit))

@@ -59,7 +59,7 @@ pub fn run(
         Scenario::benchmark(&benchmark.load)?;
     }
     let servers = (spec.targets.iter()).map(|target| TargetServer::new(spec, target, caller));
-    let servers: Vec<_> = servers.collect::<Result<_, _>>()?;
+    let mut servers: Vec<_> = servers.collect::<Result<_, _>>()?;
     if let (Kind::Compare, Err(failure)) = (spec.kind, &servers[0].installation) {
         let name = &spec.targets[0].name;
         return Err((failure.clone()).then(format!("the baseline, \"{name}\", cannot be used")));
@@ -69,6 +69,10 @@ pub fn run(
     let mut key_seed = study.design.seed;
     if resume {
         study = file.resume(&study)?;
+        for (index, server) in servers.iter_mut().enumerate() {
+            let mut results = study.cells.iter().map(|cell| &cell.results[index]);
+            server.was_set_up = results.any(|r| !r.runs.is_empty() || !r.server_state.is_empty());
+        }
         // A round that is repeated must not repeat its keys.
         key_seed ^= clock::epoch() as u64;
     } else {
@@ -115,6 +119,7 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
             extensions: 0,
             seed: spec.benchmark.load.seed,
             settings: spec.shared_settings(),
+            reset: spec.reset.iter().map(|sql| sql.file.clone()).collect(),
             digests: digests::of_parts(spec, servers, cells),
         },
         targets: servers.iter().map(|s| s.description.clone()).collect(),

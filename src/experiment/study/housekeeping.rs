@@ -79,6 +79,7 @@ impl Housekeeping {
             let answer = connection.work(&format!("\"{}\"", sql.file), &sql.text)?;
             answer.check_file(&sql.file)?;
         }
+        connection.check_committed("--reset")?;
         let is_standby = connection.ask("its state", "select pg_catalog.pg_is_in_recovery()")?;
         if is_standby.holds() {
             return Ok(());

@@ -30,6 +30,8 @@ pub struct TargetServer<'a> {
     pub description: Target,
     /// `None` for a running server; an error for a target that cannot take part.
     pub installation: Result<Option<Installation>, Failure>,
+    /// Whether an earlier sitting of the study got as far as to run the set-up files.
+    pub was_set_up: bool,
     cluster: Option<Cluster>,
     /// What the cluster runs with, if it runs.
     started_with: Option<Settings>,
@@ -54,6 +56,7 @@ impl<'a> TargetServer<'a> {
     ) -> Result<Self, Failure> {
         let mut description = Target {
             name: target.name.clone(),
+            setup: target.setup.iter().map(|sql| sql.file.clone()).collect(),
             ..Target::default()
         };
         let installation = match preflight::check(spec, target, &mut description, caller) {
@@ -68,6 +71,7 @@ impl<'a> TargetServer<'a> {
             caller,
             description,
             installation,
+            was_set_up: false,
             cluster: None,
             started_with: None,
             loaded: None,
@@ -267,7 +271,8 @@ impl<'a> TargetServer<'a> {
     fn load(&mut self, connector: &Arc<Connector>, tables: &init::Options) -> Result<(), Failure> {
         self.loaded = None;
         self.table_sizes.clear();
-        if self.cluster.is_some() || self.spec.initialize {
+        let is_fresh = self.cluster.is_some() || self.spec.initialize;
+        if is_fresh {
             let kind = if tables.unlogged {
                 "unlogged"
             } else {
@@ -282,11 +287,12 @@ impl<'a> TargetServer<'a> {
             }
         }
         let mut connection = self.connect(connector)?;
-        for sql in &self.target.setup {
+        for sql in (self.target.setup.iter()).filter(|_| is_fresh || !self.was_set_up) {
             let file = format!("\"{}\"", sql.file);
             self.say(&format!("running {file}"));
             connection.load(&file, &sql.text)?.check_file(&sql.file)?;
         }
+        connection.check_committed("--setup")?;
         self.housekeeping.forget_writes();
         self.loaded = Some(tables.clone());
         Ok(())

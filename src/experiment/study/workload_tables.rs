@@ -6,6 +6,20 @@ use std::collections::BTreeSet;
 const BEFORE_A_TABLE: [&str; 9] = [
     "copy", "from", "into", "join", "only", "table", "truncate", "update", "using",
 ];
+/// The words that end a list of tables.
+const AFTER_A_LIST: [&str; 11] = [
+    ";",
+    "for",
+    "group",
+    "having",
+    "order",
+    "returning",
+    "select",
+    "set",
+    "values",
+    "where",
+    "window",
+];
 /// Before a table that a script fills or empties.
 const BEFORE_A_RESIZED_TABLE: [&str; 4] = ["copy", "delete", "into", "truncate"];
 const STANDARD_PREFIX: &str = "pgbench_";
@@ -37,9 +51,7 @@ impl WorkloadTables {
         for script in scripts {
             let script = script.to_lowercase().replace('"', "");
             let lines = script.lines().filter_map(|line| line.split("--").next());
-            let is_separator = |c: char| !c.is_alphanumeric() && !"_.$".contains(c);
-            let words = lines.flat_map(|line| line.split(is_separator));
-            let mut words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+            let mut words = with_commas_as_joins(lines.flat_map(tokens));
             names.extend(following(&words, &BEFORE_A_TABLE));
             words.retain(|word| !["from", "only", "table"].contains(word));
             resized.extend(following(&words, &BEFORE_A_RESIZED_TABLE));
@@ -60,6 +72,39 @@ impl WorkloadTables {
     }
 }
 
+/// Words, and the punctuation that shapes a list.
+fn tokens(line: &str) -> impl Iterator<Item = &str> {
+    let is_separator = |c: char| !c.is_alphanumeric() && !"_.$".contains(c);
+    let pieces = line.split_inclusive(is_separator).flat_map(move |piece| {
+        let (word, separator) = piece.split_at(piece.trim_end_matches(is_separator).len());
+        [
+            word,
+            if ["(", ")", ",", ";"].contains(&separator) {
+                separator
+            } else {
+                ""
+            },
+        ]
+    });
+    pieces.filter(|token| !token.is_empty())
+}
+
+/// The words alone, with `from a, b` read as `from a join b`.
+fn with_commas_as_joins<'a>(tokens: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let (mut words, mut is_in_list, mut outer) = (Vec::new(), false, Vec::new());
+    for token in tokens {
+        match token {
+            "(" => outer.push(std::mem::take(&mut is_in_list)),
+            ")" => is_in_list = outer.pop().unwrap_or(false),
+            "," if is_in_list => words.push("join"),
+            "from" => is_in_list = words.last() != Some(&"distinct"),
+            _ => is_in_list &= !AFTER_A_LIST.contains(&token),
+        }
+        words.extend((!"(),;".contains(token)).then_some(token));
+    }
+    words
+}
+
 fn following<'a>(words: &'a [&str], keywords: &'a [&str]) -> impl Iterator<Item = String> {
     let pairs = words.windows(2).filter(|pair| keywords.contains(&pair[0]));
     pairs.map(|pair| pair[1].to_owned())
@@ -75,6 +120,16 @@ mod tests {
             name: name.into(),
             is_visible,
         }
+    }
+
+    #[test]
+    fn a_comma_names_a_table_only_in_a_list_of_tables() {
+        let script = "SELECT extract(day FROM t), u, 1 IS DISTINCT FROM 2, v \
+            FROM a AS one, (SELECT 1, w FROM b,c) s, f(1, x), d WHERE true ORDER BY 1, y; TRUNCATE e;";
+        let tables = WorkloadTables::named_in([script.to_owned()].iter());
+        let mut names = vec!["a", "b", "c", "d", "e", "u", "v", "w", "x", "y"];
+        names.retain(|name| tables.contains(&table("public", name, true)));
+        assert_eq!(names, ["a", "b", "c", "d", "e"]);
     }
 
     #[test]

@@ -53,6 +53,7 @@ impl Pair<'_> {
             self.unlike_failures(),
             self.unlike_rollbacks(),
             self.undone_work(verdict),
+            self.hung_transactions(),
             self.unlike_counts(|run| &run.rows, "found or changed", "rows"),
             self.unlike_counts(|run| &run.results_with_rows, "had rows in", "results"),
             self.unlike_tables(),
@@ -151,6 +152,19 @@ impl Pair<'_> {
                 figure(before)
             ),
             flatters: after > before,
+        })
+    }
+
+    /// However few: nobody knows how long they would have taken.
+    fn hung_transactions(&self) -> Option<Caveat> {
+        let [before, after] = self
+            .counts(|run| run.cancelled)
+            .map(|[cancelled, _]| cancelled);
+        (after > 0.0 && before == 0.0).then(|| Caveat {
+            text: format!(
+                "{after} of its transactions outlasted --grace, and none of the baseline's"
+            ),
+            flatters: true,
         })
     }
 

@@ -35,6 +35,9 @@ pub struct Design {
     /// What `--set` gave every target, with passwords hidden.
     #[serde(default)]
     pub settings: BTreeMap<String, String>,
+    /// The names of the `--reset` files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reset: Vec<String>,
     /// A digest of each part of the plan, by which `--resume` knows it again.
     pub digests: BTreeMap<String, String>,
 }
@@ -47,6 +50,9 @@ pub struct Target {
     pub server: Option<String>,
     /// `None` if it never answered.
     pub version: Option<String>,
+    /// The names of its `--setup` files.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -39,6 +39,9 @@ pub struct Run {
     /// Those of them that failed or whose outcome is unknown.
     #[serde(default)]
     pub failed: u64,
+    /// Those of them that `--grace` cancelled.
+    #[serde(default)]
+    pub cancelled: u64,
     /// The other work that was not done: the backlog, and what idle clients would have sent.
     #[serde(default)]
     pub unstarted: u64,
@@ -110,6 +113,7 @@ impl Run {
             succeeded: counts.succeeded,
             unserved: undone.total() - unstarted,
             failed: undone.failed,
+            cancelled: undone.cancelled,
             unstarted,
             retries: counts.retries,
             rolled_back: counts.rolled_back,

@@ -92,6 +92,7 @@ fn study_of(text: &str, value: f64, cells: usize) -> Study {
         ..Cell::default()
     };
     let target = Target {
+        setup: Vec::new(),
         name: text.into(),
         build: Some(text.into()),
         server: None,

@@ -20,6 +20,11 @@ pub fn workload(study: &Study) -> Vec<(&'static str, String)> {
         1 => script.name.clone(),
         weight => format!("{}@{weight}", script.name),
     });
+    let set_up = study
+        .targets
+        .iter()
+        .filter(|target| !target.setup.is_empty());
+    let set_up = set_up.map(|target| format!("{} on {}", target.setup.join(", "), target.name));
     let facts = [
         ("scripts", scripts.collect::<Vec<_>>().join(", ")),
         ("options", options.collect::<Vec<_>>().join(" ")),
@@ -28,6 +33,8 @@ pub fn workload(study: &Study) -> Vec<(&'static str, String)> {
             "settings of every target",
             assignments(&study.design.settings),
         ),
+        ("setup", set_up.collect::<Vec<_>>().join("; ")),
+        ("reset", study.design.reset.join(", ")),
     ];
     (facts.into_iter().filter(|(_, value)| !value.is_empty())).collect()
 }

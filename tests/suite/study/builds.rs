@@ -66,3 +66,19 @@ fn a_candidate_that_will_not_start_exits_with_125() {
         .stdout_has("Target b failed: could not start")
         .stderr_has("wal_level");
 }
+
+#[test]
+fn a_wait_that_an_old_baseline_cannot_show_is_not_called_cpu() {
+    let Some(old) = Installation::of(Version::Pg95) else {
+        return;
+    };
+    let db = crate::support::Server::builder().start();
+    let out = quick("compare")
+        .args([build("a", old), server("b", &db)])
+        .script(NAP)
+        .words("-I dt -T 300ms --set a:fsync=off --set t.nap=0.01 --set b:t.nap=0.2")
+        .run();
+    let words: Vec<&str> = out.exits(1).stdout.split_whitespace().collect();
+    let cause = "longer in CPU or waits that the older server does not show";
+    assert!(words.join(" ").contains(cause), "{out}");
+}

@@ -239,6 +239,30 @@ fn a_running_server_may_have_new_rows_but_no_other_settings_or_indexes() {
     assert_eq!(run_counts(&saved(resume().succeeds())), [[2]]);
 }
 
+#[test]
+fn a_running_server_is_set_up_once_and_only_by_what_is_committed() {
+    let db = Database::empty();
+    let sweep = |setup, reset| {
+        let sweep = quick("sweep").on(&db).script("SELECT FROM t;");
+        let sweep = sweep.file("s.sql", setup).file("r.sql", reset);
+        sweep.words("--setup s.sql --reset r.sql --rounds 1")
+    };
+    for (setup, reset, option) in [
+        ("BEGIN; CREATE TABLE t ()", "SELECT 1", "--setup"),
+        ("SELECT 1", "BEGIN", "--reset"),
+    ] {
+        let out = sweep(setup, reset).run();
+        out.exits(2)
+            .stderr_has(&format!("{option} left a transaction open"));
+    }
+    let sweep = || sweep("BEGIN; CREATE TABLE t (); COMMIT", "SELECT 1");
+    let first = sweep().run();
+    (first.succeeds()).stdout_has("- setup: s.sql on server\n- reset: r.sql\n");
+    let resume = sweep().file("study.json", first.file("study.json"));
+    let extended = resume.words("--resume --rounds 2").run();
+    assert_eq!(run_counts(&saved(extended.succeeds())), [[2]]);
+}
+
 /// The fixture was interrupted in its last round, after its second cell had failed.
 #[cfg(target_os = "linux")]
 #[test]

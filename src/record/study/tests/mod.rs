@@ -74,7 +74,8 @@ fn the_whole_interval_must_clear_the_tolerance() {
 
 #[test]
 fn failures_and_missing_rounds_withhold_a_good_verdict() {
-    let faults: [fn(&mut Study); 4] = [
+    let faults: [fn(&mut Study); 5] = [
+        |study| study.cells[0].results[1].runs[0].cancelled = 1,
         |study| study.cells[0].results[1].runs[0].unserved = 20,
         |study| study.cells[0].results[1].error = Some("lost a client".into()),
         |study| study.cells[0].results[0].error = Some("crashed".into()),
