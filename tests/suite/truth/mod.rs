@@ -14,7 +14,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoroshiro128StarStar as Random;
 
 /// Cases mostly sleep.
-const AT_ONCE: usize = 6;
+const AT_ONCE: usize = 9;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect(name))
