@@ -19,7 +19,7 @@ impl Wake for ConnectionWaker {
     fn wake(self: Arc<Self>) {
         let (connections, task) = &mut *self.0.0.lock().unwrap();
         connections.push(self.1);
-        task.take().map(Waker::wake);
+        task.take().into_iter().for_each(Waker::wake);
     }
 }
 

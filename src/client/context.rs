@@ -75,8 +75,6 @@ pub struct Context<'w> {
     pub commands: Vec<CommandTally>,
     /// Server errors by SQLSTATE, those that a retry overcame included.
     pub errors: BTreeMap<String, u64>,
-    /// Why the transaction under way has failed, until the caller clears it.
-    pub last_error: String,
     /// Clients that have ended for want of unique rows.
     pub clients_out_of_rows: u64,
     /// Transactions that failed for good after the deadline, which pgbench leaves out of its counts.
@@ -96,7 +94,6 @@ impl<'w> Context<'w> {
             messages: Vec::new(),
             commands: vec![CommandTally::default(); workload.command_count()],
             errors: BTreeMap::new(),
-            last_error: String::new(),
             clients_out_of_rows: 0,
             failed_after_end: 0,
             evaluator: Evaluator::new(workload.symbols.clone(), rules.setting),

@@ -35,7 +35,7 @@ impl Client {
     /// Takes the news that the connection is gone, in libpq's words.
     pub fn connection_lost(&mut self, cause: &str, cx: &mut Context) -> Step {
         match self.receive_after_backlog(&[], cx) {
-            Step::Receive if cx.rules.reconnect => cause.clone_into(&mut cx.last_error),
+            Step::Receive if cx.rules.reconnect => cause.clone_into(&mut self.last_error),
             Step::Receive => self.report_loss(cause.into(), cx),
             step => return step,
         }
@@ -73,8 +73,8 @@ impl Client {
         let sqlstate = error.sqlstate();
         *cx.errors.entry(sqlstate.to_owned()).or_default() += 1;
         let text = self.render(error, cx);
-        if cx.last_error.is_empty() || error.is_fatal() {
-            cx.last_error = text.to_string();
+        if self.last_error.is_empty() || error.is_fatal() {
+            self.last_error = text.to_string();
         }
         self.is_unheard |= IDLE_TIMEOUTS.contains(&sqlstate);
         let cause = match sqlstate {
@@ -209,7 +209,7 @@ impl Client {
         tally.retries += 1;
         self.retries = self.retries.saturating_add(1);
         self.stream.rewind();
-        cx.last_error.clear();
+        self.last_error.clear();
         self.run_from_the_top(cx)
     }
 

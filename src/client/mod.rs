@@ -96,6 +96,8 @@ pub struct Client {
     /// A bit for each command of the workload that this connection has prepared.
     prepared: Vec<u64>,
     quoting: Quoting,
+    /// Why the transaction under way has failed, until the caller clears it.
+    pub last_error: String,
 }
 
 impl Client {
@@ -120,6 +122,7 @@ impl Client {
             outgoing: Vec::new(),
             prepared: Vec::new(),
             quoting: Quoting::default(),
+            last_error: String::new(),
         }
     }
 

@@ -38,7 +38,7 @@ pub struct Measurements {
     /// Server errors by SQLSTATE.
     pub errors: BTreeMap<String, u64>,
     pub outages: Vec<Outage>,
-    /// For each client that spent over half the run on one transaction, how long that was.
+    /// For each client that waited over half the run for one reply, how long that was.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub long_waits_s: Vec<f64>,
     pub connections: Connections,
@@ -112,6 +112,11 @@ impl Measurements {
             0
         };
         (self.latency_ms.moments().min + connecting) as f64 / 1e6
+    }
+
+    /// Whether latency was much the same however many clients were at work.
+    pub fn is_latency_even(&self) -> bool {
+        self.latency_ms.mean_ms() <= 1.05 * self.latency_ms.moments().min as f64 / 1e3
     }
 
     /// The clients whose long wait is not just what their script takes.

@@ -163,9 +163,21 @@ fn elapsed_s(parts: &[Part], sum: &Record) -> f64 {
     let shortest_s = (sum.measured).shortest_transaction_s(options.connect_per_transaction);
     let mut rate = throughput::sum_of_rates(&spans, if is_closed { shortest_s } else { 0.0 });
     let ramp_end_s = options.ramp_s - options.warmup_s;
+    let ends_s = spans.iter().map(|span| span.end_s);
+    // A shard that left no ramp out has met a stall in it, which the others may have missed.
+    let is_timed_whole = |span: &Span| span.length_s == span.end_s;
+    if is_closed
+        && ramp_end_s > 0.0
+        && options.transactions.is_none()
+        && spans.iter().any(is_timed_whole)
+    {
+        return ends_s.fold(0.0, f64::max);
+    }
     if is_closed && options.transactions.is_some() && ramp_end_s > 0.0 {
-        let ends_s = spans.iter().map(|span| span.end_s);
-        if sum.outcome != Outcome::Completed || ends_s.clone().any(|end_s| end_s < ramp_end_s) {
+        if sum.outcome != Outcome::Completed
+            || !sum.measured.is_latency_even()
+            || ends_s.clone().any(|end_s| end_s < ramp_end_s)
+        {
             return ends_s.fold(0.0, f64::max);
         }
         rate = rate.max(throughput::rate_of_all_at_the_slowest(&spans));

@@ -29,7 +29,7 @@ impl Outage {
     pub fn described_cause(&self) -> &str {
         match (&self.cause, self.connections_lost) {
             (Some(cause), _) => cause,
-            (None, 0) => "the server stalled, and no transaction ended",
+            (None, 0) => "the server stalled, and answered none of these clients",
             (None, _) => "not recorded",
         }
     }

@@ -80,7 +80,7 @@ pub struct ShardFacts {
     pub whole: Whole,
     /// The server's counters, which only shard 0 observes, include every shard's warm-up.
     pub warmup_transactions: u64,
-    /// When its last client ended, since measuring began.
+    /// The end of the time that its throughput was taken from, since measuring began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended_s: Option<f64>,
 }

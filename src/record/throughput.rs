@@ -1,7 +1,7 @@
 //! Throughput, when clients start at different moments.
 //!
-//! After a warm-up or a ramp, each client is somewhere else in its transaction. So each is timed by
-//! itself, from the start of its first counted transaction, and their rates are added.
+//! After a warm-up or a ramp, each client is somewhere else in its transaction. So each client, or
+//! each shard, is timed by itself, and their rates are added.
 
 use crate::stats::ratio;
 
@@ -30,7 +30,7 @@ pub fn sum_of_rates(spans: &[Span], shortest_s: f64) -> f64 {
 }
 
 /// For clients that a ramp started on equal numbers of transactions, and so end one by one. If all
-/// were at work together, the slowest shows what each can do beside the others.
+/// were at work together, and that did not slow them, the slowest shows what each can do beside the others.
 pub fn rate_of_all_at_the_slowest(spans: &[Span]) -> f64 {
     let each = |span: &Span| {
         ratio(

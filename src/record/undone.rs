@@ -70,10 +70,6 @@ fn unsent(record: &Record) -> u64 {
     if is_scheduled(record) {
         return record.starved_clients as u64;
     }
-    // A number of transactions is sent in the end, and the waits are in their latency.
-    if record.options.transactions.is_some() {
-        return 0;
-    }
     let clients = record.options.clients as f64;
     let in_outages_s = record.measured.outages.iter().map(|outage| {
         let measured_s = outage.end_s().min(record.elapsed_s) - outage.start_s.max(0.0);
@@ -89,7 +85,9 @@ fn unsent(record: &Record) -> u64 {
         0 => 1.0,
         count => ratio(waits_s.iter().sum(), count as f64 * record.elapsed_s).min(1.0),
     };
-    let starved = record.starved_clients as f64 * share_waited;
+    // Starved clients send a number of transactions in the end, with the wait in their latency.
+    let is_timed = record.options.transactions.is_none();
+    let starved = f64::from(is_timed) * record.starved_clients as f64 * share_waited;
     let idle = starved.max(ratio(in_outages_s.sum(), record.elapsed_s));
     let sent = record.measured.transactions.total() as f64;
     (sent * idle / (clients - idle).max(clients / 1e3)).round() as u64

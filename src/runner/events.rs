@@ -76,7 +76,7 @@ pub(super) struct WorkerResult {
     /// One for each of its group's phases. The last has what belongs to the run as a whole.
     pub phases: Vec<Measurements>,
     pub clients: Vec<ClientTime>,
-    /// The long stretches in which clients were at work and no transaction ended.
+    /// The long stretches in which clients waited for the server and it answered none.
     pub stalls: Vec<Range<Micros>>,
     pub last_transaction: Micros,
     pub ended: Micros,
@@ -91,9 +91,13 @@ pub(super) struct WorkerResult {
 pub(super) struct ClientTime {
     /// What its rate is taken from: without a warm-up, and in a closed loop without a ramp.
     pub transactions: u64,
+    /// How much of those lay before that time, or after the deadline, in transactions.
+    pub outside: f64,
+    /// Whether it had yet to end its first transaction when that time began.
+    pub was_in_first: bool,
     /// From the start of the first of those to the client's end.
     pub at_work: Range<Micros>,
-    /// The longest part of the measured time that it spent on one transaction, with connecting.
+    /// The longest part of the measured time that it waited for one reply, or one log-in.
     pub longest_wait: Micros,
 }
 

@@ -103,7 +103,7 @@ impl Membership {
             },
             whole: self.whole.clone(),
             warmup_transactions: result.warmup_transactions,
-            ended_s: Some(seconds(result.ended - result.timeline.start)),
+            ended_s: Some(seconds(result.timed_until - result.timeline.start)),
         }
     }
 }

@@ -235,7 +235,7 @@ fn clients_starved(record: &Record) -> Option<String> {
     // When all wait, the latency shows it, and those that were cancelled have a warning already.
     (starved as u64 > record.measured.cancelled && starved < clients).then(|| {
         format!(
-            "{starved} of {clients} clients waited over half the run for one transaction while others \
+            "{starved} of {clients} clients waited over half the run for one reply while others \
              were served, so the percentiles hardly show them. Look for a pooler in session mode \
              with a smaller pool than -c, or for a lock."
         )

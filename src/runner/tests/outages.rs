@@ -117,6 +117,10 @@ fn a_stall_is_an_outage_and_a_slow_script_is_not() {
         assert_near(outage.duration_s, 4.0, 0.02);
         assert_eq!(outage.connections_lost, 0);
     }
+    let thinking = "\\if random(1, 100) = 1\n\\sleep 3 s\n\\endif\nSELECT 1;";
+    let idle = reconnecting(&Server::taking(10 * MS), load_of(thinking, 1, 4.0));
+    assert!(idle.measured.latency_ms.max_ms() > 3000.0);
+    assert_eq!((idle.measured.outages.len(), idle.starved_clients), (0, 0));
     let slow = reconnecting(&Server::taking(3 * SECOND), load(2, 7.0));
     assert_eq!((slow.measured.outages.len(), slow.starved_clients), (0, 0));
 }

@@ -85,3 +85,12 @@ fn a_rate_ramps_up_with_the_clients_on_any_number_of_jobs() {
         assert_near(record.tps, 500.0, 0.05);
     }
 }
+
+#[test]
+fn long_transactions_do_not_lower_the_rate_after_a_warm_up() {
+    let record = Server::taking(SECOND).benchmark(&Load {
+        warmup_s: 2.0,
+        ..at_rate(2000.0, 3000, 1.0)
+    });
+    assert_near(record.tps, 2000.0, 0.05);
+}

@@ -51,7 +51,7 @@ fn a_script_of_fixed_length_gives_clients_over_length() {
         }
         let expected = load.clients as f64 / seconds(length + server.log_in);
         if case % 5 == 3 {
-            server.log_in = length / 3;
+            server.log_in = (length / 3).min(40 * MS);
         }
         let record = server.benchmark(&load);
         let latency = &record.measured.latency_ms;
@@ -86,6 +86,19 @@ fn a_saturated_server_is_not_credited_with_more_than_it_can_do() {
 }
 
 #[test]
+fn a_long_tail_does_not_lower_tps() {
+    let server = Server::answering(|query| {
+        let is_slow = Random::seeded(query.number as u64).unit() < 0.02;
+        Reply::After(if is_slow { 2000 } else { 10 } * MS)
+    });
+    let record = server.benchmark(&Load {
+        warmup_s: 3.0,
+        ..load(300, 5.0)
+    });
+    assert_near(record.tps, 300.0 / 0.0498, 0.07);
+}
+
+#[test]
 fn clients_that_are_served_in_turn_do_not_add_up() {
     let mut server = Server::taking(10 * MS);
     server.pool = 8;
@@ -116,7 +129,14 @@ fn clients_that_wait_through_the_warm_up_take_nothing_from_the_others() {
 fn clients_that_end_one_by_one_are_not_credited_with_more_than_the_server_can_do() {
     let mut server = Server::taking(100 * MS);
     server.is_serial = true;
-    for (each, ramp_s) in [(2, 3.0), (5, 3.0), (5, 0.5), (30, 3.0), (30, 1.0)] {
+    for (each, ramp_s) in [
+        (2, 3.0),
+        (5, 3.0),
+        (5, 0.5),
+        (30, 3.0),
+        (30, 1.0),
+        (10, 2.0),
+    ] {
         let load = Load {
             duration_s: None,
             transactions: Some(each),
@@ -125,7 +145,7 @@ fn clients_that_end_one_by_one_are_not_credited_with_more_than_the_server_can_do
         };
         let tps = server.benchmark(&load).tps;
         assert!(
-            (6.0..11.0).contains(&tps),
+            (6.0..10.01).contains(&tps),
             "-t {each} --ramp {ramp_s}: {tps} tps"
         );
     }

@@ -97,6 +97,7 @@ impl<S: System> Worker<'_, S> {
         outcome: Result<LoggedIn<S::Connection>, ConnectError>,
     ) {
         self.pass_time();
+        self.note_reply(index);
         self.timers.cancel(index);
         self.slots[index].has_task = false;
         match outcome {
@@ -120,7 +121,6 @@ impl<S: System> Worker<'_, S> {
             outage.unproven = self.cx.workload.chosen_scripts();
         } else if slot.is_under_way() && self.group.lifecycle == Lifecycle::Persistent {
             // In a ramp as before a run, the first log-in is no part of the time at work.
-            slot.note_wait(self.orders.timeline.start, self.cx.now);
             slot.started = self.cx.now;
             if self.group.pacing == Pacing::Closed {
                 slot.time.at_work.start = self.cx.now;
@@ -175,7 +175,7 @@ impl<S: System> Worker<'_, S> {
                 self.visit_failed(index)
             }
             (Step::Lost(_), _) if may_reconnect => {
-                let cause = std::mem::take(&mut self.cx.last_error);
+                let cause = std::mem::take(&mut self.slots[index].client.last_error);
                 self.back_off(index, cause);
             }
             (Step::Finish, _) => self.retire(index),
@@ -234,7 +234,7 @@ impl<S: System> Worker<'_, S> {
             return self.abort(index, None);
         }
         self.pass_on_messages();
-        let cause = self.cx.last_error.clone();
+        let cause = self.slots[index].client.last_error.clone();
         self.count_transaction(index, verdict);
         if let Lifecycle::Visit(_) = self.group.lifecycle {
             self.recording.connections.lost += 1;

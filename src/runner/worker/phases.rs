@@ -41,6 +41,8 @@ impl<S: System> Worker<'_, S> {
             tick_end: timeline.origin + (tick + 1) * self.group.tick,
             tick_clients: if self.group.ramp > 0 { 0 } else { alive },
             last_transaction: timeline.launch,
+            last_reply: timeline.launch,
+            timed_from: timeline.launch,
             clients_lost: (self.slots.len() - alive) as u64,
             cpu_at_launch: clock::thread_cpu(),
             ..RunState::none()
@@ -57,9 +59,10 @@ impl<S: System> Worker<'_, S> {
                     .for_each(|pacer| pacer.start_at(starts));
                 job.log.iter_mut().for_each(|log| log.start(&timeline));
             }
-            slot.completed = 0;
+            (slot.completed, slot.has_ended_one) = (0, false);
             slot.time = ClientTime {
                 at_work: timeline.launch..timeline.launch,
+                was_in_first: true,
                 ..ClientTime::default()
             };
             match (slot.stage, self.group.lifecycle) {
@@ -120,9 +123,13 @@ impl<S: System> Worker<'_, S> {
         let measured = self.recording.take_phase(&mut self.cx);
         self.run.phases.push(measured);
         self.look_up_phase();
+        let is_closed = self.group.pacing == Pacing::Closed;
         for slot in &mut self.slots {
             // A transaction under way counts in the next phase, so all its time does too.
-            if !was_measured || self.group.pacing == Pacing::Closed {
+            if !was_measured || is_closed {
+                self.run.timed_from = end;
+                slot.time.outside = 0.0;
+                slot.time.was_in_first = !slot.has_ended_one && (is_closed || slot.is_under_way());
                 (slot.time.transactions, slot.time.at_work.start) = (0, slot.started.min(end));
             }
             if !was_measured {
@@ -137,19 +144,21 @@ impl<S: System> Worker<'_, S> {
         }
     }
 
-    /// Notes that a transaction has ended, and the stall before it if there was one.
+    /// Notes that the server has answered a client, and the stall before that if there was one.
     #[inline]
-    pub(super) fn note_progress(&mut self) {
-        let previous = std::mem::replace(&mut self.run.last_transaction, self.cx.now);
-        if self.cx.now - previous >= SHORTEST_STALL {
+    pub(super) fn note_reply(&mut self, index: usize) {
+        self.slots[index].note_wait(self.orders.timeline.start, self.cx.now);
+        let previous = std::mem::replace(&mut self.run.last_reply, self.cx.now);
+        if self.cx.now - previous >= SHORTEST_STALL && self.is_running() {
             self.note_stall(previous, self.cx.now);
         }
     }
 
     #[cold]
-    fn note_stall(&mut self, last_transaction: Micros, end: Micros) {
-        let waiting_since = self.slots.iter().map(|slot| slot.started).min();
-        let start = waiting_since.unwrap_or(NEVER).max(last_transaction);
+    fn note_stall(&mut self, last_reply: Micros, end: Micros) {
+        let waiting = self.slots.iter().filter(|slot| slot.waits_for_server());
+        let waiting_since = waiting.map(|slot| slot.waiting_since).min();
+        let start = waiting_since.unwrap_or(NEVER).max(last_reply);
         if end - start >= SHORTEST_STALL {
             self.run.stalls.push(start..end);
         }
@@ -202,10 +211,12 @@ impl<S: System> Worker<'_, S> {
         let cpu = clock::thread_cpu() - self.run.cpu_at_launch - busy_wait;
         self.batch.expects_reply = false;
         self.pass_time();
-        self.note_stall(self.run.last_transaction, ended);
+        self.note_stall(self.run.last_reply, ended);
         let mut cancelled = 0;
         for slot in self.slots.iter_mut().filter(|slot| slot.is_under_way()) {
-            slot.note_wait(timeline.start, ended);
+            if slot.waits_for_server() {
+                slot.note_wait(timeline.start, ended);
+            }
             // A cancelled transaction is not counted in the backlog as well.
             slot.pending = false;
             cancelled += 1;

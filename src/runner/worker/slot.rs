@@ -70,6 +70,7 @@ pub struct Slot<S: System> {
     pub has_waited: bool,
     /// Whether this visit is counted among those that a limit of rbench's delayed.
     pub was_held_back: bool,
+    pub has_ended_one: bool,
     pub time: ClientTime,
 
     /// Polling is edge-triggered: whether the socket may hold bytes, and whether it has an end.
@@ -117,6 +118,7 @@ impl<S: System> Slot<S> {
             completed: 0,
             has_waited: false,
             was_held_back: false,
+            has_ended_one: false,
             time: ClientTime::default(),
             readable: false,
             closing: false,
@@ -138,9 +140,16 @@ impl<S: System> Slot<S> {
         self.started < NEVER
     }
 
-    /// Notes how long the transaction under way has taken by `now`, since measuring began.
+    pub fn waits_for_server(&self) -> bool {
+        matches!(self.stage, Stage::Exchanging | Stage::Connecting)
+    }
+
+    /// Notes how long the server has kept the client waiting by `now`, since measuring began.
     #[inline]
     pub fn note_wait(&mut self, start: Micros, now: Micros) {
-        self.time.longest_wait = self.time.longest_wait.max(now - self.started.max(start));
+        self.time.longest_wait = self
+            .time
+            .longest_wait
+            .max(now - self.waiting_since.max(start));
     }
 }

@@ -85,6 +85,9 @@ pub(super) struct RunState {
     pub outages: Vec<Outage>,
     pub stalls: Vec<Range<Micros>>,
     pub last_transaction: Micros,
+    pub last_reply: Micros,
+    /// When the time began that throughput is taken from.
+    pub timed_from: Micros,
     pub clients_lost: u64,
     /// Times of the schedule that a client took and did not get to.
     pub unserved: u64,

@@ -10,7 +10,7 @@ use crate::runner::events::WorkerEvent;
 use crate::runner::recording::Ended;
 use crate::runner::system::System;
 use crate::scenario::{Lifecycle, Pacing};
-use crate::stats::{NEVER, Verdict};
+use crate::stats::{NEVER, Verdict, ratio};
 
 /// How many times of the schedule a client skips before it gives the others a turn.
 const SKIPS_PER_TURN: usize = 64;
@@ -193,12 +193,11 @@ impl<S: System> Worker<'_, S> {
     pub(super) fn count_transaction(&mut self, index: usize, verdict: Verdict) {
         self.pass_time();
         let (now, is_measured) = (self.cx.now, self.run.is_measured);
-        if verdict != Verdict::Skipped {
-            self.note_progress();
-        }
+        self.run.last_transaction = now;
         let slot = &mut self.slots[index];
         let job = &mut self.jobs[slot.job];
         slot.completed += u64::from(is_measured);
+        slot.has_ended_one = true;
         let ended = Ended {
             client: slot.client.id(),
             number: slot.completed,
@@ -221,17 +220,20 @@ impl<S: System> Worker<'_, S> {
         }
         if is_measured {
             slot.time.transactions += u64::from(verdict != Verdict::Unknown);
-            slot.note_wait(self.orders.timeline.start, now);
+            let inside = now.min(self.cx.deadline) - slot.started.max(self.run.timed_from);
+            if inside < now - slot.started && slot.is_under_way() && verdict != Verdict::Unknown {
+                slot.time.outside += 1.0 - ratio(inside.max(0) as f64, (now - slot.started) as f64);
+            }
             if let Some(log) = &mut job.log {
                 log.add(&ended, &mut job.sampling);
             }
         }
         if let Some(outage) = &mut slot.outage
-            && outage.is_ended_by(slot.script, verdict, slot.began, &self.cx.last_error)
+            && outage.is_ended_by(slot.script, verdict, slot.began, &slot.client.last_error)
         {
             self.end_outage(index);
         }
-        self.cx.last_error.clear();
+        self.slots[index].client.last_error.clear();
         self.drop_transaction(index);
     }
 
@@ -263,7 +265,7 @@ impl<S: System> Worker<'_, S> {
             self.halted = true;
             self.given.halt.cancel();
         }
-        let server_error = Some(std::mem::take(&mut self.cx.last_error));
+        let server_error = Some(std::mem::take(&mut self.slots[index].client.last_error));
         self.given.outbox.send(WorkerEvent::ClientAborted {
             failure: cause,
             server_error: server_error.filter(|error| !error.is_empty()),

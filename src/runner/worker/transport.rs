@@ -181,6 +181,7 @@ impl<S: System> Worker<'_, S> {
             let (index, bytes, at) = self.batch.received[position].clone();
             self.cx.now = at;
             self.pass_time();
+            self.note_reply(index);
             let step = self.slots[index]
                 .client
                 .receive(&self.batch.buffer[bytes.clone()], &mut self.cx);

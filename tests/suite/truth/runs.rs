@@ -381,8 +381,7 @@ impl Trial {
 
         // Clients that are out of step can each be a transaction ahead of the pool's pace.
         let pool = mix.behaviour.pool.or(mix.behaviour.session_pool);
-        // With -t, a ramp's first clients may have had the pool to themselves.
-        if let Some(pool) = pool.filter(|_| !is_ramp_left_out || mix.transactions.is_none()) {
+        if let Some(pool) = pool {
             let ahead = 1.0 + mix.clients as f64 / succeeded;
             self.nearly_within(
                 "pooled tps",

@@ -1,0 +1,108 @@
+//! The time that a run's count of transactions is divided by.
+
+use super::agenda::Orders;
+use super::events::{ClientTime, WorkerResult};
+use crate::record::throughput::{self, Span};
+use crate::record::{Measurements, Outage};
+use crate::scenario::{Group, Pacing};
+use crate::stats::{Micros, NEVER, seconds};
+
+/// A ramp's client is excused this much of its first log-in. A longer one is the server's doing.
+const USUAL_LOG_IN: Micros = 50_000;
+
+/// A group's run, once it is over.
+pub struct EndedRun<'a> {
+    pub group: &'a Group,
+    pub orders: &'a Orders,
+    pub workers: &'a [WorkerResult],
+    pub measured: &'a Measurements,
+    pub ended: Micros,
+}
+
+impl EndedRun<'_> {
+    /// Until the last visit was served, however long it then stayed, or to the end of a schedule
+    /// that goes on.
+    pub fn time_of_visits(&self) -> f64 {
+        let (timeline, workers) = (self.orders.timeline, self.workers);
+        let served = workers.iter().map(|worker| worker.last_transaction).max();
+        let served = served.unwrap_or(self.ended);
+        let end = match self.group.pacing {
+            _ if self.measured.cancelled + self.measured.backlog > 0 => self.ended,
+            Pacing::Burst { every: None, .. } => served,
+            _ if workers.iter().any(|worker| worker.was_halted) => self.ended,
+            _ => served.max(timeline.deadline),
+        };
+        seconds(end - timeline.start)
+    }
+
+    /// How long the counted transactions take with all the clients at work, and until when that
+    /// was timed.
+    pub fn time_of_clients(&self, stalls: &[Outage]) -> (f64, Micros) {
+        let (orders, timeline) = (self.orders, self.orders.timeline);
+        // Clients that start together are timed together, as in pgbench.
+        let is_plain = orders.phases.len() == 1 && self.group.ramp == 0;
+        // Leaving a ramp out must not hide that the server failed in it.
+        let ramp_s = seconds(self.full_load() - timeline.start);
+        let mut outages = stalls.iter().chain(&self.measured.outages);
+        let failed_in_ramp =
+            ramp_s > 0.0 && outages.any(|outage| outage.start_s < ramp_s && outage.end_s() > 0.0);
+        let (rate, end) = match self.rate_in_window() {
+            Some(rate) => (rate, timeline.deadline.min(self.ended)),
+            None => (self.rate_of_whole_transactions(), self.ended),
+        };
+        match is_plain || failed_in_ramp || rate == 0.0 {
+            true => (seconds(self.ended - timeline.start), self.ended),
+            false => (self.measured.transactions.total() as f64 / rate, end),
+        }
+    }
+
+    /// From when throughput is taken. A schedule's rate is known, so only a closed loop leaves its
+    /// ramp out.
+    fn full_load(&self) -> Micros {
+        let last_phase = self.orders.phases.last().filter(|_| self.is_closed());
+        last_phase.map_or(self.orders.timeline.start, |last| last.0)
+    }
+
+    fn is_closed(&self) -> bool {
+        self.group.pacing == Pacing::Closed
+    }
+
+    fn clients(&self) -> impl Iterator<Item = &ClientTime> {
+        self.workers.iter().flat_map(|worker| &worker.clients)
+    }
+
+    /// The work up to the deadline, where a transaction at either edge counts by its share of time
+    /// inside. That needs a steady state: in the first wave, waiting in a queue would pass for work.
+    fn rate_in_window(&self) -> Option<f64> {
+        let (start, deadline) = (self.full_load(), self.orders.timeline.deadline);
+        let in_first = self.clients().filter(|client| client.was_in_first).count();
+        if deadline >= NEVER || 2 * in_first > self.clients().count() {
+            return None;
+        }
+        let rate = |client: &ClientTime| {
+            let log_in = (client.at_work.start - start).clamp(0, USUAL_LOG_IN);
+            let length_s = seconds(deadline.min(self.ended) - start - log_in);
+            (length_s > 0.0).then(|| (client.transactions as f64 - client.outside) / length_s)
+        };
+        self.clients().map(rate).sum()
+    }
+
+    fn rate_of_whole_transactions(&self) -> f64 {
+        let span = |client: &ClientTime| Span {
+            clients: 1,
+            transactions: client.transactions,
+            length_s: seconds(client.at_work.end - client.at_work.start),
+            end_s: seconds(client.at_work.end),
+        };
+        let (spans, measured): (Vec<Span>, _) = (self.clients().map(span).collect(), self.measured);
+        let shortest_s = measured.shortest_transaction_s(self.group.connects_each_time());
+        let rate = throughput::sum_of_rates(&spans, f64::from(self.is_closed()) * shortest_s);
+        let has_ramp = self.full_load() > self.orders.timeline.start;
+        let Some(each) = self.group.transactions.filter(|_| has_ramp) else {
+            return rate;
+        };
+        let all_ran = Some(measured.transactions.total()) == each.checked_mul(spans.len() as u64);
+        f64::from(all_ran && measured.is_latency_even())
+            * throughput::rate_of_all_at_the_slowest(&spans)
+    }
+}
