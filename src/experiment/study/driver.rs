@@ -165,7 +165,7 @@ impl Driver<'_> {
             self.note_facts(cell, &facts).map_err(Stop::Refused)?;
         }
         let differences = facts::differences(&facts);
-        self.warn_of_twins(&differences);
+        self.warn_of_mistakes(&differences);
         for &cell in cells {
             let has_work = runs_left(&self.study, &self.study.cells[cell]) > 0;
             let cell = &mut self.study.cells[cell];
@@ -186,8 +186,11 @@ impl Driver<'_> {
         let has_rounds = cell.whole_rounds() > Some(0);
         for ((result, facts), server) in cell.results.iter_mut().zip(facts).zip(&self.servers) {
             let Some(facts) = facts else { continue };
-            if !has_rounds {
-                result.table_sizes = facts.table_sizes(&workload);
+            let earlier = std::mem::replace(&mut result.table_sizes, facts.table_sizes(&workload));
+            // Runs may have added to a table, but one that was emptied since must show.
+            for (table, before) in earlier.into_iter().filter(|_| has_rounds) {
+                let size = result.table_sizes.entry(table).or_insert(before);
+                *size = std::cmp::min_by_key(before, *size, |size| size.rows);
             }
             // A build's server is made anew from the plan.
             if let Place::Server(_) = server.target.place {
@@ -201,12 +204,18 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Most likely a mistyped port.
-    fn warn_of_twins(&mut self, differences: &[Difference]) {
+    /// Such as a mistyped port, or a load that was forgotten.
+    fn warn_of_mistakes(&mut self, differences: &[Difference]) {
         for (index, server) in self.servers.iter().enumerate().skip(1) {
+            let [baseline, name] = [0, index].map(|target| &self.servers[target].target.name);
+            if let [table, ..] = facts::emptied_tables(differences, [0, index])[..] {
+                let message = format!(
+                    "Table {table} seems empty on only one of {baseline} and {name}. If the workload reads it, they do different work."
+                );
+                self.study.warn(Warning::new("empty-table", message));
+            }
             let is_alike = differences.iter().all(|d| d.values[0] == d.values[index]);
             if is_alike && server.is_directly_on_same_database(&self.servers[0]) {
-                let [baseline, name] = [0, index].map(|target| &self.study.targets[target].name);
                 let message = format!(
                     "{baseline} and {name} are one database on one server, with the same user and settings."
                 );

@@ -30,7 +30,7 @@ const TABLES: &str = "select c.oid::pg_catalog.regclass, n.nspname, c.relname, \
     join pg_catalog.pg_namespace n on n.oid = c.relnamespace \
     left join pg_catalog.pg_inherits i on i.inhparent = c.oid \
     join pg_catalog.pg_class p on p.oid = coalesce(i.inhrelid, c.oid) \
-    where c.relkind in ('r', 'p') and n.nspname !~ '^(pg_|information_schema$)' \
+    where c.relkind in ('r', 'p', 'm') and n.nspname !~ '^(pg_|information_schema$)' \
         and c.oid not in (select inhrelid from pg_catalog.pg_inherits) \
     group by c.oid, n.nspname, c.relname order by c.relname !~ '^pgbench_', 1 limit 1000";
 
@@ -47,6 +47,9 @@ const ASPECTS: [(&str, bool); 6] = [
 const ROUGHNESS: f64 = 0.1;
 /// Counting this many takes some milliseconds.
 const MOST_COUNTED: u64 = 250_000;
+
+/// In rows.
+const LARGE: u64 = 1000;
 
 /// By the tables' names as SQL.
 pub type TableSizes = BTreeMap<String, TableSize>;
@@ -225,6 +228,18 @@ pub fn differences(targets: &[Option<Facts>]) -> Vec<Difference> {
             .collect(),
     };
     keys.into_iter().filter(differs).map(difference).collect()
+}
+
+/// The tables that are large on one of two targets and empty on the other, by these differences.
+pub fn emptied_tables(differences: &[Difference], targets: [usize; 2]) -> Vec<&str> {
+    let is_emptied = |difference: &&Difference| {
+        let rows = targets.map(|target| difference.values[target].as_ref()?.parse::<u64>().ok());
+        matches!(rows, [Some(0), Some(LARGE..)] | [Some(LARGE..), Some(0)])
+    };
+    let emptied = differences.iter().filter(is_emptied);
+    emptied
+        .filter_map(|d| d.name.strip_suffix(" rows"))
+        .collect()
 }
 
 impl Fact {

@@ -97,7 +97,9 @@ fn with_commas_as_joins<'a>(tokens: impl Iterator<Item = &'a str>) -> Vec<&'a st
             "(" => outer.push(std::mem::take(&mut is_in_list)),
             ")" => is_in_list = outer.pop().unwrap_or(false),
             "," if is_in_list => words.push("join"),
-            "from" => is_in_list = words.last() != Some(&"distinct"),
+            "from" if words.last() == Some(&"distinct") => continue,
+            "from" if words.iter().nth_back(1) == Some(&"extract") => continue,
+            "from" => is_in_list = true,
             _ => is_in_list &= !AFTER_A_LIST.contains(&token),
         }
         words.extend((!"(),;".contains(token)).then_some(token));
@@ -127,7 +129,7 @@ mod tests {
         let script = "SELECT extract(day FROM t), u, 1 IS DISTINCT FROM 2, v \
             FROM a AS one, (SELECT 1, w FROM b,c) s, f(1, x), d WHERE true ORDER BY 1, y; TRUNCATE e;";
         let tables = WorkloadTables::named_in([script.to_owned()].iter());
-        let mut names = vec!["a", "b", "c", "d", "e", "u", "v", "w", "x", "y"];
+        let mut names = vec!["a", "b", "c", "d", "e", "t", "u", "v", "w", "x", "y"];
         names.retain(|name| tables.contains(&table("public", name, true)));
         assert_eq!(names, ["a", "b", "c", "d", "e"]);
     }

@@ -183,6 +183,7 @@ fn a_table_of_another_size_is_different_data_unless_the_script_fills_it() {
         "the targets have different data, as the rows of emptied number 0 on it and 1000 on the baseline"
     );
     assert_eq!(caveat(1), &Value::Null, "{out}");
+    out.stdout_has("[empty-table] Table emptied seems empty");
     assert_eq!(difference(&study, "emptied rows").unwrap()[0], "1000");
 }
 
@@ -204,7 +205,7 @@ fn a_candidate_that_retries_is_slower_and_does_the_same_work() {
     let (old, new) = (conflicting(1), conflicting(5));
     let out = quick("compare")
         .args([server("old", &old), server("new", &new)])
-        .script(&format!("{WORK}\nSELECT 'conflict';"))
+        .script(format!("{WORK}\nSELECT 'conflict';"))
         .words("-n --max-tries 10 -T 500ms")
         .run();
     let study = saved(out.exits(1));

@@ -263,6 +263,27 @@ fn a_running_server_is_set_up_once_and_only_by_what_is_committed() {
     assert_eq!(run_counts(&saved(extended.succeeds())), [[2]]);
 }
 
+#[test]
+fn a_table_that_was_emptied_before_resuming_is_different_data() {
+    let (old, new) = (Database::empty(), Database::empty());
+    for db in [&old, &new] {
+        db.query("CREATE MATERIALIZED VIEW m AS SELECT generate_series(1, 500)");
+    }
+    let targets = [server("old", &old), server("new", &new)];
+    let compare = || {
+        quick("compare")
+            .args(&targets)
+            .script("SELECT count(*) FROM m;")
+    };
+    let first = compare().words("--rounds 2").run();
+    assert_eq!(comparison(&saved(&first))["caveat"], Value::Null);
+    new.query("DROP MATERIALIZED VIEW m; CREATE MATERIALIZED VIEW m AS SELECT 1 WHERE false");
+    let resume = compare().file("study.json", first.file("study.json"));
+    let after = saved(&resume.words("--resume --rounds 3").run());
+    let caveat = comparison(&after)["caveat"].to_string();
+    assert!(caveat.contains("m number 0 on it and 500 on"), "{caveat}");
+}
+
 /// The fixture was interrupted in its last round, after its second cell had failed.
 #[cfg(target_os = "linux")]
 #[test]

@@ -377,12 +377,13 @@ impl Trial {
         let each = if is_phased { "min" } else { "mean" };
         let busy = self.number(&format!("{timed}.{each}")) / 1e3
             + mix.behaviour.login * f64::from(mix.connect);
-        self.nearly_within("tps", tps, 0.0, mix.clients as f64 / busy);
-
-        // Clients that are out of step can each be a transaction ahead of the pool's pace.
-        let pool = mix.behaviour.pool.or(mix.behaviour.session_pool);
-        if let Some(pool) = pool {
-            let ahead = 1.0 + mix.clients as f64 / succeeded;
+        // Clients that are out of step can each be a transaction ahead. Where a transaction at an
+        // edge counts in part, rbench does not tell a success from any other.
+        let ahead = 1.0 + mix.clients as f64 / succeeded;
+        let is_mixed = is_phased && self.failed() + self.number("transactions.skipped") > 0.0;
+        let margin = if is_mixed { ahead } else { 1.0 };
+        self.nearly_within("tps", tps, 0.0, margin * mix.clients as f64 / busy);
+        if let Some(pool) = mix.behaviour.pool.or(mix.behaviour.session_pool) {
             self.nearly_within(
                 "pooled tps",
                 tps,
@@ -397,7 +398,9 @@ impl Trial {
             .map(|t| t.served.not_before - mix.behaviour.login);
         let first = first.fold(self.number("started_at"), f64::min);
         if !is_ramp_left_out {
-            self.nearly_within("tps", tps, succeeded / (self.ended - first), f64::MAX);
+            let at_the_edges = 2.0 * mix.clients as f64 * f64::from(is_phased);
+            let least = (succeeded - at_the_edges).max(0.0) / (self.ended - first);
+            self.nearly_within("tps", tps, least, f64::MAX);
             self.nearly_within("the sum of rates", tps, self.least_sum_of_rates(), f64::MAX);
         }
         if !is_phased {
