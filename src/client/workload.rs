@@ -59,13 +59,6 @@ impl Workload {
         self.statement_names.len()
     }
 
-    /// The scripts that `choose` can pick.
-    pub fn chosen_scripts(&self) -> Vec<usize> {
-        (0..self.scripts.len())
-            .filter(|&index| self.scripts[index].weight > 0)
-            .collect()
-    }
-
     pub fn has_setup(&self) -> bool {
         self.scripts
             .iter()

@@ -150,6 +150,19 @@ impl Recording {
         self.interval.connections_failed += 1;
     }
 
+    /// The scripts that have succeeded, in this phase or in one of `earlier`. If none has, all.
+    pub fn working_scripts(&self, earlier: &[Measurements]) -> Vec<usize> {
+        let has_succeeded = |&script: &usize| {
+            let mut counts = earlier.iter().map(|phase| &phase.scripts[script].transactions);
+            self.scripts[script].counts.succeeded > 0 || counts.any(|counts| counts.succeeded > 0)
+        };
+        let all = 0..self.scripts.len();
+        match all.clone().any(|script| has_succeeded(&script)) {
+            true => all.filter(has_succeeded).collect(),
+            false => all.collect(),
+        }
+    }
+
     /// Ends the tick under way. The caller knows its times.
     pub fn take_interval(&mut self) -> Interval {
         Interval {

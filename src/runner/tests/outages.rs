@@ -88,6 +88,18 @@ fn reads_that_succeed_do_not_end_an_outage_of_the_writes() {
 }
 
 #[test]
+fn a_script_that_never_worked_does_not_prolong_an_outage() {
+    let server = Server::answering(|query| match (query.connection, query.at) {
+        (0, SECOND..) => Reply::HangUp,
+        _ if query.is_write => Reply::Error("22012"),
+        _ => Reply::After(10 * MS),
+    });
+    let mut mix = load(1, 5.0);
+    add_script(&mut mix, "INSERT;");
+    assert!(only_outage(&reconnecting(&server, mix)).duration_s <= 0.01);
+}
+
+#[test]
 fn a_statement_for_a_connection_that_was_closed_already_is_never_unknown() {
     let server = Server::answering(|_| Reply::ThenClose(300 * MS));
     let between = reconnecting(&server, load_of("SELECT 1;\n\\sleep 600 ms", 1, 4.0));

@@ -118,7 +118,7 @@ impl<S: System> Worker<'_, S> {
         (slot.preparing, slot.has_queried) = (false, false);
         if let Some(outage) = &mut slot.outage {
             outage.back_at = Some(self.cx.now);
-            outage.unproven = self.cx.workload.chosen_scripts();
+            outage.unproven = self.recording.working_scripts(&self.run.phases);
         } else if slot.is_under_way() && self.group.lifecycle == Lifecycle::Persistent {
             // In a ramp as before a run, the first log-in is no part of the time at work.
             slot.started = self.cx.now;
