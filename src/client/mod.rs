@@ -24,6 +24,7 @@ pub use seeding::Seeding;
 pub use workload::{Script, Workload};
 
 use bstr::BString;
+use smallvec::SmallVec;
 
 use crate::script::{Command, Quoting, Random, Stream, Variables};
 use crate::stats::{FailureCause, Micros, Verdict};
@@ -82,7 +83,8 @@ pub struct Client {
     seeking_branch: bool,
     retries: u32,
     /// For each result of this try: its command's position, and its rows.
-    rows_of_try: Vec<(u32, u64)>,
+    /// The first is kept in place, since with many clients every further allocation is a cache miss.
+    rows_of_try: SmallVec<[(u32, u64); 1]>,
     scheduled: Micros,
     command_began: Micros,
     sleeping: bool,
@@ -110,7 +112,7 @@ impl Client {
             position: 0,
             seeking_branch: false,
             retries: 0,
-            rows_of_try: Vec::new(),
+            rows_of_try: SmallVec::new(),
             scheduled: 0,
             command_began: 0,
             sleeping: false,

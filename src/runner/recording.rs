@@ -153,7 +153,9 @@ impl Recording {
     /// The scripts that have succeeded, in this phase or in one of `earlier`. If none has, all.
     pub fn working_scripts(&self, earlier: &[Measurements]) -> Vec<usize> {
         let has_succeeded = |&script: &usize| {
-            let mut counts = earlier.iter().map(|phase| &phase.scripts[script].transactions);
+            let mut counts = earlier
+                .iter()
+                .map(|phase| &phase.scripts[script].transactions);
             self.scripts[script].counts.succeeded > 0 || counts.any(|counts| counts.succeeded > 0)
         };
         let all = 0..self.scripts.len();

@@ -13,6 +13,7 @@ use crate::sys;
 
 pub struct Tasks<T> {
     running: Vec<Option<Task<T>>>,
+    count: usize,
     /// Keeps the futures' timers and child processes, on a thread of its own.
     pub runtime: Handle,
     bell: Arc<Bell>,
@@ -37,6 +38,7 @@ impl<T> Tasks<T> {
         let woken = Mutex::default();
         Ok(Tasks {
             running: Vec::new(),
+            count: 0,
             runtime: sys::background_runtime()?,
             bell: Arc::new(Bell { poll, woken }),
         })
@@ -58,6 +60,7 @@ impl<T> Tasks<T> {
             self.running.resize_with(slot + 1, || None);
         }
         let waker = self.waker(Some(slot));
+        self.count += usize::from(self.running[slot].is_none());
         self.running[slot] = Some(Task {
             future,
             waker,
@@ -67,12 +70,17 @@ impl<T> Tasks<T> {
     }
 
     pub fn abandon(&mut self, slot: usize) {
-        self.running.get_mut(slot).map(Option::take);
+        let task = self.running.get_mut(slot).and_then(Option::take);
+        self.count -= usize::from(task.is_some());
     }
 
     /// Passes an event of the slot's socket on to its future, and tells whether that watches it.
     #[inline]
     pub fn pass_event(&self, slot: usize) -> bool {
+        // With many clients, looking would be a cache miss for every reply.
+        if self.count == 0 {
+            return false;
+        }
         let task = self.running.get(slot).and_then(Option::as_ref);
         let watch = task.and_then(|task| task.watch.as_ref());
         watch
@@ -82,7 +90,7 @@ impl<T> Tasks<T> {
 
     pub fn poll(&mut self, slot: usize) -> Option<T> {
         let task = self.running.get_mut(slot)?.as_mut()?;
-        let _entered = self.runtime.enter();
+        let entered = self.runtime.enter();
         let Poll::Ready(output) = task
             .future
             .as_mut()
@@ -90,7 +98,8 @@ impl<T> Tasks<T> {
         else {
             return None;
         };
-        self.running[slot] = None;
+        drop(entered);
+        self.abandon(slot);
         Some(output)
     }
 

@@ -34,6 +34,23 @@ pub const GSSAPI_LIBRARY: &str = if cfg!(target_os = "macos") {
     "libgssapi_krb5.so.2"
 };
 
+/// Asks the processor to bring `value` into its cache, where it has an instruction for that.
+#[inline]
+pub fn prefetch<T>(value: &T) {
+    const CACHE_LINE: usize = 64;
+    let start = std::ptr::from_ref(value).cast::<i8>();
+    for _line in (0..size_of::<T>())
+        .step_by(CACHE_LINE)
+        .map(|offset| start.wrapping_add(offset))
+    {
+        // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has it.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_line, std::arch::x86_64::_MM_HINT_T0);
+        }
+    }
+}
+
 /// A runtime for the calling thread alone, with sockets and timers.
 pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()

@@ -12,6 +12,7 @@ use crate::client::Step;
 use crate::runner::system::{Interest, System, Transport};
 use crate::scenario::Lifecycle;
 use crate::stats::Micros;
+use crate::sys;
 
 /// On some AMD processors, the kernel copies several times slower to an unaligned address.
 const READ_ALIGNMENT: usize = 64;
@@ -143,6 +144,8 @@ impl<S: System> Worker<'_, S> {
     #[inline]
     fn read(&mut self, index: usize) {
         let slot = &mut self.slots[index];
+        // Among thousands, a client is not in the cache. It can arrive during the system call.
+        sys::prefetch(slot);
         slot.read_queued = false;
         let (Some(connection), Stage::Exchanging) = (&mut slot.connection, slot.stage) else {
             return;
