@@ -185,8 +185,9 @@ impl Client {
     /// For a transaction that is being counted, so that its rows fall into the same phase as it does.
     #[inline]
     pub fn tally_rows(&mut self, cx: &mut Context) {
+        let tallies = &mut cx.commands[self.command_index(0, cx.workload)..];
         for &(position, rows) in &self.rows_of_try {
-            let tally = &mut cx.commands[self.command_index(position, cx.workload)];
+            let tally = &mut tallies[position as usize];
             tally.rows = tally.rows.wrapping_add(rows);
             tally.results_with_rows += u64::from(rows > 0);
         }

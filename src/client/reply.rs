@@ -222,6 +222,9 @@ impl Client {
 /// The number that ends a command tag such as `SELECT 12` or `INSERT 0 1`.
 #[inline]
 fn row_count(tag: &[u8]) -> Option<u64> {
+    if let [.., b' ', digit @ b'0'..=b'9', 0] = tag {
+        return Some((digit - b'0').into());
+    }
     let tag = tag.strip_suffix(b"\0")?;
     let start = tag.iter().rposition(|byte| !byte.is_ascii_digit())? + 1;
     let append =
