@@ -11,8 +11,7 @@ pub mod resources;
 pub mod signals;
 pub mod socket;
 
-use std::sync::{Mutex, PoisonError};
-
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
@@ -58,10 +57,10 @@ pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
         .build()
 }
 
-/// A runtime on a thread of its own, for the timers and pipes of futures that others poll.
+/// A runtime on a thread of its own, for signals, and for the timers of futures that others poll.
 pub fn background_runtime() -> std::io::Result<Handle> {
     static STARTED: Mutex<Option<Handle>> = Mutex::new(None);
-    let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut started = STARTED.lock();
     if let Some(handle) = &*started {
         return Ok(handle.clone());
     }

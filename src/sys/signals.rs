@@ -27,7 +27,7 @@ pub fn catch() -> io::Result<()> {
     if !is_ignored(libc::SIGHUP) {
         caught.push(libc::SIGHUP);
     }
-    let runtime = super::runtime()?;
+    let runtime = super::background_runtime()?;
     for number in caught {
         // SAFETY: the handler only touches atomics, reads the clock and calls `_exit`.
         unsafe { signal_hook_registry::register(number, move || note(number)) }?;
@@ -38,7 +38,6 @@ pub fn catch() -> io::Result<()> {
             CANCELLATION.cancel();
         });
     }
-    std::thread::Builder::new().spawn(move || runtime.block_on(CANCELLATION.cancelled()))?;
     // A file that reaches its size limit is then a failed write, not the end of the process.
     // SAFETY: the handler does nothing.
     unsafe { signal_hook_registry::register(libc::SIGXFSZ, || ()) }.map(drop)
