@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::cleanup::{Watched, drop_privileges, hand_over, scratch_dir};
 use super::daemon::{Daemon, free_port, read_log};
-use super::{Certificate, Endpoint, Installation, Target, Version, program};
+use super::{Certificate, Endpoint, Installation, Target, Version, program, wait_until};
 
 const LIGHT_SETTINGS: &str = "
 fsync = off
@@ -29,6 +29,8 @@ const SUPERUSER_RULE: &str = "local all postgres trust\n";
 pub struct ServerBuilder {
     installation: &'static Installation,
     stock: bool,
+    /// The server that this one is to be a streaming replica of.
+    primary: Option<Endpoint>,
     settings: String,
     files: Vec<(String, Vec<u8>)>,
     variables: Vec<(String, PathBuf)>,
@@ -73,7 +75,17 @@ impl ServerBuilder {
     pub fn start(self) -> Server {
         let dir = scratch_dir();
         hand_over(dir.path());
-        if self.stock {
+        if let Some(primary) = &self.primary {
+            let mut backup = Command::new(self.installation.bindir().join("pg_basebackup"));
+            backup
+                .args(["--write-recovery-conf", "--checkpoint=fast", "--no-sync"])
+                .args(["--dbname", &primary.conninfo(), "--pgdata"])
+                .arg(dir.path().join("data"))
+                .env_clear()
+                .current_dir(dir.path());
+            let output = drop_privileges(&mut backup).output().unwrap();
+            assert!(output.status.success(), "{backup:?}: {output:?}");
+        } else if self.stock {
             self.installation.initdb(dir.path(), None);
         } else {
             let mut copy = Command::new("cp");
@@ -103,7 +115,12 @@ impl ServerBuilder {
         let conf = File::options()
             .append(true)
             .open(server.data_dir().join("postgresql.conf"));
-        let light = if self.stock { "" } else { LIGHT_SETTINGS };
+        // A replica has its primary's settings, and cannot start with fewer connections.
+        let light = if self.stock || self.primary.is_some() {
+            ""
+        } else {
+            LIGHT_SETTINGS
+        };
         write!(conf.unwrap(), "{light}{sockets}{}", self.settings).unwrap();
         server.start();
         server
@@ -135,10 +152,38 @@ impl Server {
         ServerBuilder {
             installation,
             stock: false,
+            primary: None,
             settings: String::new(),
             files: Vec::new(),
             variables: Vec::new(),
         }
+    }
+
+    /// A streaming replica of this server, which must be of release 13 or later.
+    pub fn replica(&self) -> ServerBuilder {
+        ServerBuilder {
+            primary: Some(self.endpoint()),
+            ..Self::builder_from(self.installation)
+        }
+    }
+
+    /// Waits until this replica has replayed all that `primary` has written so far.
+    pub fn catch_up_with(&self, primary: &Server) {
+        let written = primary.query("SELECT pg_current_wal_lsn()");
+        let replayed = format!("SELECT pg_last_wal_replay_lsn() >= '{written}'");
+        wait_until("the replica has caught up", || self.query(&replayed) == "t");
+    }
+
+    /// Makes this replica receive nothing more.
+    pub fn cut_replication(&self) {
+        self.query("ALTER SYSTEM SET primary_conninfo = ''; SELECT pg_reload_conf()");
+        let receivers = "SELECT count(*) FROM pg_stat_wal_receiver";
+        wait_until("replication has stopped", || self.count(receivers) == 0);
+    }
+
+    /// Makes this replica a primary, and waits until it is one.
+    pub fn promote(&self) {
+        assert_eq!(self.query("SELECT pg_promote()"), "t");
     }
 
     pub fn port(&self) -> u16 {
