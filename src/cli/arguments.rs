@@ -53,6 +53,9 @@ pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result
 
 /// A higher layer moves a target, replaces a variation, or puts one value in place of several.
 fn layered(mut lower: Options, mut higher: Options) -> Options {
+    // Either kind of length takes the place of the other.
+    lower.time.take_if(|_| higher.transactions.is_some());
+    lower.transactions.take_if(|_| higher.time.is_some());
     lower.variations.retain(|varied| !higher.fixes(&varied.key));
     replace_by_name(&mut lower.targets, &mut higher.targets, |it| &it.name);
     replace_by_name(&mut lower.variations, &mut higher.variations, |it| &it.key);

@@ -36,7 +36,7 @@ const SECTIONS: &[Section] = sections! {
     "Common options" { debug, dbname, host, port, username, }
     "Additions for results" { percentiles, json, html, threshold, observe, }
     "Additions for running" {
-        warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
+        plan, warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
     }
     "Additions for servers and tables" { temp_server, set, no_freeze, no_fillfactor, batch_size, }
     "Additions for several machines" { shard, start_at, shard_timeout, shard_run, }

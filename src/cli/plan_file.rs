@@ -122,6 +122,8 @@ impl Reader<'_> {
         self.add_tables(&mut options, tables)?;
         // A command line may replace the scripts, but no result may be written over them.
         options.files_read = options.scripts.iter().flat_map(Scripts::files).collect();
+        // One plan serves to load the tables and to run.
+        options.modes.clear();
         Ok(options)
     }
 
@@ -187,15 +189,17 @@ impl Reader<'_> {
     /// The value of each use of the option. A flag has none.
     fn uses(&mut self, option: &Opt, item: Item) -> Result<Vec<Option<String>>, Failure> {
         let words = match (option.takes, item.get_ref().as_str()) {
-            (Takes::Nothing, Some("true")) => return Ok(vec![None]),
-            (Takes::Nothing, Some("false")) => Vec::new(),
+            (Takes::Nothing | Takes::OptionalValue(_), Some("true")) => return Ok(vec![None]),
+            (Takes::Nothing | Takes::OptionalValue(_), Some("false")) => Vec::new(),
             (Takes::Nothing, _) => {
                 return Err(Failure::new(format!(
                     "{} must be true or false",
                     option.key
                 )));
             }
-            _ if option.key == Opt::client.key => vec![self.typed::<List>(item)?.items().join(",")],
+            _ if [Opt::client.key, Opt::percentiles.key].contains(&option.key) => {
+                vec![self.typed::<List>(item)?.items().join(",")]
+            }
             _ if option.is_repeatable => self.typed::<List>(item)?.items(),
             _ => vec![self.typed(item)?],
         };

@@ -24,11 +24,11 @@ pub fn output_file(value: &Value) -> Result<OutputFile, Failure> {
     Ok(OutputFile::named(value.os()))
 }
 
-/// In seconds, which pgbench takes only whole.
+/// In seconds, which pgbench's command line takes only whole.
 pub fn run_length(value: &Value) -> Result<f64, Failure> {
     match value.syntax {
-        Syntax::Pgbench => value.positive::<u32>().map(f64::from),
-        Syntax::Storm => value.positive_duration(),
+        Syntax::Pgbench if value.plan_directory.is_none() => value.positive::<u32>().map(f64::from),
+        Syntax::Pgbench | Syntax::Storm => value.positive_duration(),
         Syntax::Study => match value.duration()? {
             ..0.001 => Err(value.invalid("a run must last at least 1ms")),
             seconds => Ok(seconds),

@@ -251,7 +251,7 @@ options! {
 
     // Comparisons and sweeps.
     in Any {
-        /// read targets and options from a TOML file; the command line overrides it
+        /// read options from a TOML file; the command line overrides it
         plan("FILE") => |o, v| { o.files_read.push(v.os().into()); Ok(()) };
         /// a target whose server rbench creates, loads and removes; the first target is the
         /// baseline
