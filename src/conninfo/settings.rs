@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 
 use super::options::{Options, Preference};
 use super::password_file::PasswordFile;
-use super::sources::gather;
+use super::sources::{gather, gather_changed};
 use super::value::is_space;
 use super::{Environment, GssSettings, Host, RequireAuth, Secret, Target, TlsSettings};
 use crate::wire::scram;
@@ -103,7 +103,25 @@ impl Settings {
         environment: &Environment,
         program_name: &str,
     ) -> Result<Settings, String> {
-        let options = &gather(target, environment)?;
+        Settings::read(&gather(target, environment)?, environment, program_name)
+    }
+
+    /// Likewise, with what the connection string `changes` gives in place of the target's.
+    pub fn resolve_changed(
+        target: &Target,
+        changes: &str,
+        environment: &Environment,
+        program_name: &str,
+    ) -> Result<Settings, String> {
+        let options = gather_changed(target, changes.as_bytes(), environment)?;
+        Settings::read(&options, environment, program_name)
+    }
+
+    fn read(
+        options: &Options,
+        environment: &Environment,
+        program_name: &str,
+    ) -> Result<Settings, String> {
         let hosts = Host::list(options)?;
         let user = options.get("user").map_or_else(|| environment.user(), Ok)?;
         let database = options.get("dbname").unwrap_or(user);

@@ -17,14 +17,7 @@ pub fn gather(target: &Target, environment: &Environment) -> Result<Options, Str
             None => environment.user()?,
         },
     };
-    let mut options = Options::default();
-    if uri::is_uri(dbname) {
-        options = uri::parse(dbname)?;
-    } else if dbname.contains(&b'=') {
-        options = keyword_string::parse(dbname)?;
-    } else if !dbname.is_empty() {
-        options.fill("dbname", dbname);
-    }
+    let mut options = parse(dbname)?;
     let flags = [
         ("host", target.host.as_ref().map(String::as_bytes)),
         ("port", target.port.as_ref().map(String::as_bytes)),
@@ -46,6 +39,52 @@ pub fn gather(target: &Target, environment: &Environment) -> Result<Options, Str
     }
     if let Some([b'1', ..]) = environment.get("PGREQUIRESSL") {
         options.fill("sslmode", b"require");
+    }
+    Ok(options)
+}
+
+/// `changes` is a connection string, and what it leaves out is as for `target`. What holds only for
+/// the target's own hosts, or for its user, is not handed on to others.
+pub fn gather_changed(
+    target: &Target,
+    changes: &[u8],
+    environment: &Environment,
+) -> Result<Options, String> {
+    let mut options = parse(changes)?;
+    if let Some(service) = options.raw("service").map(<[u8]>::to_vec) {
+        service_file::apply(&service, environment, &mut options)?;
+    }
+    let base = gather(target, environment)?;
+    let gives = |keyword| options.get(keyword).is_some();
+    let has_host = gives("host") || gives("hostaddr");
+    let is_elsewhere = has_host || gives("port");
+    let has_other_user = gives("user") && options.get("user") != base.get("user");
+    for &(keyword, _) in KEYWORDS {
+        let value = base.raw(keyword).filter(|value| match keyword {
+            "host" | "hostaddr" => !has_host,
+            "port" => !(has_host && value.contains(&b',')),
+            "target_session_attrs" => !is_elsewhere,
+            "scram_client_key" | "scram_server_key" => !has_other_user,
+            _ => true,
+        });
+        let value = match keyword {
+            "password" if has_other_user => environment.get("PGPASSWORD"),
+            _ => value,
+        };
+        value.inspect(|value| options.fill(keyword, value));
+    }
+    Ok(options)
+}
+
+/// A URI, keywords with their values, or the name of a database.
+fn parse(text: &[u8]) -> Result<Options, String> {
+    let mut options = Options::default();
+    if uri::is_uri(text) {
+        options = uri::parse(text)?;
+    } else if text.contains(&b'=') {
+        options = keyword_string::parse(text)?;
+    } else if !text.is_empty() {
+        options.fill("dbname", text);
     }
     Ok(options)
 }

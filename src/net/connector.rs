@@ -1,6 +1,7 @@
 //! Connecting to a target: through its hosts, their addresses, and the kinds of encryption.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rand::seq::SliceRandom;
 use tokio::time::timeout;
@@ -16,7 +17,7 @@ use super::error::{ConnectError, FailureKind, Fault, Next};
 use super::phases::ConnectPhase;
 use super::{login, prompt};
 use crate::conninfo::{Environment, Location, SessionKind, Settings, Target};
-use crate::event::Caller;
+use crate::event::{Caller, Failure};
 use crate::wire::startup;
 
 pub struct Connector {
@@ -24,6 +25,8 @@ pub struct Connector {
     /// One for each host.
     resolvers: Vec<Resolver>,
     caller: Caller,
+    /// What it was made from.
+    origin: (Target, Environment, ConnectOptions),
 }
 
 impl Connector {
@@ -39,12 +42,46 @@ impl Connector {
         for warning in &settings.warnings {
             caller.line(warning.as_str());
         }
+        let origin = (target.clone(), environment.clone(), options.clone());
+        Ok(Connector::of(settings, options, origin, caller))
+    }
+
+    /// A connector to a related server, such as a replica: `changes` is a connection string, and
+    /// what it leaves out is as it was given to [`Connector::new`].
+    pub fn varied(
+        &self,
+        changes: Option<&str>,
+        timeout: Option<Duration>,
+    ) -> Result<Arc<Connector>, Failure> {
+        let ((target, environment, options), caller) = (&self.origin, &self.caller);
+        let (changes, program) = (changes.unwrap_or_default(), caller.program_name());
+        let settings = Settings::resolve_changed(target, changes, environment, program)
+            .map_err(|reason| ConnectError::new(reason).to_failure())?;
+        let options = ConnectOptions {
+            default_timeout: timeout.or(options.default_timeout),
+            ..options.clone()
+        };
+        Ok(Connector::of(
+            settings,
+            options,
+            self.origin.clone(),
+            caller,
+        ))
+    }
+
+    fn of(
+        settings: Settings,
+        options: ConnectOptions,
+        origin: (Target, Environment, ConnectOptions),
+        caller: &Caller,
+    ) -> Arc<Connector> {
         let hosts = settings.hosts.iter().enumerate();
-        Ok(Arc::new(Connector {
+        Arc::new(Connector {
             resolvers: hosts.map(|(i, host)| Resolver::new(i, host)).collect(),
             config: Arc::new(Config::new(settings, options)),
             caller: caller.clone(),
-        }))
+            origin,
+        })
     }
 
     pub fn caller(&self) -> &Caller {
