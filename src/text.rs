@@ -1,6 +1,8 @@
 //! Text files as editors save them.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 
 use bstr::ByteSlice;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -19,10 +21,7 @@ pub struct DecodeError {
 /// LF. Other bytes pass, so a file may be in any ASCII-compatible encoding.
 pub fn decode(bytes: &[u8]) -> Result<Vec<u8>, DecodeError> {
     let mut text = Vec::with_capacity(bytes.len());
-    DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(bytes)
+    decoded(bytes)
         .read_to_end(&mut text)
         .expect("bytes in memory can be read");
     if let Some(offset) = text.find_byte(0) {
@@ -35,6 +34,24 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<u8>, DecodeError> {
         true => text.replace(line_end, "\n"),
         false => text,
     })
+}
+
+/// As [`decode`] for a stream, whose line endings stay as they are.
+pub fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
+}
+
+/// A file of any size, which may be gzipped, as [`decoded`] text.
+pub fn open(path: &Path) -> io::Result<impl BufRead + use<>> {
+    let mut file = BufReader::new(File::open(path)?);
+    let bytes: Box<dyn Read> = match file.fill_buf()? {
+        [0x1F, 0x8B, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        _ => Box::new(file),
+    };
+    Ok(BufReader::with_capacity(1 << 16, decoded(bytes)))
 }
 
 /// The line, from 1, that holds an offset. Takes time in proportion to the offset.

@@ -38,7 +38,11 @@ const SECTIONS: &[Section] = sections! {
     "Additions for running" {
         plan, warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
     }
-    "Additions for servers and tables" { temp_server, set, no_freeze, no_fillfactor, batch_size, }
+    "Additions for servers and tables" {
+        temp_server, set,
+        setup: "SQL or a dump to load into the temporary server; repeatable",
+        no_freeze, no_fillfactor, batch_size,
+    }
     "Additions for several machines" { shard, start_at, shard_timeout, shard_run, }
 };
 

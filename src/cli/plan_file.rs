@@ -227,7 +227,7 @@ impl Reader<'_> {
             options.add_target(NamedTarget::new(target.name.clone(), location)?)?;
             add_settings(options, Some(&target.name), target.set);
             for name in (target.setup).map_or(Vec::new(), |files| self.enter(files).items()) {
-                let file = SqlFile::read(self.directory, &name)?;
+                let file = SqlFile::read_setup(self.directory, &name)?;
                 options.setup.push((Some(target.name.clone()), file));
             }
         }

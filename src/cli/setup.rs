@@ -8,6 +8,7 @@ use super::options::Options;
 use super::options::scripts::builtin_named;
 use crate::conninfo::Target;
 use crate::event::Failure;
+use crate::experiment::study::Destination;
 use crate::experiment::{Benchmark, Server, Sharding, TemporaryServer, Vacuum, load_tables};
 use crate::init;
 use crate::net::ConnectOptions;
@@ -16,6 +17,7 @@ use crate::scenario::{Load, LogOptions, Scripts, refuse};
 use crate::sys::{clock, resources, signals};
 
 const DEFAULT_SCRIPT: &str = "tpcb-like";
+const SETUP_ANSWER_LIMIT: Duration = Duration::from_secs(60);
 const DEFAULT_SHARD_TIMEOUT_S: f64 = 300.0;
 
 impl Options {
@@ -147,6 +149,10 @@ impl Options {
             self.temp_server.is_some() && elsewhere,
             "--temp-server cannot be used with a host, port, user or database name",
         )])?;
+        refuse([(
+            self.temp_server.is_none() && !self.setup.is_empty(),
+            "--setup is allowed only with --temp-server, or in a comparison or a sweep",
+        )])?;
         if self.temp_server.is_none() && !self.set.is_empty() {
             return Err(Failure::new("--set is allowed only with --temp-server")
                 .hint("For a running server, put session settings in PGOPTIONS."));
@@ -177,7 +183,7 @@ impl Options {
         self.scripts.iter().chain(&self.bystander_scripts).collect()
     }
 
-    /// Loads the tables that the scripts need into a temporary server.
+    /// Loads the tables that the scripts need into a temporary server, and then `--setup`.
     pub fn fill_temporary(&self, server: &Server) -> Result<(), Failure> {
         let mut tables = self.tables();
         // Several connections pay only for partitions; for one table they would give up FREEZE.
@@ -186,7 +192,19 @@ impl Options {
         }
         // There is nothing to drop on a new server, which would only say so four times.
         tables.steps.get_or_insert("tgvp".to_owned());
-        load_tables(&server.connector, &tables, &self.all_scripts())
+        load_tables(&server.connector, &tables, &self.all_scripts())?;
+        let files = self.setup.iter().map(|(_, file)| file.contents.clone());
+        let destination = Destination {
+            connector: &server.connector,
+            bindirs: server.bindir.iter().cloned().collect(),
+            is_temporary: true,
+            is_fresh: true,
+            answer_limit: SETUP_ANSWER_LIMIT,
+        };
+        let caller = server.connector.caller();
+        destination.set_up(&files.collect::<Vec<_>>(), |what| {
+            caller.line(format!("{what}..."))
+        })
     }
 
     /// Each with the option that names it.
@@ -216,8 +234,8 @@ impl Options {
             .chain(self.files_read.clone())
             .collect();
         read.extend(self.all_scripts().into_iter().flat_map(Scripts::files));
-        let sql_files = self.setup.iter().map(|(_, file)| file).chain(&self.reset);
-        read.extend(sql_files.map(|file| file.path.clone()));
+        read.extend(self.setup.iter().map(|(_, file)| file.path.clone()));
+        read.extend(self.reset.iter().map(|file| file.path.clone()));
         output_file::keep_apart(&written, &read)
     }
 }

@@ -47,6 +47,7 @@ const SECTIONS: &[Section] = sections! {
     }
     "The server" {
         dbname, host, port, username, no_scram_cache, temp_server, set,
+        setup: "SQL or a dump to load into the temporary server; repeatable",
         scale: "the temporary server's scale, and :scale in script files",
         unlogged_tables,
         no_vacuum: "",
@@ -74,7 +75,7 @@ fn run(mut options: Options) -> Result<u8, Failure> {
     // The storm is meant to meet max_connections, so only the bystanders get room made for them.
     let server = options.server(storm.bystanders.clients, "setup")?;
     let needs_tables = options.scripts.is_some() || options.bystander_scripts.is_some();
-    if options.temp_server.is_some() && needs_tables {
+    if options.temp_server.is_some() && (needs_tables || !options.setup.is_empty()) {
         options.fill_temporary(&server)?;
     }
     let run = StormRun { benchmark, storm };

@@ -50,7 +50,11 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
         }),
         tolerance_percent: options.tolerance.unwrap_or(DEFAULT_TOLERANCE_PERCENT),
         metric: options.metric,
-        reset: options.reset.iter().map(|file| file.sql.clone()).collect(),
+        reset: options
+            .reset
+            .iter()
+            .map(|file| file.contents.clone())
+            .collect(),
         // A study runs unattended, and makes its connections anew for each stage.
         connect: ConnectOptions {
             no_prompt: true,
@@ -64,7 +68,7 @@ fn targets(options: &Options) -> Result<Vec<TargetSpec>, Failure> {
         name: name.to_owned(),
         place,
         settings: in_scope(&options.set, name).cloned().collect(),
-        setup: (in_scope(&options.setup, name).map(|file| file.sql.clone())).collect(),
+        setup: (in_scope(&options.setup, name).map(|file| file.contents.clone())).collect(),
     };
     let place = |location: &Location| match location {
         Location::Build(bindir) => Place::Build(bindir.clone()),

@@ -24,6 +24,7 @@ use crate::conninfo::{Environment, Target};
 use crate::event::{Caller, Failure};
 use crate::net::{ConnectOptions, Connector, FailureKind};
 use account::Account;
+pub use brief::output as brief_output;
 pub use installation::Installation;
 use mirror::Programs;
 use settings::PORT;

@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 
 use super::options::{Options, Preference};
 use super::password_file::PasswordFile;
-use super::sources::{gather, gather_changed};
+use super::sources::{as_variables, gather, gather_changed};
 use super::value::is_space;
 use super::{Environment, GssSettings, Host, RequireAuth, Secret, Target, TlsSettings};
 use crate::wire::scram;
@@ -92,6 +92,8 @@ pub struct Settings {
     pub shuffle_hosts: bool,
     pub min_protocol: Version,
     pub max_protocol: Version,
+    /// The variables that lead a program built on libpq to the same database.
+    pub variables: Vec<(&'static str, Secret)>,
     /// Lines for stderr.
     pub warnings: Vec<String>,
 }
@@ -160,6 +162,7 @@ impl Settings {
             shuffle_hosts: shuffle_hosts.unwrap_or(false),
             min_protocol,
             max_protocol,
+            variables: as_variables(options),
             warnings: Vec::new(),
         };
         settings.add_parameters(options, environment, program_name);

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::keywords::KEYWORDS;
 use super::options::Options;
-use super::{Environment, Target, keyword_string, service_file, uri};
+use super::{Environment, Secret, Target, keyword_string, service_file, uri};
 
 /// From the strongest source to the weakest: connection string, `-h -p -U`, service, variables.
 pub fn gather(target: &Target, environment: &Environment) -> Result<Options, String> {
@@ -87,4 +87,13 @@ fn parse(text: &[u8]) -> Result<Options, String> {
         options.fill("dbname", text);
     }
     Ok(options)
+}
+
+/// All that libpq has a variable for, except the service, whose values are among them already.
+pub fn as_variables(options: &Options) -> Vec<(&'static str, Secret)> {
+    let keywords = KEYWORDS.iter().filter(|it| !it.0.starts_with("service"));
+    let set = |&(keyword, variable): &(_, Option<_>)| {
+        Some((variable?, Secret::new(options.get(keyword)?)?))
+    };
+    keywords.filter_map(set).collect()
 }

@@ -17,6 +17,8 @@ pub struct TemporaryServer {
 
 pub struct Server {
     pub connector: Arc<Connector>,
+    /// Where a temporary server's programs are.
+    pub bindir: Option<PathBuf>,
     /// Removed when this is dropped.
     _cluster: Option<Cluster>,
 }
@@ -31,6 +33,7 @@ impl Server {
         let connector = connector.map_err(|error| error.to_failure())?;
         Ok(Server {
             connector,
+            bindir: None,
             _cluster: None,
         })
     }
@@ -51,6 +54,7 @@ impl Server {
         cluster.start(&wanted.settings, connections)?;
         Ok(Server {
             connector: cluster.connector(options)?,
+            bindir: Some(installation.bindir().to_owned()),
             _cluster: Some(cluster),
         })
     }

@@ -88,6 +88,21 @@ impl Connector {
         &self.caller
     }
 
+    /// The environment that leads psql to the same database. Of two with one name, the later counts.
+    pub fn libpq_variables(&self) -> impl Iterator<Item = (&'static str, &[u8])> {
+        let settings = &self.config.settings;
+        let given = settings.variables.iter();
+        let started = settings.parameters.iter().filter_map(|(name, value)| {
+            let variable = match *name {
+                "database" => "PGDATABASE",
+                "options" => "PGOPTIONS",
+                _ => return None,
+            };
+            Some((variable, value.as_slice()))
+        });
+        (given.map(|(name, value)| (*name, value.expose()))).chain(started)
+    }
+
     /// `user@host:port/database`.
     pub fn describe(&self) -> String {
         let Config {

@@ -14,7 +14,7 @@ use super::shard::{self, ShardChoice};
 use super::targets::{self, NamedTarget, Scoped, SqlFile};
 use super::value::Value;
 use crate::event::Failure;
-use crate::experiment::study::Clients;
+use crate::experiment::study::{Clients, SetupFile};
 use crate::init::PartitionMethod;
 use crate::output_file::OutputFile;
 use crate::record::Threshold;
@@ -258,8 +258,8 @@ options! {
         build("NAME=BINDIR") => |o, v| Ok(o.add_target(NamedTarget::build(v)?)?);
         /// a target that is running
         server("NAME=CONNINFO") => |o, v| Ok(o.add_target(NamedTarget::server(v)?)?);
-        /// SQL to run on all targets, or on one, once the tables are loaded
-        setup("[NAME:]FILE"): Vec<Scoped<SqlFile>> = SqlFile::scoped;
+        /// SQL or a dump to load on all targets, or on one, after the standard tables
+        setup("[NAME:]FILE"): Vec<Scoped<SqlFile<SetupFile>>> = SqlFile::scoped;
         /// SQL to run on a target between its runs
         reset("FILE"): Vec<SqlFile> = |v| SqlFile::read(v.directory(), &v.text());
         /// measure with each value of workload, protocol, scale, tables (logged, unlogged), rate

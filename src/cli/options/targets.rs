@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::value::{Syntax, Value, path_from};
 use crate::cli::input::{read_text, unreadable};
 use crate::conninfo;
-use crate::event::Failure;
-use crate::experiment::study::Sql;
+use crate::event::{Failure, cause};
+use crate::experiment::study::{SetupFile, Sql};
 
 pub struct NamedTarget {
     pub name: String,
@@ -77,26 +77,48 @@ pub fn setting_name(name: &str) -> String {
     name.trim().to_ascii_lowercase().replace('-', "_")
 }
 
-pub struct SqlFile {
+/// What an option's file holds, and where it is.
+pub struct SqlFile<T = Sql> {
     pub path: PathBuf,
-    pub sql: Sql,
+    pub contents: T,
 }
 
 impl SqlFile {
     pub fn read(directory: &Path, name: &str) -> Result<Self, Failure> {
         let path = path_from(directory, name);
         let text = String::from_utf8(read_text(path.as_ref())?);
-        let sql = Sql {
+        let contents = Sql {
             text: text.map_err(|_| unreadable(path.as_ref(), "it is not in UTF-8"))?,
             file: name.to_owned(),
         };
-        Ok(SqlFile { path, sql })
+        Ok(SqlFile { path, contents })
+    }
+}
+
+impl SqlFile<SetupFile> {
+    pub fn read_setup(directory: &Path, name: &str) -> Result<Self, Failure> {
+        let path = path_from(directory, name);
+        let dump = match name {
+            "-" => Ok(None),
+            _ => SetupFile::of_dump(name, &path),
+        };
+        let contents = match dump.map_err(|error| unreadable(path.as_ref(), cause(&error)))? {
+            Some(dump) => dump,
+            None => SetupFile {
+                sql: SqlFile::read(directory, name)?.contents,
+                dump: None,
+            },
+        };
+        Ok(SqlFile { path, contents })
     }
 
-    /// `[NAME:]FILE`.
+    /// `FILE`, which a study may give to one target as `NAME:FILE`.
     pub fn scoped(value: &Value) -> Result<Scoped<Self>, Failure> {
         let text = value.text();
-        let (target, name) = scoped(&text);
-        Ok((target, SqlFile::read(value.directory(), name)?))
+        let (target, name) = match value.syntax {
+            Syntax::Study => scoped(&text),
+            _ => (None, &*text),
+        };
+        Ok((target, SqlFile::read_setup(value.directory(), name)?))
     }
 }

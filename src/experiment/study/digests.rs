@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
-use super::spec::{CellSpec, Settings, Spec, Sql};
+use super::setup::Sql;
+use super::spec::{CellSpec, Settings, Spec};
 use super::target::TargetServer;
 use crate::experiment::shown_value;
 use crate::init;
@@ -43,7 +44,12 @@ pub fn of_parts(
             "settings",
             of_each(&spec.targets, |t| digest(&shown(&t.settings))),
         ),
-        ("setup", of_each(&spec.targets, |t| files(&t.setup))),
+        (
+            "setup",
+            of_each(&spec.targets, |t| {
+                files(t.setup.iter().map(|file| &file.sql))
+            }),
+        ),
         ("cells", of_each(cells, factors)),
         ("options", of_each(cells, options)),
         ("tables", of_each(cells, tables)),
@@ -59,8 +65,8 @@ fn shown(settings: &Settings) -> Settings {
     settings.iter().map(hide).collect()
 }
 
-fn files(files: &[Sql]) -> String {
-    digest(&files.iter().map(|sql| &sql.text).collect::<Vec<_>>())
+fn files<'a>(files: impl IntoIterator<Item = &'a Sql>) -> String {
+    digest(&files.into_iter().map(|sql| &sql.text).collect::<Vec<_>>())
 }
 
 fn scripts(cell: &CellSpec) -> String {

@@ -11,6 +11,7 @@ mod preflight;
 mod rounds;
 mod save_file;
 mod settings;
+mod setup;
 mod spec;
 mod target;
 mod turn;
@@ -18,4 +19,5 @@ mod workload_tables;
 
 pub use check::MOST_CELLS;
 pub use driver::run;
-pub use spec::{Axis, Change, Clients, Place, Spec, Sql, TargetSpec};
+pub use setup::{Destination, SetupFile, Sql};
+pub use spec::{Axis, Change, Clients, Place, Spec, TargetSpec};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::setup::{SetupFile, Sql};
 use crate::conninfo::Target;
 use crate::experiment::{Benchmark, Vacuum, shown_value};
 use crate::init;
@@ -45,19 +46,13 @@ pub struct TargetSpec {
     pub place: Place,
     pub settings: Settings,
     /// Run after the tables are loaded.
-    pub setup: Vec<Sql>,
+    pub setup: Vec<SetupFile>,
 }
 
 #[derive(Clone)]
 pub enum Place {
     Build(PathBuf),
     Server(Target),
-}
-
-#[derive(Clone)]
-pub struct Sql {
-    pub file: String,
-    pub text: String,
 }
 
 /// One value of `-c`.

@@ -8,6 +8,7 @@ use super::facts::{self, Facts, TableSizes};
 use super::housekeeping::Housekeeping;
 use super::preflight::{self, Fault};
 use super::settings;
+use super::setup::Destination;
 use super::spec::{Place, Settings, Spec, Stage, TargetSpec};
 use super::workload_tables::WorkloadTables;
 use crate::cluster::{Cluster, Installation};
@@ -56,7 +57,11 @@ impl<'a> TargetServer<'a> {
     ) -> Result<Self, Failure> {
         let mut description = Target {
             name: target.name.clone(),
-            setup: target.setup.iter().map(|sql| sql.file.clone()).collect(),
+            setup: target
+                .setup
+                .iter()
+                .map(|file| file.sql.file.clone())
+                .collect(),
             ..Target::default()
         };
         let installation = match preflight::check(spec, target, &mut description, caller) {
@@ -156,7 +161,8 @@ impl<'a> TargetServer<'a> {
     ) -> Result<(), Failure> {
         let workloads = self.spec.workloads().into_iter();
         let scripts = workloads.flat_map(|scripts| scripts.weighted_texts().map(|(text, _)| text));
-        let files = self.target.setup.iter().chain(&self.spec.reset);
+        let files = self.target.setup.iter().map(|file| &file.sql);
+        let files = files.chain(&self.spec.reset);
         let texts: Vec<&String> = scripts.chain(files.map(|sql| &sql.text)).collect();
         for name in settings::unread(&mut self.connect(connector)?, asked, &texts)? {
             let message = format!(
@@ -286,13 +292,22 @@ impl<'a> TargetServer<'a> {
                 load_tables(connector, tables, workloads)?;
             }
         }
-        let mut connection = self.connect(connector)?;
-        for sql in (self.target.setup.iter()).filter(|_| is_fresh || !self.was_set_up) {
-            let file = format!("\"{}\"", sql.file);
-            self.say(&format!("running {file}"));
-            connection.load(&file, &sql.text)?.check_file(&sql.file)?;
+        if is_fresh || !self.was_set_up {
+            // Another build's pg_restore may read a dump that is too new for this one's.
+            let builds = std::iter::once(self.target).chain(&self.spec.targets);
+            let bindirs = builds.flat_map(|target| match &target.place {
+                Place::Build(directory) => vec![directory.clone(), directory.join("bin")],
+                Place::Server(_) => Vec::new(),
+            });
+            let destination = Destination {
+                connector,
+                bindirs: bindirs.collect(),
+                is_temporary: self.cluster.is_some(),
+                is_fresh,
+                answer_limit: self.spec.answer_limit(),
+            };
+            destination.set_up(&self.target.setup, |what| self.say(what))?;
         }
-        connection.check_committed("--setup")?;
         self.housekeeping.forget_writes();
         self.loaded = Some(tables.clone());
         Ok(())

@@ -2,6 +2,7 @@
 
 mod bisect;
 mod builds;
+mod dumps;
 mod formats;
 mod housekeeping;
 mod like_work;
