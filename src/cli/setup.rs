@@ -55,6 +55,7 @@ impl Options {
             reconnect: self.reconnect,
             exit_on_abort: self.exit_on_abort,
             report_per_command: self.report_per_command || self.report_latencies,
+            time_commands: false,
             verbose_errors: self.verbose_errors,
             debug: self.debug,
             percentiles: self.percentiles.clone(),

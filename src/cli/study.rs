@@ -10,7 +10,7 @@ use super::study_spec;
 use crate::event::Failure;
 use crate::experiment::study;
 use crate::record::Outcome;
-use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, Kind, Study};
+use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER, Kind, Study};
 use crate::sys::signals;
 
 pub const COMPARE: Command = Command {
@@ -54,7 +54,7 @@ const SECTIONS: &[Section] = sections! {
         rounds,
         time("DURATION"): "the length of one run, as in 500ms, 30 or 5min (default: 5s)",
         warmup: "run this long before each run, uncounted (default: a fifth of -T)",
-        tolerance, metric, setup, reset,
+        tolerance, metric, fail_on_script, setup, reset,
         no_vacuum: "neither vacuum nor empty the history between runs",
         observe: "",
         no_observe,
@@ -62,7 +62,7 @@ const SECTIONS: &[Section] = sections! {
     "Each run" {
         jobs: "how many threads share the clients (default: 1)",
         protocol, connect, rate, latency_limit,
-        report_per_command: "give each command's latency",
+        report_per_command: "give each statement's percentiles and verdict",
         max_tries, continue_on_error,
         grace: "this long after -T, cancel what still runs (default: 1min)",
         random_seed, no_scram_cache, no_busy_wait,
@@ -92,6 +92,11 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
             "a comparison needs two or more targets, each a --build or a --server",
         )));
     }
+    if kind == Kind::Sweep && options.fail_on_script {
+        return Err(Failure::new(
+            "--fail-on-script is for compare; a sweep gives no verdicts",
+        ));
+    }
     let spec = study_spec::spec(kind, &mut options)?;
     signals::cancel_from_now_on();
     let mut caller = console::caller();
@@ -105,7 +110,10 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
     if !delivered {
         return Ok(command.failure_code);
     }
-    let code = study.conclusion().exit_code;
+    let code = match options.fail_on_script && study.has_slower_script() {
+        true => EXIT_SLOWER,
+        false => study.conclusion().exit_code,
+    };
     if code == EXIT_CANNOT_TELL {
         suggest_more_rounds(&study, save_file.is_kept());
     }

@@ -36,10 +36,13 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
     (options.warmup).get_or_insert((duration_s * 200.0).round() / 1e3);
     options.grace.get_or_insert(DEFAULT_GRACE_S);
     options.observe.get_or_insert(true);
+    let mut benchmark = options.benchmark();
+    // A slower verdict says in which statements the time went.
+    benchmark.load.time_commands = kind == Kind::Compare;
     Ok(Spec {
         kind,
         targets,
-        benchmark: options.benchmark(),
+        benchmark,
         tables: options.tables(),
         initialize: options.initialize,
         clients: options.client.clone().unwrap_or(vec![ONE_CLIENT]),

@@ -18,6 +18,8 @@ pub struct Rules {
     /// A lost connection is then an event to count, not an error to print.
     pub reconnect: bool,
     pub time_commands: bool,
+    /// Replies are taken one at a time, so that no command is charged for the rest of a batch.
+    pub unbatched: bool,
     pub verbose_errors: bool,
     pub debug: bool,
     pub setting: Setting,

@@ -19,6 +19,7 @@ const RULES: Rules = Rules {
     continue_on_error: false,
     reconnect: true,
     time_commands: true,
+    unbatched: true,
     verbose_errors: false,
     debug: false,
     setting: Setting {

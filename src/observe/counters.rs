@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::findings::Findings;
 use super::probe::{Answer, NONSENSE, Probe, number};
+use super::tables;
 
 /// Counters that one query reads, so that a missing view or privilege costs no others.
 struct Group {
@@ -20,6 +21,8 @@ struct Group {
 
 /// A crash zeroes all statistics, and only this time shows it on every version.
 const RESET: &str = "greatest(stats_reset, pg_stat_get_bgwriter_stat_reset_time())";
+
+const DATABASE: &str = "database counters";
 
 fn groups(version: u32) -> [Group; 6] {
     [
@@ -120,7 +123,7 @@ fn groups(version: u32) -> [Group; 6] {
             },
         },
         Group {
-            title: "database counters",
+            title: DATABASE,
             since: 0,
             source: "FROM pg_catalog.pg_stat_database \
                      WHERE datname = current_database() AND current_setting('track_counts')::bool",
@@ -150,8 +153,11 @@ struct Reading {
     values: BTreeMap<&'static str, f64>,
 }
 
-/// By the title of each group.
-pub struct Readings(Vec<(&'static str, Answer<Reading>)>);
+pub struct Readings {
+    /// By the title of each group.
+    groups: Vec<(&'static str, Answer<Reading>)>,
+    tables: Answer<tables::Reading>,
+}
 
 /// Fails if there is no connection.
 pub async fn read(probe: &mut Probe) -> Answer<Readings> {
@@ -164,7 +170,10 @@ pub async fn read(probe: &mut Probe) -> Answer<Readings> {
         };
         readings.push((group.title, reading));
     }
-    Ok(Readings(readings))
+    Ok(Readings {
+        groups: readings,
+        tables: tables::read(probe).await,
+    })
 }
 
 impl Group {
@@ -189,11 +198,21 @@ impl Group {
 }
 
 pub fn subtract(before: &Readings, after: &Readings, findings: &mut Findings) {
-    for ((title, before), (_, after)) in before.0.iter().zip(&after.0) {
+    let (before_tables, after_tables) = (&before.tables, &after.tables);
+    for ((title, before), (_, after)) in before.groups.iter().zip(&after.groups) {
         let rise = match (before, after) {
             (Ok(before), Ok(after)) => after.rise_since(before),
             (Err(reason), _) | (_, Err(reason)) => Err(reason.clone()),
         };
+        if *title == DATABASE {
+            // Whatever resets or stops the database's counters does the same to its tables'.
+            match (&rise, before_tables, after_tables) {
+                (Ok(_), Ok(before), Ok(after)) => findings.tables = Some(after.rise_since(before)),
+                (Err(reason), ..) | (_, Err(reason), _) | (.., Err(reason)) => {
+                    findings.lacks("table scans", reason);
+                }
+            }
+        }
         match rise {
             Ok(rise) => findings.counters.extend(rise),
             Err(reason) => findings.lacks(title, &reason),

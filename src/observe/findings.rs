@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::activity::Sample;
 use super::probe::Answer;
-use crate::record::{CheckpointSpan, Observation, WaitInterval, Waits};
+use crate::record::{CheckpointSpan, Observation, TableScans, WaitInterval, Waits};
 use crate::stats::{Micros, SECOND, seconds};
 
 /// Past this many intervals, neighbours are joined.
@@ -17,6 +17,7 @@ const MOST_STATES: usize = 400;
 #[derive(Default)]
 pub struct Findings {
     pub counters: BTreeMap<String, f64>,
+    pub tables: Option<BTreeMap<String, TableScans>>,
     clients: Tally,
     background: Tally,
     locks_only: bool,
@@ -129,6 +130,7 @@ impl Findings {
             wait_series: intervals.collect(),
             checkpoints: self.checkpoints.clone(),
             counters: self.counters.clone(),
+            tables: self.tables.clone(),
             unavailable: self.unavailable(),
             ..Observation::default()
         }

@@ -6,6 +6,7 @@ mod counters;
 mod findings;
 mod probe;
 mod sampler;
+mod tables;
 
 use std::io;
 use std::sync::Arc;

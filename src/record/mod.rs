@@ -16,6 +16,7 @@ mod provenance;
 mod run;
 mod series;
 pub mod shard;
+mod statements;
 mod storm;
 pub mod study;
 mod threshold;

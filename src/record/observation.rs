@@ -28,10 +28,39 @@ pub struct Observation {
     /// How far the server's counters rose. The warm-up is included, because backends report too
     /// late for the moment at which it ends to be told.
     pub counters: BTreeMap<String, f64>,
+    /// The same for the tables and catalogs that were read most. `None` if that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tables: Option<BTreeMap<String, TableScans>>,
     /// The successes that `counters` cover besides the measured ones.
     pub warmup_transactions: u64,
     /// What could not be observed, and why.
     pub unavailable: Vec<String>,
+}
+
+/// How often a table was scanned, and the rows that this read of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TableScans {
+    pub seq_scans: f64,
+    pub seq_rows: f64,
+    pub index_scans: f64,
+    pub index_rows: f64,
+}
+
+impl TableScans {
+    /// Scans count besides rows, since one that finds nothing is work too.
+    pub fn reads(&self) -> f64 {
+        self.seq_scans + self.seq_rows + self.index_scans + self.index_rows
+    }
+
+    /// Combines each count with the other's.
+    pub fn zip(self, other: TableScans, combine: impl Fn(f64, f64) -> f64) -> TableScans {
+        TableScans {
+            seq_scans: combine(self.seq_scans, other.seq_scans),
+            seq_rows: combine(self.seq_rows, other.seq_rows),
+            index_scans: combine(self.index_scans, other.index_scans),
+            index_rows: combine(self.index_rows, other.index_rows),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -3,12 +3,14 @@
 use std::fmt::Write;
 
 use super::Table;
-use crate::record::Record;
+use crate::record::study::figures::shortened;
+use crate::record::{Record, ScriptResult};
 use crate::stats::{Distribution, percent};
 
 pub const DEFAULT_PERCENTILES: [f64; 4] = [50.0, 90.0, 99.0, 99.9];
 
 const HISTOGRAM_ROWS: usize = 10;
+const LONGEST_STATEMENT: usize = 40;
 const BAR_WIDTH: u64 = 40;
 /// Where rows may begin within a decade, from the finest choice to the coarsest.
 const ROW_STEPS: [&[u64]; 4] = [
@@ -76,6 +78,16 @@ pub fn percentile_table<'a>(
     table.render("  ")
 }
 
+/// The percentiles of a script's statements.
+pub fn statement_table(script: &ScriptResult, record: &Record) -> String {
+    let mut statements = script.statements();
+    for (name, _) in &mut statements {
+        *name = shortened(name, LONGEST_STATEMENT);
+    }
+    let rows = (statements.iter()).map(|(name, command)| (name.as_str(), &command.latency_ms));
+    percentile_table("statement", rows, record)
+}
+
 /// What a terminal gets unasked. It goes before pgbench's report, whose last list has no end mark,
 /// and has no `=`, `tps` or `latency` for a parser to take for a line of that report.
 pub fn overview(record: &Record) -> String {
@@ -101,7 +113,21 @@ pub fn overview(record: &Record) -> String {
     }
     let table = percentile_table("time", rows, record);
     let histogram = histogram(&measured.latency_ms);
-    format!("\npercentiles in milliseconds:\n{table}{histogram}{connecting}\n")
+    let statements = statements(record);
+    format!("\npercentiles in milliseconds:\n{table}{statements}{histogram}{connecting}\n")
+}
+
+/// Under `-r`, unless `--percentiles` has them in the report itself.
+fn statements(record: &Record) -> String {
+    let mut text = String::new();
+    if record.options.report_per_command && record.options.percentiles.is_none() {
+        let scripts = (1..).zip(&record.measured.scripts);
+        for (number, script) in scripts.filter(|(_, s)| s.transactions.total() > 0) {
+            let table = statement_table(script, record);
+            let _ = write!(text, "\nin script {number}:\n{table}");
+        }
+    }
+    text
 }
 
 fn phases(record: &Record) -> String {

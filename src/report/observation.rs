@@ -8,6 +8,7 @@ use crate::stats::ratio;
 
 /// Further states are summed in one row.
 const STATES_SHOWN: usize = 8;
+const TABLES_SHOWN: usize = 5;
 const CHECKPOINTS_SHOWN: usize = 6;
 
 pub fn text(record: &Record) -> String {
@@ -38,6 +39,7 @@ pub fn text(record: &Record) -> String {
         };
         let _ = write!(text, "server counters{span}:\n{}", table.render("  "));
     }
+    text += &tables(observation);
     text += &checkpoints(observation);
     for gap in &observation.unavailable {
         let _ = writeln!(text, "not observed: {gap}");
@@ -68,6 +70,38 @@ pub(super) fn counters<'a>(
     let each = |total: f64| Some(total / transactions).filter(|each| is_whole && *each >= 0.001);
     let risen = observation.counters.iter().filter(|(_, n)| **n > 0.0);
     risen.map(|(name, &n)| (&**name, n, each(n))).collect()
+}
+
+pub(super) const TABLE_COLUMNS: [&str; 5] = [
+    "table",
+    "sequential scans",
+    "their rows",
+    "index scans",
+    "their rows",
+];
+
+/// The tables that were read most, with the figures of [`TABLE_COLUMNS`].
+pub(super) fn most_read(observation: &Observation) -> Vec<(&str, [f64; 4])> {
+    let mut tables: Vec<_> = observation.tables.iter().flatten().collect();
+    tables.sort_by(|a, b| b.1.reads().total_cmp(&a.1.reads()));
+    let shown = tables.into_iter().take(TABLES_SHOWN).map(|(name, t)| {
+        let figures = [t.seq_scans, t.seq_rows, t.index_scans, t.index_rows];
+        (name.as_str(), figures)
+    });
+    shown.collect()
+}
+
+fn tables(observation: &Observation) -> String {
+    let tables = most_read(observation);
+    if tables.is_empty() {
+        return String::new();
+    }
+    let mut table = Table::new(TABLE_COLUMNS);
+    for (name, figures) in tables {
+        let figures = figures.map(|figure| format!("{figure:.0}"));
+        table.row([name.to_owned()].into_iter().chain(figures));
+    }
+    format!("tables read most:\n{}", table.render("  "))
 }
 
 fn waits(heading: &str, waits: &Waits) -> String {

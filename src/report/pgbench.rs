@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use super::latency::{percentile_lines, percentile_table};
+use super::latency::{percentile_lines, statement_table};
 use crate::record::{Outcome, Record, ScriptResult};
 use crate::stats::{Counts, Distribution, percent};
 
@@ -310,18 +310,9 @@ impl Report<'_> {
             self.text.push(b'\n');
         }
         if self.percentiles.is_some() && script.transactions.total() > 0 {
-            let labels: Vec<String> = script
-                .commands
-                .iter()
-                .map(|command| shortened(&command.text.to_string()))
-                .collect();
-            let rows = labels
-                .iter()
-                .zip(&script.commands)
-                .map(|(label, command)| (label.as_str(), &command.latency_ms));
             line!(self, "{prefix}statement percentiles in milliseconds:");
             self.text
-                .extend(percentile_table("statement", rows, self.record).bytes());
+                .extend(statement_table(script, self.record).bytes());
         }
     }
 
@@ -368,17 +359,5 @@ impl Report<'_> {
                 measured.cancelled
             );
         }
-    }
-}
-
-fn shortened(text: &str) -> String {
-    const LONGEST: usize = 40;
-    match text.char_indices().nth(LONGEST) {
-        Some(_) => text
-            .chars()
-            .take(LONGEST - 3)
-            .chain("...".chars())
-            .collect(),
-        None => text.to_owned(),
     }
 }

@@ -63,7 +63,8 @@ impl Group {
                 latency_limit: load.latency_limit_ms.map(|ms| micros(ms / 1e3)),
                 continue_on_error: load.continue_on_error,
                 reconnect: load.reconnect,
-                time_commands: load.report_per_command,
+                time_commands: load.report_per_command || load.time_commands,
+                unbatched: load.report_per_command,
                 verbose_errors: load.verbose_errors,
                 debug: load.debug,
                 ..Rules::default()

@@ -41,6 +41,8 @@ pub struct Load {
     pub exit_on_abort: bool,
 
     pub report_per_command: bool,
+    /// Commands are timed as under `-r`, but not reported, and replies are still read in batches.
+    pub time_commands: bool,
     pub verbose_errors: bool,
     pub debug: bool,
     pub percentiles: Option<Vec<f64>>,
@@ -104,6 +106,7 @@ impl Default for Load {
             reconnect: false,
             exit_on_abort: false,
             report_per_command: false,
+            time_commands: false,
             verbose_errors: false,
             debug: false,
             percentiles: None,

@@ -271,6 +271,8 @@ options! {
         tolerance("PERCENT"): Option<f64> = parse::tolerance;
         /// compare by tps, or by a latency percentile such as p99 (default: tps, and p90 under -R)
         metric("METRIC"): Option<Metric> = |v| v.text().parse().map_err(|reason| v.invalid(reason));
+        /// exit with 1 also if only one script of the mix is slower
+        fail_on_script: bool = flag;
         /// go on with a study that was stopped, or give a finished one more --rounds
         resume: bool = flag;
         /// print a comparison or a sweep as text or markdown

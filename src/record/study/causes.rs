@@ -16,7 +16,7 @@ const NOTABLE_COUNT: f64 = 0.01;
 /// The one counter that rbench keeps itself.
 const RETRIES: &str = "retries";
 /// The state of a transaction that is logging in, under `-C`.
-const CONNECTING: &str = "Connecting";
+pub const CONNECTING: &str = "Connecting";
 
 impl CellResult {
     /// The waits of all rounds together.
@@ -39,7 +39,7 @@ impl CellResult {
     }
 
     /// Under `-C`, what connecting added to the mean transaction.
-    fn connecting_ms(&self) -> Option<f64> {
+    pub(super) fn connecting_ms(&self) -> Option<f64> {
         let spent = |run: &Run| Some(run.connecting_ms? * run.succeeded as f64);
         let total_ms: f64 = self.runs.iter().map(spent).sum::<Option<f64>>()?;
         (total_ms > 0.0).then(|| ratio(total_ms, self.transactions().0 as f64))

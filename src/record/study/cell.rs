@@ -118,12 +118,17 @@ impl CellResult {
 }
 
 impl Cell {
-    /// Those of its scripts, in the order of a run's `rows`. Empty if a script is not known.
-    pub(super) fn commands<'a>(&self, known: &'a [Script]) -> Vec<&'a str> {
+    /// Its scripts, in their order. Empty if one is not known.
+    pub fn scripts_among<'a>(&self, known: &'a [Script]) -> Vec<&'a Script> {
         let find = |name: &String| known.iter().find(|script| script.name == *name);
         let scripts: Option<Vec<&Script>> = self.scripts.iter().map(find).collect();
-        let commands = scripts.into_iter().flatten().flat_map(|s| &s.commands);
-        commands.map(String::as_str).collect()
+        scripts.unwrap_or_default()
+    }
+
+    /// Those of its scripts, in the order of a run's `rows`. Empty if a script is not known.
+    pub(super) fn commands<'a>(&self, known: &'a [Script]) -> Vec<&'a str> {
+        let scripts = self.scripts_among(known).into_iter();
+        (scripts.flat_map(|s| &s.commands).map(String::as_str)).collect()
     }
 
     /// Whether it has runs of the first release, which kept no rows, in which that one's error

@@ -7,7 +7,7 @@ use crate::record::Outcome;
 use crate::text::counted;
 
 /// What `git bisect run` takes for a bad commit, one to skip, and a reason to stop.
-const EXIT_SLOWER: u8 = 1;
+pub const EXIT_SLOWER: u8 = 1;
 pub const EXIT_CANNOT_TELL: u8 = 125;
 pub const EXIT_BROKEN: u8 = 128;
 const EXIT_CELL_FAILED: u8 = 2;
@@ -62,10 +62,17 @@ impl Study {
         let clauses: Vec<String> = candidates
             .map(|(index, target)| format!("{} {}", target.name, self.predicate(index)))
             .collect();
+        let exception = (self
+            .slower_kind_of_part()
+            .filter(|_| worst != Standing::Slower))
+        .map_or(String::new(), |kind| {
+            format!(" in all, but a {kind} is slower")
+        });
+        let parts = self.name_slower_parts();
         Conclusion {
             standing: Some(worst),
             sentence: format!(
-                "Verdict: {verdict}. Against {baseline}, {}.",
+                "Verdict: {verdict}{exception}. Against {baseline}, {}.{parts}",
                 clauses.join("; ")
             ),
             exit_code,

@@ -52,6 +52,14 @@ pub fn interval_of_changes([low, high]: [f64; 2]) -> String {
     }
 }
 
+/// At most `longest` characters of a text.
+pub fn shortened(text: &str, longest: usize) -> String {
+    match text.chars().nth(longest) {
+        Some(_) => (text.chars().take(longest - 3).chain("...".chars())).collect(),
+        None => text.to_owned(),
+    }
+}
+
 /// Such as `a, b and c`.
 pub fn listed(items: impl Iterator<Item = String>) -> String {
     match &items.collect::<Vec<_>>()[..] {

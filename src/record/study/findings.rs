@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Factor;
 use super::figures::figure;
-use crate::record::WaitGrowth;
+use crate::record::{TableScans, WaitGrowth};
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ pub struct Estimate {
 }
 
 /// A target against the baseline, in one cell.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Comparison {
     /// A sweep gives none.
     pub verdict: Option<Verdict>,
@@ -88,6 +88,17 @@ pub struct Comparison {
     pub grown_waits: Vec<WaitGrowth>,
     /// What else its transactions took more of.
     pub grown_counters: Vec<CounterGrowth>,
+    /// The scripts that it lost the time in, each followed by its statements.
+    #[serde(default)]
+    pub grown_times: Vec<TimeGrowth>,
+    #[serde(default)]
+    pub grown_tables: Vec<ScanGrowth>,
+    /// For a mix of several.
+    #[serde(default)]
+    pub scripts: Vec<PartComparison>,
+    /// Under `-r`.
+    #[serde(default)]
+    pub statements: Vec<PartComparison>,
 }
 
 impl Comparison {
@@ -101,6 +112,56 @@ impl Comparison {
             _ => Standing::Inconclusive,
         }
     }
+}
+
+/// The mean latency of a script or a statement, against the baseline's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartComparison {
+    pub script: String,
+    /// `None` for the script as a whole.
+    pub statement: Option<String>,
+    pub verdict: Verdict,
+    /// Those in which it ended on both targets.
+    pub rounds: usize,
+    /// Geometric means over those rounds.
+    pub before_ms: Option<f64>,
+    pub after_ms: Option<f64>,
+    pub difference_percent: Option<Estimate>,
+    pub regression_excluded: bool,
+    /// Whether a gross loss is neither shown nor ruled out.
+    pub is_open: bool,
+}
+
+impl PartComparison {
+    pub fn standing(&self) -> Standing {
+        match self.verdict {
+            Verdict::Slower => Standing::Slower,
+            Verdict::Faster => Standing::Faster,
+            Verdict::Equivalent => Standing::Equivalent,
+            Verdict::Inconclusive if self.regression_excluded => Standing::NotSlower,
+            Verdict::Inconclusive => Standing::Inconclusive,
+        }
+    }
+}
+
+/// The time that one transaction of a script spent in it or in one of its statements.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimeGrowth {
+    pub script: String,
+    /// `None` for all its statements together.
+    pub statement: Option<String>,
+    pub before_ms: f64,
+    pub after_ms: f64,
+    /// What that adds to the mean transaction of the mix.
+    pub added_ms: f64,
+}
+
+/// How much of a table the mean transaction read, on the baseline and on a slower target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScanGrowth {
+    pub table: String,
+    pub before: TableScans,
+    pub after: TableScans,
 }
 
 /// A counter's rise for one transaction, on the baseline and on a slower target.

@@ -31,6 +31,7 @@ impl Study {
             to_differ: to_pass / comparisons.max(1) as f64,
             to_pass,
         };
+        let part_risks = self.part_risks(to_pass);
         for cell in &mut self.cells {
             // A run without its partners is in no change, so it is in no figure beside one.
             let paired = cell.whole_rounds().unwrap_or(usize::MAX).max(1);
@@ -49,7 +50,13 @@ impl Study {
                     design: &self.design,
                     tolerance: self.design.tolerance_percent / 100.0,
                 };
-                cell.results[target].comparison = Some(pair.compare(self.kind, risks));
+                let mut comparison = pair.compare(self.kind, risks);
+                if self.kind == Kind::Compare {
+                    let scripts = cell.scripts_among(&self.scripts);
+                    pair.judge_parts(&mut comparison, &scripts, part_risks);
+                    pair.explain(&mut comparison, &scripts);
+                }
+                cell.results[target].comparison = Some(comparison);
             }
         }
         self.verdict = self.comparisons().filter_map(|c| c.verdict).max();
@@ -115,25 +122,15 @@ impl Pair<'_> {
                 interval: interval.map(|bounds| bounds.map(as_percent)),
             }),
             rounds: self.rounds().len(),
-            regression_excluded: false,
-            more_rounds: None,
             caveat: caveat.map(|caveat| caveat.text),
-            grown_waits: Vec::new(),
-            grown_counters: Vec::new(),
+            ..Comparison::default()
         };
         if kind == Kind::Sweep || !stands {
             return comparison;
         }
         (comparison.verdict, comparison.regression_excluded) = (Some(verdict), passes);
-        match verdict {
-            Verdict::Slower => {
-                comparison.grown_waits = self.candidate.waits_grown_since(self.baseline);
-                comparison.grown_counters = self.candidate.counters_grown_since(self.baseline);
-            }
-            Verdict::Inconclusive => {
-                comparison.more_rounds = ratios.and_then(|r| self.more_rounds(r, passes, risks));
-            }
-            Verdict::Faster | Verdict::Equivalent => {}
+        if verdict == Verdict::Inconclusive {
+            comparison.more_rounds = ratios.and_then(|r| self.more_rounds(r, passes, risks));
         }
         comparison
     }

@@ -11,18 +11,23 @@ pub mod figures;
 mod findings;
 mod json;
 mod judge;
+mod parts;
+mod places;
 mod run;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod whole;
 
+pub use causes::CONNECTING;
 pub use cell::{Cell, CellResult, TableSize};
-pub use conclusion::{EXIT_BROKEN, EXIT_CANNOT_TELL};
+pub use conclusion::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER};
 pub use design::{Design, Factor, Kind, Origin, Script, Target};
 pub use findings::{
     Anomaly, AnomalyKind, Comparison, CounterGrowth, Difference, DifferenceKind, Estimate,
-    Standing, Verdict,
+    PartComparison, ScanGrowth, Standing, TimeGrowth, Verdict,
 };
 pub use run::{Metric, Point, Run, Statement};
+pub use timing::ScriptTiming;
 pub use whole::{FORMAT_VERSION, Study};

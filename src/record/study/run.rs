@@ -5,12 +5,15 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::ScriptTiming;
 use crate::record::undone::{ResponseTimes, Undone, connecting_outside_latency};
-use crate::record::{CommandResult, Interval, Observation, Record, ScriptResult};
+use crate::record::{CommandResult, Interval, Observation, Record, ScriptResult, statements};
 use crate::stats::{Distribution, ratio};
 
 /// Enough for a chart, and few enough to save thousands of runs after each of them.
 const MOST_POINTS: usize = 60;
+/// A run forgets the tables that a transaction read less than this.
+const FEWEST_READS: f64 = 0.01;
 
 /// What targets are compared by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +63,9 @@ pub struct Run {
     /// Under `-C`, the time spent connecting for each success.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connecting_ms: Option<f64>,
+    /// For each of the cell's scripts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scripts: Vec<ScriptTiming>,
     pub series: Vec<Point>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
@@ -83,6 +89,9 @@ pub struct Statement {
     pub text: String,
     pub count: u64,
     pub mean_ms: f64,
+    /// Empty for a meta-command that reports fold away.
+    #[serde(default, skip_serializing_if = "Distribution::is_empty")]
+    pub latency_ms: Distribution,
 }
 
 impl Run {
@@ -121,13 +130,16 @@ impl Run {
             results_with_rows: per_transaction(&measured.scripts, |c| c.results_with_rows),
             connecting_ms: (record.options.connect_per_transaction)
                 .then(|| ratio(connected_ms, counts.succeeded as f64)),
+            scripts: ScriptTiming::all_in(measured),
             series: (intervals
                 .chunks(joined)
                 .map(|chunk| Point::over(chunk, connecting)))
             .collect(),
-            observation: record.observation.as_ref().map(|observation| Observation {
-                wait_series: Vec::new(),
-                ..observation.clone()
+            observation: record.observation.as_ref().map(|observation| {
+                let mut kept = observation.clone();
+                kept.wait_series.clear();
+                kept.forget_quiet_tables(counts.succeeded);
+                kept
             }),
         }
     }
@@ -135,6 +147,16 @@ impl Run {
     /// All the work that was not done, in transactions.
     pub fn undone(&self) -> u64 {
         self.unserved.saturating_add(self.unstarted)
+    }
+}
+
+impl Observation {
+    /// Leaves out the tables that so many transactions hardly touched, to keep a study small.
+    fn forget_quiet_tables(&mut self, succeeded: u64) {
+        let fewest = FEWEST_READS * (succeeded as f64 + self.warmup_transactions as f64);
+        if let Some(tables) = &mut self.tables {
+            tables.retain(|_, scans| scans.reads() >= fewest);
+        }
     }
 }
 
@@ -157,18 +179,37 @@ impl Statement {
             text,
             count: latency.count(),
             mean_ms: latency.mean_ms(),
+            latency_ms: Distribution::default(),
         };
-        let connecting = (options.connect_per_transaction)
-            .then(|| timed("(connecting)".to_owned(), &measured.connections.time_ms));
-        let commands = measured.scripts.iter().flat_map(|script| &script.commands);
-        let commands = commands.map(|command| timed(command.text.to_string(), &command.latency_ms));
-        connecting.into_iter().chain(commands).collect()
+        let mut all = Vec::new();
+        if options.connect_per_transaction {
+            let time = &measured.connections.time_ms;
+            all.push(Statement {
+                latency_ms: time.clone(),
+                ..timed("(connecting)".to_owned(), time)
+            });
+        }
+        for ScriptResult { commands, .. } in &measured.scripts {
+            let first = all.len();
+            all.extend((commands.iter()).map(|c| timed(c.text.to_string(), &c.latency_ms)));
+            for (index, _) in statements::named(commands.iter().map(|c| c.text.to_string())) {
+                all[first + index].latency_ms = commands[index].latency_ms.clone();
+            }
+        }
+        all
+    }
+
+    /// `None` unless every round kept its histogram, as those of the first release did not.
+    pub fn percentile_ms(&self, percentile: f64) -> Option<f64> {
+        (self.count > 0 && self.latency_ms.count() == self.count)
+            .then(|| self.latency_ms.percentile_ms(percentile))
     }
 
     pub(super) fn merge(&mut self, other: &Statement) {
         let total_ms = self.mean_ms * self.count as f64 + other.mean_ms * other.count as f64;
         self.count = self.count.saturating_add(other.count);
         self.mean_ms = ratio(total_ms, self.count as f64);
+        self.latency_ms.merge(&other.latency_ms);
     }
 }
 

@@ -240,10 +240,10 @@ fn scripts(record: &Record) -> Section {
     section.table(table);
     for script in scripts {
         let mut fold = Section::new(&script.name, "");
-        match record.options.report_per_command {
-            true => fold.table(statements(script)),
-            false => fold.code(script.text.clone()),
+        if record.options.report_per_command {
+            fold.table(statements(script));
         }
+        fold.code(script.text.clone());
         section.fold(
             fold,
             record.options.report_per_command || scripts.len() == 1,
@@ -253,30 +253,18 @@ fn scripts(record: &Record) -> Section {
 }
 
 fn statements(script: &ScriptResult) -> Table {
-    let header = [
-        "statement",
-        "share of time",
-        "count",
-        "mean ms",
-        "p99",
-        "failures",
-        "retries",
-    ];
-    let mut table = Table::new(header);
+    let mut table = latency::table(&["statement", "share of time", "failures", "retries"]);
     let times = script.commands.iter();
     let whole: f64 = times.map(|c| c.latency_ms.moments().sum as f64).sum();
-    for command in &script.commands {
+    for (name, command) in script.statements() {
         let latency = &command.latency_ms;
-        let timed = |ms| Entry::number((!latency.is_empty()).then_some(ms));
-        table.row([
-            Entry::Code(command.text.to_string()),
+        let first = [
+            Entry::Code(name),
             Entry::bar(Ink::Series(0), ratio(latency.moments().sum as f64, whole)),
-            Entry::count(latency.count()),
-            timed(latency.mean_ms()),
-            timed(latency.percentile_ms(99.0)),
             Entry::count(command.failures),
             Entry::count(command.retries),
-        ]);
+        ];
+        table.row(first.into_iter().chain(latency::entries(latency)));
     }
     table
 }

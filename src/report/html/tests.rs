@@ -58,6 +58,7 @@ fn study_of(text: &str, value: f64, cells: usize) -> Study {
             text: text.into(),
             count: 1,
             mean_ms: value,
+            ..Statement::default()
         }],
         warnings: vec![Warning::new("code", text.into())],
         runs: vec![run; 2],
@@ -72,8 +73,7 @@ fn study_of(text: &str, value: f64, cells: usize) -> Study {
             regression_excluded: false,
             more_rounds: None,
             caveat: Some(text.into()),
-            grown_waits: Vec::new(),
-            grown_counters: Vec::new(),
+            ..Comparison::default()
         }),
         ..result.clone()
     };

@@ -6,7 +6,7 @@ use super::format;
 use super::page::Section;
 use super::table::{Entry, Segment, Table};
 use crate::record::{Observation, Record, Waits, ranked, shared_name, wait_identity};
-use crate::report::observation::{commonest, counters};
+use crate::report::observation::{TABLE_COLUMNS, commonest, counters, most_read};
 use crate::stats::ratio;
 
 const STATES_LISTED: usize = 12;
@@ -146,6 +146,12 @@ pub fn section(record: &Record, observation: &Observation) -> Section {
         true => Section::new("Counters, warm-up included", ""),
         false => Section::new("Counters", ""),
     };
+    fold.table(table);
+    let mut table = Table::new(TABLE_COLUMNS);
+    for (name, figures) in most_read(observation) {
+        let figures = figures.map(|figure| Entry::Number(format::fixed(figure, 0)));
+        table.row([Entry::Code(name.to_owned())].into_iter().chain(figures));
+    }
     fold.table(table);
     section.fold(fold, true);
     note_gaps(&mut section, observation);

@@ -2,12 +2,14 @@
 
 mod csv;
 mod document;
+mod explanation;
 mod sentences;
 mod tables;
 mod workload;
 
 pub use self::csv::csv;
 pub use document::Style;
+pub use explanation::explanation;
 pub use sentences::{method, notes, warnings};
 pub use workload::workload;
 

@@ -1,11 +1,10 @@
 //! What a study found, in words. No sentence starts with a user's text, which could be markup.
 
+use super::explanation;
 use crate::record::Warning;
-use crate::record::study::figures::{figure, listed};
-use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Standing, Study};
+use crate::record::study::figures::listed;
+use crate::record::study::{Cell, CellResult, Kind, Metric, Standing, Study};
 use crate::text::counted;
-
-const CAUSES_NAMED: usize = 3;
 
 pub fn method(study: &Study) -> String {
     let design = &study.design;
@@ -62,8 +61,9 @@ pub fn notes(study: &Study) -> Vec<String> {
             notes.push(format!("Target {} failed: {error}", target.name));
             continue;
         }
-        for cell in &study.cells {
+        for (number, cell) in study.cells.iter().enumerate() {
             let result = &cell.results[index];
+            notes.extend(why_slower(study, number, index));
             let is_doubt = (result.comparison.as_ref()).is_some_and(|c| {
                 matches!(c.standing(), Standing::Inconclusive | Standing::NotSlower)
             });
@@ -75,6 +75,28 @@ pub fn notes(study: &Study) -> Vec<String> {
     notes.extend(study.anomalies.iter().map(|found| found.message.clone()));
     notes.extend(doubts);
     notes
+}
+
+/// `None` if nothing was seen to grow.
+fn why_slower(study: &Study, cell: usize, target: usize) -> Option<String> {
+    let mut sentences = explanation(study, cell, target);
+    let cell = &study.cells[cell];
+    let comparison = cell.results[target].comparison.as_ref()?;
+    let extent = match comparison.standing() {
+        Standing::Slower => {
+            sentences
+                .extend((comparison.caveat.iter()).map(|caveat| format!("Besides, {caveat}.")));
+            ""
+        }
+        _ => " in part",
+    };
+    let mut text = sentences.join(" ");
+    text.get_mut(..1)?.make_ascii_lowercase();
+    let name = &study.targets[target].name;
+    Some(format!(
+        "At {}, {name} is slower{extent}: {text}",
+        cell.name()
+    ))
 }
 
 fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
@@ -92,14 +114,6 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
             comparison.caveat.as_ref()?
         )),
         _ if study.kind == Kind::Sweep => None,
-        Standing::Slower => {
-            let mut both = [&cell.results[0], result].into_iter();
-            let reasons = causes(comparison, both.any(|r| r.observation().locks_only))
-                .into_iter()
-                .chain(comparison.caveat.clone());
-            let reasons = reasons.reduce(|first, second| format!("{first}; {second}"))?;
-            Some(format!("is slower: {reasons}."))
-        }
         Standing::Inconclusive | Standing::NotSlower => {
             let known = match comparison.regression_excluded {
                 true => "is not slower, and may be faster",
@@ -115,41 +129,8 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
                 ),
             })
         }
-        Standing::Faster | Standing::Equivalent => None,
+        Standing::Slower | Standing::Faster | Standing::Equivalent => None,
     }
-}
-
-/// `None` if nothing was seen to grow.
-fn causes(comparison: &Comparison, locks_only: bool) -> Option<String> {
-    let waits = comparison
-        .grown_waits
-        .iter()
-        .take(CAUSES_NAMED)
-        .map(|wait| {
-            let [before, after] = [wait.before_ms, wait.after_ms].map(figure);
-            let event = match wait.event.as_str() {
-                "CPU" if locks_only => "CPU or waits that the older server does not show",
-                event => event,
-            };
-            format!("{event} ({before} to {after} ms)")
-        });
-    let counters = comparison
-        .grown_counters
-        .iter()
-        .take(CAUSES_NAMED)
-        .map(|rise| {
-            let [before, after] = [rise.before, rise.after].map(figure);
-            format!("{} ({before} to {after})", rise.counter)
-        });
-    let clauses = [
-        ("spends longer in", listed(waits)),
-        ("takes more", listed(counters)),
-    ];
-    let clauses = clauses.into_iter().filter(|(_, items)| !items.is_empty());
-    let clauses: Vec<String> = clauses
-        .map(|(verb, items)| format!("{verb} {items}"))
-        .collect();
-    (!clauses.is_empty()).then(|| format!("a transaction {}", clauses.join(", and ")))
 }
 
 /// The study's own, and the first of each kind that each target's runs gave.

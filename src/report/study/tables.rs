@@ -3,7 +3,7 @@
 use super::document::Column::{self, Number, Text};
 use super::document::Grid;
 use crate::record::study::figures::{
-    TOO_WIDE, change, figure, interval_of_changes, is_too_wide, percentage,
+    TOO_WIDE, change, figure, interval_of_changes, is_too_wide, percentage, shortened,
 };
 use crate::record::study::{Cell, CellResult, Metric, Run, Study};
 
@@ -28,17 +28,6 @@ fn by_target(study: &Study, corner: &str, kind: Column) -> Vec<(String, Column)>
         .into_iter()
         .chain(targets)
         .collect()
-}
-
-fn shortened(text: &str, longest: usize) -> String {
-    match text.chars().count() > longest {
-        true => text
-            .chars()
-            .take(longest - 3)
-            .chain("...".chars())
-            .collect(),
-        false => text.to_owned(),
-    }
 }
 
 pub fn targets(study: &Study) -> Grid {

@@ -122,8 +122,7 @@ impl<S: System> Worker<'_, S> {
     /// Reads once for each client that is waiting for it, and lets the clients go on.
     #[inline]
     pub(super) fn receive_queued(&mut self) {
-        // With each command timed, none must be charged for the rest of a batch.
-        let most = if self.cx.rules.time_commands {
+        let most = if self.cx.rules.unbatched {
             1
         } else {
             usize::MAX

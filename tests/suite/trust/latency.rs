@@ -94,7 +94,7 @@ fn scripts_and_statements_have_histograms_of_their_own() {
     });
     let output = recorded(
         &mock,
-        "SELECT 1;\nSELECT 'slow';",
+        "SELECT 1;\nSELECT 'slow';\n\\set unused 1",
         "-r -t 12 --random-seed=3 --percentiles=50",
     )
     .script(WORK)
@@ -106,6 +106,9 @@ fn scripts_and_statements_have_histograms_of_their_own() {
     let median = |path: &str| number_at(&result, &format!("scripts.{path}.latency_ms.p50"));
     assert!(median("0") >= 60.0 && median("0.commands.1") >= 60.0);
     assert!(median("1") < 60.0 && median("0.commands.0") < 60.0);
+    // pgbench's list has the meta-command, and the table of percentiles folds it away.
+    let lines = |text| output.stdout.lines().filter(|l| l.contains(text)).count();
+    assert_eq!((lines("SELECT 'slow';"), lines("\\set unused")), (2, 1));
 }
 
 #[test]

@@ -1,0 +1,120 @@
+//! Why a target is slower: where the time went, the waits, the tables read, and the counters.
+
+use crate::record::WaitGrowth;
+use crate::record::study::figures::{figure, listed, shortened};
+use crate::record::study::{CONNECTING, Cell, Comparison, ScanGrowth, Study, TimeGrowth};
+
+const CAUSES_NAMED: usize = 3;
+const LONGEST_STATEMENT: usize = 60;
+
+/// Sentences about a target in a cell. There are none unless it or one of its parts is slower.
+pub fn explanation(study: &Study, cell: usize, target: usize) -> Vec<String> {
+    let cell = &study.cells[cell];
+    let Some(comparison) = &cell.results[target].comparison else {
+        return Vec::new();
+    };
+    let mut both = [0, target].into_iter().map(|index| &cell.results[index]);
+    let locks_only = both.any(|result| result.observation().locks_only);
+    let (connecting, waits): (Vec<_>, Vec<_>) =
+        (comparison.grown_waits.iter()).partition(|wait| wait.event == CONNECTING);
+
+    let mut sentences = times(study, cell, comparison, connecting.first().copied());
+    let opening = match sentences.is_empty() {
+        true => "A transaction spends longer in",
+        false => "On the server, the mean transaction spends longer in",
+    };
+    let waits = waits.into_iter().map(|growth| wait(growth, locks_only));
+    sentences.extend(sentence(opening, waits));
+    sentences.extend(sentence(
+        "The mean transaction reads more of",
+        comparison.grown_tables.iter().map(table),
+    ));
+    let counters = (comparison.grown_counters.iter())
+        .map(|rise| format!("{} ({})", rise.counter, span(rise.before, rise.after)));
+    sentences.extend(sentence("The mean transaction takes more", counters));
+    sentences
+}
+
+/// `None` without items.
+fn sentence(opening: &str, items: impl Iterator<Item = String>) -> Option<String> {
+    let items = listed(items.take(CAUSES_NAMED));
+    (!items.is_empty()).then(|| format!("{opening} {items}."))
+}
+
+fn span(before: f64, after: f64) -> String {
+    format!("{} to {}", figure(before), figure(after))
+}
+
+/// Connecting and the scripts, by what they add to the mean transaction.
+fn times(
+    study: &Study,
+    cell: &Cell,
+    comparison: &Comparison,
+    connecting: Option<&WaitGrowth>,
+) -> Vec<String> {
+    let scripts = cell.scripts_among(&study.scripts);
+    let has_several_statements = |name: &str| {
+        (scripts.iter()).any(|script| script.name == name && script.statements().len() > 1)
+    };
+    let mut places: Vec<(f64, String)> = Vec::new();
+    places.extend(connecting.map(|growth| {
+        let text = format!("A transaction spends longer in {}.", wait(growth, false));
+        (growth.after_ms - growth.before_ms, text)
+    }));
+    for group in (comparison.grown_times).chunk_by(|_, next| next.statement.is_some()) {
+        let (script, statements) = (&group[0], &group[1..]);
+        let is_divided = has_several_statements(&script.script);
+        // Of one script with one statement, this would only repeat the verdict.
+        if scripts.len() > 1 || is_divided || connecting.is_some() {
+            let statements = if is_divided { statements } else { &[] };
+            places.push((script.added_ms, script_time(script, statements)));
+        }
+    }
+    places.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let named = places.into_iter().take(CAUSES_NAMED);
+    named.map(|(_, text)| text).collect()
+}
+
+fn script_time(script: &TimeGrowth, statements: &[TimeGrowth]) -> String {
+    let named = statements.iter().take(CAUSES_NAMED).map(|growth| {
+        let name = growth.statement.as_deref().unwrap_or_default();
+        let name = shortened(name, LONGEST_STATEMENT);
+        format!(
+            "\"{name}\" ({} ms)",
+            span(growth.before_ms, growth.after_ms)
+        )
+    });
+    let within = match listed(named) {
+        none if none.is_empty() => none,
+        named => format!(", above all in {named}"),
+    };
+    let span = span(script.before_ms, script.after_ms);
+    format!("Script {} takes longer ({span} ms){within}.", script.script)
+}
+
+fn wait(growth: &WaitGrowth, locks_only: bool) -> String {
+    let event = match growth.event.as_str() {
+        "CPU" if locks_only => "CPU or waits that the older server does not show",
+        event => event,
+    };
+    format!("{event} ({} ms)", span(growth.before_ms, growth.after_ms))
+}
+
+/// By the kind of scan that grew more.
+fn table(
+    ScanGrowth {
+        table,
+        before,
+        after,
+    }: &ScanGrowth,
+) -> String {
+    let sequential = [before, after].map(|scans| [scans.seq_rows, scans.seq_scans]);
+    let by_index = [before, after].map(|scans| [scans.index_rows, scans.index_scans]);
+    let added = |[before, after]: [[f64; 2]; 2]| after[0] + after[1] - before[0] - before[1];
+    let (kind, [before, after]) = match added(sequential) >= added(by_index) {
+        true => ("sequential", sequential),
+        false => ("index", by_index),
+    };
+    let [rows, scans] = [0, 1].map(|which| span(before[which], after[which]));
+    format!("{table} ({rows} rows, in {scans} {kind} scans)")
+}
