@@ -21,7 +21,7 @@ use crate::support::{Cmd, program, wire};
 #[path = "../../src/sys/clock.rs"]
 mod clock;
 #[allow(dead_code, reason = "the floor uses a part")]
-#[path = "../../src/sys/linux.rs"]
+#[path = "../../src/sys/linux/waiting.rs"]
 mod system;
 
 pub const SUBCOMMAND: &str = "--be-the-floor";

@@ -37,9 +37,10 @@ const SECTIONS: &[Section] = sections! {
     "Additions for results" { percentiles, json, html, threshold, observe, }
     "Additions for running" {
         plan, warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
+        pin_clients,
     }
     "Additions for servers and tables" {
-        temp_server, set,
+        temp_server, set, pin_server,
         setup: "SQL or a dump to load into the temporary server; repeatable",
         no_freeze, no_fillfactor, batch_size,
     }

@@ -13,6 +13,7 @@ use crate::experiment::{Benchmark, Server, Sharding, TemporaryServer, Vacuum, lo
 use crate::init;
 use crate::net::ConnectOptions;
 use crate::output_file::{self, OutputFile};
+use crate::record::Pinning;
 use crate::scenario::{Load, LogOptions, Scripts, refuse};
 use crate::sys::{clock, resources, signals};
 
@@ -72,7 +73,7 @@ impl Options {
     }
 
     pub fn benchmark(&self) -> Benchmark {
-        Benchmark {
+        let mut benchmark = Benchmark {
             load: self.load(),
             seed_is_fixed: self.random_seed.is_some_and(|seed| seed.is_fixed),
             sharding: self.sharding(),
@@ -88,7 +89,12 @@ impl Options {
             observe: self.observe.unwrap_or(false),
             command: self.command_line.clone(),
             ..Benchmark::default()
-        }
+        };
+        benchmark.pin(&Pinning {
+            server: self.pin_server.clone().flatten(),
+            clients: self.pin_clients.clone().flatten(),
+        });
+        benchmark
     }
 
     fn sharding(&self) -> Option<Sharding> {
@@ -154,6 +160,12 @@ impl Options {
             self.temp_server.is_none() && !self.setup.is_empty(),
             "--setup is allowed only with --temp-server, or in a comparison or a sweep",
         )])?;
+        if self.temp_server.is_none() && matches!(self.pin_server, Some(Some(_))) {
+            return Err(
+                Failure::new("--pin-server is allowed only with --temp-server")
+                    .hint("taskset can pin a running server."),
+            );
+        }
         if self.temp_server.is_none() && !self.set.is_empty() {
             return Err(Failure::new("--set is allowed only with --temp-server")
                 .hint("For a running server, put session settings in PGOPTIONS."));
@@ -175,6 +187,7 @@ impl Options {
         let wanted = TemporaryServer {
             bindir,
             settings: settings.collect(),
+            cores: self.pin_server.clone().flatten(),
         };
         signals::cancel_from_now_on();
         Server::temporary(&wanted, connections, connect, &caller)

@@ -45,6 +45,11 @@ const SECTIONS: &[Section] = sections! {
         initialize: "drop and load the workloads' tables on running servers too",
         plan,
     }
+    "Builds and cores" {
+        pin_server: "keep every build's server on these cores, as in 0-3,8, or \"off\" (default: \
+                     chosen when comparing builds)",
+        pin_clients,
+    }
     "Cells" {
         client("LIST"): "client counts, as in 1,8,16..128:8 or 1..64:x2; 400/20 is 400 clients in \
                          20 jobs (default: 1)",

@@ -23,6 +23,8 @@ use crate::admin::Control;
 use crate::conninfo::{Environment, Target};
 use crate::event::{Caller, Failure};
 use crate::net::{ConnectOptions, Connector, FailureKind};
+use crate::record::Cores;
+use crate::sys::{self, Postmaster};
 use account::Account;
 pub use brief::output as brief_output;
 pub use installation::Installation;
@@ -89,12 +91,14 @@ impl Cluster {
         &mut self,
         settings: &[(String, String)],
         connections: usize,
+        cores: Option<&Cores>,
     ) -> Result<(), Failure> {
         let arguments = settings::arguments(settings, connections, self.workspace.sockets())?;
         self.stop()?;
         let mut postgres = self.programs.command("postgres");
         postgres.args(["-D", DATA]).args(arguments);
-        self.spawn(postgres)?;
+        sys::on_cores(cores.map(|cores| &**cores), || self.spawn(postgres))
+            .map_err(|error| Failure::io("could not pin the server", &error))??;
         self.wait_until_ready()
     }
 
@@ -120,6 +124,11 @@ impl Cluster {
         };
         Connector::new(&target, &Environment::default(), options, &self.caller)
             .map_err(|error| error.to_failure())
+    }
+
+    /// While the server runs.
+    pub fn postmaster(&self) -> Option<Postmaster> {
+        Postmaster::with_pid(self.process.as_ref()?.id() as i32)
     }
 
     fn socket(&self) -> PathBuf {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::shard::Sharding;
 use super::{datasets, tables};
 use crate::admin::Control;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 use crate::net::{Connector, SessionFacts};
-use crate::record::{Options, Provenance, ServerFacts, Threshold};
-use crate::runner::{Tick, Timeline};
-use crate::scenario::Load;
+use crate::record::{Cores, Options, Pinning, Provenance, ServerFacts, Threshold};
+use crate::runner::{Session, Tick, Timeline};
+use crate::scenario::{Load, Scenario};
+use crate::sys::{self, Postmaster, clock};
 
 /// A run, described apart from the server that it will meet.
 #[derive(Clone, Default)]
@@ -23,6 +24,8 @@ pub struct Benchmark {
     /// Whether to ask the server for what provenance and warnings need.
     pub inspect: bool,
     pub observe: bool,
+    /// Whoever starts the server pins that.
+    pub pinning: Pinning,
     /// Whether the duration counts from when the clients have connected, which pgbench's does not.
     pub starts_once_connected: bool,
     /// For each control query before the run.
@@ -76,14 +79,29 @@ impl Benchmark {
         }
     }
 
+    pub fn pin(&mut self, pinning: &Pinning) {
+        self.pinning = pinning.clone();
+        // Polling is for a core that nobody else wants.
+        self.load.busy_wait &= !pinning.shares_cores();
+    }
+
+    /// Connects the clients, from workers that stay on the clients' cores.
+    pub fn open_session(&self, scenario: &Scenario, caller: &Caller) -> Result<Session, Failure> {
+        let open = || Session::open(scenario, caller);
+        sys::on_cores(self.pinning.clients.as_deref(), open)
+            .map_err(|error| Failure::io("could not pin the clients", &error))?
+    }
+
     /// Everything on the control connection, which is closed before the clients need its place.
     pub(super) fn prepare_server(
         &self,
         connector: &Arc<Connector>,
         mut show: impl FnMut(Update),
-    ) -> Result<Provenance, Failure> {
-        let caller = connector.caller();
+    ) -> Result<(Provenance, Option<Postmaster>), Failure> {
+        let (caller, began) = (connector.caller(), clock::now());
         let mut control = Control::connect_for("setup", connector)?;
+        let postmaster =
+            Postmaster::of_backend(control.session().backend_pid, clock::now() - began);
         control.set_quiet(!self.narrate);
         control.set_timeout(self.setup_limit);
         show(Update::Connected(control.session()));
@@ -118,7 +136,7 @@ impl Benchmark {
         if self.inspect {
             tables::inspect(&mut control, &mut provenance.server);
         }
-        Ok(provenance)
+        Ok((provenance, postmaster))
     }
 
     fn debug_line(&self, session: &SessionFacts) -> String {
@@ -149,6 +167,7 @@ impl Benchmark {
             scale: self.load.scale.unwrap_or(1),
             requested_scale: self.load.scale,
             partitioning: None,
+            pinning: self.pinning.clone(),
             variables: self.shown_variables().collect(),
             server: ServerFacts {
                 version: session.server_version.clone(),
@@ -158,6 +177,15 @@ impl Benchmark {
                 ..ServerFacts::default()
             },
         }
+    }
+}
+
+/// Says why nothing can be pinned to these cores, if that is so.
+pub fn check_cores(cores: &Cores) -> Result<(), String> {
+    let allowed = Cores::from_iter(sys::allowed_cores().map_err(|error| error.to_string())?);
+    match cores.is_subset(&allowed) {
+        true => Ok(()),
+        false => Err(format!("this process may use only {}", allowed.named())),
     }
 }
 

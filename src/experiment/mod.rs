@@ -3,6 +3,7 @@
 mod benchmark;
 mod bystanders;
 mod check;
+mod cpu_meter;
 mod datasets;
 mod run;
 mod server;
@@ -11,7 +12,7 @@ mod storm;
 pub mod study;
 mod tables;
 
-pub use benchmark::{Benchmark, Update, Vacuum, shown_value};
+pub use benchmark::{Benchmark, Update, Vacuum, check_cores, shown_value};
 pub use check::check;
 pub use datasets::{check_tables, load_tables};
 pub use run::Finished;

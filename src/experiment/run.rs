@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::benchmark::{Benchmark, Update, Vacuum};
+use super::cpu_meter::{CpuMeter, server_cpu};
 use super::shard::Membership;
 use crate::conninfo::redact_sql;
 use crate::event::Failure;
@@ -11,10 +12,10 @@ use crate::net::Connector;
 use crate::observe::Observer;
 use crate::record::shard::Whole;
 use crate::record::{FORMAT_VERSION, Outcome, Provenance, Record, StormOptions, warnings};
-use crate::runner::{GroupResult, RunEvent, Session};
+use crate::runner::{GroupResult, RunEvent};
 use crate::scenario::{Group, Load, Scenario};
 use crate::stats::seconds;
-use crate::sys::clock;
+use crate::sys::{Postmaster, clock};
 
 /// What a run leaves behind.
 pub struct Finished {
@@ -30,6 +31,8 @@ pub struct Finished {
 pub(super) struct Prepared<'c> {
     benchmark: Benchmark,
     provenance: Provenance,
+    /// Of a server on this machine.
+    pub postmaster: Option<Postmaster>,
     membership: Option<Membership>,
     connector: &'c Arc<Connector>,
 }
@@ -69,8 +72,10 @@ impl Benchmark {
             benchmark.thresholds.clear();
             membership = Some(joined);
         }
+        let (provenance, postmaster) = benchmark.prepare_server(connector, show)?;
         Ok(Prepared {
-            provenance: benchmark.prepare_server(connector, show)?,
+            provenance,
+            postmaster,
             benchmark,
             membership,
             connector,
@@ -119,7 +124,7 @@ impl Prepared<'_> {
         mut listen: impl FnMut(&RunEvent) -> ControlFlow<()>,
     ) -> Result<(Finished, Vec<Option<GroupResult>>), Failure> {
         let opened_at = clock::now();
-        let mut session = Session::open(scenario, self.connector.caller())?;
+        let mut session = (self.benchmark).open_session(scenario, self.connector.caller())?;
         // After the clients, so as not to take a place that one of them needs.
         let mut observer = self
             .benchmark
@@ -130,17 +135,24 @@ impl Prepared<'_> {
             // The time that the first readings took is no part of the duration.
             None => (observer.is_some() || self.benchmark.starts_once_connected).then(clock::now),
         };
-        let mut observation = None;
+        // The server's time cannot be divided between groups or shards.
+        let is_alone = scenario.groups.len() == 1 && self.membership.is_none();
+        let mut meter = self.postmaster.filter(|_| is_alone).map(CpuMeter::start);
+        let (mut observation, mut server_time) = (None, None);
         let mut results = session.run(&scenario.phases, start, false, |event| {
             match event {
                 RunEvent::Started(0, timeline) => {
                     observer
                         .iter()
                         .for_each(|observer| observer.follow(timeline));
+                    meter.iter_mut().for_each(|meter| meter.follow(timeline));
                     show(Update::Started(timeline));
                 }
                 RunEvent::Tick(0, tick) => show(Update::Tick(tick)),
-                RunEvent::Ended(0, _) => observation = observer.take().map(Observer::finish),
+                RunEvent::Ended(0, _) => {
+                    server_time = meter.take().and_then(CpuMeter::finish);
+                    observation = observer.take().map(Observer::finish);
+                }
                 _ => {}
             }
             listen(&event)
@@ -150,7 +162,9 @@ impl Prepared<'_> {
 
         let first = results.groups.remove(0);
         let first = first.ok_or_else(|| Failure::new("interrupted before the run began"))?;
+        let succeeded = first.record.measured.transactions.succeeded;
         let mut record = Record {
+            server_cpu: server_time.and_then(|time| server_cpu(time, succeeded)),
             initial_connection_ms,
             observation,
             shard: (self.membership.as_ref()).map(|membership| membership.facts(&first)),

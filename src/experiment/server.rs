@@ -7,12 +7,14 @@ use crate::cluster::{Cluster, Installation};
 use crate::conninfo::Target;
 use crate::event::{Caller, Failure};
 use crate::net::{self, ConnectOptions, Connector};
+use crate::record::Cores;
 
-/// `--temp-server` and `--set`.
+/// `--temp-server`, and the options that shape it.
 #[derive(Clone, Debug, Default)]
 pub struct TemporaryServer {
     pub bindir: Option<PathBuf>,
     pub settings: Vec<(String, String)>,
+    pub cores: Option<Cores>,
 }
 
 pub struct Server {
@@ -51,7 +53,7 @@ impl Server {
             "starting a temporary server (PostgreSQL {version} in {bindir})..."
         ));
         let mut cluster = Cluster::create(&installation, caller)?;
-        cluster.start(&wanted.settings, connections)?;
+        cluster.start(&wanted.settings, connections, wanted.cores.as_ref())?;
         Ok(Server {
             connector: cluster.connector(options)?,
             bindir: Some(installation.bindir().to_owned()),

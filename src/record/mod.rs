@@ -5,6 +5,7 @@
 
 mod connections;
 mod container_log;
+mod cores;
 mod json;
 mod measurements;
 pub mod merge;
@@ -12,9 +13,11 @@ mod observation;
 mod options;
 mod outage;
 mod outcome;
+mod pinning;
 mod provenance;
 mod run;
 mod series;
+mod server_cpu;
 pub mod shard;
 mod statements;
 mod storm;
@@ -27,14 +30,17 @@ mod warning;
 pub mod warnings;
 
 pub use connections::{ConnectFailure, Connections, Phases};
+pub use cores::Cores;
 pub use measurements::{CommandResult, Measurements, ScriptResult};
 pub use observation::*;
 pub use options::Options;
 pub use outage::Outage;
 pub use outcome::Outcome;
+pub use pinning::Pinning;
 pub use provenance::{Partitioning, Provenance, ServerFacts, TableFacts};
 pub use run::{ClientCpu, FORMAT_VERSION, Record, RunKind};
 pub use series::{Interval, Series};
+pub use server_cpu::ServerCpu;
 pub use storm::{Bystanders, Search, SearchStep, Shape, Storm, StormOptions};
 pub use threshold::Threshold;
 pub use threshold_result::ThresholdResult;

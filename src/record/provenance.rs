@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Pinning;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Provenance {
     pub rbench_version: String,
@@ -20,6 +22,8 @@ pub struct Provenance {
     /// `-D`.
     pub variables: BTreeMap<String, String>,
     pub server: ServerFacts,
+    #[serde(default, skip_serializing_if = "Pinning::is_none")]
+    pub pinning: Pinning,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

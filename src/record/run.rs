@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Measurements, Observation, Options, Outcome, Provenance, Storm, ThresholdResult, Warning, shard,
+    Measurements, Observation, Options, Outcome, Provenance, ServerCpu, Storm, ThresholdResult,
+    Warning, shard,
 };
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -27,6 +28,9 @@ pub struct Record {
     pub options: Options,
     pub provenance: Provenance,
     pub client_cpu: ClientCpu,
+    /// For a server on this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_cpu: Option<ServerCpu>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storm: Option<Storm>,
     /// `--observe`.

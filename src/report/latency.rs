@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use super::Table;
-use crate::record::study::figures::shortened;
+use crate::record::study::figures::{figure, shortened};
 use crate::record::{Record, ScriptResult};
-use crate::stats::{Distribution, percent};
+use crate::stats::{Distribution, percent, ratio};
 
 pub const DEFAULT_PERCENTILES: [f64; 4] = [50.0, 90.0, 99.0, 99.9];
 
@@ -114,7 +114,8 @@ pub fn overview(record: &Record) -> String {
     let table = percentile_table("time", rows, record);
     let histogram = histogram(&measured.latency_ms);
     let statements = statements(record);
-    format!("\npercentiles in milliseconds:\n{table}{statements}{histogram}{connecting}\n")
+    let cost = server_cost(record);
+    format!("\npercentiles in milliseconds:\n{table}{statements}{histogram}{connecting}{cost}\n")
 }
 
 /// Under `-r`, unless `--percentiles` has them in the report itself.
@@ -128,6 +129,22 @@ fn statements(record: &Record) -> String {
         }
     }
     text
+}
+
+/// A paragraph on the server's CPU time and on the cores, where either is known.
+pub fn server_cost(record: &Record) -> String {
+    let cpu = record.server_cpu.map(|cpu| {
+        let (each, cores) = (cpu.per_transaction_us, ratio(cpu.used_s, record.elapsed_s));
+        format!(
+            "server CPU: {} us a transaction, {cores:.2} cores busy\n",
+            figure(each)
+        )
+    });
+    let cores = (record.provenance.pinning.in_words()).map(|words| format!("pinned: {words}\n"));
+    match cpu.into_iter().chain(cores).collect::<String>() {
+        lines if lines.is_empty() => lines,
+        lines => format!("\n{lines}"),
+    }
 }
 
 fn phases(record: &Record) -> String {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Table;
-use super::latency::percentile_table;
+use super::latency::{percentile_table, server_cost};
 use super::thresholds::measured_value;
 use crate::record::{Bystanders, Outcome, Record, Search, SearchStep, Shape, Storm};
 use crate::stats::percent;
@@ -43,6 +43,7 @@ pub fn report(record: &Record, storm: &Storm) -> String {
             percentile_table("phase", rows, record)
         );
     }
+    text += &server_cost(record);
     text + &storm
         .bystanders
         .as_ref()

@@ -6,10 +6,15 @@ pub mod clock;
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod linux;
 #[cfg(any(test, not(target_os = "linux"), feature = "portable"))]
+#[cfg_attr(test, allow(dead_code))]
 mod portable;
+#[cfg_attr(any(not(target_os = "linux"), feature = "portable"), allow(dead_code))]
+mod readings;
 pub mod resources;
 pub mod signals;
 pub mod socket;
+
+use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -18,6 +23,9 @@ use tokio::runtime::Handle;
 pub use linux::*;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
 pub use portable::*;
+#[allow(unused_imports)]
+pub use readings::{Activity, Usage};
+pub use readings::{CpuReading, CpuTime};
 
 /// The variable that tells the dynamic linker where else to look.
 pub const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {
@@ -48,6 +56,20 @@ pub fn prefetch<T>(value: &T) {
             std::arch::x86_64::_mm_prefetch(_line, std::arch::x86_64::_MM_HINT_T0);
         }
     }
+}
+
+/// Does `work` on these cores, where the threads and processes that it starts then stay.
+pub fn on_cores<T>(
+    cores: Option<&BTreeSet<usize>>,
+    work: impl FnOnce() -> T,
+) -> std::io::Result<T> {
+    let Some(cores) = cores else {
+        return Ok(work());
+    };
+    let before = allowed_cores()?;
+    pin_thread(cores)?;
+    let outcome = work();
+    pin_thread(&before).map(|()| outcome)
 }
 
 /// A runtime for the calling thread alone, with sockets and timers.

@@ -1,10 +1,13 @@
 //! What `linux` offers, for any POSIX system.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::RawFd;
 use std::time::Duration;
 
 use mio::{Registry, Token};
+
+use super::readings::CpuReading;
 
 /// Ends a poll at a given time, as finely as the poll's own timeout can.
 pub struct Alarm;
@@ -22,7 +25,6 @@ impl Alarm {
 }
 
 /// POSIX counts preemptions only for a whole process.
-#[cfg_attr(test, allow(dead_code))]
 pub fn preemption_counter() -> Option<fn() -> u64> {
     None
 }
@@ -41,5 +43,56 @@ pub fn send(socket: RawFd, bytes: &[u8]) -> isize {
             bytes.len(),
             libc::MSG_NOSIGNAL,
         )
+    }
+}
+
+fn no_pinning() -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "pinning needs Linux")
+}
+
+pub fn allowed_cores() -> io::Result<BTreeSet<usize>> {
+    Err(no_pinning())
+}
+
+pub fn current_core() -> io::Result<usize> {
+    Err(no_pinning())
+}
+
+pub fn pin_thread(_: &BTreeSet<usize>) -> io::Result<()> {
+    Err(no_pinning())
+}
+
+pub const SEES_PROCESSES: bool = false;
+
+/// POSIX cannot list a process's children, so no server's processes are ever found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Postmaster {}
+
+impl Postmaster {
+    pub fn with_pid(_: i32) -> Option<Postmaster> {
+        None
+    }
+
+    pub fn of_backend(_: i32, _: i64) -> Option<Postmaster> {
+        None
+    }
+
+    pub fn pid(&self) -> i32 {
+        match *self {}
+    }
+
+    pub fn processes(&self) -> Vec<i32> {
+        match *self {}
+    }
+
+    pub fn cpu(&self) -> Option<CpuReading> {
+        match *self {}
+    }
+}
+
+#[cfg(any(not(target_os = "linux"), feature = "portable"))]
+impl super::readings::Usage {
+    pub fn read() -> Option<Self> {
+        None
     }
 }

@@ -5,8 +5,10 @@ use std::net::IpAddr;
 use super::value::{Syntax, Value};
 use crate::cli::console;
 use crate::event::Failure;
+use crate::experiment::check_cores;
 use crate::init::{self, PartitionMethod};
 use crate::output_file::OutputFile;
+use crate::record::Cores;
 use crate::record::Threshold;
 use crate::report::DEFAULT_PERCENTILES;
 use crate::sys::clock;
@@ -91,6 +93,15 @@ pub fn tolerance(value: &Value) -> Result<f64, Failure> {
         Ok(percent @ 0.0..100.0) => Ok(percent),
         _ => Err(value.is_not("a percentage from 0 to below 100")),
     }
+}
+
+/// `off` pins nothing.
+pub fn cores(value: &Value) -> Result<Option<Cores>, Failure> {
+    if value.text() == "off" {
+        return Ok(None);
+    }
+    let cores = (value.text().parse()).and_then(|cores| check_cores(&cores).map(|()| cores));
+    cores.map(Some).map_err(|reason| value.invalid(reason))
 }
 
 pub fn init_steps(value: &Value) -> Result<String, Failure> {

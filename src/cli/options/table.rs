@@ -17,6 +17,7 @@ use crate::event::Failure;
 use crate::experiment::study::{Clients, SetupFile};
 use crate::init::PartitionMethod;
 use crate::output_file::OutputFile;
+use crate::record::Cores;
 use crate::record::Threshold;
 use crate::record::study::Metric;
 use crate::report::study::Style;
@@ -56,6 +57,10 @@ options! {
         temp_server["BINDIR"]: Option<Option<PathBuf>> = |v| Ok(v.raw.clone().map(Into::into));
         /// a setting of the temporary server; repeatable
         set("NAME=VALUE"): Vec<Scoped<(String, String)>> = targets::setting;
+        /// keep the temporary server on these cores, as in 0-3,8
+        pin_server("LIST"): Option<Option<Cores>> = parse::cores;
+        /// keep the clients' threads on these cores
+        pin_clients("LIST"): Option<Option<Cores>> = parse::cores;
     }
 
     // Both for loading tables and for running.
@@ -269,7 +274,8 @@ options! {
         rounds("NUM"): Option<usize> = |v| v.integer(1..=10_000);
         /// the largest change that does not matter (default: 5)
         tolerance("PERCENT"): Option<f64> = parse::tolerance;
-        /// compare by tps, or by a latency percentile such as p99 (default: tps, and p90 under -R)
+        /// compare by tps, by a latency percentile such as p99, or by cpu, the server's for a
+        /// transaction (default: tps, and p90 under -R)
         metric("METRIC"): Option<Metric> = |v| v.text().parse().map_err(|reason| v.invalid(reason));
         /// exit with 1 also if only one script of the mix is slower
         fail_on_script: bool = flag;

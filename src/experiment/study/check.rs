@@ -3,8 +3,9 @@
 use super::spec::{Change, Place, Spec, TargetSpec};
 use crate::event::Failure;
 use crate::init;
-use crate::record::study::Kind;
+use crate::record::study::{Kind, Metric};
 use crate::scenario::refuse;
+use crate::sys;
 
 /// At a minute each, a week's work.
 pub const MOST_CELLS: usize = 10_000;
@@ -17,6 +18,14 @@ pub fn check(spec: &Spec) -> Result<(), Failure> {
         (
             spec.kind == Kind::Compare && spec.rounds < 2,
             "a comparison needs two or more rounds",
+        ),
+        (
+            spec.benchmark.pinning.server.is_some() && spec.targets.iter().any(is_running),
+            "--pin-server needs every target to be a --build; taskset can pin a running server",
+        ),
+        (
+            spec.metric == Some(Metric::Cpu) && !sys::SEES_PROCESSES,
+            "--metric cpu needs Linux",
         ),
         (
             cells > MOST_CELLS,

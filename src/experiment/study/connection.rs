@@ -7,6 +7,7 @@ use crate::admin::{Control, QueryError};
 use crate::conninfo::redact_server_error;
 use crate::event::Failure;
 use crate::net::Connector;
+use crate::sys::{Postmaster, clock};
 
 /// Work such as a checkpoint may take this many times as long as an answer.
 const WORK_FACTOR: u32 = 10;
@@ -17,6 +18,8 @@ pub struct Connection {
     control: Control,
     /// For a question.
     limit: Duration,
+    /// When logging in began.
+    opened_at: i64,
 }
 
 pub enum Answer {
@@ -55,9 +58,22 @@ impl Answer {
 
 impl Connection {
     pub fn open(connector: &Arc<Connector>, limit: Duration) -> Result<Self, Failure> {
+        let opened_at = clock::now();
         let mut control = Control::connect(connector).map_err(|error| error.to_failure())?;
         control.set_quiet(true);
-        Ok(Connection { control, limit })
+        Ok(Connection {
+            control,
+            limit,
+            opened_at,
+        })
+    }
+
+    /// `None` unless the server is on this machine, with no pooler before it.
+    pub fn postmaster(&self) -> Option<Postmaster> {
+        Postmaster::of_backend(
+            self.control.session().backend_pid,
+            clock::now() - self.opened_at,
+        )
     }
 
     /// Such as `18.1`.

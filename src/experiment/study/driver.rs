@@ -11,11 +11,11 @@ use super::rounds::{active_targets, runs_left, set_aside_unpaired};
 use super::save_file::SaveFile;
 use super::spec::{CellSpec, Place, Spec, by_stage};
 use super::target::{TargetServer, tables_of};
-use super::{digests, facts, turn};
+use super::{digests, facts, pinning, turn};
 use crate::event::{Caller, Cancelled, Event, Failure};
 use crate::output_file::OutputFile;
 use crate::record::study::{
-    Cell, CellResult, Design, Difference, FORMAT_VERSION, Kind, Origin, Run, Study,
+    Cell, CellResult, Design, Difference, FORMAT_VERSION, Kind, Metric, Origin, Run, Study,
 };
 use crate::record::{Outcome, Record, Warning};
 use crate::scenario::Scenario;
@@ -54,7 +54,7 @@ pub fn run(
     caller: &Caller,
 ) -> Result<(Study, SaveFile), Failure> {
     check(spec)?;
-    let cells = spec.cells();
+    let mut cells = spec.cells();
     for CellSpec { benchmark, .. } in &cells {
         Scenario::benchmark(&benchmark.load)?;
     }
@@ -78,6 +78,13 @@ pub fn run(
     } else {
         file.spare_unfinished_work()?;
     }
+    pinning::apply(
+        &study.design.pinning,
+        spec,
+        &mut cells,
+        &mut servers,
+        caller,
+    )?;
     let mut driver = Driver {
         countdown: Countdown::start(&study, caller),
         study,
@@ -120,6 +127,7 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
             seed: spec.benchmark.load.seed,
             settings: spec.shared_settings(),
             reset: spec.reset.iter().map(|sql| sql.file.clone()).collect(),
+            pinning: pinning::choose(spec),
             digests: digests::of_parts(spec, servers, cells),
         },
         targets: servers.iter().map(|s| s.description.clone()).collect(),
@@ -273,7 +281,12 @@ impl Driver<'_> {
         let mut benchmark = self.cells[cell].benchmark.clone();
         benchmark.load.seed = self.key_seed.wrapping_add(run);
         let connector = self.servers[target].ready(&self.cells[cell].stage)?;
-        Ok(turn::measure(&benchmark, &connector)?)
+        let record = turn::measure(&benchmark, &connector)?;
+        if self.cells[cell].metric == Metric::Cpu && record.server_cpu.is_none() {
+            let failure = Failure::new("a run took too little of the server's CPU to measure");
+            return Err(Fault::Spec(failure.hint("Raise -T.")));
+        }
+        Ok(record)
     }
 
     /// Takes a target whose server failed out of these cells.

@@ -7,6 +7,7 @@ mod digests;
 mod driver;
 mod facts;
 mod housekeeping;
+mod pinning;
 mod preflight;
 mod rounds;
 mod save_file;

@@ -6,7 +6,7 @@ use super::spec::{Place, Spec, TargetSpec};
 use crate::cluster::Installation;
 use crate::event::{Caller, Failure};
 use crate::experiment::Server;
-use crate::record::study::Target;
+use crate::record::study::{Metric, Target};
 
 /// `max_connections`, less those that others hold or that are kept for superusers.
 const FREE_CONNECTIONS: &str = "select pg_catalog.current_setting('max_connections')::int \
@@ -63,6 +63,14 @@ fn check_server(
     target: &TargetSpec,
     connection: &mut Connection,
 ) -> Result<(), Fault> {
+    if spec.metric == Some(Metric::Cpu) && connection.postmaster().is_none() {
+        let failure = Failure::new(format!(
+            "--metric cpu cannot see the processes of \"{}\"",
+            target.name
+        ))
+        .detail("The server must run on this machine, under Linux, with no pooler before it.");
+        return Err(Fault::Spec(failure));
+    }
     if !connection.is_pooled()? {
         let free = connection.ask("its free connections", FREE_CONNECTIONS)?;
         check_room(spec, target, free.value().as_ref())?;

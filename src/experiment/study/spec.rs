@@ -39,6 +39,8 @@ pub struct Spec {
     /// Run before every run.
     pub reset: Vec<Sql>,
     pub connect: ConnectOptions,
+    /// Whether the user has left the pinning open.
+    pub may_choose_cores: bool,
 }
 
 pub struct TargetSpec {

@@ -16,9 +16,11 @@ use crate::event::{Caller, Failure};
 use crate::experiment::{Server, load_tables};
 use crate::init;
 use crate::net::Connector;
+use crate::record::Cores;
 use crate::record::Warning;
 use crate::record::study::Target;
 use crate::scenario::Scripts;
+use crate::sys::Postmaster;
 
 /// The port tells a Unix socket from TCP.
 const IDENTITY: &str = "select pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time()), \
@@ -33,6 +35,10 @@ pub struct TargetServer<'a> {
     pub installation: Result<Option<Installation>, Failure>,
     /// Whether an earlier sitting of the study got as far as to run the set-up files.
     pub was_set_up: bool,
+    /// Where a build's server is pinned.
+    pub cores: Option<Cores>,
+    /// Of a running server on this machine, as it last answered.
+    postmaster: Option<Postmaster>,
     cluster: Option<Cluster>,
     /// What the cluster runs with, if it runs.
     started_with: Option<Settings>,
@@ -77,6 +83,8 @@ impl<'a> TargetServer<'a> {
             description,
             installation,
             was_set_up: false,
+            cores: None,
+            postmaster: None,
             cluster: None,
             started_with: None,
             loaded: None,
@@ -128,11 +136,19 @@ impl<'a> TargetServer<'a> {
     pub fn settle(&mut self) -> Result<(), Failure> {
         if let Some(connector) = self.connector.take() {
             let mut connection = self.connect(&connector)?;
+            if self.cluster.is_none() {
+                self.postmaster = connection.postmaster();
+            }
             self.housekeeping.settle(&mut connection, self.spec)?;
             self.note_identity(&mut connection)?;
             self.connector = Some(connector);
         }
         Ok(())
+    }
+
+    /// Of a server on this machine, once a stage has been entered.
+    pub fn postmaster(&self) -> Option<Postmaster> {
+        (self.cluster.as_ref()).map_or(self.postmaster, Cluster::postmaster)
     }
 
     fn note_identity(&mut self, connection: &mut Connection) -> Result<(), Failure> {
@@ -229,7 +245,7 @@ impl<'a> TargetServer<'a> {
                 .insert(Cluster::create(installation, self.caller)?),
         };
         self.started_with = None;
-        cluster.start(settings, self.spec.connections())?;
+        cluster.start(settings, self.spec.connections(), self.cores.as_ref())?;
         self.started_with = Some(settings.clone());
         Ok(Vec::new())
     }

@@ -11,6 +11,7 @@ const CHANCE_OF_SHARES: f64 = 10.83;
 const TOLERATED_GAP: f64 = 0.01;
 /// The chance that any of a cell's commands is wrongly said to differ in its rows.
 const RISK_OF_ROWS: f64 = 0.005;
+const RISK_OF_LOST_TPS: f64 = 0.05;
 /// Of the larger number of rows.
 const TOLERATED_ROWS: f64 = 0.05;
 /// With fewer rows than this, twice as many can be chance.
@@ -272,9 +273,15 @@ impl Pair<'_> {
     /// percentile sees it. Throughput does.
     fn lost_throughput(&self, verdict: Verdict) -> Option<Caveat> {
         let is_unscheduled = self.cell.options.as_ref()?.rate.is_none();
-        let kept = LogSample::of(self.rounds().map(|(a, b)| b.tps / a.tps))?.geometric_mean();
+        let ratios = LogSample::of(self.rounds().map(|(a, b)| b.tps / a.tps))?;
+        let kept = ratios.geometric_mean();
+        // CPU time is chosen where tps is noisy, so only a loss beyond that noise counts against it.
+        let at_best = match self.cell.metric {
+            Metric::Cpu => ratios.interval(RISK_OF_LOST_TPS)?[1],
+            _ => kept,
+        };
         let is_hidden = self.cell.metric != Metric::Tps && verdict != Verdict::Slower;
-        (is_unscheduled && is_hidden && kept < 1.0 - self.tolerance).then(|| Caveat {
+        (is_unscheduled && is_hidden && at_best < 1.0 - self.tolerance).then(|| Caveat {
             text: format!(
                 "its tps is {:.1}% lower, which its {} does not show",
                 100.0 * (1.0 - kept),

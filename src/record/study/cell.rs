@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Comparison, Design, Difference, Estimate, Factor, Metric, Run, Script, Statement};
 use crate::record::undone::ResponseTimes;
 use crate::record::{Options, Record, Warning};
+use crate::stats::paired::LogSample;
 use crate::stats::{Distribution, ratio};
 use crate::text::counted;
 
@@ -91,6 +92,12 @@ impl CellResult {
             self.sum(count) as f64,
             done as f64 + self.sum(Run::undone) as f64,
         )
+    }
+
+    /// The geometric mean over the rounds in which it is known.
+    pub fn server_cpu_us(&self) -> Option<f64> {
+        let known = self.runs.iter().filter_map(|run| run.server_cpu_us);
+        Some(LogSample::of(known)?.geometric_mean())
     }
 
     /// Whether the metric is known only to be at least its estimate.

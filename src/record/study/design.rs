@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::record::Pinning;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -38,6 +40,9 @@ pub struct Design {
     /// The names of the `--reset` files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reset: Vec<String>,
+    /// The same for every target.
+    #[serde(default, skip_serializing_if = "Pinning::is_none")]
+    pub pinning: Pinning,
     /// A digest of each part of the plan, by which `--resume` knows it again.
     pub digests: BTreeMap<String, String>,
 }

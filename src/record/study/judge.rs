@@ -153,7 +153,7 @@ impl Pair<'_> {
     fn gains(&self, [low, high]: [f64; 2]) -> [f64; 2] {
         match self.cell.metric {
             Metric::Tps => [low - 1.0, high - 1.0],
-            Metric::Latency(_) => [1.0 - high, 1.0 - low],
+            Metric::Latency(_) | Metric::Cpu => [1.0 - high, 1.0 - low],
         }
     }
 

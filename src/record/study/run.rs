@@ -23,6 +23,8 @@ pub enum Metric {
     Tps,
     /// A percentile of latency, in milliseconds.
     Latency(f64),
+    /// The server's CPU time for a transaction, in microseconds.
+    Cpu,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -66,6 +68,9 @@ pub struct Run {
     /// For each of the cell's scripts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scripts: Vec<ScriptTiming>,
+    /// The CPU time of a server on this machine, for each success.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_cpu_us: Option<f64>,
     pub series: Vec<Point>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
@@ -100,7 +105,9 @@ impl Run {
         let (counts, intervals) = (&measured.transactions, &measured.series.intervals);
         let joined = intervals.len().div_ceil(MOST_POINTS).max(1);
         let undone = Undone::of(record);
+        let server_cpu_us = record.server_cpu.map(|cpu| cpu.per_transaction_us);
         let (metric, metric_is_lower_bound) = match metric {
+            Metric::Cpu => (server_cpu_us.unwrap_or_default(), false),
             Metric::Tps => (record.tps, false),
             Metric::Latency(percentile) => {
                 let times = ResponseTimes::of(record);
@@ -131,6 +138,7 @@ impl Run {
             connecting_ms: (record.options.connect_per_transaction)
                 .then(|| ratio(connected_ms, counts.succeeded as f64)),
             scripts: ScriptTiming::all_in(measured),
+            server_cpu_us,
             series: (intervals
                 .chunks(joined)
                 .map(|chunk| Point::over(chunk, connecting)))
@@ -234,6 +242,7 @@ impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Metric::Tps => f.write_str("tps"),
+            Metric::Cpu => f.write_str("cpu"),
             Metric::Latency(percentile) => write!(f, "p{percentile}"),
         }
     }
@@ -249,8 +258,9 @@ impl FromStr for Metric {
                 Ok(Metric::Latency(percentile))
             }
             _ if text == "tps" => Ok(Metric::Tps),
+            _ if text == "cpu" => Ok(Metric::Cpu),
             _ => Err(format!(
-                "\"{text}\" is neither tps nor a percentile such as p99"
+                "\"{text}\" is not tps, cpu or a percentile such as p99"
             )),
         }
     }

@@ -101,6 +101,13 @@ fn add_figures(page: &mut Page, record: &Record) {
         );
         page.figure("max latency", format::number(latency.max_ms()), "ms");
     }
+    if let Some(cpu) = record.server_cpu {
+        page.figure(
+            "server CPU a transaction",
+            format::number(cpu.per_transaction_us),
+            "µs",
+        );
+    }
     page.figure("measured for", format::number(record.elapsed_s), "s");
 }
 
@@ -292,6 +299,10 @@ fn provenance(record: &Record) -> Section {
         ("warm-up", format::number(options.warmup_s) + " s"),
         ("seed", provenance.seed.to_string()),
         ("rbench's CPU", cpu),
+        (
+            "cores",
+            provenance.pinning.in_words().unwrap_or("not pinned".into()),
+        ),
         ("rbench", provenance.rbench_version.clone()),
     ]));
     for (title, facts) in [

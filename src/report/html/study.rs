@@ -92,6 +92,7 @@ fn curve(study: &Study, cells: &[&Cell]) -> Section {
     if cells.len() > 1 {
         let title = match metric {
             Metric::Tps => "Transactions a second, with 95% intervals".to_owned(),
+            Metric::Cpu => "Server CPU a transaction, µs, with 95% intervals".to_owned(),
             Metric::Latency(_) => format!("Typical {metric} latency, ms, with 95% intervals"),
         };
         let mut chart = Chart::new(title, Scale::Samples, "clients", Scale::FromZero);
@@ -109,8 +110,24 @@ fn curve(study: &Study, cells: &[&Cell]) -> Section {
         section.chart(chart);
     }
     section.table(verdicts(study, cells));
+    section.table(server_cpu(study, cells));
     section.table(undone_work(study, cells));
     section
+}
+
+fn server_cpu(study: &Study, cells: &[&Cell]) -> Table {
+    let mut table = by_target(study, "server CPU a transaction, µs");
+    for cell in cells.iter().filter(|cell| cell.metric != Metric::Cpu) {
+        let times = cell.results.iter().map(CellResult::server_cpu_us);
+        if times.clone().any(|time| time.is_some()) {
+            table.row(
+                [Entry::Text(cell.name())]
+                    .into_iter()
+                    .chain(times.map(Entry::number)),
+            );
+        }
+    }
+    table
 }
 
 fn undone_work(study: &Study, cells: &[&Cell]) -> Table {
@@ -129,6 +146,7 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
     let tolerance = study.design.tolerance_percent;
     let unit = match cells[0].metric {
         Metric::Tps => "tps".to_owned(),
+        Metric::Cpu => "CPU µs".to_owned(),
         latency => format!("typical {latency} ms"),
     };
     let (baseline, zone) = (

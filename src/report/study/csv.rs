@@ -7,7 +7,7 @@ const COLUMNS: &str = "clients jobs target version rounds tps tps_low tps_high \
     latency_mean_ms latency_p50_ms latency_p90_ms latency_p99_ms succeeded unserved \
     metric metric_value difference_percent difference_low_percent difference_high_percent \
     verdict more_rounds error regression_excluded caveat \
-    failed unstarted not_done_percent metric_is_lower_bound retries rolled_back";
+    failed unstarted not_done_percent metric_is_lower_bound retries rolled_back server_cpu_us";
 
 pub fn csv(study: &Study) -> Vec<u8> {
     let keys = study.cells[0].factors.iter().map(|factor| &*factor.key);
@@ -73,6 +73,7 @@ fn measured(cell: &Cell, result: &CellResult) -> Vec<Option<String>> {
         (result.metric).map(|_| result.metric_is_lower_bound().to_string()),
         sum(|run| run.retries),
         sum(|run| run.rolled_back),
+        number(result.server_cpu_us()),
     ]);
     fields
 }

@@ -93,6 +93,7 @@ pub fn results(study: &Study, curve: &[&Cell]) -> Grid {
         ("not done", Number),
         (&format!("p{} ms", shown_percentile(metric)), Number),
         (&format!("typical {metric} ms"), Number),
+        ("CPU us", Number),
         (&format!("{metric} change"), Number),
         ("interval", Number),
         ("verdict", Column::Verdict),
@@ -102,19 +103,21 @@ pub fn results(study: &Study, curve: &[&Cell]) -> Grid {
 
 fn shown_percentile(metric: Metric) -> f64 {
     match metric {
-        Metric::Tps => 99.0,
+        Metric::Tps | Metric::Cpu => 99.0,
         Metric::Latency(percentile) => percentile,
     }
 }
 
-fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 8] {
+fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 9] {
     let comparison = result.comparison.as_ref();
     let difference = comparison.and_then(|comparison| comparison.difference_percent);
-    let (is_alone, by_tps) = (study.targets.len() == 1, cell.metric == Metric::Tps);
+    let is_alone = study.targets.len() == 1;
+    let by_latency = matches!(cell.metric, Metric::Latency(_));
     // Beside a change, the interval of one target's tps would only invite comparing intervals.
     let own_interval = (result.tps.and_then(|tps| tps.interval)).filter(|_| is_alone);
     // A change in latency is of the typical one, which alone stands beside it.
-    let pooled = Some(&result.latency_ms).filter(|all| !all.is_empty() && (is_alone || by_tps));
+    let pooled =
+        Some(&result.latency_ms).filter(|all| !all.is_empty() && (is_alone || !by_latency));
     let over = if result.metric_is_lower_bound() {
         "over "
     } else {
@@ -132,7 +135,8 @@ fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 8] {
         }),
         percentage(result.share(Run::undone)),
         pooled.map(|all| figure(all.percentile_ms(shown_percentile(cell.metric)))),
-        (result.metric.filter(|_| !by_tps)).map(|ms| format!("{over}{}", figure(ms.value))),
+        (result.metric.filter(|_| by_latency)).map(|ms| format!("{over}{}", figure(ms.value))),
+        result.server_cpu_us().map(figure),
         difference.map(|difference| change(difference.value)),
         difference.and_then(|d| d.interval).map(interval_of_changes),
         verdict.map(str::to_owned),

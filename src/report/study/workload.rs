@@ -34,6 +34,10 @@ pub fn workload(study: &Study) -> Vec<(&'static str, String)> {
             assignments(&study.design.settings),
         ),
         ("setup", set_up.collect::<Vec<_>>().join("; ")),
+        (
+            "pinned",
+            study.design.pinning.in_words().unwrap_or_default(),
+        ),
         ("reset", study.design.reset.join(", ")),
     ];
     (facts.into_iter().filter(|(_, value)| !value.is_empty())).collect()

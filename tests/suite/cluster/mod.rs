@@ -1,5 +1,8 @@
 //! `--temp-server`. Each initdb takes a second, so one run answers several questions.
 
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+mod cores;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};

@@ -142,10 +142,13 @@ fn a_percentile_has_one_number_in_the_text_and_the_csv() {
         .lines()
         .skip_while(|line| !line.starts_with("clients"));
     assert!(
-        table.next().unwrap().ends_with(" p90 ms  typical p90 ms"),
+        table
+            .next()
+            .unwrap()
+            .ends_with(" p90 ms  typical p90 ms  CPU us"),
         "{out}"
     );
-    let shown = table.next().unwrap().split_whitespace().rev();
+    let shown = table.next().unwrap().split_whitespace().rev().skip(1);
     for (shown, column) in shown.zip(["metric_value", "latency_p90_ms"]) {
         let [shown, exact] = [shown, &row[column]].map(|text| text.parse::<f64>().unwrap());
         assert!(

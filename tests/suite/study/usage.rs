@@ -15,7 +15,7 @@ fn bad_usage_exits_with_128_and_names_the_cause() {
         ("-c 1..5000 --vary scale=1,2,3", "15000 cells are too many"),
         ("-T 0", "at least 1ms"),
         ("--tolerance 100", "not a percentage"),
-        ("--metric speed", "neither tps nor a percentile"),
+        ("--metric speed", "not tps, cpu or a percentile"),
         ("--set c:work_mem=1MB", "no target has that name"),
         (
             "--set work_mem=1MB --vary Work_Mem=2MB",

@@ -1,4 +1,4 @@
-//! What only Linux offers.
+//! How a worker waits, sends and receives.
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};

@@ -1,0 +1,47 @@
+//! What the kernel tells of the machine.
+
+use std::path::Path;
+
+use procfs_core::{DiskStat, DiskStats, ExplicitSystemInfo, FromRead, FromReadSI, KernelStats};
+
+use super::proc::ticks_per_second;
+use crate::sys::clock;
+use crate::sys::readings::{DiskUsage, Usage};
+
+/// The kernel counts in these, whatever the disk's own are.
+const SECTOR_BYTES: u64 = 512;
+
+impl Usage {
+    pub fn read() -> Option<Usage> {
+        let system = ExplicitSystemInfo {
+            boot_time_secs: 0,
+            ticks_per_second: ticks_per_second(),
+            page_size: 0,
+            is_little_endian: cfg!(target_endian = "little"),
+        };
+        let stats = KernelStats::from_file("/proc/stat", &system).ok()?;
+        let idle = stats.total.idle + stats.total.iowait.unwrap_or(0);
+        let devices = DiskStats::from_file("/proc/diskstats").map_or(Vec::new(), |all| all.0);
+        let disks = devices.into_iter().filter(is_disk);
+        let disks = disks.map(|disk| {
+            let usage = DiskUsage {
+                read_bytes: disk.sectors_read * SECTOR_BYTES,
+                written_bytes: disk.sectors_written * SECTOR_BYTES,
+                busy_s: disk.time_in_progress as f64 / 1e3,
+            };
+            (disk.name, usage)
+        });
+        Some(Usage {
+            at_s: clock::now() as f64 / 1e6,
+            cores: stats.cpu_time.len(),
+            idle_s: idle as f64 / ticks_per_second() as f64,
+            disks: disks.collect(),
+        })
+    }
+}
+
+/// Partitions, volumes and arrays would count a disk's traffic again.
+fn is_disk(device: &DiskStat) -> bool {
+    let is_used = device.reads + device.writes > 0;
+    is_used && Path::new(&format!("/sys/block/{}/device", device.name)).exists()
+}

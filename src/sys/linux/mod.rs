@@ -1,0 +1,14 @@
+//! What only Linux offers.
+
+mod affinity;
+mod machine;
+mod postmaster;
+mod proc;
+mod waiting;
+
+pub use affinity::{allowed_cores, current_core, pin_thread};
+pub use postmaster::Postmaster;
+pub use waiting::{Alarm, preemption_counter, receive, send};
+
+/// Whether a [`Postmaster`] can be found.
+pub const SEES_PROCESSES: bool = true;
