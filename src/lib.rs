@@ -30,6 +30,7 @@ mod conninfo;
 mod event;
 mod experiment;
 mod init;
+mod metrics;
 mod net;
 mod observe;
 mod output_file;

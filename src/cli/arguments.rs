@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use super::command::Command;
 use super::options::cells::Variation;
-use super::options::{Opt, Options, Stop, Syntax, parse};
+use super::options::{Opt, Options, Stop, Syntax, baseline, parse};
 use super::{getopt, plan_file};
 use crate::event::Failure;
 use crate::runner::too_few_descriptors;
@@ -48,6 +48,7 @@ pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result
         .map(|word| getopt::shown(&word.to_string_lossy()))
         .collect();
     name_files_for_shard(&mut options)?;
+    baseline::anchor(&mut options.threshold, options.baseline.as_ref())?;
     Ok(options)
 }
 
@@ -113,10 +114,16 @@ fn name_files_for_shard(options: &mut Options) -> Result<(), Failure> {
             "--start-at, --shard-timeout and --shard-run are allowed only with --shard",
         )]);
     };
-    refuse([(
-        options.temp_server.is_some(),
-        "--shard cannot be used with --temp-server, since each shard would have its own",
-    )])?;
+    refuse([
+        (
+            options.temp_server.is_some(),
+            "--shard cannot be used with --temp-server, since each shard would have its own",
+        ),
+        (
+            options.baseline.is_some(),
+            "--baseline is for the whole of a run: give it to rbench merge, not to a shard",
+        ),
+    ])?;
     let files = options.json.iter_mut().chain(&mut options.html);
     files.for_each(|file| shard.make_own(file));
     Ok(())

@@ -34,7 +34,9 @@ const SECTIONS: &[Section] = sections! {
         verbose_errors,
     }
     "Common options" { debug, dbname, host, port, username, }
-    "Additions for results" { percentiles, json, html, threshold, observe, }
+    "Additions for results" {
+        percentiles, json, html, format, threshold, baseline, observe, metrics,
+    }
     "Additions for running" {
         plan, warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
         pin_clients,
@@ -97,7 +99,7 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         options.fill_temporary(&server)?;
     }
     let mut live = Live::new(&benchmark.options(), options.progress_timestamp);
-    live.banner = options.allows_text();
+    live.banner = options.allows_text() && !options.is_markdown();
     let finished = benchmark.run(&server.connector, |update| live.show(update))?;
-    Ok(conclude(options, &finished))
+    Ok(conclude(options, finished))
 }

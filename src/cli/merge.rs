@@ -18,7 +18,9 @@ pub const COMMAND: Command = Command {
     name: "merge",
     summary: "add up the results of a run's shards, from files or from stdin",
     operands: "[FILE]...",
-    sections: sections! { "Options" { partial, percentiles, threshold, json, html, } },
+    sections: sections! {
+        "Options" { partial, percentiles, threshold, baseline, json, html, format, }
+    },
     syntax: Syntax::Pgbench,
     run,
     failure_code: EXIT_FAILURE,

@@ -92,6 +92,11 @@ fn dispatch(command: &Command, words: &[OsString]) -> Result<u8, Stop> {
         return Ok(console::stdout(help::version()).map(|()| 0)?);
     }
     signals::catch().map_err(|error| Failure::io("could not catch signals", &error))?;
-    let options = arguments::parse(command, words, rest)?;
+    let mut options = arguments::parse(command, words, rest)?;
+    if let Some(address) = options.metrics {
+        let (watcher, address) = crate::metrics::serve(address)?;
+        console::line(format!("serving metrics at http://{address}/metrics"));
+        options.watcher = Some(watcher);
+    }
     Ok((command.run)(options)?)
 }

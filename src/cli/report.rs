@@ -7,14 +7,13 @@ use super::results::{self, EXIT_FAILURE};
 use crate::event::Failure;
 use crate::record::Record;
 use crate::record::study::Study;
-use crate::report::study::Style;
 use crate::scenario::refuse;
 
 pub const COMMAND: Command = Command {
     name: "report",
     summary: "show a result that --json saved",
     operands: "FILE",
-    sections: sections! { "Options" { percentiles, threshold, json, html, csv, format, } },
+    sections: sections! { "Options" { percentiles, threshold, baseline, json, html, csv, format, } },
     syntax: Syntax::Pgbench,
     run,
     failure_code: EXIT_FAILURE,
@@ -36,8 +35,10 @@ fn run(options: Options) -> Result<u8, Failure> {
 
 fn show_study(study: &Study, options: &Options) -> Result<u8, Failure> {
     refuse([(
-        options.percentiles.is_some() || !options.threshold.is_empty(),
-        "--percentiles and --threshold are for a single run, not a comparison or a sweep",
+        options.percentiles.is_some()
+            || options.baseline.is_some()
+            || !options.threshold.is_empty(),
+        "--baseline, --percentiles and --threshold are for a single run, not a comparison or a sweep",
     )])?;
     let delivered = results::deliver_study(options, study);
     Ok(if delivered { 0 } else { EXIT_FAILURE })
@@ -45,8 +46,8 @@ fn show_study(study: &Study, options: &Options) -> Result<u8, Failure> {
 
 fn show_run(mut record: Record, options: Options) -> Result<u8, Failure> {
     refuse([(
-        options.csv.is_some() || options.format == Some(Style::Markdown),
-        "--csv and --format=markdown are for a comparison or a sweep, not a single run",
+        options.csv.is_some(),
+        "--csv is for a comparison or a sweep, not a single run",
     )])?;
     let delivered = results::deliver_saved(&options, &mut record);
     Ok(match (delivered, options.threshold.is_empty()) {

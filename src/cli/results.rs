@@ -7,7 +7,7 @@ use crate::experiment::Finished;
 use crate::output_file::{self, OutputFile};
 use crate::record::study::Study;
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
-use crate::record::{Outcome, Record};
+use crate::record::{Outcome, Record, changes};
 use crate::report::study::Style;
 use crate::report::{self, html};
 use crate::sys::signals;
@@ -31,6 +31,7 @@ fn write(file: &OutputFile, contents: &[u8]) -> Result<(), Failure> {
 
 fn deliver_run(options: &Options, record: &Record, with_text: bool) -> bool {
     let text = || match console::stdout_is_terminal() {
+        _ if options.is_markdown() => html::markdown_of_run(record).into_bytes(),
         true => [report::overview(record).into_bytes(), report::text(record)].concat(),
         false => report::text(record),
     };
@@ -57,7 +58,8 @@ pub fn deliver_study(options: &Options, study: &Study) -> bool {
 }
 
 /// Delivers a run that has just ended, and returns its exit code.
-pub fn conclude(options: &Options, finished: &Finished) -> u8 {
+pub fn conclude(options: &Options, mut finished: Finished) -> u8 {
+    add_changes(options, &mut finished.record);
     let record = &finished.record;
     let cut_short = options.exit_on_abort && finished.first_abort.is_some();
     // A pipe gets only pgbench's lines, except about storms and cancelling, which pgbench lacks.
@@ -85,8 +87,15 @@ pub fn deliver_saved(options: &Options, record: &mut Record) -> bool {
         let thresholds = options.threshold.iter();
         record.thresholds = thresholds.map(|it| it.check(record)).collect();
     }
+    add_changes(options, record);
     print_warnings(record, |_| true);
     deliver_run(options, record, true)
+}
+
+fn add_changes(options: &Options, record: &mut Record) {
+    if let Some(saved) = &options.baseline {
+        record.baseline = Some(changes::since(&saved.name, &saved.record, record));
+    }
 }
 
 fn print_warnings(record: &Record, shown: impl Fn(&str) -> bool) {

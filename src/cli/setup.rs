@@ -14,6 +14,7 @@ use crate::init;
 use crate::net::ConnectOptions;
 use crate::output_file::{self, OutputFile};
 use crate::record::Pinning;
+use crate::report::study::Style;
 use crate::scenario::{Load, LogOptions, Scripts, refuse};
 use crate::sys::{clock, resources, signals};
 
@@ -63,6 +64,7 @@ impl Options {
             progress_s: self.progress,
             progress_timestamp: self.progress_timestamp,
             logging: self.log,
+            watcher: self.watcher.clone(),
             log: LogOptions {
                 prefix: self.log_prefix.clone(),
                 sampling_rate: self.sampling_rate,
@@ -85,7 +87,10 @@ impl Options {
             thresholds: self.threshold.clone(),
 
             // The queries for provenance and warnings are made only if anyone will see those.
-            inspect: self.result_files().next().is_some() || console::is_terminal(),
+            inspect: self.result_files().next().is_some()
+                || self.baseline.is_some()
+                || self.is_markdown()
+                || console::is_terminal(),
             observe: self.observe.unwrap_or(false),
             command: self.command_line.clone(),
             ..Benchmark::default()
@@ -228,6 +233,10 @@ impl Options {
         named.filter_map(|(option, file)| Some((option, file.clone()?)))
     }
 
+    pub fn is_markdown(&self) -> bool {
+        self.format == Some(Style::Markdown)
+    }
+
     /// Whether stdout is free for the text report.
     pub fn allows_text(&self) -> bool {
         (self.result_files()).all(|(_, file)| file != OutputFile::Stdout)
@@ -249,6 +258,7 @@ impl Options {
             .collect();
         read.extend(self.all_scripts().into_iter().flat_map(Scripts::files));
         read.extend(self.setup.iter().map(|(_, file)| file.path.clone()));
+        read.extend(self.baseline.iter().map(|saved| saved.path.clone()));
         read.extend(self.reset.iter().map(|file| file.path.clone()));
         output_file::keep_apart(&written, &read)
     }

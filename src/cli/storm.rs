@@ -43,7 +43,7 @@ const SECTIONS: &[Section] = sections! {
     "Bystanders" { bystanders, bystander_file, bystander_builtin, bystander_rate, settle, }
     "Results" {
         percentiles: "the percentiles to show (default: 50,90,99,99.9)",
-        threshold, json, html, observe, progress, verbose_errors,
+        threshold, baseline, json, html, format, observe, metrics, progress, verbose_errors,
     }
     "The server" {
         dbname, host, port, username, no_scram_cache, temp_server, set, pin_server, pin_clients,
@@ -86,7 +86,7 @@ fn run(mut options: Options) -> Result<u8, Failure> {
         }
         _ => run.run(&server.connector, |update| live.show(update))?,
     };
-    Ok(conclude(&options, &finished))
+    Ok(conclude(&options, finished))
 }
 
 fn storm_load(options: &Options) -> Result<StormLoad, Failure> {

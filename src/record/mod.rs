@@ -3,6 +3,8 @@
 //! The format is a promise; `schema/result.schema.json` describes it. A field may be added with
 //! a default, and none may change its meaning without a new [`FORMAT_VERSION`].
 
+mod baseline;
+pub mod changes;
 mod connections;
 mod container_log;
 mod cores;
@@ -29,6 +31,7 @@ mod undone;
 mod warning;
 pub mod warnings;
 
+pub use baseline::Baseline;
 pub use connections::{ConnectFailure, Connections, Phases};
 pub use cores::Cores;
 pub use measurements::{CommandResult, Measurements, ScriptResult};

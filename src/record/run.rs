@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Measurements, Observation, Options, Outcome, Provenance, ServerCpu, Storm, ThresholdResult,
-    Warning, shard,
+    Baseline, Measurements, Observation, Options, Outcome, Provenance, ServerCpu, Storm,
+    ThresholdResult, Warning, shard,
 };
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -36,6 +36,8 @@ pub struct Record {
     /// `--observe`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     /// `--shard`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<shard::ShardFacts>,

@@ -12,7 +12,16 @@ pub struct Threshold {
     metric: Metric,
     upper_bound: bool,
     inclusive: bool,
-    limit: f64,
+    /// `None` for a relative threshold, until it has its baseline.
+    limit: Option<f64>,
+    margin: Option<Margin>,
+}
+
+/// What a relative threshold adds to the baseline's value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Margin {
+    Share(f64),
+    Amount(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,21 +69,35 @@ impl FromStr for Threshold {
                 .filter(|number| (0.0..f64::INFINITY).contains(number));
             number.ok_or_else(|| format!("\"{limit}\" is not a number"))
         };
-        let limit = match metric {
-            Metric::Tps | Metric::Failures => number(limit)?,
-            Metric::FailurePercentage => number(&limit[..limit.len() - 1])?,
+        let amount = |limit: &str| match metric {
+            Metric::Tps | Metric::Failures => number(limit),
+            Metric::FailurePercentage => number(&limit[..limit.len() - 1]),
             // A bare number is seconds elsewhere and milliseconds in reports: no guess is safe.
-            _ if number(limit).is_ok() => {
-                return Err(format!("a latency needs a unit, as in {limit}ms"));
-            }
-            _ => parse_duration(limit)? * 1e3,
+            _ if number(limit).is_ok() => Err(format!("a latency needs a unit, as in {limit}ms")),
+            _ => Ok(parse_duration(limit)? * 1e3),
         };
+        let margin = |sign: f64, size: &str| match size.strip_suffix('%') {
+            Some(percent) if metric != Metric::FailurePercentage => {
+                Ok(Margin::Share(sign * number(percent)? / 100.0))
+            }
+            _ => amount(size.trim()).map(|size| Margin::Amount(sign * size)),
+        };
+        let margin =
+            (limit.strip_prefix("baseline")).map(|rest| match rest.trim().split_at_checked(1) {
+                Some(("+", size)) => margin(1.0, size),
+                Some(("-", size)) => margin(-1.0, size),
+                _ if rest.is_empty() => Ok(Margin::Amount(0.0)),
+                _ => Err("a relative limit is written baseline+10% or baseline-2ms".to_owned()),
+            });
+        let margin = margin.transpose()?;
+        let limit = margin.is_none().then(|| amount(limit)).transpose()?;
         Ok(Threshold {
             text: text.to_owned(),
             metric,
             upper_bound: comparison.starts_with('<'),
             inclusive,
             limit,
+            margin,
         })
     }
 }
@@ -90,21 +113,37 @@ impl Threshold {
         matches!(self.metric, Metric::Failures | Metric::FailurePercentage)
     }
 
+    pub fn is_relative(&self) -> bool {
+        self.margin.is_some()
+    }
+
+    /// Takes a relative threshold's limit from that run. The error says why it has no value.
+    pub fn anchor(&mut self, baseline: &Record) -> Result<(), String> {
+        let result = self.check(baseline);
+        let value = (result.value).ok_or_else(|| result.why_no_value().to_owned())?;
+        self.limit = self.margin.map_or(self.limit, |margin| match margin {
+            Margin::Share(share) => Some(value + value * share),
+            Margin::Amount(amount) => Some(value + amount),
+        });
+        Ok(())
+    }
+
     pub fn check(&self, record: &Record) -> ThresholdResult {
         let measured = match why_incomplete(record) {
             Some(reason) => Err(reason.to_owned()),
             None => self.metric.of(record),
         };
-        let meets = |value: f64| match value == self.limit {
+        let meets = |(value, limit): (f64, f64)| match value == limit {
             true => self.inclusive,
-            false => (value < self.limit) == self.upper_bound,
+            false => (value < limit) == self.upper_bound,
         };
         let value = measured.as_ref().ok().copied();
         ThresholdResult {
             threshold: self.text.clone(),
             value,
             unit: self.metric.unit().to_owned(),
-            met: value.is_some_and(meets),
+            limit: self.limit.filter(|_| self.is_relative()),
+            met: value.zip(self.limit).is_some_and(meets),
             reason: measured.err(),
         }
     }
@@ -226,12 +265,42 @@ mod tests {
     }
 
     #[test]
+    fn a_relative_limit_is_the_baselines_value_and_a_margin() {
+        let mut baseline = Record {
+            tps: 500.0,
+            ..Record::default()
+        };
+        baseline.measured.latency_ms = [1000; 3].into_iter().collect();
+        let counts = &mut baseline.measured.transactions;
+        (counts.succeeded, counts.failed) = (3, 1);
+        let limit = |text: &str| {
+            let mut threshold = text.parse::<Threshold>().unwrap();
+            assert!(!threshold.check(&baseline).met, "{text} has no limit yet");
+            (threshold.anchor(&baseline)).map(|()| threshold.check(&baseline).limit)
+        };
+        for (text, expected) in [
+            ("tps>baseline-5%", 475.0),
+            ("tps >= baseline - 20", 480.0),
+            ("p50<baseline+50%", 1.5),
+            ("p50<baseline+2ms", 3.0),
+            ("failures<=baseline", 1.0),
+            ("failures<baseline+1%", 26.0),
+        ] {
+            assert_eq!(limit(text), Ok(Some(expected)), "{text}");
+        }
+        let reason = "1 of 4 transactions were not done";
+        assert_eq!(limit("p99<baseline"), Err(reason.to_owned()));
+    }
+
+    #[test]
     fn malformed_thresholds_name_their_fault() {
         for (text, fault) in [
             ("p99", "one of <"),
             ("p0<1ms", "\"p0\" is not"),
             ("p101<1ms", "\"p101\" is not"),
             ("p99<5", "needs a unit"),
+            ("p99<baseline+5", "needs a unit"),
+            ("p99<baseline*2", "is written baseline+10%"),
             ("tps>nan", "not a number"),
             ("tps>", "not a number"),
             ("max<5 parsecs", "not a duration"),

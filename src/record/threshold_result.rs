@@ -7,6 +7,9 @@ pub struct ThresholdResult {
     /// `None` when the run cannot tell, which misses the threshold.
     pub value: Option<f64>,
     pub unit: String,
+    /// Of a threshold that is relative to a baseline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<f64>,
     pub met: bool,
     /// Why there is no value.
     #[serde(default, skip_serializing_if = "Option::is_none")]

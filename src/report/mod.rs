@@ -1,5 +1,6 @@
 //! Results as text. Each report is a function of a record, and of nothing else.
 
+mod baseline;
 pub mod html;
 mod latency;
 mod observation;
@@ -25,6 +26,7 @@ pub fn text(record: &Record) -> Vec<u8> {
     let mut extras = String::new();
     extras += &observation::text(record);
     extras += &shards::text(record);
+    extras += &baseline::text(record);
     extras += &thresholds::text(record);
     report.extend(extras.bytes());
     report

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::events::{Tick, WorkerResult};
-use crate::record::Series;
+use crate::record::{Interval, Series};
+use crate::scenario::{Group, Watcher};
 use crate::stats::{Micros, seconds};
 
 pub struct Collector {
@@ -14,15 +15,17 @@ pub struct Collector {
     open: BTreeMap<i64, Tick>,
     series: Series,
     results: Vec<WorkerResult>,
+    watcher: Option<Watcher>,
 }
 
 impl Collector {
-    pub fn new(workers: impl Iterator<Item = usize>, tick: Micros) -> Self {
+    pub fn new(workers: impl Iterator<Item = usize>, group: &Group) -> Self {
         Collector {
             reported: workers.map(|worker| (worker, i64::MIN)).collect(),
             last_whole: i64::MIN,
             open: BTreeMap::new(),
-            series: Series::new(seconds(tick)),
+            series: Series::new(seconds(group.tick)),
+            watcher: group.watcher.clone(),
             results: Vec::new(),
         }
     }
@@ -64,6 +67,9 @@ impl Collector {
         while let Some(entry) = (self.open.first_entry()).filter(|entry| *entry.key() <= ended) {
             let tick = entry.remove();
             show(&tick);
+            if let Some(watcher) = &self.watcher {
+                watcher.tell(&tick.interval, tick.backlog, tick.busy);
+            }
             if tick.number >= 0 {
                 self.series.push(tick.interval);
             }
@@ -73,6 +79,8 @@ impl Collector {
     pub fn finish(mut self) -> (Series, Vec<WorkerResult>) {
         self.last_whole = i64::MAX;
         self.close_ticks(|_| {});
+        // Nobody is at work any more.
+        (self.watcher).inspect(|watcher| watcher.tell(&Interval::default(), 0, 0));
         (self.series, self.results)
     }
 }

@@ -32,6 +32,8 @@ pub struct Tick {
     /// How many clients are in the middle of something, and those that have been for longest.
     pub busy: usize,
     pub oldest: Vec<BusyClient>,
+    /// Transactions that are due and have not started.
+    pub backlog: u64,
 }
 
 pub struct BusyClient {
@@ -47,6 +49,7 @@ impl Tick {
     pub(super) fn merge(&mut self, other: Tick) {
         self.interval.merge(&other.interval);
         self.busy += other.busy;
+        self.backlog = self.backlog.saturating_add(other.backlog);
         self.oldest.extend(other.oldest);
         self.oldest.sort_by_key(|client| -client.age);
         self.oldest.truncate(Self::OLDEST_KEPT);

@@ -209,7 +209,7 @@ impl Session {
         let mut collectors: Vec<Collector> = (self.groups.iter().enumerate())
             .map(|(index, group)| {
                 let takes_part = agenda.orders(index, group).is_some();
-                Collector::new(self.workers_of(index).filter(|_| takes_part), group.tick)
+                Collector::new(self.workers_of(index).filter(|_| takes_part), group)
             })
             .collect();
         let mut given = vec![Orders::NONE; self.groups.len()];

@@ -73,6 +73,7 @@ impl Group {
             busy_wait: load.busy_wait && load.rate.is_none() && !load.connect_per_transaction,
             exit_on_abort: load.exit_on_abort,
             log: load.logging.then(|| load.log.clone()),
+            watcher: load.watcher.clone(),
             tick: SECOND,
         }
     }

@@ -2,6 +2,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::scripts::{Scripts, Variable};
+use super::watcher::Watcher;
 use crate::record::shard::Shard;
 use crate::wire::frontend::Protocol;
 
@@ -52,6 +53,7 @@ pub struct Load {
     /// `-l`.
     pub logging: bool,
     pub log: LogOptions,
+    pub watcher: Option<Watcher>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -114,6 +116,7 @@ impl Default for Load {
             progress_timestamp: false,
             logging: false,
             log: LogOptions::default(),
+            watcher: None,
         }
     }
 }

@@ -9,9 +9,11 @@ mod load;
 mod parts;
 mod scripts;
 mod storm;
+mod watcher;
 
 pub use check::{limit_search as check_limit_search, refuse, variable_name as check_variable_name};
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
 pub use scripts::{Scripts, Variable};
 pub use storm::{BystanderLoad, StormLoad};
+pub use watcher::{Reading, Watcher};

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use super::load::LogOptions;
 use super::scripts::{Scripts, Variable};
+use super::watcher::Watcher;
 use crate::client::Rules;
 use crate::net::Connector;
 use crate::record::shard::Shard;
@@ -73,6 +74,7 @@ pub struct Group {
     /// Whether its workers may poll for replies on an idle core.
     pub busy_wait: bool,
     pub log: Option<LogOptions>,
+    pub watcher: Option<Watcher>,
     /// The width of the time series' intervals.
     pub tick: Micros,
 }

@@ -213,6 +213,7 @@ impl BystanderLoad {
             reconnect: true,
             busy_wait: false,
             verbose_errors: storm.verbose_errors,
+            watcher: storm.watcher.as_ref().map(|it| it.of_group("bystanders")),
             ..Load::default()
         };
         check::load(&load)?;

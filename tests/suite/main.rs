@@ -1,5 +1,6 @@
 //! Tests of the binary against real servers, mock servers and pgbench itself.
 
+mod automation;
 mod cli;
 mod cluster;
 mod compat;

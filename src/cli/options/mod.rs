@@ -1,5 +1,6 @@
 //! The options: what each is called, and what its value means, on a command line or in a plan.
 
+pub mod baseline;
 pub mod cells;
 mod definition;
 pub mod parse;

@@ -1,6 +1,6 @@
 //! The values that have a grammar of their own.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use super::value::{Syntax, Value};
 use crate::cli::console;
@@ -182,4 +182,15 @@ fn c_unsigned(text: &str) -> Option<u64> {
     };
     let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
     is_number.then(|| digits.parse().map_or(u64::MAX, negate))
+}
+
+/// `HOST:PORT`, or a port on loopback.
+pub fn listening_address(value: &Value) -> Result<SocketAddr, Failure> {
+    let text = value.text();
+    if let Ok(port) = text.trim_start_matches(':').parse() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let found = text.to_socket_addrs().map(|mut addresses| addresses.next());
+    let found = found.map_err(|error| value.invalid(crate::event::cause(&error)))?;
+    found.ok_or_else(|| value.invalid("the host has no address"))
 }

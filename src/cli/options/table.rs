@@ -1,11 +1,12 @@
 //! Every option, once: its spelling, its help, its type and its parser.
 
 use std::ffi::OsString;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use bstr::BString;
 
+use super::baseline::SavedRun;
 use super::cells::{self, Variation};
 use super::definition::{Field, Mode, Opt, Stop, Takes, options};
 use super::parse::{self, Seed, flag, output_file, text};
@@ -21,7 +22,7 @@ use crate::record::Cores;
 use crate::record::Threshold;
 use crate::record::study::Metric;
 use crate::report::study::Style;
-use crate::scenario::Variable;
+use crate::scenario::{Variable, Watcher};
 use crate::script::Dialect;
 use crate::stats::Micros;
 use crate::wire::frontend::Protocol;
@@ -38,6 +39,8 @@ options! {
         pub bystander_scripts: Chosen,
         pub targets: Vec<NamedTarget>,
         pub variations: Vec<Variation>,
+        /// Once `--metrics` are being served.
+        pub watcher: Option<Watcher>,
     }
 
     // The server.
@@ -195,6 +198,11 @@ options! {
         json("FILE"): Option<OutputFile> = output_file;
         /// write a report with charts, as one page that works offline
         html("FILE"): Option<OutputFile> = output_file;
+        /// show the changes from a result that --json saved, and allow thresholds such as
+        /// 'p99<baseline+10%'
+        baseline("FILE"): Option<SavedRun> = SavedRun::read;
+        /// serve Prometheus metrics at /metrics while running (default host: 127.0.0.1)
+        metrics("[HOST:]PORT"): Option<SocketAddr> = parse::listening_address;
         /// write a line for each transaction to a file
         -l log: bool = flag;
         /// how log files' names begin (default: pgbench_log)
@@ -281,7 +289,7 @@ options! {
         fail_on_script: bool = flag;
         /// go on with a study that was stopped, or give a finished one more --rounds
         resume: bool = flag;
-        /// print a comparison or a sweep as text or markdown
+        /// print the report as text or markdown
         format("FORMAT"): Option<Style> =
             |v| v.either(("text", Style::Plain), ("markdown", Style::Markdown));
         /// write a row for each cell and target

@@ -279,6 +279,9 @@ impl Driver<'_> {
         };
         let run = (cell as u64) << 40 | (sharer as u64) << 20 | round as u64;
         let mut benchmark = self.cells[cell].benchmark.clone();
+        if let Some(watcher) = &mut benchmark.load.watcher {
+            watcher.target.clone_from(&self.servers[target].target.name);
+        }
         benchmark.load.seed = self.key_seed.wrapping_add(run);
         let connector = self.servers[target].ready(&self.cells[cell].stage)?;
         let record = turn::measure(&benchmark, &connector)?;

@@ -4,10 +4,12 @@
 //! numbers. Only the template writes markup, and it escapes all that it is given.
 
 mod axis;
+mod baseline;
 mod chart;
 mod connections;
 mod format;
 mod latency;
+mod markdown;
 mod page;
 mod run;
 mod shards;
@@ -23,6 +25,10 @@ use crate::record::study::Study;
 
 pub fn of_run(record: &Record) -> String {
     run::page(record).render()
+}
+
+pub fn markdown_of_run(record: &Record) -> String {
+    markdown::of(run::page(record))
 }
 
 pub fn of_study(study: &Study) -> String {

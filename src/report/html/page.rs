@@ -32,14 +32,14 @@ pub struct Figure {
 /// Left out of the page if it has no blocks.
 #[derive(Default, Serialize)]
 pub struct Section {
-    title: String,
-    note: String,
-    blocks: Vec<Block>,
+    pub title: String,
+    pub note: String,
+    pub blocks: Vec<Block>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Block {
+pub enum Block {
     Chart(Drawing),
     Table(Table),
     Legend(Vec<Key>),

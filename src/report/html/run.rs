@@ -5,7 +5,7 @@ use super::chart::{Chart, Ink};
 use super::page::{Page, Section};
 use super::table::{Entry, Table};
 use super::tone::Tone;
-use super::{connections, format, latency, shards, waits};
+use super::{baseline, connections, format, latency, shards, waits};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
 use crate::stats::ratio;
 
@@ -39,6 +39,8 @@ pub fn page(record: &Record) -> Page {
 
     let observed = record.observation.as_ref();
     page.sections.push(threshold_section(thresholds));
+    page.sections
+        .extend(record.baseline.as_ref().map(baseline::section));
     page.sections.extend(connections::search(record));
     page.sections.push(over_time(record));
     page.sections.extend(connections::section(record));
@@ -120,7 +122,14 @@ fn threshold_section(thresholds: &[ThresholdResult]) -> Section {
                 true => Tone::Good.label("met"),
                 false => Tone::Bad.label("missed"),
             }),
-            Entry::Number(format::threshold_value(result)),
+            Entry::Number(match result.limit {
+                Some(limit) => format!(
+                    "{} (limit {})",
+                    format::threshold_value(result),
+                    format::number(limit)
+                ),
+                None => format::threshold_value(result),
+            }),
         ]);
     }
     let mut section = Section::new("Thresholds", "");

@@ -10,8 +10,8 @@ use crate::record::study::Estimate;
 
 #[derive(Default, Serialize)]
 pub struct Table {
-    header: Vec<String>,
-    rows: Vec<Vec<Entry>>,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<Entry>>,
 }
 
 #[derive(Serialize)]

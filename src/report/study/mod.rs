@@ -8,13 +8,12 @@ mod tables;
 mod workload;
 
 pub use self::csv::csv;
-pub use document::Style;
+pub use document::{Column, Document, Grid, Style};
 pub use explanation::explanation;
 pub use sentences::{method, notes, warnings};
 pub use workload::workload;
 
 use crate::record::study::Study;
-use document::Document;
 
 pub fn text(study: &Study, style: Style) -> String {
     let mut document = Document::new(style);

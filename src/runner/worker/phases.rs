@@ -196,7 +196,10 @@ impl<S: System> Worker<'_, S> {
                 None => "connecting".into(),
             },
         };
+        let pacers = self.jobs.iter().flat_map(|job| &job.pacer);
+        let due = pacers.map(|pacer| pacer.backlog(end.min(timeline.deadline)));
         Tick {
+            backlog: due.fold(0, u64::saturating_add),
             number: self.run.tick,
             interval,
             busy: count,

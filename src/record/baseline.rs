@@ -1,0 +1,23 @@
+//! `--baseline`: how a run differs from a saved one.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub file: String,
+    pub started_at: f64,
+    /// How the two runs were not made alike, such as `clients: 4, now 8`.
+    pub differences: Vec<String>,
+    pub changes: Vec<Change>,
+}
+
+/// A value is `None` where a threshold would find none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// As a threshold names it.
+    pub figure: String,
+    pub unit: String,
+    pub baseline: Option<f64>,
+    pub value: Option<f64>,
+    pub percent: Option<f64>,
+}

@@ -1,0 +1,4 @@
+//! Single runs in CI and on a dashboard.
+
+mod baseline;
+mod metrics;
