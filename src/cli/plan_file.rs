@@ -23,7 +23,7 @@ const FORMAT_VERSION: &str = "1";
 
 /// Options that only a command line gives, or that a plan spells as a `[[target]]`.
 const NOT_IN_PLANS: &str =
-    "plan build server initialize resume format csv json html host port username dbname";
+    "plan build server initialize resume format every_cell csv json html host port username dbname";
 
 /// The keys of [`Tables`]. All others are options.
 const TABLES: [&str; 4] = ["target", "set", "vary", "define"];

@@ -48,12 +48,16 @@ pub fn deliver_study(options: &Options, study: &Study) -> bool {
         true => options.format.unwrap_or(Style::Terminal),
         false => options.format.unwrap_or(Style::Plain),
     };
+    let text = match options.every_cell {
+        true => report::study::text_of_every_cell,
+        false => report::study::text,
+    };
     console::clear_status();
     all_written([
         (options.json.as_ref()).map(|file| write(file, &study.to_json())),
         (options.csv.as_ref()).map(|file| write(file, &report::study::csv(study))),
         (options.html.as_ref()).map(|file| write(file, html::of_study(study).as_bytes())),
-        (options.allows_text()).then(|| console::stdout(report::study::text(study, style))),
+        (options.allows_text()).then(|| console::stdout(text(study, style))),
     ])
 }
 

@@ -292,6 +292,8 @@ options! {
         /// print the report as text or markdown
         format("FORMAT"): Option<Style> =
             |v| v.either(("text", Style::Plain), ("markdown", Style::Markdown));
+        /// after the overview of a study with many cells, list each in full
+        every_cell: bool = flag;
         /// write a row for each cell and target
         csv("FILE"): Option<OutputFile> = output_file;
     }

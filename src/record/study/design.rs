@@ -67,7 +67,7 @@ pub struct Factor {
 }
 
 /// A script that some cell ran.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Script {
     pub name: String,
     pub weight: u32,

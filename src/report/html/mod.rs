@@ -10,6 +10,7 @@ mod connections;
 mod format;
 mod latency;
 mod markdown;
+mod overview;
 mod page;
 mod run;
 mod shards;

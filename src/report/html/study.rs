@@ -9,12 +9,13 @@ use super::page::{Page, Section};
 use super::table::{Entry, Table};
 use super::tone::{Label, Tone};
 use super::waits::{self, Palette};
-use super::{format, latency};
+use super::{format, latency, overview};
 use crate::record::study::figures::{self, TOO_WIDE, is_too_wide};
 use crate::record::study::{
     Cell, CellResult, Comparison, Kind, Metric, Point, Run, Standing, Study,
 };
 use crate::record::{Observation, Waits};
+use crate::report::study::overview::has_many_cells;
 use crate::report::study::{method, notes, warnings, workload};
 
 /// Charts of more cells would make a page too heavy to open. The worst come first.
@@ -36,37 +37,41 @@ pub fn page(study: &Study) -> Page {
             format::date(study.started_at),
         ],
         title: conclusion.sentence,
-        badge: conclusion.standing.map(badge),
+        badge: match (conclusion.standing, study.slower_kind_of_part()) {
+            (Some(standing), Some(kind)) if standing != Standing::Slower => {
+                Some(Tone::Bad.label(format!("a {kind} is slower")))
+            }
+            (standing, _) => standing.map(badge),
+        },
         ..Page::default()
     };
-    let mut notes = notes(study).into_iter();
-    page.remarks = notes.by_ref().take(NOTES_AT_THE_TOP).collect();
-    let mut more_notes = Section::new("More notes", "");
-    notes.for_each(|note| more_notes.note(note));
     page.warnings = warnings(study);
-    let curves = study.curves();
-    page.sections
-        .extend(curves.iter().map(|cells| curve(study, cells)));
-    page.sections.extend([
-        more_notes,
-        wait_events(study, &curves.concat()),
-        differences(study),
-        details(study),
-        provenance(study),
-    ]);
+    let (curves, mut notes) = (study.curves(), notes(study).into_iter());
+    let is_large = has_many_cells(study);
+    if !is_large {
+        page.remarks = notes.by_ref().take(NOTES_AT_THE_TOP).collect();
+    }
+    let mut other_notes = Section::new(if is_large { "Notes" } else { "More notes" }, "");
+    (notes.by_ref().take(NOTES_AT_THE_TOP)).for_each(|note| other_notes.note(note));
+    let mut fold = Section::new(format::counted(notes.len(), "more note"), "");
+    notes.for_each(|note| fold.note(note));
+    other_notes.fold(fold, false);
+
+    if is_large {
+        let first = [overview::section(study), differences(study), other_notes];
+        page.sections.extend(first);
+        page.sections.push(folded_curves(study, &curves));
+    } else {
+        (page.sections).extend(curves.iter().map(|cells| curve(study, cells)));
+        page.sections.extend([differences(study), other_notes]);
+        page.sections.push(wait_events(study, &curves.concat()));
+    }
+    page.sections.extend([details(study), provenance(study)]);
     page
 }
 
-fn tone(standing: Standing) -> Tone {
-    match standing {
-        Standing::Equivalent | Standing::Faster | Standing::NotSlower => Tone::Good,
-        Standing::Inconclusive | Standing::NotJudged => Tone::Doubtful,
-        Standing::Slower => Tone::Bad,
-    }
-}
-
 fn badge(standing: Standing) -> Label {
-    tone(standing).label(standing.name())
+    Tone::of(standing).label(standing.name())
 }
 
 /// Each target's colour and name, and what it did in the cell.
@@ -80,6 +85,27 @@ fn results<'a>(
 
 fn comparisons(cell: &Cell) -> impl Iterator<Item = &Comparison> {
     cell.results.iter().filter_map(|r| r.comparison.as_ref())
+}
+
+/// Only the first of those with the worst verdict is open.
+fn folded_curves(study: &Study, curves: &[Vec<&Cell>]) -> Section {
+    let worst = |cells: &[&Cell]| cells.iter().map(|cell| trouble(cell)).max();
+    let open = (0..curves.len()).min_by_key(|&index| Reverse(worst(&curves[index])));
+    let mut section = Section::new("Curve by curve", "");
+    for (index, cells) in curves.iter().enumerate() {
+        section.fold(curve(study, cells), Some(index) == open);
+    }
+    section.fold(wait_events(study, &curves.concat()), false);
+    section
+}
+
+/// Higher for a cell that is worse.
+fn trouble(cell: &Cell) -> impl Ord + use<> {
+    let of = |c: &Comparison| {
+        let is_slower = c.standing() == Standing::Slower;
+        (is_slower, c.slower_parts().next().is_some(), c.standing())
+    };
+    comparisons(cell).map(of).max()
 }
 
 fn curve(study: &Study, cells: &[&Cell]) -> Section {
@@ -112,6 +138,9 @@ fn curve(study: &Study, cells: &[&Cell]) -> Section {
     section.table(verdicts(study, cells));
     section.table(server_cpu(study, cells));
     section.table(undone_work(study, cells));
+    if let [only] = cells {
+        section.table(overview::scripts(study, only));
+    }
     section
 }
 
@@ -218,7 +247,12 @@ fn verdicts(study: &Study, cells: &[&Cell]) -> Table {
                         .map(figures::interval_of_changes),
                 ),
                 change.map_or(Entry::Bar(Vec::new()), |change| {
-                    Entry::range(change, tolerance, reach, verdict.map_or(Tone::Plain, tone))
+                    Entry::range(
+                        change,
+                        tolerance,
+                        reach,
+                        verdict.map_or(Tone::Plain, Tone::of),
+                    )
                 }),
                 value(result),
                 value(&cell.results[0]),
@@ -284,7 +318,7 @@ fn differences(study: &Study) -> Section {
 
 fn details(study: &Study) -> Section {
     let mut cells: Vec<&Cell> = study.cells.iter().collect();
-    cells.sort_by_key(|cell| Reverse(comparisons(cell).map(Comparison::standing).max()));
+    cells.sort_by_key(|cell| Reverse(trouble(cell)));
     let note = match cells.len() > MOST_DETAILED_CELLS {
         true => format!(
             "The first {MOST_DETAILED_CELLS} of {}, worst verdict first.",
@@ -292,6 +326,8 @@ fn details(study: &Study) -> Section {
         ),
         false => String::new(),
     };
+    // A curve of one cell has its scripts beside its verdict.
+    let has_long_curves = study.curves().len() < cells.len();
     let mut section = Section::new("Cell by cell", note);
     for (number, cell) in cells.into_iter().take(MOST_DETAILED_CELLS).enumerate() {
         let mut fold = Section::new(cell.name(), "");
@@ -317,7 +353,10 @@ fn details(study: &Study) -> Section {
             table.row(name.into_iter().chain(latency::entries(&result.latency_ms)));
         }
         fold.table(table);
-        fold.table(statements(study, cell));
+        if has_long_curves {
+            fold.table(overview::scripts(study, cell));
+        }
+        fold.table(overview::statements(study, cell));
         fold.table(counters(study, cell));
         for (_, name, result) in results(study, cell) {
             for warning in &result.warnings {
@@ -358,23 +397,6 @@ fn over_rounds(
         }
     }
     chart
-}
-
-fn statements(study: &Study, cell: &Cell) -> Table {
-    let mut table = by_target(study, "statement, mean ms");
-    let longest = cell.results.iter().max_by_key(|r| r.statements.len());
-    for (number, statement) in longest.into_iter().flat_map(|r| &r.statements).enumerate() {
-        let means = cell.results.iter().map(|result| {
-            let own = result.statements.get(number).filter(|own| own.count > 0);
-            Entry::number(own.map(|own| own.mean_ms))
-        });
-        table.row(
-            [Entry::Code(statement.text.clone())]
-                .into_iter()
-                .chain(means),
-        );
-    }
-    table
 }
 
 fn counters(study: &Study, cell: &Cell) -> Table {

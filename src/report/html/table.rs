@@ -21,6 +21,10 @@ pub enum Entry {
     Code(String),
     Number(String),
     Badge(Label),
+    /// A number in the colour of its verdict.
+    Marked(Label),
+    /// The only entry of a row, across all columns.
+    Line(String),
     /// A name, after a spot of the colour that it has in charts.
     Named(Ink, String),
     Bar(Vec<Segment>),

@@ -179,5 +179,6 @@ fn a_long_run_makes_a_small_page_with_its_outage_in_place() {
 fn a_large_study_lists_every_cell_and_details_some() {
     let page = of_study(&study_of("a", 1.0, 70));
     assert_eq!(page.matches("<td class=\"range\">").count(), 70);
-    assert_eq!(page.matches("<details").count(), 60);
+    assert_eq!(page.matches("clients</summary>").count(), 59);
+    assert!(page.find("All cells") < page.find("Settings and data that differ"));
 }

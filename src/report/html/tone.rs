@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::record::study::Standing;
+
 #[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {
@@ -19,6 +21,14 @@ pub struct Label {
 }
 
 impl Tone {
+    pub fn of(standing: Standing) -> Tone {
+        match standing {
+            Standing::Equivalent | Standing::Faster | Standing::NotSlower => Tone::Good,
+            Standing::Inconclusive | Standing::NotJudged => Tone::Doubtful,
+            Standing::Slower => Tone::Bad,
+        }
+    }
+
     pub fn label(self, text: impl Into<String>) -> Label {
         Label {
             text: text.into(),

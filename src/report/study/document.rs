@@ -2,8 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-/// What mail programs leave unwrapped.
-const WIDTH: usize = 76;
+use super::grid::{Column, Grid, MAIL_WIDTH, Mark};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -11,33 +10,6 @@ pub enum Style {
     /// Plain, with bold headings and coloured verdicts.
     Terminal,
     Markdown,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Column {
-    Text,
-    Number,
-    Verdict,
-}
-
-pub struct Grid {
-    pub columns: Vec<(String, Column)>,
-    pub rows: Vec<Vec<String>>,
-}
-
-impl Grid {
-    /// Drops the columns in which no row has anything.
-    pub fn without_empty_columns(mut self) -> Grid {
-        for column in (0..self.columns.len()).rev() {
-            if self.rows.iter().all(|row| row[column].is_empty()) {
-                self.columns.remove(column);
-                self.rows
-                    .iter_mut()
-                    .for_each(|row| drop(row.remove(column)));
-            }
-        }
-        self
-    }
 }
 
 pub struct Document {
@@ -53,6 +25,14 @@ impl Document {
         }
     }
 
+    /// How wide a table may be.
+    pub fn width(&self) -> usize {
+        match self.style {
+            Style::Markdown => 2 * MAIL_WIDTH,
+            Style::Plain | Style::Terminal => MAIL_WIDTH,
+        }
+    }
+
     pub fn finish(self) -> String {
         self.blocks.join("\n\n") + "\n"
     }
@@ -60,7 +40,7 @@ impl Document {
     pub fn heading(&mut self, text: &str) {
         let text = self.escaped(text);
         self.blocks.push(match self.style {
-            Style::Plain => format!("{text}\n{}", "-".repeat(text.width().min(WIDTH))),
+            Style::Plain => format!("{text}\n{}", "-".repeat(text.width().min(MAIL_WIDTH))),
             Style::Terminal => format!("\x1b[1m{text}\x1b[0m"),
             Style::Markdown => format!("### {text}"),
         });
@@ -80,22 +60,32 @@ impl Document {
     }
 
     pub fn table(&mut self, grid: Grid) {
-        let (header, kinds): (Vec<String>, Vec<Column>) = grid.columns.into_iter().unzip();
+        let headed = grid.columns.into_iter().map(|(name, kind)| match kind {
+            Column::Marked => (Mark::after(&name, None), kind),
+            _ => (name, kind),
+        });
+        let (header, kinds): (Vec<String>, Vec<Column>) = headed.unzip();
         let mut rows: Vec<Vec<String>> = std::iter::once(&header)
             .chain(&grid.rows)
             .map(|row| row.iter().map(|cell| self.escaped(cell)).collect())
             .collect();
         if self.style == Style::Markdown {
-            let rule = |&kind: &Column| if kind == Column::Number { "--:" } else { "---" };
+            let rule = |kind: &Column| match kind {
+                Column::Number | Column::Marked => "--:",
+                Column::Text | Column::Verdict => "---",
+            };
             rows.insert(1, kinds.iter().map(|kind| rule(kind).to_owned()).collect());
         }
-        let width = |column: usize| rows.iter().map(|row| row[column].width()).max();
+        let full_rows = || rows.iter().filter(|row| row.len() == kinds.len());
+        let width = |column: usize| full_rows().map(|row| row[column].width()).max();
         let widths: Vec<usize> = (0..kinds.len()).filter_map(width).collect();
         let line = |row: &Vec<String>| {
             let cells = row.iter().zip(&widths).zip(&kinds);
-            let cells: Vec<String> = cells
-                .map(|((cell, &width), &kind)| self.padded(cell, width, kind))
-                .collect();
+            let cells = cells.map(|((cell, &width), &kind)| self.padded(cell, width, kind));
+            let cells: Vec<String> = match row.len() == kinds.len() {
+                true => cells.collect(),
+                false => row.clone(),
+            };
             match self.style {
                 Style::Markdown => format!("| {} |", cells.join(" | ")),
                 _ => cells.join("  ").trim_end().to_owned(),
@@ -107,17 +97,23 @@ impl Document {
 
     fn padded(&self, cell: &str, width: usize, kind: Column) -> String {
         let padding = " ".repeat(width - cell.width());
-        let colour = match cell {
-            _ if (kind, self.style) != (Column::Verdict, Style::Terminal) => None,
+        let verdict = match kind {
+            _ if self.style != Style::Terminal => "",
+            Column::Verdict => cell,
+            Column::Marked => Mark::ending(cell).map_or(cell.trim_end(), |mark| mark.meaning()),
+            Column::Text | Column::Number => "",
+        };
+        let colour = match verdict {
+            _ if verdict == Mark::SlowerInPart.meaning() => Some("31"),
             "slower" | "failed" => Some("1;31"),
             "faster" => Some("32"),
             "inconclusive" | "not judged" => Some("33"),
             _ => None,
         };
-        match (kind, colour) {
-            (Column::Number, _) => format!("{padding}{cell}"),
-            (_, Some(colour)) => format!("\x1b[{colour}m{cell}\x1b[0m{padding}"),
-            (_, None) => format!("{cell}{padding}"),
+        let cell = colour.map_or(cell.to_owned(), |it| format!("\x1b[{it}m{cell}\x1b[0m"));
+        match kind {
+            Column::Number | Column::Marked => format!("{padding}{cell}"),
+            Column::Text | Column::Verdict => format!("{cell}{padding}"),
         }
     }
 
@@ -130,7 +126,9 @@ impl Document {
         let mut lines: Vec<String> = Vec::new();
         for word in text.split_whitespace() {
             match lines.last_mut() {
-                Some(line) if line.width() + word.width() < WIDTH => *line += &format!(" {word}"),
+                Some(line) if line.width() + word.width() < MAIL_WIDTH => {
+                    *line += &format!(" {word}")
+                }
                 Some(_) => lines.push(format!("{others}{word}")),
                 None => lines.push(format!("{first}{word}")),
             }

@@ -1,10 +1,14 @@
 //! What a study found, in words. No sentence starts with a user's text, which could be markup.
 
 use super::explanation;
+use super::overview::has_many_cells;
 use crate::record::Warning;
-use crate::record::study::figures::listed;
-use crate::record::study::{Cell, CellResult, Kind, Metric, Standing, Study};
+use crate::record::study::figures::{interval_of_changes, listed};
+use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Standing, Study};
 use crate::text::counted;
+
+/// How many notes of each kind a report of many cells has.
+const CHIEF_NOTES: [usize; 5] = [3, 3, 2, 5, 1];
 
 pub fn method(study: &Study) -> String {
     let design = &study.design;
@@ -46,9 +50,30 @@ pub fn method(study: &Study) -> String {
     text
 }
 
-/// Failures, the waits that grew, odd curves, and last what would settle a cell.
+/// Failures, what is slower and why, what cannot be judged, odd curves, and what would settle a cell.
 pub fn notes(study: &Study) -> Vec<String> {
-    let (mut notes, mut doubts) = (Vec::new(), Vec::new());
+    notes_by_kind(study).concat()
+}
+
+/// The first few of each kind.
+pub fn chief_notes(study: &Study) -> Vec<String> {
+    let mut kinds = notes_by_kind(study);
+    let mut left_out = 0;
+    for (notes, most) in kinds.iter_mut().zip(CHIEF_NOTES) {
+        left_out += notes.len().saturating_sub(most);
+        notes.truncate(most);
+    }
+    let rest = format!("With --every-cell, {} too.", counted(left_out, "more note"));
+    (kinds
+        .concat()
+        .into_iter()
+        .chain((left_out > 0).then_some(rest)))
+    .collect()
+}
+
+fn notes_by_kind(study: &Study) -> [Vec<String>; 5] {
+    let (mut failures, mut unjudged, mut doubts) = (Vec::new(), Vec::new(), Vec::new());
+    let mut slower: Vec<(f64, String)> = Vec::new();
     for (index, target) in study.targets.iter().enumerate() {
         let error_in = |cell: &Cell| cell.results[index].error.clone();
         let everywhere = error_in(&study.cells[0]).filter(|first| {
@@ -58,45 +83,65 @@ pub fn notes(study: &Study) -> Vec<String> {
                 .all(|cell| error_in(cell).as_ref() == Some(first))
         });
         if let Some(error) = everywhere {
-            notes.push(format!("Target {} failed: {error}", target.name));
+            failures.push(format!("Target {} failed: {error}", target.name));
             continue;
         }
         for (number, cell) in study.cells.iter().enumerate() {
             let result = &cell.results[index];
-            notes.extend(why_slower(study, number, index));
-            let is_doubt = (result.comparison.as_ref()).is_some_and(|c| {
-                matches!(c.standing(), Standing::Inconclusive | Standing::NotSlower)
-            });
-            let list = if is_doubt { &mut doubts } else { &mut notes };
-            let remark = remark(study, cell, result);
-            list.extend(remark.map(|text| format!("At {}, {} {text}", cell.name(), target.name)));
+            let comparison = result.comparison.as_ref();
+            let size = comparison.and_then(|c| Some(c.difference_percent?.value.abs()));
+            slower.extend(why_slower(study, number, index).map(|why| (size.unwrap_or(0.0), why)));
+            let list = match comparison.map(Comparison::standing) {
+                _ if result.error.is_some() => &mut failures,
+                Some(Standing::NotJudged) => &mut unjudged,
+                _ => &mut doubts,
+            };
+            let at = |text| format!("At {}, {} {text}", cell.name(), target.name);
+            list.extend(remark(study, cell, result).map(at));
+            doubts.extend(comparison.and_then(open_scripts).map(at));
         }
     }
-    notes.extend(study.anomalies.iter().map(|found| found.message.clone()));
-    notes.extend(doubts);
-    notes
+    slower.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let slower = slower.into_iter().map(|(_, why)| why).collect();
+    let anomalies = study.anomalies.iter().map(|found| found.message.clone());
+    [failures, slower, unjudged, anomalies.collect(), doubts]
 }
 
-/// `None` if nothing was seen to grow.
+/// `None` unless it is slower, and there is more to say than the verdict does.
 fn why_slower(study: &Study, cell: usize, target: usize) -> Option<String> {
     let mut sentences = explanation(study, cell, target);
     let cell = &study.cells[cell];
     let comparison = cell.results[target].comparison.as_ref()?;
-    let extent = match comparison.standing() {
-        Standing::Slower => {
-            sentences
-                .extend((comparison.caveat.iter()).map(|caveat| format!("Besides, {caveat}.")));
-            ""
+    let mut extent = String::new();
+    if comparison.standing() == Standing::Slower {
+        sentences.extend((comparison.caveat.iter()).map(|caveat| format!("Also, {caveat}.")));
+        let difference = comparison.difference_percent;
+        // The overview has no room for the interval.
+        if let Some(ends) = difference
+            .and_then(|d| d.interval)
+            .filter(|_| has_many_cells(study))
+        {
+            extent = format!(" ({} {})", cell.metric, interval_of_changes(ends));
         }
-        _ => " in part",
+    } else if !sentences.is_empty() {
+        extent = " in part".to_owned();
+    }
+    let (name, mut why) = (&study.targets[target].name, sentences.join(" "));
+    let opening = format!("At {}, {name} is slower{extent}", cell.name());
+    let Some(first_letter) = why.get_mut(..1) else {
+        return (!extent.is_empty()).then(|| format!("{opening}."));
     };
-    let mut text = sentences.join(" ");
-    text.get_mut(..1)?.make_ascii_lowercase();
-    let name = &study.targets[target].name;
-    Some(format!(
-        "At {}, {name} is slower{extent}: {text}",
-        cell.name()
-    ))
+    first_letter.make_ascii_lowercase();
+    Some(format!("{opening}: {why}"))
+}
+
+/// What a verdict that passes could hide.
+fn open_scripts(comparison: &Comparison) -> Option<String> {
+    let open = comparison.scripts.iter().filter(|script| script.is_open);
+    let names = listed(open.map(|script| script.script.clone()));
+    (comparison.regression_excluded && !names.is_empty()).then(|| {
+        format!("may yet be much slower in {names}, which ran too rarely or unevenly to tell.")
+    })
 }
 
 fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {

@@ -1,17 +1,16 @@
 //! A study's tables, apart from how they are drawn.
 
-use super::document::Column::{self, Number, Text};
-use super::document::Grid;
+use super::grid::Column::{self, Number, Text};
+use super::grid::Grid;
 use crate::record::study::figures::{
     TOO_WIDE, change, figure, interval_of_changes, is_too_wide, percentage, shortened,
 };
 use crate::record::study::{Cell, CellResult, Metric, Run, Study};
 
-/// Keeps a table of differences or statements within a mail's width.
+/// Keeps a table of differences within a mail's width.
 const LONGEST_VALUE: usize = 24;
-const LONGEST_STATEMENT: usize = 48;
 
-fn columns(named: &[(&str, Column)]) -> Vec<(String, Column)> {
+pub(super) fn columns(named: &[(&str, Column)]) -> Vec<(String, Column)> {
     named
         .iter()
         .map(|&(name, kind)| (name.into(), kind))
@@ -142,21 +141,4 @@ fn outcome(study: &Study, cell: &Cell, result: &CellResult) -> [String; 9] {
         verdict.map(str::to_owned),
     ]
     .map(Option::unwrap_or_default)
-}
-
-pub fn statements(study: &Study, cell: &Cell) -> Option<Grid> {
-    let mut lists = cell.results.iter().map(|result| &result.statements);
-    let listed = lists.find(|statements| !statements.is_empty())?;
-    let rows = listed.iter().enumerate().map(|(index, statement)| {
-        let means = cell.results.iter().map(|result| {
-            let timed = result.statements.get(index).filter(|own| own.count > 0);
-            timed.map_or("-".to_owned(), |own| format!("{:.3}", own.mean_ms))
-        });
-        let text = shortened(&statement.text, LONGEST_STATEMENT);
-        [text].into_iter().chain(means).collect()
-    });
-    Some(Grid {
-        columns: by_target(study, "statement", Number),
-        rows: rows.collect(),
-    })
 }

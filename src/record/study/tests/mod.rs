@@ -1,5 +1,6 @@
 //! Verdicts on made-up runs, and error rates on simulated machines.
 
+mod parts;
 mod simulation;
 
 use rand::SeedableRng;

@@ -1,0 +1,89 @@
+//! The report of a made-up matrix.
+
+use super::grid::MAIL_WIDTH;
+use super::{Style, text, text_of_every_cell};
+use crate::record::Outcome;
+use crate::record::study::{Cell, CellResult, Factor, Run, Study, Target};
+
+/// Of `old` and `new`, which are equal except in the last cell, where `new` has lost a fifth.
+fn matrix(key: &str, curves: usize, clients: usize) -> Study {
+    let result = |tps: f64, noise: f64| CellResult {
+        runs: Vec::from([-1.0, 1.0, -1.0, 1.0].map(|sign| Run {
+            tps: tps * (1.0 + sign * noise),
+            metric: tps * (1.0 + sign * noise),
+            succeeded: 1000,
+            ..Run::default()
+        })),
+        ..CellResult::default()
+    };
+    let cell = |index: usize| {
+        let tps = 1000.0 * (1 + index % clients) as f64;
+        let is_last = index + 1 == curves * clients;
+        let kept = if is_last { 0.8 } else { 1.0 };
+        Cell {
+            factors: vec![Factor {
+                key: key.into(),
+                value: format!("v{}", index / clients),
+            }],
+            clients: 1 + index % clients,
+            jobs: 1,
+            results: vec![result(tps, 0.0), result(kept * tps, 0.001)],
+            ..Cell::default()
+        }
+    };
+    let mut study = Study {
+        outcome: Outcome::Completed,
+        targets: Vec::from(["old", "new"].map(|name| Target {
+            name: name.into(),
+            ..Target::default()
+        })),
+        cells: (0..curves * clients).map(cell).collect(),
+        ..Study::default()
+    };
+    (study.design.rounds, study.design.tolerance_percent) = (4, 5.0);
+    study.judge();
+    study
+}
+
+fn first_table(report: &str) -> Vec<&str> {
+    report.split("\n\n").nth(1).unwrap().lines().collect()
+}
+
+#[test]
+fn forty_eight_cells_are_one_table_that_fits_a_mail() {
+    let study = matrix("work_mem", 16, 3);
+    let report = text(&study, Style::Plain);
+    let table = first_table(&report);
+    assert_eq!(table.len(), 33, "{report}");
+    let expected = [
+        "work_mem  target      1        2         3",
+        "v15       old      1000     2000      3000",
+        "          new     +0.0% =  +0.0% =  -20.0% S",
+    ];
+    assert_eq!([table[0], table[31], table[32]], expected, "{report}");
+    assert!(
+        report.contains("Marks: S slower, = equivalent."),
+        "{report}"
+    );
+    assert!(report.contains("At work_mem=v15, 3 clients, new is slower (tps -20."));
+    assert!(report.lines().count() < 70, "{report}");
+    assert!(report.lines().all(|line| line.len() <= MAIL_WIDTH));
+
+    let whole = text_of_every_cell(&study, Style::Plain);
+    assert_eq!(whole.matches("Results for work_mem=").count(), 16);
+    assert_eq!(first_table(&whole), table);
+}
+
+#[test]
+fn the_table_turns_or_gives_up_columns_to_stay_narrow() {
+    let many_clients = text(&matrix("scale", 2, 17), Style::Plain);
+    let table = first_table(&many_clients);
+    assert_eq!(table[0], "scale  clients    old       new");
+    assert_eq!(table[34], "            17  17000    -20.0% S");
+
+    let key = "a_setting_with_a_long_name".repeat(2);
+    let long_names = text(&matrix(&key, 4, 6), Style::Plain);
+    let table = first_table(&long_names);
+    assert_eq!((table.len(), table[1]), (13, &*format!("{key}=v0")));
+    assert!(table.iter().all(|line| line.len() <= MAIL_WIDTH));
+}
