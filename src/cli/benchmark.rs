@@ -4,6 +4,7 @@ use super::command::Command;
 use super::live::Live;
 use super::options::{Mode, Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
+use super::search;
 use crate::event::Failure;
 use crate::experiment::{check_tables, load_tables};
 use crate::scenario::{Scenario, refuse};
@@ -41,6 +42,7 @@ const SECTIONS: &[Section] = sections! {
         plan, warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
         pin_clients,
     }
+    "Additions for capacity and failover" { find_limit, }
     "Additions for servers and tables" {
         temp_server, set, pin_server,
         setup: "SQL or a dump to load into the temporary server; repeatable",
@@ -84,6 +86,9 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         options.modes.contains(&Mode::Initialization) && !is_temporary,
         "some of the specified options cannot be used in benchmarking mode",
     )])?;
+    if options.find_limit {
+        search::as_step(&mut benchmark, options.warmup)?;
+    }
     Scenario::benchmark(&benchmark.load)?;
     check_tables(&benchmark.load.scripts, &options.tables())?;
     options.check_files([])?;
@@ -100,6 +105,9 @@ fn measure(options: &Options) -> Result<u8, Failure> {
     }
     let mut live = Live::new(&benchmark.options(), options.progress_timestamp);
     live.banner = options.allows_text() && !options.is_markdown();
-    let finished = benchmark.run(&server.connector, |update| live.show(update))?;
+    let finished = match options.find_limit {
+        true => benchmark.find_limit(&server.connector, |update| live.show(update))?,
+        false => benchmark.run(&server.connector, |update| live.show(update))?,
+    };
     Ok(conclude(options, finished))
 }

@@ -90,7 +90,10 @@ impl Live {
             // A closed stdout is told of when the report cannot be written.
             Update::Connected(session) if self.banner => drop(console::stdout(banner(session))),
             Update::Connected(_) => {}
-            Update::Started(timeline) => self.timeline = Some(*timeline),
+            // A search starts a run for each step.
+            Update::Started(timeline) => {
+                (self.timeline, self.unreported, self.next_reminder) = (Some(*timeline), None, 0);
+            }
             Update::Tick(tick) => self.tick(tick),
         }
     }

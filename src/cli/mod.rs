@@ -15,6 +15,7 @@ mod options;
 mod plan_file;
 mod report;
 mod results;
+mod search;
 mod setup;
 mod storm;
 mod study;

@@ -123,6 +123,10 @@ pub fn threshold_code(record: &Record) -> u8 {
     }
     let missed = record.thresholds.iter().filter(|result| !result.met);
     let missed: Vec<&str> = missed.map(|result| result.threshold.as_str()).collect();
+    if missed.is_empty() && record.search().is_some_and(|search| search.limit.is_none()) {
+        console::error("the search found no rate that was served in time");
+        return EXIT_THRESHOLD_MISSED;
+    }
     if missed.is_empty() {
         return 0;
     }

@@ -5,17 +5,16 @@ use super::console;
 use super::live::Live;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
+use super::search::bound_failures;
 use crate::event::Failure;
 use crate::experiment::{Benchmark, StormRun, Vacuum};
-use crate::record::{Shape, Threshold};
-use crate::scenario::{BystanderLoad, Scenario, StormLoad, check_limit_search, refuse};
+use crate::record::Shape;
+use crate::scenario::{BystanderLoad, Scenario, StormLoad, check_storm_search, refuse};
 use crate::script::{Dialect, Source};
 
 const DEFAULT_DURATION_S: f64 = 10.0;
 const DEFAULT_STEP_S: f64 = 3.0;
 const FIRST_SEARCHED_RATE: f64 = 50.0;
-/// Refusals are quick and have no latency, so a search needs a bound on them too.
-const DEFAULT_FAILURE_THRESHOLD: &str = "failures<1%";
 
 pub const COMMAND: Command = Command {
     name: "storm",
@@ -31,7 +30,8 @@ const SECTIONS: &[Section] = sections! {
     "The storm" {
         burst, every, connect_rate,
         time("DURATION"): "how long the storm lasts (default: 10s), or a step of --find-limit (3s)",
-        find_limit, max_in_flight,
+        find_limit: "search for the highest rate that meets every --threshold, starting from --connect-rate",
+        max_in_flight,
         jobs: "how many threads share the storm (default: 1)",
         random_seed,
     }
@@ -66,7 +66,7 @@ fn run(mut options: Options) -> Result<u8, Failure> {
     let benchmark = benchmark(&options, storm.shape)?;
     if options.find_limit {
         let bystanders = storm.bystanders.clients;
-        check_limit_search(&benchmark.load, storm.shape, bystanders, &options.threshold)?;
+        check_storm_search(&benchmark.load, storm.shape, bystanders, &options.threshold)?;
     }
     Scenario::storm(&benchmark.load, &storm)?;
     options.check_files([])?;
@@ -145,8 +145,8 @@ fn benchmark(options: &Options, shape: Shape) -> Result<Benchmark, Failure> {
         _ if options.find_limit => Some(DEFAULT_STEP_S),
         _ => Some(DEFAULT_DURATION_S),
     });
-    if options.find_limit && !thresholds.iter().any(Threshold::bounds_failures) {
-        thresholds.extend(DEFAULT_FAILURE_THRESHOLD.parse());
+    if options.find_limit {
+        bound_failures(thresholds);
     }
     Ok(benchmark)
 }

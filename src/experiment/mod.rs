@@ -6,6 +6,7 @@ mod check;
 mod cpu_meter;
 mod datasets;
 mod run;
+mod search;
 mod server;
 mod shard;
 mod storm;

@@ -44,12 +44,7 @@ impl Benchmark {
         connector: &Arc<Connector>,
         mut show: impl FnMut(Update),
     ) -> Result<Finished, Failure> {
-        let mut prepared = self.prepare(None, connector, &mut show)?;
-        let scenario = Scenario::benchmark(&prepared.load())?.on(connector);
-        let (mut finished, _) = prepared.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
-
-        prepared.judge(&mut finished.record);
-        Ok(finished)
+        self.prepare(None, connector, &mut show)?.run(show)
     }
 
     /// Meets the other shards, if there are any, and does all that needs a control connection.
@@ -114,6 +109,24 @@ impl Prepared<'_> {
             scale: Some(self.provenance.scale),
             ..self.benchmark.load.clone()
         }
+    }
+
+    /// For the next run.
+    pub fn set_seed(&mut self, seed: u64) {
+        (self.benchmark.load.seed, self.provenance.seed) = (seed, seed);
+    }
+
+    /// For the next run.
+    pub fn set_rate(&mut self, rate: Option<f64>) {
+        self.benchmark.load.rate = rate;
+    }
+
+    /// Runs the benchmark, and judges it.
+    pub fn run(&mut self, show: impl FnMut(Update)) -> Result<Finished, Failure> {
+        let scenario = Scenario::benchmark(&self.load())?.on(self.connector);
+        let (mut finished, _) = self.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
+        self.judge(&mut finished.record);
+        Ok(finished)
     }
 
     /// Runs the scenario. The record is its first group's; the other groups' results follow.

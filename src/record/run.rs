@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Baseline, Measurements, Observation, Options, Outcome, Provenance, ServerCpu, Storm,
+    Baseline, Measurements, Observation, Options, Outcome, Provenance, Search, ServerCpu, Storm,
     ThresholdResult, Warning, shard,
 };
 
@@ -33,6 +33,9 @@ pub struct Record {
     pub server_cpu: Option<ServerCpu>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storm: Option<Storm>,
+    /// `--find-limit`, unless it is a storm's. The rest is then of the best step, or of the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
     /// `--observe`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
@@ -80,6 +83,11 @@ impl Record {
                 .merged
                 .as_ref()
                 .is_some_and(|merged| !merged.missing.is_empty())
+    }
+
+    /// Of transactions, or of a storm.
+    pub fn search(&self) -> Option<&Search> {
+        (self.search.as_ref()).or_else(|| self.storm.as_ref()?.search.as_ref())
     }
 
     pub fn set_elapsed(&mut self, elapsed_s: f64) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Interval, Series, ThresholdResult};
+use super::{Interval, Search, Series};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Storm {
@@ -69,24 +69,6 @@ pub struct Bystanders {
     pub errors: BTreeMap<String, u64>,
     #[serde(flatten)]
     pub series: Series,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Search {
-    /// The highest rate that passed.
-    pub limit: Option<f64>,
-    pub steps: Vec<SearchStep>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SearchStep {
-    pub rate: f64,
-    pub passed: bool,
-    /// Whether rbench itself could not keep up, so that the server's limit may be higher.
-    pub limited_by_client: bool,
-    pub established: u64,
-    pub failed: u64,
-    pub thresholds: Vec<ThresholdResult>,
 }
 
 impl Shape {

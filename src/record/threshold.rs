@@ -128,6 +128,14 @@ impl Threshold {
         Ok(())
     }
 
+    pub fn bounds_latency(&self) -> bool {
+        matches!(self.metric, Metric::Mean | Metric::Percentile(_))
+    }
+
+    pub fn bounds_throughput(&self) -> bool {
+        self.metric == Metric::Tps
+    }
+
     pub fn check(&self, record: &Record) -> ThresholdResult {
         let measured = match why_incomplete(record) {
             Some(reason) => Err(reason.to_owned()),

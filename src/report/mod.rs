@@ -6,6 +6,7 @@ mod latency;
 mod observation;
 mod pgbench;
 pub mod progress;
+mod search;
 mod shards;
 pub mod storm;
 pub mod study;
@@ -19,10 +20,11 @@ use crate::record::Record;
 
 /// pgbench's report, and what flags added to it.
 pub fn text(record: &Record) -> Vec<u8> {
-    let mut report = match &record.storm {
+    let mut report = search::text(record).into_bytes();
+    report.extend(match &record.storm {
         Some(storm) => storm::report(record, storm).into_bytes(),
         None => pgbench::report(record),
-    };
+    });
     let mut extras = String::new();
     extras += &observation::text(record);
     extras += &shards::text(record);

@@ -2,14 +2,12 @@
 
 use std::fmt::Write;
 
-use super::Table;
 use super::latency::{percentile_table, server_cost};
-use super::thresholds::measured_value;
-use crate::record::{Bystanders, Outcome, Record, Search, SearchStep, Shape, Storm};
+use crate::record::{Bystanders, Outcome, Record, Shape, Storm};
 use crate::stats::percent;
 
 pub fn report(record: &Record, storm: &Storm) -> String {
-    let mut text = storm.search.as_ref().map(search).unwrap_or_default();
+    let mut text = String::new();
     let _ = writeln!(
         text,
         "storm: {}",
@@ -171,48 +169,4 @@ fn bystanders(seen: &Bystanders, record: &Record) -> String {
         ),
     };
     text
-}
-
-fn search(search: &Search) -> String {
-    let thresholds = search
-        .steps
-        .first()
-        .map_or(&[][..], |step| &step.thresholds);
-    let names = thresholds.iter().map(|result| result.threshold.as_str());
-    let mut table = Table::new(
-        ["rate", "established", "not served"]
-            .into_iter()
-            .chain(names)
-            .chain(["result"]),
-    );
-    for step in &search.steps {
-        let counts = [
-            step.rate.to_string(),
-            step.established.to_string(),
-            step.failed.to_string(),
-        ];
-        let result = match (step.passed, step.limited_by_client) {
-            (true, _) => "passed",
-            (false, false) => "missed",
-            (false, true) => "missed, at a limit of rbench's",
-        };
-        table.row(
-            counts
-                .into_iter()
-                .chain(step.thresholds.iter().map(measured_value))
-                .chain([result.into()]),
-        );
-    }
-    let is_open = |step: &SearchStep| step.passed || step.limited_by_client;
-    let conclusion = match search.limit {
-        Some(limit) if search.steps.iter().all(is_open) => {
-            format!("at least {limit} connections a second")
-        }
-        Some(limit) => format!("{limit} connections a second"),
-        None => "no rate met the thresholds".to_owned(),
-    };
-    format!(
-        "steps of the search:\n{}limit: {conclusion}\n\n",
-        table.render("  ")
-    )
 }

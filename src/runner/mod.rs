@@ -18,7 +18,7 @@ mod shell;
 mod system;
 mod tasks;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod timers;
 mod worker;
 

@@ -118,8 +118,34 @@ fn logging(load: &Load) -> Result<(), Failure> {
     ])
 }
 
+const NEEDS_THRESHOLD: &str = "--find-limit needs a --threshold, such as 'p99<50ms'";
+
+/// What a search for the highest rate of transactions needs besides a benchmark's scenario.
+pub fn limit_search(load: &Load, thresholds: &[Threshold]) -> Result<(), Failure> {
+    refuse([
+        (thresholds.is_empty(), NEEDS_THRESHOLD),
+        (
+            thresholds.iter().any(Threshold::bounds_throughput),
+            "--find-limit chooses the rate, so it takes no threshold on tps",
+        ),
+        (
+            load.transactions.is_some(),
+            "--find-limit runs each step for a duration (-T), not a number of transactions (-t)",
+        ),
+        (
+            load.ramp_s > 0.0,
+            "--find-limit tries steady rates, and cannot be used with --ramp",
+        ),
+        (
+            load.logging,
+            "--find-limit cannot be used with -l, since each step would overwrite the log",
+        ),
+    ])?;
+    unsharded(load)
+}
+
 /// What a search for a storm's highest rate needs besides a storm's scenario.
-pub fn limit_search(
+pub fn storm_search(
     load: &Load,
     shape: Shape,
     bystanders: usize,
@@ -130,10 +156,7 @@ pub fn limit_search(
             !matches!(shape, Shape::Rate { from, to } if from == to),
             "--find-limit tries steady rates, not a burst or a ramp",
         ),
-        (
-            thresholds.is_empty(),
-            "--find-limit needs a --threshold, such as 'p99<50ms'",
-        ),
+        (thresholds.is_empty(), NEEDS_THRESHOLD),
         (
             bystanders > 0,
             "--find-limit cannot be used with --bystanders",

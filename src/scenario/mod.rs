@@ -11,7 +11,10 @@ mod scripts;
 mod storm;
 mod watcher;
 
-pub use check::{limit_search as check_limit_search, refuse, variable_name as check_variable_name};
+pub use check::{
+    limit_search as check_limit_search, refuse, storm_search as check_storm_search,
+    variable_name as check_variable_name,
+};
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
 pub use scripts::{Scripts, Variable};

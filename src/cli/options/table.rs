@@ -213,6 +213,12 @@ options! {
         sampling_rate("NUM"): Option<f64> = parse::sampling_rate;
     }
 
+    // Capacity and failover.
+    in Benchmarking {
+        /// search for the highest -R that meets every --threshold, in steps of -T (default: 5)
+        find_limit: bool = flag;
+    }
+
     // One run over several processes.
     in Benchmarking {
         /// run part I (from 0) of N of the whole load; "auto" asks Kubernetes, Slurm or MPI
@@ -233,8 +239,6 @@ options! {
         every("DURATION"): Option<f64> = Value::positive_duration;
         /// connections a second, at random moments; with two rates, a ramp over -T
         connect_rate("RATE[..RATE]"): Option<(f64, f64)> = parse::connect_rate;
-        /// search for the highest rate that meets every --threshold, starting from --connect-rate
-        find_limit: bool = flag;
         /// hold arrivals back while NUM are unfinished (default: 10000)
         max_in_flight("NUM"): Option<usize> = Value::positive;
         /// stay connected this long after the script

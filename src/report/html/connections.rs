@@ -4,7 +4,6 @@ use super::axis::Scale;
 use super::chart::{Chart, Ink};
 use super::page::Section;
 use super::table::{Entry, Table};
-use super::tone::Tone;
 use super::{format, latency};
 
 use crate::record::{Interval, Record, Shape, Storm};
@@ -16,21 +15,14 @@ pub fn are_the_subject(record: &Record) -> bool {
 
 pub fn title(storm: &Storm) -> String {
     let rate = |rate: f64| format::fixed(rate, usize::from(rate.fract() != 0.0));
-    match (&storm.search, storm.options.shape) {
-        (Some(search), _) => match search.limit {
-            Some(limit) => format!(
-                "The thresholds held at {} connections a second",
-                rate(limit)
-            ),
-            None => "No rate that was tried met the thresholds".to_owned(),
-        },
-        (_, Shape::Burst { size, every_s }) => {
+    match storm.options.shape {
+        Shape::Burst { size, every_s } => {
             let repeat = every_s.map(|seconds| format!(" every {seconds} s"));
             let size = format::counted(size as usize, "connection");
             format!("A burst of {size}{}", repeat.unwrap_or_default())
         }
-        (_, Shape::Rate { from, to }) if from == to => format!("{} connections a second", rate(to)),
-        (_, Shape::Rate { from, to }) => {
+        Shape::Rate { from, to } if from == to => format!("{} connections a second", rate(to)),
+        Shape::Rate { from, to } => {
             format!("From {} to {} connections a second", rate(from), rate(to))
         }
     }
@@ -134,46 +126,6 @@ pub fn bystanders(record: &Record) -> Option<Section> {
                 .chain(latency::entries(&stretch.latency_ms)),
         );
     }
-    section.table(table);
-    Some(section)
-}
-
-pub fn search(record: &Record) -> Option<Section> {
-    let search = record.storm.as_ref()?.search.as_ref()?;
-    let note = match search.limit {
-        Some(_) => "The rest of this page is about the highest rate that passed.",
-        None => "The rest of this page is about the last step.",
-    };
-    let thresholds = search
-        .steps
-        .iter()
-        .take(1)
-        .flat_map(|step| &step.thresholds);
-    let header = ["step", "rate", "", "result", "connected", "failed"];
-    let mut table = Table::new(header.into_iter().chain(thresholds.map(|t| &*t.threshold)));
-    let highest = search
-        .steps
-        .iter()
-        .map(|step| step.rate)
-        .fold(0.0, f64::max);
-    for (number, step) in (1..).zip(&search.steps) {
-        let (ink, result) = match (step.limited_by_client, step.passed) {
-            (true, _) => (Ink::Rest, Tone::Doubtful.label("rbench's limit")),
-            (_, true) => (Ink::Series(0), Tone::Good.label("passed")),
-            (_, false) => (Ink::Failure, Tone::Bad.label("missed")),
-        };
-        let first = [
-            Entry::text(format::count(number)),
-            Entry::number(step.rate),
-            Entry::bar(ink, ratio(step.rate, highest)),
-            Entry::Badge(result),
-            Entry::count(step.established),
-            Entry::count(step.failed),
-        ];
-        let values = step.thresholds.iter().map(format::threshold_value);
-        table.row(first.into_iter().chain(values.map(Entry::Number)));
-    }
-    let mut section = Section::new("The search for the limit", note);
     section.table(table);
     Some(section)
 }

@@ -13,6 +13,7 @@ mod markdown;
 mod overview;
 mod page;
 mod run;
+mod search;
 mod shards;
 mod study;
 mod table;

@@ -5,7 +5,7 @@ use super::chart::{Chart, Ink};
 use super::page::{Page, Section};
 use super::table::{Entry, Table};
 use super::tone::Tone;
-use super::{baseline, connections, format, latency, shards, waits};
+use super::{baseline, connections, format, latency, search, shards, waits};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
 use crate::stats::ratio;
 
@@ -22,7 +22,7 @@ pub fn page(record: &Record) -> Page {
             format!("PostgreSQL {}", server.version),
             format::date(record.started_at),
         ],
-        title: title(record),
+        title: search::title(record).unwrap_or_else(|| title(record)),
         ..Page::default()
     };
     let thresholds = &record.thresholds;
@@ -41,7 +41,7 @@ pub fn page(record: &Record) -> Page {
     page.sections.push(threshold_section(thresholds));
     page.sections
         .extend(record.baseline.as_ref().map(baseline::section));
-    page.sections.extend(connections::search(record));
+    page.sections.extend(search::section(record));
     page.sections.push(over_time(record));
     page.sections.extend(connections::section(record));
     page.sections.extend(connections::bystanders(record));

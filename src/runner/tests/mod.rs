@@ -3,6 +3,6 @@
 mod outages;
 mod pacing;
 mod phases;
-mod simulation;
+pub(crate) mod simulation;
 mod stopping;
 mod visits;

@@ -1,0 +1,10 @@
+//! `--find-limit`: the highest rate, of transactions or of connections, that meets the thresholds.
+
+mod causes;
+mod driver;
+mod rates;
+#[cfg(test)]
+mod tests;
+mod transactions;
+
+pub(super) use driver::{PAUSE_BETWEEN_STEPS, find_limit};

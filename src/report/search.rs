@@ -1,0 +1,151 @@
+//! The steps and the conclusion of `--find-limit`.
+
+use std::fmt::Write;
+
+use super::Table;
+use super::thresholds::measured_value;
+use crate::record::{Bottleneck, GaveWay, Record, Search, SearchStep};
+
+const BAR_WIDTH: f64 = 40.0;
+/// With fewer transactions in a step, chance alone moves its rate by over 5%.
+const FEW_TRANSACTIONS: u64 = 400;
+
+/// Empty if the run was no search.
+pub fn text(record: &Record) -> String {
+    let Some(search) = record.search() else {
+        return String::new();
+    };
+    let mut text = String::new();
+    if !search.steps.is_empty() {
+        let table = steps(record, search).render("  ");
+        let _ = write!(text, "steps of the search:\n{table}");
+    }
+    let _ = writeln!(text, "limit: {}", limit(record, search));
+    for sentence in remarks(record, search) {
+        let _ = writeln!(text, "{sentence}");
+    }
+    text + &chart(search) + "\n"
+}
+
+/// What a rate counts.
+pub fn unit(record: &Record) -> &'static str {
+    match record.storm {
+        Some(_) => "connections",
+        None => "transactions",
+    }
+}
+
+fn steps(record: &Record, search: &Search) -> Table {
+    let (served, failed) = match record.storm {
+        Some(_) => ("established", "not served"),
+        None => ("served a second", "failed"),
+    };
+    let thresholds = search.steps.iter().take(1).flat_map(|it| &it.thresholds);
+    let names = thresholds.map(|result| result.threshold.as_str());
+    let header = ["rate", served, failed].into_iter().chain(names);
+    let mut table = Table::new(header.chain(["result"]));
+    for step in &search.steps {
+        let served = match record.storm {
+            Some(_) => step.established.to_string(),
+            None => format!("{:.1}", step.tps),
+        };
+        let counts = [step.rate.to_string(), served, step.failed.to_string()];
+        let values = step.thresholds.iter().map(measured_value);
+        table.row(counts.into_iter().chain(values).chain([result(step)]));
+    }
+    table
+}
+
+/// Such as `passed twice`.
+pub fn result(step: &SearchStep) -> String {
+    let word = if step.passed { "passed" } else { "missed" };
+    let agreeing = step.runs.iter().filter(|&&run| run == step.passed).count();
+    let times = match (agreeing, step.runs.len()) {
+        (_, 0 | 1) => String::new(),
+        (2, 2) => " twice".to_owned(),
+        (agreeing, all) => format!(" {agreeing} of {all}"),
+    };
+    let reason = match step.passed {
+        false if step.limited_by_client => ", at a limit of rbench's",
+        false if step.fell_behind => ", fell behind",
+        _ => "",
+    };
+    format!("{word}{times}{reason}")
+}
+
+fn limit(record: &Record, search: &Search) -> String {
+    let Some(limit) = search.limit else {
+        return "no rate met the thresholds".to_owned();
+    };
+    // The first release did not record whose limit it was.
+    let is_open = (search.lowest_miss()).is_none_or(|miss| miss.limited_by_client);
+    let bound = if is_open { "at least " } else { "" };
+    format!("{bound}{limit} {} a second", unit(record))
+}
+
+/// How far the limit can be trusted, and what set it.
+pub fn remarks(record: &Record, search: &Search) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if search.limit.is_some() {
+        remarks.push(match search.confirmed {
+            true => "A second run at that rate confirmed it.".to_owned(),
+            false => "No second run confirmed it.".to_owned(),
+        });
+        let count = record.measured.transactions.succeeded;
+        if count < FEW_TRANSACTIONS {
+            remarks.push(format!(
+                "That step had only {count} {}, so the limit is rough; a longer -T sharpens it.",
+                unit(record)
+            ));
+        }
+    }
+    match search.limited_by {
+        Some(Bottleneck::Rbench) => remarks.push(
+            "The limit was rbench's, and the server's may be higher. Raise -j, or give rbench more cores."
+                .to_owned(),
+        ),
+        Some(Bottleneck::Clients) => remarks.push(format!(
+            "The limit was the number of clients': transactions waited for one of the {}, while the \
+             server answered as fast as at lower rates. Raise -c to find the server's.",
+            record.options.clients
+        )),
+        Some(Bottleneck::Server) | None => {}
+    }
+    remarks.extend(search.gave_way.as_ref().map(gave_way));
+    remarks
+}
+
+fn gave_way(found: &GaveWay) -> String {
+    let failures = match found.failures {
+        0 => String::new(),
+        count => format!(", where it failed {count} time(s)"),
+    };
+    format!(
+        "The first to give way, in {}: \"{}\" took {:.3} ms at {} a second, and {:.3} ms at {}{failures}.",
+        found.script,
+        found.statement,
+        found.light_mean_ms,
+        found.light_rate,
+        found.mean_ms,
+        found.rate
+    )
+}
+
+/// Bars on a logarithmic scale, since an overloaded step is often a thousand times slower.
+fn chart(search: &Search) -> String {
+    let steps = search.steps_by_rate().into_iter();
+    let points: Vec<(&SearchStep, f64)> = steps.filter_map(|it| Some((it, it.p99_ms?))).collect();
+    let logarithm = |ms: f64| ms.max(0.001).log10();
+    let all = points.iter().map(|&(_, ms)| logarithm(ms));
+    let (Some(low), Some(high)) = (all.clone().reduce(f64::min), all.reduce(f64::max)) else {
+        return String::new();
+    };
+    let mut text = String::from("\np99 against the rate, on a logarithmic scale:\n");
+    for (step, ms) in points {
+        let length = BAR_WIDTH * (logarithm(ms) - low) / (high - low).max(1.0);
+        let (bar, rate) = ("#".repeat(1 + length as usize), step.rate);
+        let mark = if step.passed { "" } else { " missed" };
+        let _ = writeln!(text, "  {rate:>9} {ms:>11.3} ms {bar}{mark}");
+    }
+    text
+}

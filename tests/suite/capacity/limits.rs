@@ -1,0 +1,68 @@
+//! `--find-limit` for transactions.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use crate::support::*;
+
+#[test]
+fn the_search_lands_within_a_tenth_of_a_queues_limit() {
+    // One at a time, 1 ms each. The turns are booked ahead, so that a late thread delays no other.
+    let free_at = Mutex::new(Instant::now());
+    let mock = Mock::answering(move |query| {
+        let (mut free_at, now) = (free_at.lock().unwrap(), Instant::now());
+        if query.sql.contains("queued") {
+            *free_at = now.max(*free_at) + Duration::from_millis(1);
+            return Reply::ok().after(*free_at - now);
+        }
+        Reply::ok()
+    });
+    let output = rbench()
+        .on(&mock)
+        .script("SELECT 'queued';")
+        .words("-n --find-limit -c 32 -R 760 -T 1 --warmup=0 --threshold p50<200ms")
+        .words("--random-seed=1 --json=result.json --html=page.html")
+        .run();
+    let result = output.succeeds().result("result.json");
+    let limit = number_at(&result, "search.limit");
+    assert!((900.0..=1100.0).contains(&limit), "{output}");
+    assert_eq!(number_at(&result, "options.rate"), limit);
+    assert_eq!(result["search"]["confirmed"], true);
+    for step in result["search"]["steps"].as_array().unwrap() {
+        assert_eq!(step["passed"], number_at(step, "rate") <= limit);
+    }
+    output
+        .stdout_has(&format!("limit: {limit} transactions a second"))
+        .stdout_has("p99 against the rate");
+    assert!(
+        output
+            .file("page.html")
+            .contains("Latency against the rate")
+    );
+}
+
+#[test]
+fn a_search_in_which_nothing_succeeds_has_no_limit() {
+    let mock = Mock::answering(|_| Reply::error("22012", "division by zero"));
+    let search = rbench().on(&mock).script("SELECT 1 / 0;");
+    let options = "-n --find-limit -T 1 --warmup=0 --threshold p99<1s --continue-on-error";
+    let output = search.words(options).words("--json=result.json").run();
+    output.exits(3).stdout_has("no rate met the thresholds");
+    assert!(output.result("result.json")["search"]["limit"].is_null());
+}
+
+#[test]
+fn a_search_refuses_what_it_cannot_do() {
+    for (options, cause) in [
+        ("", "needs a --threshold"),
+        ("--threshold tps>5", "no threshold on tps"),
+        ("--threshold p99<1s -t 5", "not a number of transactions"),
+        ("--threshold p99<1s --ramp 1s", "--ramp"),
+        ("--threshold p99<1s -l", "overwrite the log"),
+        ("--threshold p99<1s -c 2 --shard 0/2", "--shard cannot"),
+    ] {
+        let mock = Mock::builder().start();
+        let search = rbench().on(&mock).words("--find-limit").words(options);
+        search.run().exits(1).stderr_has(cause);
+    }
+}

@@ -1,0 +1,3 @@
+//! Limits, failovers and replicas.
+
+mod limits;
