@@ -11,6 +11,7 @@ use crate::event::Failure;
 use crate::experiment::study;
 use crate::record::Outcome;
 use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER, Kind, Study};
+use crate::report;
 use crate::sys::signals;
 
 pub const COMPARE: Command = Command {
@@ -56,8 +57,9 @@ const SECTIONS: &[Section] = sections! {
         vary, builtin, file, skip_some_updates, select_only, define, dialect,
     }
     "Method" {
-        rounds,
-        time("DURATION"): "the length of one run, as in 500ms, 30 or 5min (default: 5s)",
+        budget, rounds, slice,
+        time("DURATION"): "each target's time in a round, as in 500ms, 30 or 5min (default: 5s, \
+                           or 1s in slices without --rounds)",
         warmup: "run this long before each run, uncounted (default: a fifth of -T)",
         tolerance, metric, fail_on_script, setup, reset,
         no_vacuum: "neither vacuum nor empty the history between runs",
@@ -127,15 +129,11 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
 }
 
 fn suggest_more_rounds(study: &Study, can_resume: bool) {
-    let open = study.comparisons().filter(|c| !c.regression_excluded);
-    let Some(more) = open.filter_map(|c| c.more_rounds).max() else {
+    let Some(option) = report::study::option_to_go_on(study) else {
         return;
     };
-    let rounds = study.design.rounds + more;
     console::hint(match can_resume {
-        true => format!("To go on, repeat the command with --resume --rounds={rounds}."),
-        false => format!(
-            "Try --rounds={rounds}. With --json, --resume can add rounds to a finished study."
-        ),
+        true => format!("To go on, repeat the command with --resume {option}."),
+        false => format!("Try {option}. With --json, --resume can add rounds to a finished study."),
     });
 }

@@ -32,6 +32,7 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
     }))?;
 
     options.choose_a_script()?;
+    let (is_duration_given, is_warmup_given) = (options.time.is_some(), options.warmup.is_some());
     let duration_s = *options.time.get_or_insert(DEFAULT_DURATION_S);
     (options.warmup).get_or_insert((duration_s * 200.0).round() / 1e3);
     options.grace.get_or_insert(DEFAULT_GRACE_S);
@@ -47,10 +48,11 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
         initialize: options.initialize,
         clients: options.client.clone().unwrap_or(vec![ONE_CLIENT]),
         axes,
-        rounds: options.rounds.unwrap_or(match kind {
-            Kind::Compare => 10,
-            Kind::Sweep => 3,
-        }),
+        rounds: options.rounds,
+        budget_s: options.budget,
+        slicing: options.slice,
+        is_duration_given,
+        is_warmup_given,
         tolerance_percent: options.tolerance.unwrap_or(DEFAULT_TOLERANCE_PERCENT),
         metric: options.metric,
         may_choose_cores: options.pin_server.is_none() && options.pin_clients.is_none(),

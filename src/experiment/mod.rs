@@ -12,6 +12,7 @@ mod shard;
 mod storm;
 pub mod study;
 mod tables;
+mod turns;
 
 pub use benchmark::{Benchmark, Update, Vacuum, check_cores, shown_value};
 pub use check::check;

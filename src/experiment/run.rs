@@ -202,7 +202,7 @@ impl Prepared<'_> {
     }
 
     /// Adds what was run, with this process's part of the load in place of the whole.
-    fn describe(&self, group: &Group, record: &mut Record) {
+    pub fn describe(&self, group: &Group, record: &mut Record) {
         let part = group.own_clients.len() as f64 / group.clients as f64;
         record.format_version = FORMAT_VERSION;
         record.provenance = self.provenance.clone();

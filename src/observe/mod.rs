@@ -7,6 +7,7 @@ mod findings;
 mod probe;
 mod sampler;
 mod tables;
+mod turns;
 
 use std::io;
 use std::sync::Arc;
@@ -19,29 +20,66 @@ use crate::record::Observation;
 use crate::runner::Timeline;
 use crate::stats::Micros;
 use crate::sys;
+use turns::Turns;
 
 /// Watches the server over one connection, from a thread of its own.
 pub struct Observer {
-    run: UnboundedSender<Micros>,
+    /// `None` once the run is over.
+    run: Option<UnboundedSender<Micros>>,
+    turns: Arc<Turns>,
     thread: io::Result<JoinHandle<io::Result<Observation>>>,
 }
 
 impl Observer {
     /// Connects, and takes the first readings. The clients have connected since `opened_at`.
     pub fn start(connector: &Arc<Connector>, opened_at: Micros) -> Observer {
+        Self::within(Turns::one(), connector, opened_at)
+    }
+
+    /// The same for a run that takes turns with others, and is sampled only in its own.
+    pub fn for_turns(
+        connector: &Arc<Connector>,
+        opened_at: Micros,
+        shares_server: bool,
+    ) -> Observer {
+        Self::within(Turns::many(shares_server), connector, opened_at)
+    }
+
+    fn within(turns: Turns, connector: &Arc<Connector>, opened_at: Micros) -> Observer {
+        let turns = Arc::new(turns);
+        let own_turns = turns.clone();
         let (run, told) = mpsc::unbounded_channel();
         let (ready, wait) = std::sync::mpsc::channel();
         let connector = connector.clone();
         let thread = thread::Builder::new().name("observer".into());
         let thread = thread.spawn(move || {
-            Ok(sys::runtime()?.block_on(sampler::observe(&connector, opened_at, ready, told)))
+            Ok(sys::runtime()?.block_on(sampler::observe(
+                &connector, own_turns, opened_at, ready, told,
+            )))
         });
         let _ = wait.recv();
-        Observer { run, thread }
+        Observer {
+            run: Some(run),
+            turns,
+            thread,
+        }
     }
 
     pub fn follow(&self, timeline: &Timeline) {
-        let _ = self.run.send(timeline.start);
+        if let Some(run) = &self.run {
+            let _ = run.send(timeline.start);
+        }
+    }
+
+    pub fn follow_turn(&self, timeline: &Timeline) {
+        if self.turns.begin(timeline.deadline) {
+            self.follow(timeline);
+        }
+    }
+
+    /// Lets it take its last readings while the caller does something else.
+    pub fn stop(&mut self) {
+        self.run = None;
     }
 
     /// Call it when the clients have disconnected.

@@ -13,6 +13,7 @@ use super::checkpoints::CheckpointWatch;
 use super::counters::{self, Readings};
 use super::findings::Findings;
 use super::probe::{Answer, Probe, number};
+use super::turns::Turns;
 use crate::event::Caller;
 use crate::net::Connector;
 use crate::record::Observation;
@@ -33,6 +34,7 @@ const STATISTICS_FILE_AGE: Micros = 550_000;
 
 struct Sampler {
     probe: Probe,
+    turns: Arc<Turns>,
     findings: Findings,
     checkpoints: CheckpointWatch,
     /// No client of the run connected before this.
@@ -46,6 +48,7 @@ struct Sampler {
 /// may be yet to come, and closes when the clients have left.
 pub async fn observe(
     connector: &Arc<Connector>,
+    turns: Arc<Turns>,
     opened_at: Micros,
     ready: std::sync::mpsc::Sender<()>,
     mut run: UnboundedReceiver<Micros>,
@@ -53,6 +56,7 @@ pub async fn observe(
     let caller = connector.caller();
     let mut sampler = Sampler {
         probe: Probe::new(connector),
+        turns,
         findings: Findings::default(),
         checkpoints: CheckpointWatch::default(),
         opened_at,
@@ -107,6 +111,10 @@ impl Sampler {
         let mut checkpoint_due = start;
         sleep_until(start + random.random_range(0..PAUSE.start)).await;
         loop {
+            if !self.turns.is_at_work(clock::now()) {
+                sleep_until(clock::now() + random.random_range(PAUSE)).await;
+                continue;
+            }
             let asked = *self.asked.insert(clock::now());
             let sample = activity::sample(&mut self.probe).await;
             let answered = clock::now();
@@ -119,7 +127,10 @@ impl Sampler {
             if answered - asked > STARVED_AFTER {
                 self.starved += answered - asked;
             }
-            self.findings.add_sample(answered - start, sample);
+            // After its turn, a run's sessions are idle.
+            if self.turns.is_at_work(answered) {
+                self.findings.add_sample(answered - start, sample);
+            }
             if answered >= checkpoint_due {
                 self.look_for_checkpoint(clock::now() - start).await;
                 checkpoint_due = answered + SECOND;
@@ -158,6 +169,11 @@ impl Sampler {
 
     /// They include all that was reported by the time `since`.
     async fn read_counters(&mut self, since: Micros) -> Answer<Readings> {
+        if self.turns.share_server {
+            // Connecting now keeps it out of the first turn.
+            self.probe.version().await?;
+            return Err("targets that take turns on one server share them".into());
+        }
         if self.probe.version().await? < 150_000 {
             sleep_until(since + STATISTICS_FILE_AGE).await;
         }

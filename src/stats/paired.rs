@@ -11,6 +11,18 @@ const MOST_ROUNDS: usize = 1000;
 /// A factor of a million says "unknown" well enough, and JSON has no infinity.
 const WIDEST_MARGIN: f64 = 13.8;
 
+/// The prior weight of no change, in rounds. A larger one would narrow the intervals of many rounds
+/// a little, and leave four rounds without any.
+const PRIOR_ROUNDS: f64 = 0.25;
+
+/// How often an interval is looked at before the rounds stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Looks {
+    Once,
+    /// The risk is that it misses the truth after any round, so any rule may stop them.
+    EveryRound,
+}
+
 /// The mean and the variance of some logarithms.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LogSample {
@@ -40,19 +52,32 @@ impl LogSample {
 
     /// Student's interval for the geometric mean, which misses it with probability `risk`.
     pub fn interval(&self, risk: f64) -> Option<[f64; 2]> {
+        self.interval_for(Looks::Once, risk)
+    }
+
+    pub fn interval_for(&self, looks: Looks, risk: f64) -> Option<[f64; 2]> {
         (self.count > 1).then(|| {
+            let critical = match looks {
+                Looks::Once => Some(critical_t(self.count - 1, risk)),
+                Looks::EveryRound => critical_t_at_any_time(self.count, risk),
+            };
             let error = (self.variance / self.count as f64).sqrt();
-            let margin = (critical_t(self.count - 1, risk) * error).min(WIDEST_MARGIN);
+            let margin = critical.map_or(WIDEST_MARGIN, |t| (t * error).min(WIDEST_MARGIN));
             [(self.mean - margin).exp(), (self.mean + margin).exp()]
         })
     }
 
     /// How many more rounds like these would give an interval that `settles` accepts.
-    pub fn more_rounds(&self, risk: f64, settles: impl Fn([f64; 2]) -> bool) -> Option<usize> {
-        let counts: Vec<usize> = (self.count + 1..=MOST_ROUNDS).collect();
+    pub fn more_rounds(
+        &self,
+        looks: Looks,
+        risk: f64,
+        settles: impl Fn([f64; 2]) -> bool,
+    ) -> Option<usize> {
+        let counts: Vec<usize> = (self.count + 1..=MOST_ROUNDS.max(10 * self.count)).collect();
         let is_enough = |count| {
             LogSample { count, ..*self }
-                .interval(risk)
+                .interval_for(looks, risk)
                 .is_some_and(&settles)
         };
         let too_few = counts.partition_point(|&count| !is_enough(count));
@@ -64,6 +89,18 @@ impl LogSample {
 pub fn critical_t(freedom: usize, risk: f64) -> f64 {
     let distribution = StudentsT::new(0.0, 1.0, freedom as f64).expect("freedom is positive");
     distribution.inverse_cdf(1.0 - risk / 2.0)
+}
+
+/// What |t| exceeds with probability `risk` at any count at all; `None` while the values are too few.
+///
+/// The Bayes factor of Student's test, with a normal prior on the mean in units of the deviation, is
+/// a martingale, so it ever reaches 1 / `risk` with at most that probability (Wang and Ramdas,
+/// "Anytime-valid t-tests and confidence sequences for Gaussian means with unknown variance").
+fn critical_t_at_any_time(count: usize, risk: f64) -> Option<f64> {
+    let (n, weight) = (count as f64, count as f64 + PRIOR_ROUNDS);
+    let unexplained = (risk * risk * PRIOR_ROUNDS / weight).powf(1.0 / n);
+    let explained = (1.0 - unexplained) * weight / n;
+    (explained < 1.0).then(|| ((n - 1.0) * explained / (1.0 - explained)).sqrt())
 }
 
 /// Whether the mean of some differences is further from 0 than it would be with probability `risk`.
@@ -125,10 +162,13 @@ mod tests {
     fn more_rounds_is_the_fewest_that_settle() {
         let sample = LogSample::of([0.9, 1.0, 1.1]).unwrap();
         let narrow = |[low, high]: [f64; 2]| low > 0.95 && high < 1.05;
-        let count = 3 + sample.more_rounds(0.05, narrow).unwrap();
+        let count = 3 + sample.more_rounds(Looks::Once, 0.05, narrow).unwrap();
         let settles = |count| narrow(LogSample { count, ..sample }.interval(0.05).unwrap());
         assert!(settles(count) && !settles(count - 1), "{count}");
-        assert_eq!(sample.more_rounds(0.05, |[low, _]| low > 1.0), None);
+        assert_eq!(
+            sample.more_rounds(Looks::Once, 0.05, |[low, _]| low > 1.0),
+            None
+        );
     }
 
     #[test]

@@ -10,6 +10,7 @@ use crate::init::{self, PartitionMethod};
 use crate::output_file::OutputFile;
 use crate::record::Cores;
 use crate::record::Threshold;
+use crate::record::study::Slicing;
 use crate::report::DEFAULT_PERCENTILES;
 use crate::sys::clock;
 use crate::wire::frontend::Protocol;
@@ -102,6 +103,15 @@ pub fn cores(value: &Value) -> Result<Option<Cores>, Failure> {
     }
     let cores = (value.text().parse()).and_then(|cores| check_cores(&cores).map(|()| cores));
     cores.map(Some).map_err(|reason| value.invalid(reason))
+}
+
+pub fn slicing(value: &Value) -> Result<Slicing, Failure> {
+    match (value.text().as_str(), value.duration()) {
+        ("auto", _) => Ok(Slicing::Auto),
+        ("off", _) => Ok(Slicing::Off),
+        (_, Ok(slice_s @ 0.001..)) => Ok(Slicing::Fixed(slice_s)),
+        _ => Err(value.is_not("auto, off or a duration of 1ms or more")),
+    }
 }
 
 pub fn init_steps(value: &Value) -> Result<String, Failure> {

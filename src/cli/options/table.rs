@@ -20,7 +20,7 @@ use crate::init::PartitionMethod;
 use crate::output_file::OutputFile;
 use crate::record::Cores;
 use crate::record::Threshold;
-use crate::record::study::Metric;
+use crate::record::study::{Metric, Slicing};
 use crate::report::study::Style;
 use crate::scenario::{Variable, Watcher};
 use crate::script::Dialect;
@@ -282,7 +282,13 @@ options! {
         /// measure with each value of workload, protocol, scale, tables (logged, unlogged), rate
         /// or a server setting
         vary("KEY=V1,V2") => |o, v| Ok(o.add_variation(Variation::parse(v)?)?);
-        /// how often each target runs each cell (default: 10 to compare, 3 to sweep)
+        /// run each cell until it has a verdict, for this long in all (default: 5min, or the time of
+        /// 15 rounds)
+        budget("DURATION"): Option<f64> = Value::positive_duration;
+        /// the length of a target's turn, or off for whole runs (default: auto)
+        slice("DURATION"): Option<Slicing> = parse::slicing;
+        /// run this many rounds of each cell; with --budget, at least this many (default: until
+        /// decided to compare, 3 to sweep)
         rounds("NUM"): Option<usize> = |v| v.integer(1..=10_000);
         /// the largest change that does not matter (default: 5)
         tolerance("PERCENT"): Option<f64> = parse::tolerance;
@@ -291,7 +297,7 @@ options! {
         metric("METRIC"): Option<Metric> = |v| v.text().parse().map_err(|reason| v.invalid(reason));
         /// exit with 1 also if only one script of the mix is slower
         fail_on_script: bool = flag;
-        /// go on with a study that was stopped, or give a finished one more --rounds
+        /// go on with a study that was stopped, or give a finished one more --budget or --rounds
         resume: bool = flag;
         /// print the report as text or markdown
         format("FORMAT"): Option<Style> =

@@ -16,7 +16,7 @@ pub fn check(spec: &Spec) -> Result<(), Failure> {
     let cells = levels.fold(spec.clients.len(), usize::saturating_mul);
     refuse([
         (
-            spec.kind == Kind::Compare && spec.rounds < 2,
+            spec.kind == Kind::Compare && spec.rounds.is_some_and(|rounds| rounds < 2),
             "a comparison needs two or more rounds",
         ),
         (

@@ -1,50 +1,28 @@
 //! The order of a study's runs, and what becomes of each.
 
-use bstr::ByteSlice;
+use std::time::Instant;
 
 use super::check::check;
-use super::connection::one_line;
-use super::countdown::Countdown;
+use super::countdown::{Countdown, Preparation};
 use super::facts::Facts;
+use super::method::Doubts;
 use super::preflight::Fault;
-use super::rounds::{active_targets, runs_left, set_aside_unpaired};
+use super::rounds::{active_targets, allowance_s, set_aside_unpaired, wants_round};
 use super::save_file::SaveFile;
 use super::spec::{CellSpec, Place, Spec, by_stage};
+use super::state::{Driver, Stop};
 use super::target::{TargetServer, tables_of};
-use super::{digests, facts, pinning, turn};
-use crate::event::{Caller, Cancelled, Event, Failure};
+use super::{digests, facts, pinning};
+use crate::event::{Caller, Failure};
 use crate::output_file::OutputFile;
 use crate::record::study::{
-    Cell, CellResult, Design, Difference, FORMAT_VERSION, Kind, Metric, Origin, Run, Study,
+    Cell, CellResult, Design, Difference, FORMAT_VERSION, Kind, Origin, Slicing, Study,
 };
-use crate::record::{Outcome, Record, Warning};
+use crate::record::{Outcome, Warning};
 use crate::scenario::Scenario;
 use crate::stats::paired::{shuffled, turns};
 use crate::stats::seconds;
 use crate::sys::clock;
-
-/// Why a study ends early.
-enum Stop {
-    Cancelled,
-    Refused(Failure),
-}
-
-impl From<Cancelled> for Stop {
-    fn from(_: Cancelled) -> Self {
-        Stop::Cancelled
-    }
-}
-
-struct Driver<'a> {
-    study: Study,
-    file: SaveFile,
-    cells: &'a [CellSpec],
-    servers: Vec<TargetServer<'a>>,
-    countdown: Countdown<'a>,
-    /// Where the runs' random numbers come from.
-    key_seed: u64,
-    caller: &'a Caller,
-}
 
 /// Fails if the study cannot be run as it was asked. The file holds it until it is closed.
 pub fn run(
@@ -68,7 +46,8 @@ pub fn run(
     let file = SaveFile::new(json, &study);
     let mut key_seed = study.design.seed;
     if resume {
-        study = file.resume(&study)?;
+        study = file.resume(&study, spec)?;
+        study.judge();
         for (index, server) in servers.iter_mut().enumerate() {
             let mut results = study.cells.iter().map(|cell| &cell.results[index]);
             server.was_set_up = results.any(|r| !r.runs.is_empty() || !r.server_state.is_empty());
@@ -86,7 +65,10 @@ pub fn run(
         caller,
     )?;
     let mut driver = Driver {
-        countdown: Countdown::start(&study, caller),
+        countdown: Countdown::start(&study, Preparation::of(spec, &cells), caller),
+        spec,
+        doubts: vec![Doubts::default(); cells.len()],
+        restart_s: 0.0,
         study,
         file,
         cells: &cells,
@@ -94,7 +76,7 @@ pub fn run(
         key_seed,
         caller,
     };
-    let ended = (by_stage(&cells).iter()).try_for_each(|stage| driver.run_stage(stage));
+    let ended = driver.run_stages();
     driver.finish(ended)
 }
 
@@ -109,6 +91,7 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
         ..Cell::default()
     };
     let options = &spec.benchmark.load;
+    let (rounds, budget_s) = spec.rounds_and_budget(cells.len());
     Study {
         format_version: FORMAT_VERSION,
         kind: spec.kind,
@@ -119,7 +102,9 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
             command: spec.benchmark.command.clone(),
         },
         design: Design {
-            rounds: spec.rounds,
+            rounds,
+            budget_s,
+            slicing: spec.slicing.unwrap_or(Slicing::Auto),
             duration_s: options.duration_s.unwrap_or_default(),
             warmup_s: options.warmup_s,
             tolerance_percent: spec.tolerance_percent,
@@ -137,21 +122,76 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
 }
 
 impl Driver<'_> {
-    /// Each round visits all the stage's cells, so that drift does not bend a curve.
-    fn run_stage(&mut self, cells: &[usize]) -> Result<(), Stop> {
-        let mut unfinished = cells.to_vec();
-        unfinished.retain(|&cell| runs_left(&self.study, &self.study.cells[cell]) > 0);
-        if unfinished.is_empty() {
-            return Ok(());
-        }
-        self.enter(&unfinished)?;
-        self.countdown.runs_begin();
-        for round in 0..self.study.design.rounds {
-            let seed = self.study.design.seed.wrapping_add(round as u64);
-            for position in shuffled(cells.len(), seed) {
-                self.run_round(cells[position], round)?;
+    /// What is left of the budget after the last stage goes back to the cells that are still open.
+    fn run_stages(&mut self) -> Result<(), Stop> {
+        let stages = by_stage(self.cells);
+        let mut entering_s = vec![0.0; stages.len()];
+        for _ in 0..2 {
+            for (index, stage) in stages.iter().enumerate() {
+                let allowance_s = allowance_s(&self.study, stage, &stages[index + 1..]);
+                // A second visit must be worth loading the tables again.
+                let wanting = self.wanting(stage, allowance_s - entering_s[index]);
+                if !wanting.is_empty() {
+                    self.countdown.runs_begin();
+                    self.enter(&wanting)?;
+                    entering_s[index] = self.countdown.lap_s();
+                    self.run_stage(stage, allowance_s)?;
+                }
             }
         }
+        Ok(())
+    }
+
+    fn wanting(&self, cells: &[usize], allowance_s: f64) -> Vec<usize> {
+        let wants = |&cell: &usize| wants_round(&self.study, &self.study.cells[cell], allowance_s);
+        cells.iter().copied().filter(wants).collect()
+    }
+
+    /// Each life of the servers has a round of every open cell, so that drift does not bend a curve.
+    fn run_stage(&mut self, cells: &[usize], allowance_s: f64) -> Result<(), Stop> {
+        self.countdown.runs_begin();
+        let until_s = self.study.spent_s() + allowance_s;
+        let mut open = cells.to_vec();
+        for life in 0.. {
+            open = self.wanting(&open, until_s - self.study.spent_s());
+            if open.is_empty() {
+                break;
+            }
+            // Entering the stage began the first.
+            if life > 0 {
+                self.restart(&open, life)?;
+            }
+            let restart_s = self.restart_s / (open.len() * self.servers.len()) as f64;
+            let share_s = self.countdown.lap_s() / open.len() as f64;
+            (open.iter()).for_each(|&cell| self.study.cells[cell].spent_s += share_s);
+            let seed = self.study.design.seed.wrapping_add(life as u64);
+            for (visited, position) in shuffled(open.len(), seed).into_iter().enumerate() {
+                let (cell, left_s) = (open[position], until_s - self.study.spent_s());
+                if visited == 0 || wants_round(&self.study, &self.study.cells[cell], left_s) {
+                    self.run_round(cell, restart_s)?;
+                }
+            }
+            if self.study.stops_when_decided() {
+                self.study.judge();
+            }
+        }
+        Ok(())
+    }
+
+    /// A process has a speed of its own for as long as it lives, so no two rounds may share one.
+    fn restart(&mut self, cells: &[usize], life: usize) -> Result<(), Stop> {
+        let began = Instant::now();
+        for target in turns(self.servers.len(), life, !self.study.design.seed) {
+            let is_active = |&cell: &usize| {
+                active_targets(self.study.kind, &self.study.cells[cell]).contains(&target)
+            };
+            let cells: Vec<usize> = cells.iter().copied().filter(is_active).collect();
+            if !cells.is_empty() {
+                let restarted = self.servers[target].restart().map_err(Fault::Server);
+                self.unless_failed(restarted, &cells, target)?;
+            }
+        }
+        self.restart_s = began.elapsed().as_secs_f64();
         Ok(())
     }
 
@@ -159,6 +199,7 @@ impl Driver<'_> {
     fn enter(&mut self, cells: &[usize]) -> Result<(), Stop> {
         let stage = &self.cells[cells[0]].stage;
         let mut facts = Vec::new();
+        self.restart_s = 0.0;
         for target in 0..self.servers.len() {
             // Without its baseline, a comparison has no use for the others.
             if self.study.kind == Kind::Compare && matches!(facts[..], [None, ..]) {
@@ -166,7 +207,13 @@ impl Driver<'_> {
                 continue;
             }
             let server = &mut self.servers[target];
-            let entered = (server.enter(stage)).and_then(|connector| Ok(server.facts(&connector)?));
+            let entered = server.enter(stage).and_then(|connector| {
+                // The first round is then like the others, and the facts are those of every life.
+                let began = Instant::now();
+                server.restart()?;
+                self.restart_s += began.elapsed().as_secs_f64();
+                Ok(server.facts(&connector)?)
+            });
             facts.push(self.unless_failed(entered, cells, target)?);
         }
         for &cell in cells {
@@ -175,7 +222,7 @@ impl Driver<'_> {
         let differences = facts::differences(&facts);
         self.warn_of_mistakes(&differences);
         for &cell in cells {
-            let has_work = runs_left(&self.study, &self.study.cells[cell]) > 0;
+            let has_work = wants_round(&self.study, &self.study.cells[cell], f64::INFINITY);
             let cell = &mut self.study.cells[cell];
             if has_work {
                 set_aside_unpaired(cell);
@@ -232,103 +279,6 @@ impl Driver<'_> {
         }
     }
 
-    fn run_round(&mut self, cell: usize, round: usize) -> Result<(), Stop> {
-        let active = active_targets(self.study.kind, &self.study.cells[cell]);
-        if active.is_empty() || self.study.cells[cell].whole_rounds() != Some(round) {
-            return Ok(());
-        }
-        // Far apart, so that no two cells share an order.
-        let seed = self.study.design.seed.wrapping_add((cell as u64) << 32);
-        let mut order = turns(self.servers.len(), round, seed);
-        // A round is finished whoever fails in it, or a broken baseline could go unnoticed.
-        order.retain(|target| active.contains(target));
-        let mut records = Vec::new();
-        for &target in &order {
-            self.caller.check()?;
-            let measured = self.measure(cell, round, target);
-            let Some(record) = self.unless_failed(measured, &[cell], target)? else {
-                self.servers[target].recover();
-                continue;
-            };
-            let run = Run::of(&record, self.cells[cell].metric);
-            self.study.cells[cell].results[target].runs.push(run);
-            self.study.note_workload(cell, &record);
-            records.push((target, record));
-            let settled = self.servers[target].settle();
-            self.countdown.run_ended(&self.study, cell, target);
-            if let (Err(failure), Ok(())) = (settled, self.caller.check()) {
-                self.fail(&[cell], target, failure);
-                self.servers[target].recover();
-            }
-        }
-        // Only whole rounds are pooled, since a resumed study repeats any other.
-        for (target, record) in records {
-            self.study.cells[cell].results[target].pool(&record);
-        }
-        self.collect_warnings();
-        (self.file).save_round(&mut self.study, cell, round, self.caller);
-        Ok(())
-    }
-
-    fn measure(&mut self, cell: usize, round: usize, target: usize) -> Result<Record, Fault> {
-        // No run draws the keys of an earlier one on the same data: it would find their pages
-        // cached, or their rows inserted. Builds share nothing, and draw alike for a steadier ratio.
-        let sharer = match self.servers[target].target.place {
-            Place::Build(_) => 0,
-            Place::Server(_) => target,
-        };
-        let run = (cell as u64) << 40 | (sharer as u64) << 20 | round as u64;
-        let mut benchmark = self.cells[cell].benchmark.clone();
-        if let Some(watcher) = &mut benchmark.load.watcher {
-            watcher.target.clone_from(&self.servers[target].target.name);
-        }
-        benchmark.load.seed = self.key_seed.wrapping_add(run);
-        let connector = self.servers[target].ready(&self.cells[cell].stage)?;
-        let record = turn::measure(&benchmark, &connector)?;
-        if self.cells[cell].metric == Metric::Cpu && record.server_cpu.is_none() {
-            let failure = Failure::new("a run took too little of the server's CPU to measure");
-            return Err(Fault::Spec(failure.hint("Raise -T.")));
-        }
-        Ok(record)
-    }
-
-    /// Takes a target whose server failed out of these cells.
-    fn unless_failed<T>(
-        &mut self,
-        outcome: Result<T, Fault>,
-        cells: &[usize],
-        target: usize,
-    ) -> Result<Option<T>, Stop> {
-        match outcome {
-            Ok(value) => Ok(Some(value)),
-            Err(Fault::Spec(failure)) => Err(Stop::Refused(failure)),
-            Err(Fault::Server(failure)) => {
-                self.caller.check()?;
-                self.fail(cells, target, failure);
-                Ok(None)
-            }
-        }
-    }
-
-    fn fail(&mut self, cells: &[usize], target: usize, failure: Failure) {
-        for &cell in cells {
-            self.study.cells[cell].results[target].error = Some(as_sentences(&failure));
-        }
-        let name = &self.study.targets[target].name;
-        let place = match cells {
-            [only] => format!(" at {}", self.study.cells[*only].name()),
-            _ => String::new(),
-        };
-        let failure = failure.then(format!("target \"{name}\" failed{place}"));
-        self.caller.tell(Event::Failed(failure));
-    }
-
-    fn collect_warnings(&mut self) {
-        for warning in self.servers.iter().flat_map(TargetServer::warnings) {
-            self.study.warn(warning);
-        }
-    }
-
     fn finish(mut self, ended: Result<(), Stop>) -> Result<(Study, SaveFile), Failure> {
         self.caller.status("");
         self.collect_warnings();
@@ -344,15 +294,4 @@ impl Driver<'_> {
         self.file.save(&mut self.study, self.caller);
         Ok((self.study, self.file))
     }
-}
-
-/// On one line, and without the advice that is meant for a single run's terminal.
-fn as_sentences(failure: &Failure) -> String {
-    let lines = failure.lines(false).flat_map(|(_, text)| text.lines());
-    let lines = lines.map(|line| one_line(&line.as_bstr()));
-    let joined = lines.reduce(|text, line| match text.ends_with(['.', '?', ':']) {
-        true => format!("{text} {line}"),
-        false => format!("{text}. {line}"),
-    });
-    joined.unwrap_or_default()
 }

@@ -10,7 +10,8 @@ use super::workload_tables::{TableName, WorkloadTables};
 use crate::event::Failure;
 
 /// It moves whenever a transaction that wrote has ended, and asking does not move it.
-const WRITE_MARK: &str = "select pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot())";
+pub const WRITE_MARK: &str =
+    "select pg_catalog.txid_snapshot_xmax(pg_catalog.txid_current_snapshot())";
 
 /// A row for each table and each name that reaches it: its own, and those of its ancestors.
 const TABLES: &str = "with recursive family (relid, ancestor) as ( \

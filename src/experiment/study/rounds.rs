@@ -1,6 +1,6 @@
 //! What a cell has still to run.
 
-use crate::record::study::{Cell, Kind, Study};
+use crate::record::study::{Cell, CellResult, Kind, Study};
 
 /// The targets that are still worth running. A comparison needs its baseline and one more.
 pub fn active_targets(kind: Kind, cell: &Cell) -> Vec<usize> {
@@ -12,10 +12,32 @@ pub fn active_targets(kind: Kind, cell: &Cell) -> Vec<usize> {
     }
 }
 
-/// The runs of the rounds that are not yet whole.
+/// The runs of the rounds that must be run, whatever the budget, and are not yet whole.
 pub fn runs_left(study: &Study, cell: &Cell) -> usize {
     let whole = cell.whole_rounds().unwrap_or(0);
     active_targets(study.kind, cell).len() * study.design.rounds.saturating_sub(whole)
+}
+
+/// Whether more rounds are worth a part of the budget. The study must have been judged.
+pub fn is_open(study: &Study, cell: &Cell) -> bool {
+    study.design.budget_s.is_some()
+        && !active_targets(study.kind, cell).is_empty()
+        && !study.is_decided(cell)
+}
+
+/// Whether a cell is to have another round, with this much of the budget at hand.
+pub fn wants_round(study: &Study, cell: &Cell, allowance_s: f64) -> bool {
+    runs_left(study, cell) > 0 || cell.round_s() < allowance_s && is_open(study, cell)
+}
+
+/// The part of the remaining budget that is due to these cells, when `later` ones are yet to come.
+pub fn allowance_s(study: &Study, cells: &[usize], later: &[Vec<usize>]) -> f64 {
+    let count = |cells: &[usize]| {
+        let cells = cells.iter().map(|&cell| &study.cells[cell]);
+        cells.filter(|cell| is_open(study, cell)).count() as f64
+    };
+    let others: f64 = later.iter().map(|stage| count(stage)).sum();
+    study.budget_left_s() * crate::stats::ratio(count(cells), count(cells) + others)
 }
 
 /// Runs on either side of a pause are no pair, so a round that a target missed is begun again.
@@ -24,5 +46,20 @@ pub fn set_aside_unpaired(cell: &mut Cell) {
     for result in &mut cell.results {
         let unpaired = result.runs.split_off(whole.min(result.runs.len()));
         result.unpaired_runs.extend(unpaired);
+    }
+}
+
+/// For a cell that begins again by another method.
+pub fn set_aside_all(cell: &mut Cell) {
+    for result in &mut cell.results {
+        let mut old = std::mem::take(result);
+        old.unpaired_runs.append(&mut old.runs);
+        *result = CellResult {
+            error: old.error,
+            unpaired_runs: old.unpaired_runs,
+            table_sizes: old.table_sizes,
+            server_state: old.server_state,
+            ..CellResult::default()
+        };
     }
 }

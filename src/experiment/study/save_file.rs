@@ -11,10 +11,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::countdown::roughly;
 use super::digests::{FEEDS, digest};
+use super::spec::Spec;
 use crate::event::{self, Caller, Event, Failure, Level};
 use crate::output_file::{self, OutputFile};
+use crate::record::study::figures::roughly;
 use crate::record::study::{Cell, Script, Study};
 use crate::record::{Outcome, Warning};
 
@@ -220,21 +221,30 @@ impl SaveFile {
     }
 
     /// The saved study, ready to go on as `planned`. Targets that failed get another try.
-    pub(super) fn resume(&self, planned: &Study) -> Result<Study, Failure> {
+    pub(super) fn resume(&self, planned: &Study, spec: &Spec) -> Result<Study, Failure> {
         let mut saved = self.load()?;
         // Runs that two releases of the client made are not comparable.
         if saved.provenance.rbench_version != planned.provenance.rbench_version {
             let reason = format!("rbench {} began it", saved.provenance.rbench_version);
             return Err((self.refusal(reason)).hint("Finish it with that release, or start anew."));
         }
-        let changed = changed_parts(&saved, planned).join(", ");
+        let mut changed = changed_parts(&saved, planned);
+        changed.extend(changed_method(&saved, spec).as_slice());
         if !changed.is_empty() {
-            let refusal = self.refusal(format!("the plan has changed ({changed})"));
-            return Err(refusal.hint("Only --rounds may change, and only upwards."));
+            let refusal = self.refusal(format!("the plan has changed ({})", changed.join(", ")));
+            return Err(refusal.hint(match saved.design.budget_s {
+                Some(_) => "Only --budget and --rounds may change.",
+                None => "Only --rounds may change, and only upwards.",
+            }));
         }
-        if planned.design.rounds > saved.design.rounds {
-            saved.design.rounds = planned.design.rounds;
-            saved.design.extensions = saved.design.extensions.saturating_add(1);
+        let design = &mut saved.design;
+        design.budget_s = spec.budget_s.or(design.budget_s);
+        if let Some(rounds) = spec.rounds.filter(|&rounds| rounds > design.rounds) {
+            design.rounds = rounds;
+            // With a budget, the intervals already allow for any number of looks.
+            if design.budget_s.is_none() {
+                design.extensions = design.extensions.saturating_add(1);
+            }
         }
         saved.design.digests.clone_from(&planned.design.digests);
         for (target, now) in saved.targets.iter_mut().zip(&planned.targets) {
@@ -297,10 +307,23 @@ fn changed_parts<'a>(saved: &Study, planned: &'a Study) -> Vec<&'a str> {
     if versions.any(|(a, b)| a.version.iter().zip(&b.version).any(|(a, b)| a != b)) {
         changed.push("versions");
     }
-    if planned.design.rounds < saved.design.rounds {
-        changed.push("rounds");
-    }
     changed
+}
+
+/// What the command leaves out stays as it was saved.
+fn changed_method(saved: &Study, spec: &Spec) -> Vec<&'static str> {
+    let design = &saved.design;
+    let parts = [
+        ("rounds", spec.rounds.is_some_and(|n| n < design.rounds)),
+        // Looks at a fixed design's intervals have used up its risk.
+        (
+            "budget",
+            spec.budget_s.is_some() && design.budget_s.is_none(),
+        ),
+        ("slice", spec.slicing.is_some_and(|s| s != design.slicing)),
+    ];
+    let changed = parts.into_iter().filter(|(_, has_changed)| *has_changed);
+    changed.map(|(part, _)| part).collect()
 }
 
 #[cfg(test)]

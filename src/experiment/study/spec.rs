@@ -9,7 +9,7 @@ use crate::conninfo::Target;
 use crate::experiment::{Benchmark, Vacuum, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;
-use crate::record::study::{Factor, Kind, Metric};
+use crate::record::study::{Factor, Kind, Metric, Slicing};
 use crate::scenario::{Load, Scripts};
 use crate::wire::frontend::Protocol;
 
@@ -18,6 +18,13 @@ const SCHEDULED_METRIC: Metric = Metric::Latency(90.0);
 
 /// However short the grace, a busy server has this long to answer between runs.
 const SHORTEST_ANSWER_LIMIT: Duration = Duration::from_secs(3);
+
+const SWEEP_ROUNDS: usize = 3;
+/// Fewer give no interval.
+const FEWEST_ROUNDS: usize = 2;
+/// The default budget is the longer of a time, and that of so many rounds of whole runs.
+const DEFAULT_BUDGET_S: f64 = 300.0;
+const ROUNDS_BUDGETED: f64 = 15.0;
 
 /// Server settings. Of two with one name, the later counts.
 pub type Settings = Vec<(String, String)>;
@@ -33,7 +40,13 @@ pub struct Spec {
     pub initialize: bool,
     pub clients: Vec<Clients>,
     pub axes: Vec<Axis>,
-    pub rounds: usize,
+    /// These three are `None` unless the user gave them.
+    pub rounds: Option<usize>,
+    pub budget_s: Option<f64>,
+    pub slicing: Option<Slicing>,
+    /// If not, the benchmark has the times of a whole run, and a cell may get others.
+    pub is_duration_given: bool,
+    pub is_warmup_given: bool,
     pub tolerance_percent: f64,
     pub metric: Option<Metric>,
     /// Run before every run.
@@ -141,6 +154,19 @@ impl Spec {
         let usual = options.rate.map_or(Metric::Tps, |_| SCHEDULED_METRIC);
         cell.metric = self.metric.unwrap_or(usual);
         cell
+    }
+
+    /// How many rounds each of that many cells must have, and the budget if there may be more.
+    pub(super) fn rounds_and_budget(&self, cells: usize) -> (usize, Option<f64>) {
+        let load = &self.benchmark.load;
+        let run_s = load.warmup_s + load.duration_s.unwrap_or_default();
+        let usual_s = ROUNDS_BUDGETED * (cells * self.targets.len()) as f64 * run_s;
+        match (self.rounds, self.budget_s, self.kind) {
+            (Some(rounds), budget_s, _) => (rounds, budget_s),
+            (None, None, Kind::Sweep) => (SWEEP_ROUNDS, None),
+            (None, None, Kind::Compare) => (FEWEST_ROUNDS, Some(DEFAULT_BUDGET_S.max(usual_s))),
+            (None, budget_s, _) => (FEWEST_ROUNDS, budget_s),
+        }
     }
 
     /// How long a server may take to accept a connection or answer a question, between runs.

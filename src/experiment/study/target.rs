@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::connection::Connection;
 use super::facts::{self, Facts, TableSizes};
-use super::housekeeping::Housekeeping;
+use super::housekeeping::{Housekeeping, WRITE_MARK};
 use super::preflight::{self, Fault};
 use super::settings;
 use super::setup::Destination;
 use super::spec::{Place, Settings, Spec, Stage, TargetSpec};
+use super::warming;
 use super::workload_tables::WorkloadTables;
 use crate::cluster::{Cluster, Installation};
 use crate::event::{Caller, Failure};
@@ -132,6 +133,28 @@ impl<'a> TargetServer<'a> {
         }
     }
 
+    /// Gives a build's server a new life, with warm buffers. One that has failed gets it from `ready`.
+    pub fn restart(&mut self) -> Result<(), Failure> {
+        let (Some(cluster), Some(connector)) = (&mut self.cluster, self.connector.clone()) else {
+            return Ok(());
+        };
+        let settings = self.started_with.take().unwrap_or_default();
+        self.connector = None;
+        cluster.start(&settings, self.spec.connections(), self.cores.as_ref())?;
+        self.started_with = Some(settings);
+        let tables = tables_of(&self.spec.workloads());
+        warming::warm(&mut self.connect(&connector)?, &tables)?;
+        self.connector = Some(connector);
+        Ok(())
+    }
+
+    /// It rises by one for each transaction that writes. `None` if the server does not say.
+    pub fn write_mark(&self) -> Option<u64> {
+        let mut connection = self.connect(self.connector.as_ref()?).ok()?;
+        let mark = connection.ask("its state", WRITE_MARK).ok()?;
+        mark.value()?.parse().ok()
+    }
+
     /// Clears away a run, and leaves the server nothing to do during another's turn.
     pub fn settle(&mut self) -> Result<(), Failure> {
         if let Some(connector) = self.connector.take() {
@@ -164,6 +187,19 @@ impl<'a> TargetServer<'a> {
         }
         self.identity = Some((now, connection.is_pooled()?));
         Ok(())
+    }
+
+    pub fn is_pooled(&self) -> bool {
+        matches!(self.identity, Some((_, true)))
+    }
+
+    /// Whether one of these, besides itself, is on its server.
+    pub fn shares_server_with(&self, targets: &[&TargetServer]) -> bool {
+        let started = |server: &TargetServer| server.identity.as_ref()?.0.first().cloned();
+        let mut others = targets
+            .iter()
+            .filter(|it| it.target.name != self.target.name);
+        started(self).is_some() && others.any(|other| started(other) == started(self))
     }
 
     pub fn is_directly_on_same_database(&self, other: &TargetServer) -> bool {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use crate::event::Failure;
-use crate::experiment::Benchmark;
+use crate::experiment::{Benchmark, Finished};
 use crate::net::Connector;
 use crate::record::study::{Metric, Run};
 use crate::record::{Outcome, Record};
 
 const EMPTY_RUNS_REPEATED: usize = 3;
 
-/// Fails unless the run did its work to the end.
+/// A whole run.
 pub fn measure(benchmark: &Benchmark, connector: &Arc<Connector>) -> Result<Record, Failure> {
     let mut finished = benchmark.run(connector, |_| {})?;
     for _ in 0..EMPTY_RUNS_REPEATED {
@@ -19,6 +19,11 @@ pub fn measure(benchmark: &Benchmark, connector: &Arc<Connector>) -> Result<Reco
         }
         finished = benchmark.run(connector, |_| {})?;
     }
+    counted(finished)
+}
+
+/// Fails unless the run did its work to the end.
+pub fn counted(finished: Finished) -> Result<Record, Failure> {
     let record = finished.record;
     let measured = &record.measured;
     let codes: Vec<&str> = measured.errors.keys().map(String::as_str).collect();

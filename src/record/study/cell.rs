@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Design, Difference, Estimate, Factor, Metric, Run, Script, Statement};
+use super::{
+    Comparison, Design, Difference, Estimate, Factor, Method, Metric, Run, Script, Statement,
+};
 use crate::record::undone::ResponseTimes;
 use crate::record::{Options, Record, Warning};
 use crate::stats::paired::LogSample;
@@ -33,6 +35,12 @@ pub struct Cell {
     /// Of the standard tables, if there are any.
     #[serde(default)]
     pub scale: Option<u32>,
+    /// `None` until its first round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
+    /// The time that its rounds took, with its share of the restarts.
+    #[serde(default)]
+    pub spent_s: f64,
     pub differences: Vec<Difference>,
     /// One for each target, in their order.
     pub results: Vec<CellResult>,
@@ -56,7 +64,8 @@ pub struct CellResult {
     pub warnings: Vec<Warning>,
     /// A run's index is its round.
     pub runs: Vec<Run>,
-    /// Of rounds that were begun again on resuming, because another target had missed them.
+    /// Of rounds that were begun again on resuming, because another target had missed them,
+    /// or in whole runs, because slices misled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unpaired_runs: Vec<Run>,
     /// Before the first run, of the tables that the scripts name and do not fill or empty.
@@ -159,6 +168,21 @@ impl Cell {
     pub fn whole_rounds(&self) -> Option<usize> {
         let live = self.results.iter().filter(|result| result.error.is_none());
         live.map(|result| result.runs.len()).min()
+    }
+
+    /// Of a target's metric to the baseline's, round by round.
+    pub fn ratios(&self, target: usize) -> Option<LogSample> {
+        let rounds = self.results[0].runs.iter().zip(&self.results[target].runs);
+        LogSample::of(rounds.map(|(a, b)| b.metric / a.metric))
+    }
+
+    pub fn slice_s(&self) -> Option<f64> {
+        self.method.as_ref()?.slice_s
+    }
+
+    /// The time that a round has taken on average.
+    pub fn round_s(&self) -> f64 {
+        ratio(self.spent_s, self.whole_rounds().unwrap_or(0) as f64)
     }
 
     /// Whether one `-j` does not account for these cells' jobs.

@@ -25,8 +25,14 @@ pub struct Origin {
 /// How every cell is measured and judged.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Design {
+    /// With a budget, the fewest.
     pub rounds: usize,
-    /// Of one run.
+    /// How long the rounds of all cells may take. Without it, each has a fixed number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_s: Option<f64>,
+    #[serde(default)]
+    pub slicing: Slicing,
+    /// Of one run; the longest, if the cells' methods differ.
     pub duration_s: f64,
     pub warmup_s: f64,
     pub tolerance_percent: f64,
@@ -45,6 +51,31 @@ pub struct Design {
     pub pinning: Pinning,
     /// A digest of each part of the plan, by which `--resume` knows it again.
     pub digests: BTreeMap<String, String>,
+}
+
+/// What `--slice` asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Slicing {
+    Auto,
+    /// The first release knew no other.
+    #[default]
+    Off,
+    /// In seconds.
+    #[serde(untagged)]
+    Fixed(f64),
+}
+
+/// How a cell's rounds are run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Method {
+    /// The length of a turn. Without it, each target's turn is its whole run.
+    pub slice_s: Option<f64>,
+    /// Of each target in a round.
+    pub duration_s: f64,
+    pub warmup_s: f64,
+    /// Why rbench chose whole runs, as a clause that follows "because".
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -60,6 +60,15 @@ pub fn shortened(text: &str, longest: usize) -> String {
     }
 }
 
+/// Such as `40 s`, `12 min` or `3.5 h`.
+pub fn roughly(seconds: f64) -> String {
+    match seconds {
+        ..120.0 => format!("{} s", seconds.ceil()),
+        ..7200.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
 /// Such as `a, b and c`.
 pub fn listed(items: impl Iterator<Item = String>) -> String {
     match &items.collect::<Vec<_>>()[..] {

@@ -3,35 +3,19 @@
 use super::caveats::Pair;
 use super::cell::NOTABLE_SHARE;
 use super::figures::percentage;
-use super::{Comparison, Estimate, Kind, Metric, Run, Study, Verdict, shapes};
+use super::rule::{Decision, RISK, Rule};
+use super::{Cell, Comparison, Estimate, Kind, Run, Study, Verdict, shapes};
 use crate::record::Warning;
 use crate::stats::paired::LogSample;
 use crate::text::counted;
 
-/// The chance that an interval misses the truth, or that any of those that hold together does.
-const RISK: f64 = 0.05;
 const TRANSACTIONS_FAILED: &str = "transactions-failed";
-
-/// To call any cell slower or faster is to pick it from all, so that needs the risk divided among
-/// them. To pass, every cell must pass, so one cell's luck decides nothing and each has all of it.
-#[derive(Clone, Copy)]
-struct Risks {
-    to_differ: f64,
-    to_pass: f64,
-}
 
 impl Study {
     /// Derives all findings anew from the runs.
     pub fn judge(&mut self) {
-        let comparisons = self.cells.len() * (self.targets.len() - 1);
-        // Each extension is one more look at the data. With half the risk of the one before,
-        // all looks together err to either side no more than the first does to both.
-        let to_pass = RISK / 2f64.powi(self.design.extensions as i32);
-        let risks = Risks {
-            to_differ: to_pass / comparisons.max(1) as f64,
-            to_pass,
-        };
-        let part_risks = self.part_risks(to_pass);
+        let rule = self.rule();
+        let part_risks = self.part_risks(rule.to_pass);
         for cell in &mut self.cells {
             // A run without its partners is in no change, so it is in no figure beside one.
             let paired = cell.whole_rounds().unwrap_or(usize::MAX).max(1);
@@ -48,9 +32,9 @@ impl Study {
                     candidate: &cell.results[target],
                     commands: &commands,
                     design: &self.design,
-                    tolerance: self.design.tolerance_percent / 100.0,
+                    tolerance: rule.tolerance,
                 };
-                let mut comparison = pair.compare(self.kind, risks);
+                let mut comparison = pair.compare(self.kind, rule, cell.ratios(target));
                 if self.kind == Kind::Compare {
                     let scripts = cell.scripts_among(&self.scripts);
                     pair.judge_parts(&mut comparison, &scripts, part_risks);
@@ -65,6 +49,19 @@ impl Study {
         for target in 0..self.targets.len() {
             self.warnings.extend(self.failures_of(target));
         }
+    }
+
+    /// Whether each candidate that has not failed has a verdict, or would but for a caveat, which
+    /// more rounds would not remove. A sweep is never decided.
+    pub fn is_decided(&self, cell: &Cell) -> bool {
+        let rule = self.rule();
+        let is_decided = |target: usize| {
+            let result = &cell.results[target];
+            let verdict = rule.decide(cell.ratios(target), cell.metric).verdict;
+            let awaits_scripts = result.comparison.iter().any(Comparison::awaits_scripts);
+            result.error.is_some() || verdict != Verdict::Inconclusive && !awaits_scripts
+        };
+        self.kind == Kind::Compare && (1..cell.results.len()).all(is_decided)
     }
 
     /// Equal failures withhold no verdict, yet may mean that the script is broken on all targets.
@@ -96,22 +93,12 @@ fn estimate(runs: &[Run], figure: impl Fn(&Run) -> f64) -> Option<Estimate> {
 }
 
 impl Pair<'_> {
-    fn compare(&self, kind: Kind, risks: Risks) -> Comparison {
-        let ratios = LogSample::of(self.rounds().map(|(a, b)| b.metric / a.metric));
-        let [wide, narrow] = [risks.to_differ, risks.to_pass].map(|risk| ratios?.interval(risk));
-        let passes = narrow.is_some_and(|bounds| self.excludes_regression(bounds));
-        let (verdict, interval) = match wide.map(|bounds| self.verdict(bounds)) {
-            Some(verdict @ (Verdict::Slower | Verdict::Faster)) => (verdict, wide),
-            _ if kind == Kind::Sweep || !passes => (Verdict::Inconclusive, wide),
-            _ => match narrow.map(|bounds| self.verdict(bounds)) {
-                Some(Verdict::Equivalent) => (Verdict::Equivalent, narrow),
-                // Only the wide interval may call it faster, so the narrow one must not seem to.
-                Some(Verdict::Faster) if wide.is_some_and(|b| self.excludes_regression(b)) => {
-                    (Verdict::Inconclusive, wide)
-                }
-                _ => (Verdict::Inconclusive, narrow),
-            },
-        };
+    fn compare(&self, kind: Kind, rule: Rule, ratios: Option<LogSample>) -> Comparison {
+        let Decision {
+            verdict,
+            interval,
+            passes,
+        } = rule.decide(ratios, self.cell.metric);
         let caveat = self.caveat(verdict);
         let stands = (caveat.as_ref()).is_none_or(|c| c.flatters && verdict == Verdict::Slower);
         let as_percent = |ratio: f64| 100.0 * (ratio - 1.0);
@@ -130,47 +117,8 @@ impl Pair<'_> {
         }
         (comparison.verdict, comparison.regression_excluded) = (Some(verdict), passes);
         if verdict == Verdict::Inconclusive {
-            comparison.more_rounds = ratios.and_then(|r| self.more_rounds(r, passes, risks));
+            comparison.more_rounds = ratios.and_then(|r| rule.more_rounds(r, self.cell.metric));
         }
         comparison
-    }
-
-    /// Until a cell that has not passed does so or is slower, or one that has passed gets a verdict.
-    fn more_rounds(&self, ratios: LogSample, has_passed: bool, risks: Risks) -> Option<usize> {
-        let differs = |bounds| matches!(self.verdict(bounds), Verdict::Slower | Verdict::Faster);
-        let passes = |bounds| match has_passed {
-            true => self.verdict(bounds) == Verdict::Equivalent,
-            false => self.excludes_regression(bounds),
-        };
-        let either = [
-            ratios.more_rounds(risks.to_differ / 2.0, differs),
-            ratios.more_rounds(risks.to_pass / 2.0, passes),
-        ];
-        either.into_iter().flatten().min()
-    }
-
-    /// The worst and the best change that an interval of ratios allows; positive is better.
-    fn gains(&self, [low, high]: [f64; 2]) -> [f64; 2] {
-        match self.cell.metric {
-            Metric::Tps => [low - 1.0, high - 1.0],
-            Metric::Latency(_) | Metric::Cpu => [1.0 - high, 1.0 - low],
-        }
-    }
-
-    fn excludes_regression(&self, ratios: [f64; 2]) -> bool {
-        self.gains(ratios)[0] >= -self.tolerance
-    }
-
-    fn verdict(&self, ratios: [f64; 2]) -> Verdict {
-        let ([worst, best], tolerance) = (self.gains(ratios), self.tolerance);
-        if best < -tolerance {
-            Verdict::Slower
-        } else if worst > tolerance {
-            Verdict::Faster
-        } else if worst >= -tolerance && best <= tolerance {
-            Verdict::Equivalent
-        } else {
-            Verdict::Inconclusive
-        }
     }
 }

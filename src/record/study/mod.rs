@@ -13,6 +13,7 @@ mod json;
 mod judge;
 mod parts;
 mod places;
+mod rule;
 mod run;
 mod shapes;
 #[cfg(test)]
@@ -23,7 +24,7 @@ mod whole;
 pub use causes::CONNECTING;
 pub use cell::{Cell, CellResult, TableSize};
 pub use conclusion::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER};
-pub use design::{Design, Factor, Kind, Origin, Script, Target};
+pub use design::{Design, Factor, Kind, Method, Origin, Script, Slicing, Target};
 pub use findings::{
     Anomaly, AnomalyKind, Comparison, CounterGrowth, Difference, DifferenceKind, Estimate,
     PartComparison, ScanGrowth, Standing, TimeGrowth, Verdict,

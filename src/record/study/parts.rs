@@ -214,7 +214,7 @@ impl Pair<'_> {
             .collect();
         let sample = |value: fn(&(f64, f64)) -> f64| LogSample::of(means.iter().map(value));
         let ratios = sample(|&(before, after)| ratio(after, before));
-        let interval = ratios.and_then(|ratios| ratios.interval(risk));
+        let interval = ratios.and_then(|ratios| ratios.interval_for(self.design.looks(), risk));
         let [low, high] = interval.unwrap_or([0.0, f64::INFINITY]);
         let (least, most) = (1.0 - self.tolerance, 1.0 + self.tolerance);
         let verdict = match () {

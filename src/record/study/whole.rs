@@ -49,6 +49,15 @@ impl Study {
         }
     }
 
+    /// On rounds. Loading is no part of it.
+    pub fn spent_s(&self) -> f64 {
+        self.cells.iter().map(|cell| cell.spent_s).sum()
+    }
+
+    pub fn budget_left_s(&self) -> f64 {
+        (self.design.budget_s).map_or(0.0, |budget_s| (budget_s - self.spent_s()).max(0.0))
+    }
+
     /// Once.
     pub fn warn(&mut self, warning: Warning) {
         if !self.warnings.contains(&warning) {

@@ -16,24 +16,22 @@ use crate::record::study::{
 };
 use crate::record::{Observation, Waits};
 use crate::report::study::overview::has_many_cells;
-use crate::report::study::{method, notes, warnings, workload};
+use crate::report::study::{method, notes, rounds, warnings, workload};
 
 /// Charts of more cells would make a page too heavy to open. The worst come first.
 const MOST_DETAILED_CELLS: usize = 60;
 const NOTES_AT_THE_TOP: usize = 8;
 
 pub fn page(study: &Study) -> Page {
-    let design = &study.design;
     let kind = match study.kind {
         Kind::Compare => "compare",
         Kind::Sweep => "sweep",
     };
-    let rounds = format::counted(design.rounds, "round");
     let conclusion = study.conclusion();
     let mut page = Page {
         context: vec![
             kind.to_owned(),
-            format!("{rounds} of {} s", design.duration_s),
+            rounds(study),
             format::date(study.started_at),
         ],
         title: conclusion.sentence,

@@ -1,54 +1,15 @@
 //! What a study found, in words. No sentence starts with a user's text, which could be markup.
 
 use super::explanation;
+use super::method::advice;
 use super::overview::has_many_cells;
 use crate::record::Warning;
 use crate::record::study::figures::{interval_of_changes, listed};
-use crate::record::study::{Cell, CellResult, Comparison, Kind, Metric, Standing, Study};
+use crate::record::study::{Cell, CellResult, Comparison, Kind, Standing, Study};
 use crate::text::counted;
 
 /// How many notes of each kind a report of many cells has.
 const CHIEF_NOTES: [usize; 5] = [3, 3, 2, 5, 1];
-
-pub fn method(study: &Study) -> String {
-    let design = &study.design;
-    let mut results = study.cells.iter().flat_map(|cell| &cell.results);
-    let ran = match results.all(|result| result.runs.len() >= design.rounds) {
-        true => "ran",
-        false => "was to run",
-    };
-    let mut text = format!(
-        "Each target {ran} {} of {} s, each after a warm-up of {} s.",
-        counted(design.rounds, "round"),
-        design.duration_s,
-        design.warmup_s
-    );
-    if let Some(Metric::Latency(percentile)) =
-        (study.cells.iter().map(|cell| cell.metric)).find(|&metric| metric != Metric::Tps)
-    {
-        text += &format!(
-            " The typical p{percentile} is the geometric mean of the rounds' own, in which work that was not done counts as the slowest."
-        );
-    }
-    if (study.cells.iter().flat_map(|cell| &cell.options)).any(|o| o.connect_per_transaction) {
-        text += " Latency includes connecting.";
-    }
-    let baseline = &study.targets[0].name;
-    text += &match (study.comparisons().count(), study.kind) {
-        (0, _) => String::new(),
-        (1, _) => format!(" The change is from {baseline}, with a 95% interval."),
-        (_, Kind::Sweep) => format!(
-            " Changes are from {baseline}; their intervals hold together with 95% confidence."
-        ),
-        (_, Kind::Compare) => format!(
-            " Changes are from {baseline}, with 95% intervals. Except where they show only that a target is equivalent or not slower, they are widened to hold together."
-        ),
-    };
-    if study.kind == Kind::Compare {
-        text += &format!(" The tolerance is {}%.", design.tolerance_percent);
-    }
-    text
-}
 
 /// Failures, what is slower and why, what cannot be judged, odd curves, and what would settle a cell.
 pub fn notes(study: &Study) -> Vec<String> {
@@ -164,15 +125,7 @@ fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {
                 true => "is not slower, and may be faster",
                 false => "may be slower",
             };
-            Some(match comparison.more_rounds {
-                Some(more) => format!(
-                    "{known}; about {} would settle it.",
-                    counted(more, "more round")
-                ),
-                None => format!(
-                    "{known}; more rounds are unlikely to settle it. Try a longer -T or another --tolerance."
-                ),
-            })
+            Some(format!("{known}; {}", advice(study, cell, comparison)))
         }
         Standing::Slower | Standing::Faster | Standing::Equivalent => None,
     }

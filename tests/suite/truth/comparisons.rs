@@ -73,6 +73,12 @@ fn a_worse_candidate_is_never_faster() {
         if fault == SlowLogins || random.random_bool(0.2) {
             words += " -C";
         }
+        // A trial's transactions are in no count, and clients that pause would keep a pool's sessions.
+        words +=
+            &match fault != SmallSessionPool && !words.contains("-R") && random.random_bool(0.5) {
+                true => format!(" --slice {:.0}ms", duration / 2.0),
+                false => " --slice off".to_owned(),
+            };
         let servers = [baseline, fault.candidate(baseline)].map(KnownServer::start);
         let [old, new] = servers.each_ref().map(|server| server.mock.conninfo());
         let out = rbench()

@@ -1,0 +1,271 @@
+//! One round of one cell: choosing its method, measuring the targets, and keeping what they did.
+
+use super::method;
+use super::preflight::Fault;
+use super::rounds::{active_targets, set_aside_all};
+use super::slices::{self, Entry};
+use super::spec::Place;
+use super::state::{Driver, Stop};
+use super::target::TargetServer;
+use super::turn;
+use crate::event::Failure;
+use crate::record::study::{Method, Metric, Run, Slicing};
+use crate::record::{Record, Warning};
+use crate::stats::paired::turns;
+
+/// Sets the keys of a trial apart from those of any round.
+const TRIAL: usize = (1 << 20) - 1;
+/// A transaction that is still under way by then has shown all that a trial needs to know.
+const TRIAL_GRACE_S: f64 = 1.0;
+/// A server's own work, such as an ANALYZE, takes fewer transaction numbers than this in a trial.
+const FEWEST_WRITES: u64 = 3;
+
+impl Driver<'_> {
+    /// `restart_s` is one run's share of restarting the servers.
+    pub(super) fn run_round(&mut self, cell: usize, restart_s: f64) -> Result<(), Stop> {
+        let Some(round) = self.study.cells[cell].whole_rounds() else {
+            return Ok(());
+        };
+        if self.study.cells[cell].method.is_none() {
+            let method = self.choose_method(cell, restart_s)?;
+            self.adopt(cell, method, restart_s);
+        }
+        // Far apart, so that no two cells share an order.
+        let seed = self.study.design.seed.wrapping_add((cell as u64) << 32);
+        let mut order = turns(self.servers.len(), round, seed);
+        // A round is finished whoever fails in it, or a broken baseline could go unnoticed.
+        let active = active_targets(self.study.kind, &self.study.cells[cell]);
+        order.retain(|target| active.contains(target));
+        let (mut records, mut doubt) = (Vec::new(), None);
+        match self.study.cells[cell].slice_s() {
+            Some(slice_s) => {
+                let entries = self.entries(cell, round, &order)?;
+                let seed = seed.wrapping_add((round as u64) << 48);
+                let outcomes = slices::measure(&entries, slice_s, seed);
+                self.caller.check()?;
+                for (Entry { target, .. }, outcome) in entries.into_iter().zip(outcomes) {
+                    let name = &self.study.targets[target].name;
+                    doubt = doubt.or(outcome.iter().find_map(|run| method::doubt(name, run)));
+                    let outcome = outcome.map(|sliced| sliced.record);
+                    records.extend(self.keep(cell, target, outcome)?);
+                }
+                doubt = self.doubts[cell].add(doubt);
+            }
+            None => {
+                for target in order {
+                    for entry in self.entries(cell, round, &[target])? {
+                        let outcome = turn::measure(&entry.benchmark, &entry.connector);
+                        records.extend(self.keep(cell, target, outcome)?);
+                    }
+                }
+            }
+        }
+        // Only whole rounds are pooled, since a resumed study repeats any other.
+        for (target, record) in records {
+            self.study.cells[cell].results[target].pool(&record);
+        }
+        self.collect_warnings();
+        self.study.cells[cell].spent_s += self.countdown.lap_s();
+        match doubt {
+            Some(doubt) => self.heed(cell, doubt, restart_s),
+            None => (self.file).save_round(&mut self.study, cell, round, self.caller),
+        }
+        Ok(())
+    }
+
+    /// Of those targets that are ready. The others have failed.
+    fn entries(&mut self, cell: usize, round: usize, order: &[usize]) -> Result<Vec<Entry>, Stop> {
+        let mut entries = Vec::new();
+        for &target in order {
+            self.caller.check()?;
+            let ready = self.servers[target].ready(&self.cells[cell].stage);
+            let Some(connector) = self.unless_failed(ready, &[cell], target)? else {
+                self.servers[target].recover();
+                continue;
+            };
+            let mut benchmark = self.cells[cell].benchmark.clone();
+            if let Some(watcher) = &mut benchmark.load.watcher {
+                watcher.target.clone_from(&self.servers[target].target.name);
+            }
+            benchmark.load.seed = self.key_seed(cell, round, target);
+            if let Some(method) = &self.study.cells[cell].method {
+                benchmark.load.duration_s = Some(method.duration_s);
+                benchmark.load.warmup_s = method.warmup_s;
+            }
+            entries.push(Entry {
+                target,
+                benchmark,
+                connector,
+                shares_server: self.servers[target].shares_server_with(&self.servers_of(order)),
+            });
+        }
+        Ok(entries)
+    }
+
+    /// No run draws the keys of an earlier one on the same data: it would find their pages cached,
+    /// or their rows inserted. Builds share nothing, and draw alike for a steadier ratio.
+    fn key_seed(&self, cell: usize, round: usize, target: usize) -> u64 {
+        let sharer = match self.servers[target].target.place {
+            Place::Build(_) => 0,
+            Place::Server(_) => target,
+        };
+        let is_second_try = !self.study.cells[cell].results[0].unpaired_runs.is_empty();
+        let run = (cell as u64) << 40 | (sharer as u64) << 20 | round as u64;
+        (self.key_seed).wrapping_add(u64::from(is_second_try) << 60 | run)
+    }
+
+    fn servers_of(&self, targets: &[usize]) -> Vec<&TargetServer<'_>> {
+        targets.iter().map(|&index| &self.servers[index]).collect()
+    }
+
+    /// Adds a target's run to the study, and clears up after it.
+    fn keep(
+        &mut self,
+        cell: usize,
+        target: usize,
+        outcome: Result<Record, Failure>,
+    ) -> Result<Option<(usize, Record)>, Stop> {
+        let outcome = outcome.map_err(Fault::Server);
+        let Some(record) = self.unless_failed(outcome, &[cell], target)? else {
+            self.servers[target].recover();
+            return Ok(None);
+        };
+        if self.cells[cell].metric == Metric::Cpu && record.server_cpu.is_none() {
+            let failure = Failure::new("a run took too little of the server's CPU to measure");
+            return Err(Stop::Refused(failure.hint("Raise -T.")));
+        }
+        let run = Run::of(&record, self.cells[cell].metric);
+        self.study.cells[cell].results[target].runs.push(run);
+        self.study.note_workload(cell, &record);
+        let settled = self.servers[target].settle();
+        self.countdown.run_ended(&self.study, cell, target);
+        self.note_settling(cell, target, settled);
+        Ok(Some((target, record)))
+    }
+
+    fn note_settling(&mut self, cell: usize, target: usize, settled: Result<(), Failure>) {
+        if let (Err(failure), Ok(())) = (settled, self.caller.check()) {
+            self.fail(&[cell], target, failure);
+            self.servers[target].recover();
+        }
+    }
+
+    fn whole_runs(&self, reason: Option<String>) -> Method {
+        let load = &self.spec.benchmark.load;
+        Method {
+            slice_s: None,
+            duration_s: load.duration_s.unwrap_or_default(),
+            warmup_s: load.warmup_s,
+            reason,
+        }
+    }
+
+    fn choose_method(&mut self, cell: usize, restart_s: f64) -> Result<Method, Stop> {
+        let active = active_targets(self.study.kind, &self.study.cells[cell]);
+        let load = &self.cells[cell].benchmark.load;
+        let objection = method::objection(self.spec, load, &self.servers_of(&active));
+        let whole = self.whole_runs(None);
+        let slice_s = match (self.study.design.slicing, objection) {
+            _ if active.len() < 2 => return Ok(whole),
+            (Slicing::Off, _) => return Ok(whole),
+            (Slicing::Fixed(slice_s), objection) => {
+                objection
+                    .into_iter()
+                    .for_each(|why| self.warn_of_slices(cell, &why));
+                Ok(slice_s.min(self.timed(whole.clone(), restart_s).duration_s))
+            }
+            (Slicing::Auto, Some(objection)) => Err(objection),
+            (Slicing::Auto, None) => match method::slice_for(0.0, whole.duration_s) {
+                Ok(_) => self.try_slices(cell, &active, whole.duration_s)?,
+                too_short => too_short,
+            },
+        };
+        Ok(Method {
+            slice_s: slice_s.as_ref().ok().copied(),
+            reason: slice_s.err(),
+            ..whole
+        })
+    }
+
+    /// The slice that suits the cell's transactions, or why none does.
+    fn try_slices(
+        &mut self,
+        cell: usize,
+        active: &[usize],
+        duration_s: f64,
+    ) -> Result<Result<f64, String>, Stop> {
+        let mut entries = self.entries(cell, TRIAL, active)?;
+        for Entry { benchmark, .. } in &mut entries {
+            benchmark.load.grace_s = benchmark.load.grace_s.map(|s| s.min(TRIAL_GRACE_S));
+        }
+        let to_writes = method::objection_to_writes(self.spec, &self.servers_of(active));
+        let write_marks = |servers: &[TargetServer]| -> Vec<Option<u64>> {
+            let entries = entries.iter().filter(|_| to_writes.is_some());
+            entries.map(|e| servers[e.target].write_mark()).collect()
+        };
+        let before = write_marks(&self.servers);
+        let trials = slices::try_out(&entries, method::fits_shortest_slice);
+        self.caller.check()?;
+        let has_written = (before.into_iter().zip(write_marks(&self.servers)))
+            .any(|(a, b)| a.zip(b).is_some_and(|(a, b)| b >= a + FEWEST_WRITES));
+        let were_connected = trials.is_ok();
+        let (mut trials, mut slowest_s) = (trials.unwrap_or_default().into_iter(), 0.0);
+        for entry in &entries {
+            let trial = trials.next().unwrap_or(Ok(0.0));
+            let settled = trial.and_then(|transaction_s| {
+                slowest_s = transaction_s.max(slowest_s);
+                self.servers[entry.target].settle()
+            });
+            self.note_settling(cell, entry.target, settled);
+        }
+        Ok(match to_writes.filter(|_| has_written) {
+            _ if !were_connected => Err("the targets could not be connected at once".to_owned()),
+            Some(objection) => Err(objection.to_owned()),
+            None => method::slice_for(slowest_s, duration_s),
+        })
+    }
+
+    /// A fixed design has fixed times.
+    fn timed(&self, method: Method, restart_s: f64) -> Method {
+        match self.study.design.budget_s {
+            Some(_) => method::with_times(self.spec, method, restart_s),
+            None => method,
+        }
+    }
+
+    fn adopt(&mut self, cell: usize, method: Method, restart_s: f64) {
+        self.study.cells[cell].method = Some(self.timed(method, restart_s));
+        let methods = self.study.cells.iter().flat_map(|cell| &cell.method);
+        if let Some(longest) = methods.max_by(|a, b| a.duration_s.total_cmp(&b.duration_s)) {
+            let design = &mut self.study.design;
+            (design.duration_s, design.warmup_s) = (longest.duration_s, longest.warmup_s);
+        }
+    }
+
+    /// Begins the cell again in whole runs, unless the user asked for slices.
+    fn heed(&mut self, cell: usize, doubt: String, restart_s: f64) {
+        if self.study.design.slicing == Slicing::Auto {
+            let name = self.study.cells[cell].name();
+            (self.caller).line(format!(
+                "{name}: starting again in whole runs, because {doubt}"
+            ));
+            set_aside_all(&mut self.study.cells[cell]);
+            self.adopt(cell, self.whole_runs(Some(doubt)), restart_s);
+        } else {
+            self.warn_of_slices(cell, &doubt);
+        }
+        self.file.save(&mut self.study, self.caller);
+    }
+
+    /// Once for a study.
+    fn warn_of_slices(&mut self, cell: usize, reason: &str) {
+        const CODE: &str = "slices-mislead";
+        if self.study.warnings.iter().all(|known| known.code != CODE) {
+            let message = format!(
+                "At {}, slices may mislead, because {reason}. Check the result with --slice=off.",
+                self.study.cells[cell].name()
+            );
+            self.study.warn(Warning::new(CODE, message));
+        }
+    }
+}

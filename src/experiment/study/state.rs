@@ -1,0 +1,91 @@
+//! A study while it runs, and how its targets' failures are noted.
+
+use bstr::ByteSlice;
+
+use super::connection::one_line;
+use super::countdown::Countdown;
+use super::method::Doubts;
+use super::preflight::Fault;
+use super::save_file::SaveFile;
+use super::spec::{CellSpec, Spec};
+use super::target::TargetServer;
+use crate::event::{Caller, Cancelled, Event, Failure};
+use crate::record::study::Study;
+
+/// Why a study ends early.
+pub enum Stop {
+    Cancelled,
+    Refused(Failure),
+}
+
+impl From<Cancelled> for Stop {
+    fn from(_: Cancelled) -> Self {
+        Stop::Cancelled
+    }
+}
+
+pub struct Driver<'a> {
+    pub spec: &'a Spec,
+    pub study: Study,
+    pub file: SaveFile,
+    pub cells: &'a [CellSpec],
+    pub servers: Vec<TargetServer<'a>>,
+    pub countdown: Countdown<'a>,
+    /// One for each cell.
+    pub doubts: Vec<Doubts>,
+    /// How long it last took to restart and warm all the servers.
+    pub restart_s: f64,
+    /// Where the runs' random numbers come from.
+    pub key_seed: u64,
+    pub caller: &'a Caller,
+}
+
+impl Driver<'_> {
+    /// Takes a target whose server failed out of these cells.
+    pub fn unless_failed<T>(
+        &mut self,
+        outcome: Result<T, Fault>,
+        cells: &[usize],
+        target: usize,
+    ) -> Result<Option<T>, Stop> {
+        match outcome {
+            Ok(value) => Ok(Some(value)),
+            Err(Fault::Spec(failure)) => Err(Stop::Refused(failure)),
+            Err(Fault::Server(failure)) => {
+                self.caller.check()?;
+                self.fail(cells, target, failure);
+                Ok(None)
+            }
+        }
+    }
+
+    pub fn fail(&mut self, cells: &[usize], target: usize, failure: Failure) {
+        for &cell in cells {
+            self.study.cells[cell].results[target].error = Some(as_sentences(&failure));
+        }
+        let name = &self.study.targets[target].name;
+        let place = match cells {
+            [only] => format!(" at {}", self.study.cells[*only].name()),
+            _ => String::new(),
+        };
+        let failure = failure.then(format!("target \"{name}\" failed{place}"));
+        self.caller.tell(Event::Failed(failure));
+    }
+
+    pub fn collect_warnings(&mut self) {
+        for warning in self.servers.iter().flat_map(TargetServer::warnings) {
+            self.study.warn(warning);
+        }
+    }
+}
+
+/// On one line, and without the advice that is meant for a single run's terminal.
+fn as_sentences(failure: &Failure) -> String {
+    let lines = failure.lines(false).flat_map(|(_, text)| text.lines());
+    let lines = lines.map(|line| one_line(&line.as_bstr()));
+    let joined = lines.reduce(|text, line| match text.ends_with(['.', '?', ':']) {
+        true => format!("{text} {line}"),
+        false => format!("{text}. {line}"),
+    });
+    joined.unwrap_or_default()
+}
