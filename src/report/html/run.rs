@@ -269,7 +269,8 @@ fn scripts(record: &Record) -> Section {
 }
 
 fn statements(script: &ScriptResult) -> Table {
-    let mut table = latency::table(&["statement", "share of time", "failures", "retries"]);
+    let mut table = latency::table(&["statement", "share of time"]);
+    table.header.extend(["failures", "retries"].map(String::from));
     let times = script.commands.iter();
     let whole: f64 = times.map(|c| c.latency_ms.moments().sum as f64).sum();
     for (name, command) in script.statements() {
@@ -277,10 +278,9 @@ fn statements(script: &ScriptResult) -> Table {
         let first = [
             Entry::Code(name),
             Entry::bar(Ink::Series(0), ratio(latency.moments().sum as f64, whole)),
-            Entry::count(command.failures),
-            Entry::count(command.retries),
         ];
-        table.row(first.into_iter().chain(latency::entries(latency)));
+        let last = [command.failures, command.retries].map(Entry::count);
+        table.row((first.into_iter().chain(latency::entries(latency))).chain(last));
     }
     table
 }
