@@ -19,7 +19,7 @@ pub async fn read(probe: &mut Probe) -> Answer<Reading> {
         "SELECT relid, seq_scan, seq_tup_read, coalesce(idx_scan, 0), coalesce(idx_tup_fetch, 0), \
          CASE schemaname WHEN 'public' THEN '' ELSE schemaname || '.' END || relname \
          FROM pg_catalog.pg_stat_all_tables \
-         WHERE schemaname NOT LIKE 'pg_t%' AND current_setting('track_counts')::bool \
+         WHERE schemaname !~ '^pg_(toast|temp)' AND current_setting('track_counts')::bool \
          AND (SELECT reltuples FROM pg_catalog.pg_class \
               WHERE oid = 'pg_catalog.pg_class'::regclass) <= {MOST_RELATIONS}"
     );

@@ -270,7 +270,9 @@ fn scripts(record: &Record) -> Section {
 
 fn statements(script: &ScriptResult) -> Table {
     let mut table = latency::table(&["statement", "share of time"]);
-    table.header.extend(["failures", "retries"].map(String::from));
+    table
+        .header
+        .extend(["failures", "retries"].map(String::from));
     let times = script.commands.iter();
     let whole: f64 = times.map(|c| c.latency_ms.moments().sum as f64).sum();
     for (name, command) in script.statements() {

@@ -1,13 +1,13 @@
 //! A row for each cell and target.
 
-use crate::record::study::{Cell, CellResult, Estimate, Run, Study};
+use crate::record::study::{Cell, CellResult, Estimate, Run, Study, Verdict};
 
 /// They follow a column for each `--vary`.
 const COLUMNS: &str = "clients jobs target version rounds tps tps_low tps_high \
     latency_mean_ms latency_p50_ms latency_p90_ms latency_p99_ms succeeded unserved \
     metric metric_value difference_percent difference_low_percent difference_high_percent \
     verdict more_rounds error regression_excluded caveat \
-    failed unstarted not_done_percent metric_is_lower_bound retries rolled_back server_cpu_us";
+    failed unstarted not_done_percent metric_is_lower_bound retries rolled_back server_cpu_us slower_scripts";
 
 pub fn csv(study: &Study) -> Vec<u8> {
     let keys = study.cells[0].factors.iter().map(|factor| &*factor.key);
@@ -75,6 +75,10 @@ fn measured(cell: &Cell, result: &CellResult) -> Vec<Option<String>> {
         sum(|run| run.rolled_back),
         number(result.server_cpu_us()),
     ]);
+    let scripts = comparison.into_iter().flat_map(|c| &c.scripts);
+    let slower = scripts.filter(|script| script.verdict == Verdict::Slower);
+    let names: Vec<&str> = slower.map(|script| script.script.as_str()).collect();
+    fields.push(Some(text(&names.join(", "))));
     fields
 }
 

@@ -60,6 +60,7 @@ impl Document {
     }
 
     pub fn table(&mut self, grid: Grid) {
+        let indent = " ".repeat(grid.indent());
         let headed = grid.columns.into_iter().map(|(name, kind)| match kind {
             Column::Marked => (Mark::after(&name, None), kind),
             _ => (name, kind),
@@ -88,7 +89,8 @@ impl Document {
             };
             match self.style {
                 Style::Markdown => format!("| {} |", cells.join(" | ")),
-                _ => cells.join("  ").trim_end().to_owned(),
+                _ if row.len() < kinds.len() => cells.concat(),
+                _ => format!("{indent}{}", cells.join("  ").trim_end()),
             }
         };
         let lines: Vec<String> = rows.iter().map(line).collect();

@@ -86,6 +86,11 @@ impl Grid {
         self
     }
 
+    /// In plain text, rows stand back from the lines that head them.
+    pub fn indent(&self) -> usize {
+        2 * usize::from(self.rows.iter().any(|row| self.is_line(row)))
+    }
+
     /// In plain text.
     pub fn width(&self) -> usize {
         let widths = self
@@ -97,10 +102,7 @@ impl Grid {
                 let heading = name.width() + if *kind == Column::Marked { 2 } else { 0 };
                 rows.map(|row| row[index].width()).fold(heading, usize::max)
             });
-        widths
-            .map(|width| width + 2)
-            .sum::<usize>()
-            .saturating_sub(2)
+        (self.indent() + widths.map(|width| width + 2).sum::<usize>()).saturating_sub(2)
     }
 
     /// A narrower table, in which what the first `count` columns held stands on lines of its own.

@@ -9,7 +9,7 @@ use crate::record::study::{Cell, CellResult, Comparison, Kind, Standing, Study};
 use crate::text::counted;
 
 /// How many notes of each kind a report of many cells has.
-const CHIEF_NOTES: [usize; 5] = [3, 3, 2, 5, 1];
+const CHIEF_NOTES: [usize; 5] = [3, 2, 2, 5, 1];
 
 /// Failures, what is slower and why, what cannot be judged, odd curves, and what would settle a cell.
 pub fn notes(study: &Study) -> Vec<String> {
@@ -24,7 +24,10 @@ pub fn chief_notes(study: &Study) -> Vec<String> {
         left_out += notes.len().saturating_sub(most);
         notes.truncate(most);
     }
-    let rest = format!("With --every-cell, {} too.", counted(left_out, "more note"));
+    let rest = format!(
+        "The option --every-cell adds {}.",
+        counted(left_out, "more note")
+    );
     (kinds
         .concat()
         .into_iter()

@@ -7,7 +7,7 @@ use crate::support::{
 
 /// Of several clients, one sleeps with the lock and the others wait for it.
 const CONTENDED: &str =
-    "BEGIN;\nLOCK TABLE t;\nINSERT INTO t VALUES (1);\nSELECT pg_sleep(0.05);\nEND;";
+    "BEGIN;\nLOCK TABLE t;\nINSERT INTO t VALUES (1);\nSELECT pg_sleep(0.05) FROM t LIMIT 1;\nEND;";
 const INSERT: &str = "INSERT INTO t VALUES (1);";
 const CREATE: &str = "CREATE TABLE t (n int)";
 
@@ -26,6 +26,9 @@ fn finds_a_lock_and_counts_exactly(version: Version, lock: &str, gaps: &[&str]) 
     assert_eq!(number_at(&seen, "counters.rows_inserted"), rows);
     let transactions = output.processed() as f64 + number_at(&seen, "warmup_transactions");
     assert_eq!(transactions, rows);
+    let scans = ["seq_scans", "seq_rows", "index_scans"];
+    let scans = scans.map(|count| number_at(&seen, &format!("tables.t.{count}")));
+    assert_eq!(scans, [rows, rows, 0.0]);
     assert!(number_at(&seen, "counters.wal_bytes") > 50.0 * rows);
     assert_eq!(seen["locks_only"], version == Version::Pg95);
     assert_eq!(seen["checkpoints"], serde_json::json!([]));

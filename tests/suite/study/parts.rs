@@ -35,16 +35,18 @@ fn a_dropped_index_is_named_at_3_percent_of_the_mix() {
         .file("search.sql", SEARCH)
         .words("-f browse.sql@97 -f search.sql@3 -r -n -c 2 -T 250ms --rounds 8 --tolerance 90")
         .words("--set max_parallel_workers_per_gather=0 --fail-on-script --html page.html")
+        .arg("--csv=rows.csv")
         .run();
     let (study, text) = (saved(out.exits(1)), words(&out));
     let found = comparison(&study);
     assert_ne!(found["verdict"], "slower", "{out}");
     assert_ne!(found["scripts"][0]["verdict"], "slower", "{out}");
     assert_eq!(found["scripts"][1]["verdict"], "slower", "{out}");
-    let statements = list(&found["statements"]).iter();
-    let slower = statements.filter(|statement| statement["verdict"] == "slower");
-    let slower: Vec<_> = slower.map(|statement| &statement["statement"]).collect();
-    assert_eq!(slower, [SEARCH.lines().last().unwrap()], "{out}");
+    let search = list(&found["statements"]).last().unwrap();
+    assert_eq!(search["statement"], SEARCH.lines().last().unwrap());
+    assert_eq!(search["verdict"], "slower", "{out}");
+    assert!(number_at(&study, "cells.0.results.1.statements.4.latency_ms.p99") > 1.0);
+    assert!(out.file("rows.csv").contains(",search.sql"));
 
     let verdict = text.split_once("Verdict: ").unwrap().1;
     assert!(verdict.contains("but a script is slower."), "{out}");

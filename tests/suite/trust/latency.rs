@@ -109,6 +109,8 @@ fn scripts_and_statements_have_histograms_of_their_own() {
     // pgbench's list has the meta-command, and the table of percentiles folds it away.
     let lines = |text| output.stdout.lines().filter(|l| l.contains(text)).count();
     assert_eq!((lines("SELECT 'slow';"), lines("\\set unused")), (2, 1));
+    let on_terminal = recorded(&mock, WORK, "-r -t 1").on_terminal().run();
+    on_terminal.succeeds().stdout_has("in script 1:");
 }
 
 #[test]
