@@ -2,6 +2,7 @@
 
 mod adapter;
 mod async_control;
+pub mod catalog;
 mod control;
 mod error;
 mod quote;

@@ -44,7 +44,7 @@ const SECTIONS: &[Section] = sections! {
     }
     "Additions for capacity and failover" { find_limit, }
     "Additions for servers and tables" {
-        temp_server, set, pin_server,
+        temp_server, set, initdb, data_dir, keep_data, keep_cluster, pin_server,
         setup: "SQL or a dump to load into the temporary server; repeatable",
         no_freeze, no_fillfactor, batch_size,
     }

@@ -12,7 +12,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use super::command::Command;
 use super::input::{read_text, unreadable};
 use super::options::cells::Variation;
-use super::options::targets::{Location, NamedTarget, SqlFile, setting_name};
+use super::options::targets::{Location, NamedTarget, SqlFile, initdb_words, setting_name};
 use super::options::{Opt, Options, Stop, Takes, Value, path_from};
 use crate::event::Failure;
 use crate::scenario::{Scripts, check_variable_name};
@@ -44,6 +44,8 @@ struct Target {
     build: Option<String>,
     server: Option<String>,
     set: Named<String>,
+    initdb: Option<Spanned<List>>,
+    data_dir: Option<String>,
     setup: Option<Spanned<List>>,
 }
 
@@ -226,6 +228,15 @@ impl Reader<'_> {
             };
             options.add_target(NamedTarget::new(target.name.clone(), location)?)?;
             add_settings(options, Some(&target.name), target.set);
+            for line in (target.initdb).map_or(Vec::new(), |lines| self.enter(lines).items()) {
+                let words =
+                    initdb_words(&line).map_err(|why| Failure::new(format!("initdb: {why}")))?;
+                options.initdb.push((Some(target.name.clone()), words));
+            }
+            if let Some(name) = target.data_dir {
+                let path = path_from(self.directory, name);
+                options.data_dir.push((Some(target.name.clone()), path));
+            }
             for name in (target.setup).map_or(Vec::new(), |files| self.enter(files).items()) {
                 let file = SqlFile::read_setup(self.directory, &name)?;
                 options.setup.push((Some(target.name.clone()), file));
@@ -251,7 +262,7 @@ impl Reader<'_> {
         match error.message() {
             text if text.starts_with("unknown field") => {
                 Failure::new(format!("\"{}\" is not a key of a target", &self.text[span]))
-                    .hint("A target has name, build or server, set and setup. Options go above the first table.")
+                    .hint("A target has name, build or server, set, setup, initdb and data_dir. Options go above the first table.")
             }
             text if text.ends_with("expected a string") => {
                 Failure::new("expected a string, a number, true or false")

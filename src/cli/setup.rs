@@ -6,6 +6,8 @@ use std::time::Duration;
 use super::console;
 use super::options::Options;
 use super::options::scripts::builtin_named;
+use super::options::targets::in_scope;
+use crate::cluster::ClusterOptions;
 use crate::conninfo::Target;
 use crate::event::Failure;
 use crate::experiment::study::Destination;
@@ -151,6 +153,27 @@ impl Options {
         }
     }
 
+    /// For the build of that name. A temporary server has none.
+    pub fn cluster(&self, target: &str) -> ClusterOptions {
+        ClusterOptions {
+            initdb: in_scope(&self.initdb, target).flatten().cloned().collect(),
+            parent: in_scope(&self.data_dir, target).last().cloned(),
+            keep_data: self.keep_data.clone(),
+            keep_cluster: self.keep_cluster,
+        }
+    }
+
+    /// Of those given that shape a cluster.
+    pub fn first_cluster_option(&self) -> Option<&'static str> {
+        let options = [
+            ("--initdb", !self.initdb.is_empty()),
+            ("--data-dir", !self.data_dir.is_empty()),
+            ("--keep-data", self.keep_data.is_some()),
+            ("--keep-cluster", self.keep_cluster),
+        ];
+        (options.into_iter()).find_map(|(option, is_given)| is_given.then_some(option))
+    }
+
     /// Refuses options that contradict each other about the server.
     pub fn check_server(&self) -> Result<(), Failure> {
         // `postgres` is the temporary server's database, so a habitual operand does no harm.
@@ -171,6 +194,15 @@ impl Options {
                     .hint("taskset can pin a running server."),
             );
         }
+        if let (None, Some(option)) = (&self.temp_server, self.first_cluster_option()) {
+            return Err(Failure::new(format!(
+                "{option} is allowed only with --temp-server"
+            )));
+        }
+        refuse([(
+            self.initialize && self.keep_data.is_some(),
+            "--keep-data cannot be used with -i, which is there to load the tables anew",
+        )])?;
         if self.temp_server.is_none() && !self.set.is_empty() {
             return Err(Failure::new("--set is allowed only with --temp-server")
                 .hint("For a running server, put session settings in PGOPTIONS."));
@@ -193,6 +225,9 @@ impl Options {
             bindir,
             settings: settings.collect(),
             cores: self.pin_server.clone().flatten(),
+            cluster: self.cluster(""),
+            tables: self.temporary_tables(),
+            scripts: self.all_scripts(),
         };
         signals::cancel_from_now_on();
         Server::temporary(&wanted, connections, connect, &caller)
@@ -202,8 +237,7 @@ impl Options {
         self.scripts.iter().chain(&self.bystander_scripts).collect()
     }
 
-    /// Loads the tables that the scripts need into a temporary server, and then `--setup`.
-    pub fn fill_temporary(&self, server: &Server) -> Result<(), Failure> {
+    fn temporary_tables(&self) -> init::Options {
         let mut tables = self.tables();
         // Several connections pay only for partitions; for one table they would give up FREEZE.
         if tables.partitions > 0 {
@@ -211,7 +245,18 @@ impl Options {
         }
         // There is nothing to drop on a new server, which would only say so four times.
         tables.steps.get_or_insert("tgvp".to_owned());
-        load_tables(&server.connector, &tables, &self.all_scripts())?;
+        tables
+    }
+
+    /// Loads the tables that the scripts need into a temporary server, and then `--setup`.
+    pub fn fill_temporary(&self, server: &Server) -> Result<(), Failure> {
+        if self.keep_data.is_none() {
+            load_tables(
+                &server.connector,
+                &self.temporary_tables(),
+                &self.all_scripts(),
+            )?;
+        }
         let files = self.setup.iter().map(|(_, file)| file.contents.clone());
         let destination = Destination {
             connector: &server.connector,

@@ -46,7 +46,8 @@ const SECTIONS: &[Section] = sections! {
         threshold, baseline, json, html, format, observe, metrics, progress, verbose_errors,
     }
     "The server" {
-        dbname, host, port, username, no_scram_cache, temp_server, set, pin_server, pin_clients,
+        dbname, host, port, username, no_scram_cache, temp_server, set, initdb, data_dir,
+        keep_data, keep_cluster, pin_server, pin_clients,
         setup: "SQL or a dump to load into the temporary server; repeatable",
         scale: "the temporary server's scale, and :scale in script files",
         unlogged_tables,

@@ -47,6 +47,11 @@ const SECTIONS: &[Section] = sections! {
         plan,
     }
     "Builds and cores" {
+        initdb("[NAME:]OPTIONS"): "options for initdb, for all builds or for one",
+        data_dir("[NAME:]DIR"): "where all builds' clusters go, or one's (default: TMPDIR)",
+        keep_data: "keep freshly loaded tables in DIR, and begin with a copy of them next time \
+                    (default: ~/.cache/rbench/data)",
+        keep_cluster: "shut the builds' servers down at the end, and leave their files and logs",
         pin_server: "keep every build's server on these cores, as in 0-3,8, or \"off\" (default: \
                      chosen when comparing builds)",
         pin_clients,

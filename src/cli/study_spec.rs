@@ -1,7 +1,7 @@
 //! From options to what a study is to measure.
 
 use super::options::Options;
-use super::options::targets::{Location, Scoped};
+use super::options::targets::{Location, in_scope};
 use crate::conninfo::Target;
 use crate::event::Failure;
 use crate::experiment::study::{Axis, Change, Clients, Place, Spec, TargetSpec};
@@ -72,6 +72,10 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
 fn targets(options: &Options) -> Result<Vec<TargetSpec>, Failure> {
     let target = |name: &str, place| TargetSpec {
         name: name.to_owned(),
+        cluster: match place {
+            Place::Build(_) => options.cluster(name),
+            Place::Server(_) => Default::default(),
+        },
         place,
         settings: in_scope(&options.set, name).cloned().collect(),
         setup: (in_scope(&options.setup, name).map(|file| file.contents.clone())).collect(),
@@ -97,11 +101,25 @@ fn targets(options: &Options) -> Result<Vec<TargetSpec>, Failure> {
             "--set or --setup is for \"{unknown}\", but no target has that name"
         )));
     }
+    check_cluster_options(options, &targets)?;
     Ok(targets)
 }
 
-/// What is for all targets, and then what is for this one.
-fn in_scope<'a, T>(items: &'a [Scoped<T>], target: &'a str) -> impl Iterator<Item = &'a T> {
-    let of = |wanted| (items.iter()).filter(move |(scope, _)| scope.as_deref() == wanted);
-    of(None).chain(of(Some(target))).map(|(_, item)| item)
+/// Refuses the options of clusters where they would do nothing.
+fn check_cluster_options(options: &Options, targets: &[TargetSpec]) -> Result<(), Failure> {
+    let builds = || (targets.iter()).filter(|target| matches!(target.place, Place::Build(_)));
+    let scopes = options.initdb.iter().map(|(scope, _)| scope);
+    let scopes = scopes.chain(options.data_dir.iter().map(|(scope, _)| scope));
+    if let Some(name) = (scopes.flatten()).find(|&name| builds().all(|build| build.name != *name)) {
+        return Err(Failure::new(format!(
+            "--initdb or --data-dir is for \"{name}\", but no build has that name"
+        )));
+    }
+    match options
+        .first_cluster_option()
+        .filter(|_| builds().count() == 0)
+    {
+        Some(option) => Err(Failure::new(format!("{option} needs a --build"))),
+        None => Ok(()),
+    }
 }

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::SystemTime;
 
 use bstr::ByteSlice;
 
@@ -29,6 +30,7 @@ const USUAL_PLACES: &[(&str, &str, &str)] = &[
 pub struct Installation {
     bindir: PathBuf,
     version: String,
+    initdb_help: String,
 }
 
 impl Installation {
@@ -54,7 +56,13 @@ impl Installation {
             })?,
         };
         let version = version(&bindir.join("postgres"))?;
-        Ok(Installation { bindir, version })
+        // One that cannot run says why when it is used.
+        let help = ask(&bindir.join("initdb"), "--help").map_or(Vec::new(), |it| it.stdout);
+        Ok(Installation {
+            bindir,
+            version,
+            initdb_help: help.to_str_lossy().into_owned(),
+        })
     }
 
     pub fn bindir(&self) -> &Path {
@@ -64,6 +72,22 @@ impl Installation {
     /// Such as `18.1` or `19devel`.
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    pub fn initdb_takes(&self, option: &str) -> bool {
+        self.initdb_help.contains(option)
+    }
+
+    /// Tells one build of a program from the next in the same directory.
+    pub fn stamp(&self, program: &str) -> Option<(u64, SystemTime)> {
+        let metadata = fs::metadata(self.bindir.join(program)).ok()?;
+        Some((metadata.len(), metadata.modified().ok()?))
+    }
+
+    /// What the `pg_config` beside the server prints for one option, if there is one.
+    pub fn pg_config(&self, option: &str) -> Option<String> {
+        let output = ask(&self.bindir.join("pg_config"), option).ok()?;
+        (output.status.success()).then(|| output.stdout.trim_ascii().to_str_lossy().into_owned())
     }
 }
 

@@ -2,15 +2,18 @@
 
 mod account;
 mod brief;
+mod copy;
+pub mod initdb;
 mod installation;
+mod kept_data;
+mod log;
 mod mirror;
+mod options;
 mod settings;
 mod watchdog;
 mod workspace;
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::thread;
@@ -21,51 +24,59 @@ use nix::unistd::Pid;
 
 use crate::admin::Control;
 use crate::conninfo::{Environment, Target};
-use crate::event::{Caller, Failure};
+use crate::event::{Caller, Event, Failure};
 use crate::net::{ConnectOptions, Connector, FailureKind};
 use crate::record::Cores;
 use crate::sys::{self, Postmaster};
 use account::Account;
 pub use brief::output as brief_output;
+use initdb::{DATA, POSTGRES};
 pub use installation::Installation;
+pub use kept_data::KeptData;
+use log::Log;
 use mirror::Programs;
+pub use options::ClusterOptions;
 use settings::PORT;
 use workspace::Workspace;
 
-/// The name of the superuser and of the database.
-const POSTGRES: &str = "postgres";
-/// Relative to the workspace, so that no character of `TMPDIR` reaches the shell that initdb uses.
-const DATA: &str = "data";
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// For initdb, for starting and for stopping, each.
 const WAIT_LIMIT: Duration = Duration::from_secs(300);
 const PROBE_LIMIT: Duration = Duration::from_secs(5);
-const LOG_BYTES_SHOWN: u64 = 2_000;
+/// A client notices that its backend has crashed a moment before the postmaster does.
+const CRASH_NOTICED_WITHIN: Duration = Duration::from_millis(250);
 
-/// A cluster that only this user can enter. It is removed on drop, and also if rbench is killed.
+/// A cluster that only this user can enter. Unless it is to be kept, it is removed on drop, and
+/// also if rbench is killed.
 pub struct Cluster {
     account: Account,
     programs: Programs,
     /// initdb or the server, while it runs.
     process: Option<Child>,
-    /// What that process prints.
-    log: File,
+    log: Log,
     workspace: Workspace,
+    /// The installation's own, also where `programs` are a mirror.
+    bindir: PathBuf,
+    is_kept: bool,
     caller: Caller,
 }
 
 impl Cluster {
-    /// Runs initdb in a new directory under `TMPDIR`.
-    pub fn create(installation: &Installation, caller: &Caller) -> Result<Cluster, Failure> {
+    /// Makes a new directory, and in it runs initdb, or else copies `data`.
+    pub fn create(
+        installation: &Installation,
+        options: &ClusterOptions,
+        data: Option<&KeptData>,
+        caller: &Caller,
+    ) -> Result<Cluster, Failure> {
         let account = Account::for_server()?;
-        let workspace = Workspace::create(&account, caller)?;
-        let log = File::options()
-            .read(true)
-            .append(true)
-            .create_new(true)
-            .open(workspace.root().join("server.log"))
+        let workspace = Workspace::create(&account, options, caller)?;
+        let log = Log::create(workspace.root())
             .map_err(|error| Failure::io("could not create the temporary server's log", &error))?;
         let programs = Programs::usable_by(&account, installation, workspace.sockets())?;
+        if let Some(data) = data {
+            data.restore(&workspace.root().join(DATA), &account, caller)?;
+        }
         workspace.hand_over(&account)?;
         let mut cluster = Cluster {
             account,
@@ -73,16 +84,40 @@ impl Cluster {
             process: None,
             log,
             workspace,
+            bindir: installation.bindir().to_owned(),
+            is_kept: options.keep_cluster,
             caller: caller.clone(),
         };
-
-        let mut initdb = cluster.programs.command("initdb");
-        initdb
-            .args(["-D", DATA, "-U", POSTGRES, "-E", "UTF8", "--locale=C", "-N"])
-            .args(["--auth-local=trust", "--auth-host=reject"]);
-        cluster.spawn(initdb)?;
-        cluster.wait_for_success("initdb", "could not create the temporary server")?;
+        if data.is_none() {
+            let mut command = cluster.programs.command("initdb");
+            command.args(initdb::arguments(installation, &options.initdb));
+            cluster.spawn(command)?;
+            cluster.wait_for_success("initdb", "could not create the temporary server")?;
+        }
         Ok(cluster)
+    }
+
+    /// Shuts the server down, and keeps its data as it then is.
+    pub fn save(&mut self, kept: &KeptData) -> Result<(), Failure> {
+        self.stop()?;
+        kept.save(&self.directory().join(DATA), &self.caller)
+    }
+
+    /// It has the data directory and the log.
+    pub fn directory(&self) -> &Path {
+        self.workspace.root()
+    }
+
+    /// A sentence, if the data is on a RAM disk.
+    pub fn ram_disk_warning(&self) -> Option<String> {
+        let parent = self.directory().parent()?;
+        sys::is_in_memory(parent).then(|| {
+            format!(
+                "the data is in \"{}\", on a RAM disk, where reads and commits cost almost \
+                 nothing. --data-dir can name a real disk.",
+                parent.display()
+            )
+        })
     }
 
     /// Starts the server, with room for that many connections unless the settings decide, and
@@ -137,13 +172,13 @@ impl Cluster {
 
     fn spawn(&mut self, mut command: Command) -> Result<(), Failure> {
         let mut spawn = || {
-            self.log.set_len(0)?;
+            let log = self.log.begin_process()?;
             self.account.assume(&mut command);
             self.workspace.watchdog().guard(&mut command)?;
             command
                 .current_dir(self.workspace.root())
-                .stdout(self.log.try_clone()?)
-                .stderr(self.log.try_clone()?)
+                .stdout(log.try_clone()?)
+                .stderr(log)
                 .spawn()
         };
         match spawn() {
@@ -220,28 +255,88 @@ impl Cluster {
         }
     }
 
-    /// The problem, followed by the last words of the process.
     fn failure(&mut self, problem: &str) -> Failure {
-        let mut tail = Vec::new();
-        let length = self.log.metadata().map_or(0, |metadata| metadata.len());
-        let start = SeekFrom::Start(length.saturating_sub(LOG_BYTES_SHOWN));
-        // Without the log, the problem is still worth reporting.
-        let _ = (self.log.seek(start)).and_then(|_| self.log.read_to_end(&mut tail));
-        let failure = Failure::new(problem);
-        match tail.trim_ascii() {
-            [] => failure,
-            words => failure.verbatim(words),
+        self.log.with_last_words(Failure::new(problem))
+    }
+
+    /// Adds what the log says to a failure that a crash of the server may have caused.
+    pub fn with_crash(&mut self, failure: Failure) -> Failure {
+        let began = Instant::now();
+        while self.process.is_some() && began.elapsed() < CRASH_NOTICED_WITHIN {
+            if let Some(crash) = self.take_crash() {
+                return failure.then(crash.to_string());
+            }
+            thread::sleep(10 * POLL_INTERVAL);
         }
+        failure
+    }
+
+    /// A crash that has not been reported yet. The log then outlives the cluster.
+    fn take_crash(&mut self) -> Option<Failure> {
+        let ended = (self.process.as_mut()).and_then(|process| process.try_wait().ok()?);
+        let crash = match ended {
+            Some(status) => {
+                self.process = None;
+                self.failure(&format!("the server ended by itself ({status})"))
+            }
+            None => Failure::new("the server crashed, and its log says:")
+                .verbatim(self.log.take_crash()?),
+        };
+        Some(match self.log.keep() {
+            Ok(path) => crash.hint(format!("The log is kept in \"{}\".", path.display())),
+            Err(_) => crash,
+        })
+    }
+
+    fn tell_of_crash(&mut self) {
+        if let Some(crash) = self.take_crash() {
+            self.caller.tell(Event::Failed(crash));
+        }
+    }
+
+    /// Shuts the server down cleanly, also after an interrupt, and says how to start it.
+    fn leave_for_inspection(&mut self) {
+        self.caller = self.caller.uncancellable();
+        if let Err(failure) = self.stop() {
+            self.caller.tell(Event::Failed(failure));
+        }
+        let quoted = |path: &Path| {
+            let path = path.to_string_lossy();
+            shlex::try_quote(&path).unwrap_or_default().into_owned()
+        };
+        let user = match &self.account {
+            Account::Own => String::new(),
+            Account::Other(user) => format!(" as user {}", user.name),
+        };
+        let [directory, bindir, sockets] =
+            [self.directory(), &self.bindir, self.workspace.sockets()].map(quoted);
+        self.caller.line(format!(
+            "kept a cluster and its log in {directory}; to look into it{user}:\n  \
+             (cd {directory} && {bindir}/pg_ctl restart -D {DATA} -l inspection.log)\n  \
+             psql -h {sockets} -p {PORT} -U {POSTGRES}"
+        ));
     }
 }
 
 impl Drop for Cluster {
     fn drop(&mut self) {
+        // Once it is told to quit, the postmaster logs no crash that it has yet to hear of.
+        let (postmaster, began) = (self.postmaster(), Instant::now());
+        while postmaster.is_some_and(|it| it.has_exiting_child())
+            && began.elapsed() < CRASH_NOTICED_WITHIN
+        {
+            thread::sleep(POLL_INTERVAL);
+        }
+        self.tell_of_crash();
+        if self.is_kept {
+            self.leave_for_inspection();
+        }
         // Nothing is worth a checkpoint. The workspace goes next.
         self.signal(Signal::SIGQUIT);
         self.signal(Signal::SIGCONT);
-        if let Some(process) = &mut self.process {
+        if let Some(mut process) = self.process.take() {
             let _ = process.wait();
         }
+        self.tell_of_crash();
     }
 }

@@ -11,11 +11,12 @@ const DEFAULT_MAX_CONNECTIONS: usize = 100;
 const SPARE_CONNECTIONS: usize = 20;
 
 /// They keep the server private, and where rbench will find and remove it.
-const RESERVED: [&str; 4] = [
+const RESERVED: [&str; 5] = [
     "data_directory",
     "listen_addresses",
     "port",
     "unix_socket_directories",
+    "unix_socket_directory",
 ];
 
 pub fn arguments(
@@ -23,11 +24,7 @@ pub fn arguments(
     connections: usize,
     sockets: &Path,
 ) -> Result<Vec<String>, Failure> {
-    let mut assignments = vec![
-        "listen_addresses=".to_owned(),
-        format!("port={PORT}"),
-        format!("unix_socket_directories={}", sockets.display()),
-    ];
+    let mut assignments = vec!["listen_addresses=".to_owned(), format!("port={PORT}")];
     let needed = connections.saturating_add(SPARE_CONNECTIONS.max(connections / 4));
     if needed > DEFAULT_MAX_CONNECTIONS {
         assignments.push(format!("max_connections={needed}"));
@@ -43,7 +40,10 @@ pub fn arguments(
         assignments.push(format!("{name}={value}"));
     }
     let with_flag = |assignment| ["-c".to_owned(), assignment];
-    Ok(assignments.into_iter().flat_map(with_flag).collect())
+    // The setting behind -k had another name before 9.3.
+    let sockets = ["-k".to_owned(), sockets.display().to_string()];
+    let assignments = assignments.into_iter().flat_map(with_flag);
+    Ok(sockets.into_iter().chain(assignments).collect())
 }
 
 #[cfg(test)]

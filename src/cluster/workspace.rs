@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::account::Account;
+use super::options::ClusterOptions;
 use super::watchdog::Watchdog;
 use crate::event::{Caller, Failure};
 
@@ -24,13 +25,22 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn create(account: &Account, caller: &Caller) -> Result<Workspace, Failure> {
-        let root = private_directory(&parent_for(account, caller))?;
+    pub fn create(
+        account: &Account,
+        options: &ClusterOptions,
+        caller: &Caller,
+    ) -> Result<Workspace, Failure> {
+        let parent = match &options.parent {
+            Some(named) => checked(named, account)?,
+            None => parent_for(account, caller),
+        };
+        let is_kept = options.keep_cluster;
+        let root = private_directory(&parent, is_kept)?;
         let sockets = (!is_fit_for_sockets(root.path()))
-            .then(|| private_directory(FALLBACK.as_ref()))
+            .then(|| private_directory(FALLBACK.as_ref(), is_kept))
             .transpose()?;
-        let directories: Vec<_> = sockets.iter().chain([&root]).map(TempDir::path).collect();
-        let watchdog = Watchdog::start(&directories)
+        let removed = sockets.iter().chain([&root]).filter(|_| !is_kept);
+        let watchdog = Watchdog::start(&removed.map(TempDir::path).collect::<Vec<_>>())
             .map_err(|error| Failure::io("could not run \"/bin/sh\"", &error))?;
         Ok(Workspace {
             watchdog,
@@ -64,6 +74,18 @@ impl Workspace {
     }
 }
 
+/// A place that the user named is a disk to be measured, so no other will do.
+fn checked(named: &Path, account: &Account) -> Result<PathBuf, Failure> {
+    let problem = format!("cannot put a server's data in \"{}\"", named.display());
+    let parent = fs::canonicalize(named).map_err(|error| Failure::io(&problem, &error))?;
+    match account {
+        Account::Other(user) if parent.is_dir() && !account.can_enter(&parent) => Err(
+            Failure::new(format!("{problem}: user \"{}\" cannot enter it", user.name)),
+        ),
+        _ => Ok(parent),
+    }
+}
+
 fn parent_for(account: &Account, caller: &Caller) -> PathBuf {
     let parent = Some(std::env::temp_dir()).filter(|path| !path.as_os_str().is_empty());
     let parent = parent.unwrap_or_else(|| FALLBACK.into());
@@ -82,10 +104,11 @@ fn parent_for(account: &Account, caller: &Caller) -> PathBuf {
     }
 }
 
-fn private_directory(parent: &Path) -> Result<TempDir, Failure> {
+fn private_directory(parent: &Path, is_kept: bool) -> Result<TempDir, Failure> {
     tempfile::Builder::new()
         .prefix("rbench-")
         .permissions(Permissions::from_mode(0o700))
+        .disable_cleanup(is_kept)
         .tempdir_in(parent)
         .map_err(|error| {
             // The error's own text would name a directory that was never made.
@@ -94,7 +117,7 @@ fn private_directory(parent: &Path) -> Result<TempDir, Failure> {
                 parent.display(),
                 error.kind()
             ))
-            .hint("TMPDIR says where the temporary server goes.")
+            .hint("--data-dir, or else TMPDIR, says where the temporary server goes.")
         })
 }
 

@@ -5,6 +5,7 @@ mod bystanders;
 mod check;
 mod cpu_meter;
 mod datasets;
+mod kept_tables;
 mod run;
 mod search;
 mod server;

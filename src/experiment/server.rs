@@ -3,18 +3,24 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::cluster::{Cluster, Installation};
+use super::kept_tables::Loading;
+use crate::cluster::{Cluster, ClusterOptions, Installation};
 use crate::conninfo::Target;
 use crate::event::{Caller, Failure};
+use crate::init;
 use crate::net::{self, ConnectOptions, Connector};
 use crate::record::Cores;
+use crate::scenario::Scripts;
 
 /// `--temp-server`, and the options that shape it.
-#[derive(Clone, Debug, Default)]
-pub struct TemporaryServer {
+pub struct TemporaryServer<'a> {
     pub bindir: Option<PathBuf>,
     pub settings: Vec<(String, String)>,
     pub cores: Option<Cores>,
+    pub cluster: ClusterOptions,
+    /// What it begins with, if data is kept.
+    pub tables: init::Options,
+    pub scripts: Vec<&'a Scripts>,
 }
 
 pub struct Server {
@@ -40,7 +46,7 @@ impl Server {
         })
     }
 
-    /// Starts an empty server with room for that many connections.
+    /// Starts a server with room for that many connections. It is empty unless data is kept.
     pub fn temporary(
         wanted: &TemporaryServer,
         connections: usize,
@@ -52,7 +58,17 @@ impl Server {
         caller.line(format!(
             "starting a temporary server (PostgreSQL {version} in {bindir})..."
         ));
-        let mut cluster = Cluster::create(&installation, caller)?;
+        let loading = Loading {
+            installation: &installation,
+            options: &wanted.cluster,
+            settings: &wanted.settings,
+            tables: &wanted.tables,
+            workloads: std::slice::from_ref(&wanted.scripts),
+        };
+        let mut cluster = loading.cluster(caller, |what| caller.line(format!("{what}...")))?;
+        if let Some(warning) = cluster.ram_disk_warning() {
+            caller.warn(warning);
+        }
         cluster.start(&wanted.settings, connections, wanted.cores.as_ref())?;
         Ok(Server {
             connector: cluster.connector(options)?,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::datasets::{self, UNDEFINED_TABLE};
-use crate::admin::{Control, QueryError};
+use crate::admin::{Control, QueryError, catalog};
 use crate::event::{Event, Failure};
 use crate::record::{Partitioning, ServerFacts, TableFacts};
 use crate::scenario::Scripts;
@@ -32,14 +32,19 @@ const CHANGED_SETTINGS: &str = "select name, \
     where source not in ('default', 'override') and name <> 'application_name'";
 
 /// A partitioned table is as logged as its partitions are.
-const STANDARD_TABLES: &str = "select c.relname, \
-        coalesce((select pg_catalog.bool_and(p.relpersistence = 'u') \
-            from pg_catalog.pg_inherits i join pg_catalog.pg_class p on p.oid = i.inhrelid \
-            where i.inhparent = c.oid), c.relpersistence = 'u'), \
-        exists (select from pg_catalog.pg_index where indrelid = c.oid and indisprimary) \
-    from pg_catalog.pg_class c \
-    where c.relname in ('pgbench_accounts', 'pgbench_branches', 'pgbench_history', 'pgbench_tellers') \
-        and pg_catalog.pg_table_is_visible(c.oid)";
+fn standard_tables(version: u32) -> String {
+    let [partition, own] = ["p", "c"].map(|alias| catalog::is_unlogged(alias, version));
+    format!(
+        "select c.relname, \
+            coalesce((select pg_catalog.bool_and({partition}) \
+                from pg_catalog.pg_inherits i join pg_catalog.pg_class p on p.oid = i.inhrelid \
+                where i.inhparent = c.oid), {own}), \
+            exists (select 1 from pg_catalog.pg_index where indrelid = c.oid and indisprimary) \
+        from pg_catalog.pg_class c \
+        where c.relname in ('pgbench_accounts', 'pgbench_branches', 'pgbench_history', 'pgbench_tellers') \
+            and pg_catalog.pg_table_is_visible(c.oid)"
+    )
+}
 
 type Row = Vec<Option<String>>;
 
@@ -180,7 +185,7 @@ pub fn vacuum(control: &mut Control, accounts_too: bool, quiet: bool) -> Result<
 pub fn inspect(control: &mut Control, facts: &mut ServerFacts) {
     control.set_timeout(Some(INSPECTION_LIMIT));
     control.set_quiet(true);
-    let mut usable = true;
+    let (version, mut usable) = (control.session().server_version_num, true);
     let mut ask = |sql: &str| {
         let answer = usable.then(|| control.query(sql))?;
         usable = matches!(answer, Ok(_) | Err(QueryError::Server { .. }));
@@ -188,7 +193,7 @@ pub fn inspect(control: &mut Control, facts: &mut ServerFacts) {
     };
     facts.settings =
         ask(CHANGED_SETTINGS).map(|rows| by_name(&rows, |row| cell(row, 1).to_owned()));
-    facts.tables = ask(STANDARD_TABLES).map(|rows| {
+    facts.tables = ask(&standard_tables(version)).map(|rows| {
         by_name(&rows, |row| TableFacts {
             unlogged: cell(row, 1) == "t",
             primary_key: cell(row, 2) == "t",

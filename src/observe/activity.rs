@@ -1,6 +1,7 @@
 //! One look at `pg_stat_activity`.
 
 use super::probe::{Answer, NONSENSE, Probe, number, one_line};
+use crate::admin::catalog;
 
 /// Sessions by state, at one moment.
 #[derive(Default)]
@@ -56,6 +57,7 @@ fn query(version: u32) -> String {
         }
         _ => "backend_type",
     };
+    let activity = catalog::activity(version);
     // A wait of the type Activity is a background process with nothing to do.
     format!(
         "SELECT CASE WHEN kind NOT IN ('client backend', 'parallel worker') THEN kind \
@@ -68,7 +70,7 @@ fn query(version: u32) -> String {
                      ELSE coalesce(wait, 'CPU') END, \
                 count(*) \
          FROM (SELECT datname, state, query, {kind} AS kind, {wait} AS wait \
-               FROM pg_catalog.pg_stat_activity WHERE pid <> pg_backend_pid()) AS processes \
+               FROM {activity} WHERE pid <> pg_backend_pid()) AS processes \
          WHERE state IS DISTINCT FROM 'idle' AND coalesce(wait NOT LIKE 'Activity:%', true) \
          GROUP BY 1, 2"
     )

@@ -14,6 +14,7 @@ use super::counters::{self, Readings};
 use super::findings::Findings;
 use super::probe::{Answer, Probe, number};
 use super::turns::Turns;
+use crate::admin::catalog;
 use crate::event::Caller;
 use crate::net::Connector;
 use crate::record::Observation;
@@ -208,12 +209,13 @@ impl Sampler {
 
     /// True also if the server will not say, since it will then give no counters either.
     async fn clients_have_left(&mut self) -> bool {
-        let began = clock::now();
+        let activity = catalog::activity(self.probe.version().await.unwrap_or(u32::MAX));
+        let (began, is_own) = (clock::now(), catalog::HAS_OWN_APPLICATION_NAME);
         while clock::now() - began < EXIT_GRACE {
             let sql = format!(
-                "SELECT count(*) FROM pg_catalog.pg_stat_activity \
+                "SELECT count(*) FROM {activity} \
                  WHERE pid <> pg_backend_pid() AND datname = current_database() \
-                 AND usename = session_user AND application_name = current_setting('application_name') \
+                 AND usename = session_user AND {is_own} \
                  AND backend_start > now() - interval '{:.3} s'",
                 seconds(clock::now() - self.opened_at)
             );

@@ -23,9 +23,7 @@ use tokio::runtime::Handle;
 pub use linux::*;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
 pub use portable::*;
-#[allow(unused_imports)]
-pub use readings::{Activity, Usage};
-pub use readings::{CpuReading, CpuTime};
+pub use readings::{CpuReading, CpuTime, Usage};
 
 /// The variable that tells the dynamic linker where else to look.
 pub const LIBRARY_PATH: &str = if cfg!(target_os = "macos") {

@@ -62,6 +62,18 @@ pub fn pin_thread(_: &BTreeSet<usize>) -> io::Result<()> {
     Err(no_pinning())
 }
 
+pub fn cpu_model() -> Option<String> {
+    None
+}
+
+pub fn governor() -> Option<String> {
+    None
+}
+
+pub fn is_in_memory(_: &std::path::Path) -> bool {
+    false
+}
+
 pub const SEES_PROCESSES: bool = false;
 
 /// POSIX cannot list a process's children, so no server's processes are ever found.
@@ -82,6 +94,10 @@ impl Postmaster {
     }
 
     pub fn processes(&self) -> Vec<i32> {
+        match *self {}
+    }
+
+    pub fn has_exiting_child(&self) -> bool {
         match *self {}
     }
 

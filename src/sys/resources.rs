@@ -38,3 +38,30 @@ pub fn host_name() -> String {
     let name = nix::unistd::gethostname().unwrap_or_default();
     name.to_string_lossy().into_owned()
 }
+
+/// The CPU time of this process and of its children that have ended.
+pub fn cpu_used_with_children_s() -> f64 {
+    let usages = [UsageWho::RUSAGE_SELF, UsageWho::RUSAGE_CHILDREN].map(getrusage);
+    let times = usages
+        .iter()
+        .flatten()
+        .map(|it| it.user_time() + it.system_time());
+    times.map(|time| time.num_microseconds() as f64 / 1e6).sum()
+}
+
+/// Such as `Linux 6.12.8`.
+pub fn kernel() -> Option<String> {
+    let names = nix::sys::utsname::uname().ok()?;
+    Some(format!(
+        "{} {}",
+        names.sysname().display(),
+        names.release().display()
+    ))
+}
+
+/// Over the last minute.
+pub fn load_average() -> Option<f64> {
+    let mut load = 0.0;
+    // SAFETY: it writes no more than the one number that is asked for.
+    (unsafe { libc::getloadavg(&mut load, 1) } == 1).then_some(load)
+}

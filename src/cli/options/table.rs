@@ -60,6 +60,15 @@ options! {
         temp_server["BINDIR"]: Option<Option<PathBuf>> = |v| Ok(v.raw.clone().map(Into::into));
         /// a setting of the temporary server; repeatable
         set("NAME=VALUE"): Vec<Scoped<(String, String)>> = targets::setting;
+        /// options for the temporary server's initdb, as in --initdb="-k --wal-segsize=64"
+        initdb("OPTIONS"): Vec<Scoped<Vec<String>>> = targets::initdb;
+        /// make its directory in DIR (default: TMPDIR)
+        data_dir("DIR"): Vec<Scoped<PathBuf>> = targets::data_dir;
+        /// keep its freshly loaded tables in DIR, and begin with a copy of them next time (default:
+        /// ~/.cache/rbench/data)
+        keep_data["DIR"]: Option<PathBuf> = targets::kept_data;
+        /// shut it down at the end, and leave its files and its log
+        keep_cluster: bool = flag;
         /// keep the temporary server on these cores, as in 0-3,8
         pin_server("LIST"): Option<Option<Cores>> = parse::cores;
         /// keep the clients' threads on these cores

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::value::{Syntax, Value, path_from};
 use crate::cli::input::{read_text, unreadable};
+use crate::cluster::initdb;
 use crate::conninfo;
 use crate::event::{Failure, cause};
 use crate::experiment::study::{SetupFile, Sql};
@@ -70,6 +71,73 @@ pub fn setting(value: &Value) -> Result<Scoped<(String, String)>, Failure> {
         (Syntax::Study, (target, name)) => (target, (setting_name(name), setting)),
         _ => (None, (name, setting)),
     })
+}
+
+/// `OPTIONS`, which a study may give to one target.
+pub fn initdb(value: &Value) -> Result<Scoped<Vec<String>>, Failure> {
+    let text = value.text();
+    let (target, options) = match value.syntax {
+        Syntax::Study if !text.trim_start().starts_with('-') => scoped(&text),
+        _ => (None, &*text),
+    };
+    Ok((
+        target,
+        initdb_words(options).map_err(|why| value.invalid(why))?,
+    ))
+}
+
+/// Splits as a shell does. No refusal shows a value, which may be a password.
+pub fn initdb_words(options: &str) -> Result<Vec<String>, String> {
+    let words = shlex::split(options).ok_or("a quote is not closed")?;
+    if !words.first().is_some_and(|word| word.starts_with('-')) {
+        return Err("it must begin with an option of initdb, such as --data-checksums".into());
+    }
+    match initdb::first_reserved(&words).and_then(|word| word.split('=').next()) {
+        Some(option) => Err(format!(
+            "\"{option}\" cannot be used, since the server's place, user and log-in are fixed"
+        )),
+        None => Ok(words),
+    }
+}
+
+/// `DIR`, which a study may give to one target.
+pub fn data_dir(value: &Value) -> Result<Scoped<PathBuf>, Failure> {
+    let text = value.text();
+    let (target, name) = match value.syntax {
+        Syntax::Study if !text.starts_with(['/', '.']) => scoped(&text),
+        _ => (None, &*text),
+    };
+    let path = path_from(value.directory(), name);
+    match !name.is_empty() && path.is_dir() {
+        true => Ok((target, path)),
+        false => Err(value.invalid(format!("\"{name}\" is not a directory"))),
+    }
+}
+
+pub fn kept_data(value: &Value) -> Result<PathBuf, Failure> {
+    // A plan has no way to leave a value out.
+    if value.is_given() && !(value.plan_directory.is_some() && value.text() == "true") {
+        return match value.os().is_empty() {
+            true => Err(value.is_not("a directory")),
+            false => Ok(path_from(value.directory(), value.os())),
+        };
+    }
+    let cache = cache_directory().ok_or_else(|| value.invalid("there is no home directory"))?;
+    Ok(cache.join("data"))
+}
+
+/// Where rbench keeps what it can make again.
+pub fn cache_directory() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let usual = || Some(std::env::home_dir()?.join(".cache"));
+    let caches = named.filter(|path| path.is_absolute()).or_else(usual)?;
+    Some(caches.join("rbench"))
+}
+
+/// What is for all targets, and then what is for this one.
+pub fn in_scope<'a, T>(items: &'a [Scoped<T>], target: &'a str) -> impl Iterator<Item = &'a T> {
+    let of = |wanted| (items.iter()).filter(move |(scope, _)| scope.as_deref() == wanted);
+    of(None).chain(of(Some(target))).map(|(_, item)| item)
 }
 
 /// As the server reads it.

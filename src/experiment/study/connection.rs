@@ -13,6 +13,7 @@ use crate::sys::{Postmaster, clock};
 const WORK_FACTOR: u32 = 10;
 /// Longer than autovacuum takes to give way.
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
+const FIRST_WITH_LOCK_TIMEOUT: u32 = 90_300;
 
 pub struct Connection {
     control: Control,
@@ -82,8 +83,13 @@ impl Connection {
         words.next().map(str::to_owned)
     }
 
+    /// Such as 90204.
+    pub fn version(&self) -> u32 {
+        self.control.session().server_version_num
+    }
+
     pub fn major_version(&self) -> u32 {
-        self.control.session().server_version_num / 10_000
+        self.version() / 10_000
     }
 
     /// A pooler has limits of its own, and keeps backends after their clients have left.
@@ -112,10 +118,15 @@ impl Connection {
     pub fn try_lock(&mut self, lock: &str) -> Result<Answer, Failure> {
         // A timeout for the whole session would stay with a pooler's backend.
         let ms = LOCK_LIMIT.min(self.limit / 2).as_millis();
-        let sql = format!(
-            "select pg_catalog.set_config('lock_timeout', '{ms}', true); lock table {lock}"
-        );
-        self.ask(&format!("a lock on {lock}"), &sql)
+        let what = format!("a lock on {lock}");
+        if self.version() >= FIRST_WITH_LOCK_TIMEOUT {
+            let limit = format!("select pg_catalog.set_config('lock_timeout', '{ms}', true)");
+            return self.ask(&what, &format!("{limit}; lock table {lock}"));
+        }
+        // This one counts only from the next message.
+        self.ask(&what, &format!("begin; set local statement_timeout = {ms}"))?;
+        let answer = self.ask(&what, &format!("lock table {lock}"))?;
+        self.ask(&what, "rollback").map(|_| answer)
     }
 
     /// A statement that takes as long as there is work left over from a run.

@@ -1,8 +1,6 @@
 //! How a saved study is known again. What a released rbench digested must stay byte for byte.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
@@ -79,19 +77,13 @@ fn scripts(cell: &CellSpec) -> String {
 
 fn target(server: &TargetServer) -> String {
     let known = &server.description;
-    digest(&(
-        &known.name,
-        &known.build,
-        &known.server,
-        program_stamp(server),
-    ))
-}
-
-/// Tells one build from the next in the same directory.
-fn program_stamp(server: &TargetServer) -> Option<(u64, SystemTime)> {
-    let installation = server.installation.as_ref().ok()?.as_ref()?;
-    let metadata = fs::metadata(installation.bindir().join("postgres")).ok()?;
-    Some((metadata.len(), metadata.modified().ok()?))
+    let installation = server.installation.as_ref().ok().and_then(Option::as_ref);
+    let stamp = installation.and_then(|it| it.stamp("postgres"));
+    let target = digest(&(&known.name, &known.build, &known.server, stamp));
+    match known.initdb.is_empty() {
+        true => target,
+        false => digest(&(target, &known.initdb)),
+    }
 }
 
 /// Spelled out, so that the type is free to change.

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::check::check;
+use super::conditions::{self, Conditions};
 use super::countdown::{Countdown, Preparation};
 use super::facts::Facts;
 use super::method::Doubts;
@@ -12,7 +13,7 @@ use super::save_file::SaveFile;
 use super::spec::{CellSpec, Place, Spec, by_stage};
 use super::state::{Driver, Stop};
 use super::target::{TargetServer, tables_of};
-use super::{digests, facts, pinning};
+use super::{checksums, digests, facts, pinning};
 use crate::event::{Caller, Failure};
 use crate::output_file::OutputFile;
 use crate::record::study::{
@@ -64,7 +65,11 @@ pub fn run(
         &mut servers,
         caller,
     )?;
+    if study.design.checksums_off {
+        checksums::turn_off(&mut servers);
+    }
     let mut driver = Driver {
+        conditions: Conditions::default(),
         countdown: Countdown::start(&study, Preparation::of(spec, &cells), caller),
         spec,
         doubts: vec![Doubts::default(); cells.len()],
@@ -113,8 +118,10 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
             settings: spec.shared_settings(),
             reset: spec.reset.iter().map(|sql| sql.file.clone()).collect(),
             pinning: pinning::choose(spec),
+            checksums_off: checksums::would_differ(servers),
             digests: digests::of_parts(spec, servers, cells),
         },
+        machine: Some(conditions::machine()),
         targets: servers.iter().map(|s| s.description.clone()).collect(),
         cells: cells.iter().map(cell).collect(),
         ..Study::default()
@@ -135,6 +142,7 @@ impl Driver<'_> {
                     self.countdown.runs_begin();
                     self.enter(&wanting)?;
                     entering_s[index] = self.countdown.lap_s();
+                    self.conditions.begin(&mut self.study, &self.servers);
                     self.run_stage(stage, allowance_s)?;
                 }
             }

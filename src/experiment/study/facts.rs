@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::connection::Connection;
 use super::spec::Settings;
 use super::workload_tables::{TableName, WorkloadTables};
+use crate::admin::catalog;
 use crate::event::Failure;
 use crate::experiment::shown_value;
 use crate::record::study::{Difference, DifferenceKind, TableSize};
@@ -17,9 +18,12 @@ const SETTINGS: &str = "select pg_catalog.lower(name), pg_catalog.current_settin
     where name !~ '^(port|listen_addresses|unix_socket_.*|application_name|cluster_name|server_version.*|shared_memory_size.*|num_os_semaphores|data_directory.*|log_line_prefix|log_timezone|track_activity_query_size)$' \
     and not (vartype = 'string' and name ~* 'conninfo|command|secret|passw|passph|token|key$|_file$|_keyfile$|_directory$')";
 
-const TABLES: &str = "select c.oid::pg_catalog.regclass, n.nspname, c.relname, \
+fn tables(version: u32) -> String {
+    let is_unlogged = catalog::is_unlogged("p", version);
+    format!(
+        "select c.oid::pg_catalog.regclass, n.nspname, c.relname, \
         pg_catalog.pg_table_is_visible(c.oid), \
-        case when pg_catalog.bool_or(p.relpersistence = 'u') then 'unlogged' else 'logged' end, \
+        case when pg_catalog.bool_or({is_unlogged}) then 'unlogged' else 'logged' end, \
         coalesce(pg_catalog.max(pg_catalog.array_to_string(p.reloptions, ',')), ''), \
         (select pg_catalog.count(*) from pg_catalog.pg_index where indrelid = c.oid), \
         (select pg_catalog.count(*) from pg_catalog.pg_trigger where tgrelid = c.oid), \
@@ -32,9 +36,11 @@ const TABLES: &str = "select c.oid::pg_catalog.regclass, n.nspname, c.relname, \
     join pg_catalog.pg_class p on p.oid = coalesce(i.inhrelid, c.oid) \
     where c.relkind in ('r', 'p', 'm') and n.nspname !~ '^(pg_|information_schema$)' \
         and c.oid not in (select inhrelid from pg_catalog.pg_inherits) \
-    group by c.oid, n.nspname, c.relname order by c.relname !~ '^pgbench_', 1 limit 1000";
+    group by c.oid, n.nspname, c.relname order by c.relname !~ '^pgbench_', 1 limit 1000"
+    )
+}
 
-/// What the last columns of [`TABLES`] hold, and whether each is only an estimate.
+/// What the last columns of [`tables`] hold, and whether each is only an estimate.
 const ASPECTS: [(&str, bool); 6] = [
     ("options", false),
     ("indexes", false),
@@ -113,7 +119,8 @@ impl Facts {
                 note(Setting, name.clone(), value, false, is_changed == "t");
             }
         }
-        for row in connection.ask("its list of tables", TABLES)?.rows() {
+        let tables = tables(connection.version());
+        for row in connection.ask("its list of tables", &tables)?.rows() {
             let Ok(
                 [
                     table,
@@ -184,7 +191,7 @@ fn size_of(
     estimate: &str,
 ) -> Result<Option<TableSize>, Failure> {
     let sql =
-        format!("select pg_catalog.count(*) from (select from {table} limit {MOST_COUNTED}) t");
+        format!("select pg_catalog.count(*) from (select 1 from {table} limit {MOST_COUNTED}) t");
     let counted = connection
         .ask(&format!("the size of {table}"), &sql)?
         .value();

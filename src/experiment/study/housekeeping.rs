@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::connection::{Answer, Connection};
 use super::spec::Spec;
 use super::workload_tables::{TableName, WorkloadTables};
+use crate::admin::catalog;
 use crate::event::Failure;
 
 /// It moves whenever a transaction that wrote has ended, and asking does not move it.
@@ -28,9 +29,6 @@ const TABLES: &str = "with recursive family (relid, ancestor) as ( \
     join pg_catalog.pg_namespace n on n.oid = a.relnamespace \
     join pg_catalog.pg_database d on d.datname = pg_catalog.current_database()";
 
-/// The last run's backends, which report their statistics as they exit.
-const STRAGGLERS: &str = "datname = pg_catalog.current_database() \
-    and application_name = pg_catalog.current_setting('application_name')";
 const STRAGGLER_LIMIT: Duration = Duration::from_secs(1);
 const AUTOVACUUM: &str = "query like 'autovacuum:%'";
 const AUTOVACUUM_LIMIT: Duration = Duration::from_secs(60);
@@ -74,7 +72,10 @@ impl Housekeeping {
         // A pooler's backends do not exit.
         let is_direct = !connection.is_pooled()?;
         if is_direct {
-            wait_until_gone(connection, STRAGGLERS, STRAGGLER_LIMIT)?;
+            // The last run's backends report their statistics as they exit.
+            let is_own = catalog::HAS_OWN_APPLICATION_NAME;
+            let stragglers = format!("datname = pg_catalog.current_database() and {is_own}");
+            wait_until_gone(connection, &stragglers, STRAGGLER_LIMIT)?;
         }
         for sql in &spec.reset {
             let answer = connection.work(&format!("\"{}\"", sql.file), &sql.text)?;
@@ -199,8 +200,8 @@ fn wait_until_gone(
     limit: Duration,
 ) -> Result<bool, Failure> {
     let any = format!(
-        "select exists (select from pg_catalog.pg_stat_activity \
-         where pid <> pg_catalog.pg_backend_pid() and {condition})"
+        "select exists (select 1 from {} where pid <> pg_catalog.pg_backend_pid() and {condition})",
+        catalog::activity(connection.version())
     );
     let start = Instant::now();
     while connection.ask("its list of processes", &any)?.holds() {

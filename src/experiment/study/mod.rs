@@ -1,6 +1,9 @@
 //! Comparisons and sweeps: many runs on several targets, in an order that keeps them comparable.
 
 mod check;
+mod checksums;
+mod compilation;
+mod conditions;
 mod connection;
 mod countdown;
 mod digests;

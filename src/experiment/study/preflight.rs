@@ -3,18 +3,25 @@
 use super::connection::Connection;
 use super::settings;
 use super::spec::{Place, Spec, TargetSpec};
+use crate::admin::catalog;
 use crate::cluster::Installation;
+use crate::conninfo::redact;
 use crate::event::{Caller, Failure};
-use crate::experiment::Server;
+use crate::experiment::{Server, shown_value};
 use crate::record::study::{Metric, Target};
 
 /// `max_connections`, less those that others hold or that are kept for superusers.
-const FREE_CONNECTIONS: &str = "select pg_catalog.current_setting('max_connections')::int \
-    - (select pg_catalog.count(*) from pg_catalog.pg_stat_activity \
-        where datid is not null and usesysid is not null and pid <> pg_catalog.pg_backend_pid()) \
-    - (select coalesce(pg_catalog.sum(setting::int), 0) from pg_catalog.pg_settings \
-        where name = 'superuser_reserved_connections' \
-        and pg_catalog.current_setting('is_superuser') = 'off')";
+fn free_connections(version: u32) -> String {
+    format!(
+        "select pg_catalog.current_setting('max_connections')::int \
+        - (select pg_catalog.count(*) from {} \
+            where datid is not null and usesysid is not null and pid <> pg_catalog.pg_backend_pid()) \
+        - (select coalesce(pg_catalog.sum(setting::int), 0) from pg_catalog.pg_settings \
+            where name = 'superuser_reserved_connections' \
+            and pg_catalog.current_setting('is_superuser') = 'off')",
+        catalog::activity(version)
+    )
+}
 
 /// Why a target cannot be measured.
 pub enum Fault {
@@ -40,6 +47,13 @@ pub fn check(
     match &target.place {
         Place::Build(bindir) => {
             known.build = Some(bindir.display().to_string());
+            known.initdb = target
+                .cluster
+                .initdb
+                .iter()
+                .map(|word| shown_word(word))
+                .collect();
+            known.data_dir = (target.cluster.parent.as_ref()).map(|it| it.display().to_string());
             let limit = target.settings.iter().rfind(|s| s.0 == "max_connections");
             check_room(spec, target, limit.map(|(_, value)| value))?;
             let installation = Installation::find(Some(bindir))?;
@@ -58,6 +72,14 @@ pub fn check(
     }
 }
 
+/// initdb's `-c` takes settings, and those can be secret.
+fn shown_word(word: &str) -> String {
+    match word.rsplit_once('=') {
+        Some((name, value)) if shown_value(name, value) != value => format!("{name}=(hidden)"),
+        _ => redact(word),
+    }
+}
+
 fn check_server(
     spec: &Spec,
     target: &TargetSpec,
@@ -72,7 +94,8 @@ fn check_server(
         return Err(Fault::Spec(failure));
     }
     if !connection.is_pooled()? {
-        let free = connection.ask("its free connections", FREE_CONNECTIONS)?;
+        let question = free_connections(connection.version());
+        let free = connection.ask("its free connections", &question)?;
         check_room(spec, target, free.value().as_ref())?;
     }
     let names = target.settings.iter().map(|(name, _)| name);

@@ -65,6 +65,7 @@ impl Driver<'_> {
             self.study.cells[cell].results[target].pool(&record);
         }
         self.collect_warnings();
+        self.conditions.note(&mut self.study, &self.servers);
         self.study.cells[cell].spent_s += self.countdown.lap_s();
         match doubt {
             Some(doubt) => self.heed(cell, doubt, restart_s),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::setup::{SetupFile, Sql};
+use crate::cluster::ClusterOptions;
 use crate::conninfo::Target;
 use crate::experiment::{Benchmark, Vacuum, shown_value};
 use crate::init;
@@ -60,6 +61,8 @@ pub struct TargetSpec {
     pub name: String,
     pub place: Place,
     pub settings: Settings,
+    /// Only for a build.
+    pub cluster: ClusterOptions,
     /// Run after the tables are loaded.
     pub setup: Vec<SetupFile>,
 }
@@ -200,6 +203,15 @@ impl Spec {
             none if none.is_empty() => vec![&self.benchmark.load.scripts],
             varied => varied,
         }
+    }
+
+    /// Those that are loaded together. The two kinds are apart, because a script of the user's own
+    /// may well expect the standard tables.
+    pub(super) fn workloads_to_load(&self) -> Vec<Vec<&Scripts>> {
+        let (standard, special): (Vec<&Scripts>, _) =
+            (self.workloads().into_iter()).partition(|scripts| scripts.datasets().is_empty());
+        let lists = [standard, special].into_iter();
+        lists.filter(|list| !list.is_empty()).collect()
     }
 
     /// Those that every target is given alike, with passwords hidden.

@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 
+use super::conditions::Conditions;
 use super::connection::one_line;
 use super::countdown::Countdown;
 use super::method::Doubts;
@@ -31,6 +32,7 @@ pub struct Driver<'a> {
     pub cells: &'a [CellSpec],
     pub servers: Vec<TargetServer<'a>>,
     pub countdown: Countdown<'a>,
+    pub conditions: Conditions,
     /// One for each cell.
     pub doubts: Vec<Doubts>,
     /// How long it last took to restart and warm all the servers.
@@ -60,6 +62,7 @@ impl Driver<'_> {
     }
 
     pub fn fail(&mut self, cells: &[usize], target: usize, failure: Failure) {
+        let failure = self.servers[target].with_crash(failure);
         for &cell in cells {
             self.study.cells[cell].results[target].error = Some(as_sentences(&failure));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::compilation;
 use super::connection::Connection;
 use super::facts::{self, Facts, TableSizes};
 use super::housekeeping::{Housekeeping, WRITE_MARK};
@@ -12,8 +13,9 @@ use super::setup::Destination;
 use super::spec::{Place, Settings, Spec, Stage, TargetSpec};
 use super::warming;
 use super::workload_tables::WorkloadTables;
-use crate::cluster::{Cluster, Installation};
+use crate::cluster::{Cluster, ClusterOptions, Installation};
 use crate::event::{Caller, Failure};
+use crate::experiment::kept_tables::Loading;
 use crate::experiment::{Server, load_tables};
 use crate::init;
 use crate::net::Connector;
@@ -38,6 +40,8 @@ pub struct TargetServer<'a> {
     pub was_set_up: bool,
     /// Where a build's server is pinned.
     pub cores: Option<Cores>,
+    /// The target's, and what makes it like the others.
+    pub cluster_options: ClusterOptions,
     /// Of a running server on this machine, as it last answered.
     postmaster: Option<Postmaster>,
     cluster: Option<Cluster>,
@@ -85,6 +89,7 @@ impl<'a> TargetServer<'a> {
             installation,
             was_set_up: false,
             cores: None,
+            cluster_options: target.cluster.clone(),
             postmaster: None,
             cluster: None,
             started_with: None,
@@ -122,6 +127,8 @@ impl<'a> TargetServer<'a> {
         let workloads = self.spec.workloads().into_iter();
         let workloads: Vec<_> = workloads.map(|scripts| tables_of(&[scripts])).collect();
         let (mut connection, asked) = (self.connect(connector)?, &self.target.settings);
+        let installation = self.installation.as_ref().ok().and_then(Option::as_ref);
+        self.description.compilation = Some(compilation::ask(&mut connection, installation)?);
         Facts::gather(&mut connection, asked, &workloads, &mut self.table_sizes)
     }
 
@@ -226,6 +233,14 @@ impl<'a> TargetServer<'a> {
         Ok(())
     }
 
+    /// Adds what a build's log says, if its server has crashed.
+    pub fn with_crash(&mut self, failure: Failure) -> Failure {
+        match &mut self.cluster {
+            Some(cluster) => cluster.with_crash(failure),
+            None => failure,
+        }
+    }
+
     /// After a failed run, so that it does not take other cells with it.
     pub fn recover(&mut self) {
         let is_intact = self.settle().is_ok() && self.has_its_rows();
@@ -264,9 +279,9 @@ impl<'a> TargetServer<'a> {
         stage: &Stage,
         settings: &Settings,
     ) -> Result<Settings, Failure> {
-        // Set-up files need not be fit to run twice.
+        // Set-up files need not be fit to run twice, and kept tables come with a cluster.
         let reloads = self.loaded.as_ref() != Some(&stage.tables);
-        if reloads && !self.target.setup.is_empty() {
+        if reloads && (!self.target.setup.is_empty() || self.keeps_data()) {
             self.discard_cluster();
         }
         if let Some(changed) = self.changeable_in_session(settings) {
@@ -274,16 +289,40 @@ impl<'a> TargetServer<'a> {
         }
         let verb = self.cluster.as_ref().map_or("starting", |_| "restarting");
         self.say(&format!("{verb} PostgreSQL {}", installation.version()));
-        let cluster = match &mut self.cluster {
+        let cluster = match self.cluster.take() {
             Some(cluster) => cluster,
-            None => self
-                .cluster
-                .insert(Cluster::create(installation, self.caller)?),
+            None => self.new_cluster(installation, stage, settings)?,
         };
+        let cluster = self.cluster.insert(cluster);
         self.started_with = None;
         cluster.start(settings, self.spec.connections(), self.cores.as_ref())?;
         self.started_with = Some(settings.clone());
         Ok(Vec::new())
+    }
+
+    fn keeps_data(&self) -> bool {
+        self.cluster_options.keep_data.is_some()
+    }
+
+    fn new_cluster(
+        &mut self,
+        installation: &Installation,
+        stage: &Stage,
+        settings: &Settings,
+    ) -> Result<Cluster, Failure> {
+        let loading = Loading {
+            installation,
+            options: &self.cluster_options,
+            settings,
+            tables: &stage.tables,
+            workloads: &self.spec.workloads_to_load(),
+        };
+        let cluster = loading.cluster(self.caller, |what| self.say(what))?;
+        if self.cluster_options.keep_cluster {
+            self.say(&format!("using {}", cluster.directory().display()));
+        }
+        (self.doubts).extend(cluster.ram_disk_warning().map(|text| ("ram-disk", text)));
+        Ok(cluster)
     }
 
     /// What differs from the running cluster's settings, unless that takes a restart.
@@ -330,17 +369,14 @@ impl<'a> TargetServer<'a> {
         self.loaded = None;
         self.table_sizes.clear();
         let is_fresh = self.cluster.is_some() || self.spec.initialize;
-        if is_fresh {
+        if is_fresh && !self.keeps_data() {
             let kind = if tables.unlogged {
                 "unlogged"
             } else {
                 "logged"
             };
             self.say(&format!("loading {kind} tables at scale {}", tables.scale));
-            // Apart, because a script of the user's own may well expect the standard tables.
-            let (standard, special): (Vec<&Scripts>, _) = (self.spec.workloads().into_iter())
-                .partition(|scripts| scripts.datasets().is_empty());
-            for workloads in [standard, special].iter().filter(|list| !list.is_empty()) {
+            for workloads in &self.spec.workloads_to_load() {
                 load_tables(connector, tables, workloads)?;
             }
         }

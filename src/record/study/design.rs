@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Compilation;
 use crate::record::Pinning;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +50,9 @@ pub struct Design {
     /// The same for every target.
     #[serde(default, skip_serializing_if = "Pinning::is_none")]
     pub pinning: Pinning,
+    /// Whether data checksums were turned off where they are the default, to match other builds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checksums_off: bool,
     /// A digest of each part of the plan, by which `--resume` knows it again.
     pub digests: BTreeMap<String, String>,
 }
@@ -89,6 +93,14 @@ pub struct Target {
     /// The names of its `--setup` files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setup: Vec<String>,
+    /// `--initdb`, word by word.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub initdb: Vec<String>,
+    /// `--data-dir`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_dir: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compilation: Option<Compilation>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

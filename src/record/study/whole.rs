@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Anomaly, Cell, Comparison, Design, Difference, Kind, Origin, Script, Target, Verdict};
+use super::{
+    Anomaly, Cell, Comparison, Design, Difference, Kind, Machine, Origin, Script, Target, Verdict,
+};
 use crate::record::{Outcome, Record, Warning};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -19,6 +21,8 @@ pub struct Study {
     pub started_at: f64,
     pub provenance: Origin,
     pub design: Design,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Machine>,
     /// The first is the baseline.
     pub targets: Vec<Target>,
     /// Each once; the cells name theirs.

@@ -92,11 +92,10 @@ fn study_of(text: &str, value: f64, cells: usize) -> Study {
         ..Cell::default()
     };
     let target = Target {
-        setup: Vec::new(),
         name: text.into(),
         build: Some(text.into()),
-        server: None,
         version: Some(text.into()),
+        ..Target::default()
     };
     Study {
         provenance: crate::record::study::Origin {

@@ -1,5 +1,6 @@
 //! A comparison or a sweep as text, Markdown or CSV.
 
+mod conditions;
 mod csv;
 mod document;
 mod explanation;

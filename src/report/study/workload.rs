@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::conditions::conditions;
 use crate::record::Options;
 use crate::record::study::{Cell, Study};
 
@@ -34,13 +35,13 @@ pub fn workload(study: &Study) -> Vec<(&'static str, String)> {
             assignments(&study.design.settings),
         ),
         ("setup", set_up.collect::<Vec<_>>().join("; ")),
-        (
-            "pinned",
-            study.design.pinning.in_words().unwrap_or_default(),
-        ),
         ("reset", study.design.reset.join(", ")),
     ];
-    (facts.into_iter().filter(|(_, value)| !value.is_empty())).collect()
+    (facts
+        .into_iter()
+        .chain(conditions(study))
+        .filter(|(_, value)| !value.is_empty()))
+    .collect()
 }
 
 fn assignments(values: &BTreeMap<String, String>) -> String {

@@ -1,9 +1,14 @@
 //! What the kernel tells of the machine.
 
+use std::fs;
 use std::path::Path;
 
-use procfs_core::{DiskStat, DiskStats, ExplicitSystemInfo, FromRead, FromReadSI, KernelStats};
+use nix::sys::statfs::{TMPFS_MAGIC, statfs};
+use procfs_core::{
+    CpuInfo, DiskStat, DiskStats, ExplicitSystemInfo, FromRead, FromReadSI, KernelStats,
+};
 
+use super::affinity::current_core;
 use super::proc::ticks_per_second;
 use crate::sys::clock;
 use crate::sys::readings::{DiskUsage, Usage};
@@ -44,4 +49,20 @@ impl Usage {
 fn is_disk(device: &DiskStat) -> bool {
     let is_used = device.reads + device.writes > 0;
     is_used && Path::new(&format!("/sys/block/{}/device", device.name)).exists()
+}
+
+pub fn cpu_model() -> Option<String> {
+    let info = CpuInfo::from_file("/proc/cpuinfo").ok()?;
+    Some(info.model_name(0)?.to_owned())
+}
+
+/// What sets the speed of the calling thread's core. Most virtual machines have none.
+pub fn governor() -> Option<String> {
+    let core = current_core().ok()?;
+    let path = format!("/sys/devices/system/cpu/cpu{core}/cpufreq/scaling_governor");
+    Some(fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+pub fn is_in_memory(path: &Path) -> bool {
+    statfs(path).is_ok_and(|found| found.filesystem_type() == TMPFS_MAGIC)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_getcpuclockid};
 use nix::unistd::Pid;
-use procfs_core::process::Stat;
+use procfs_core::process::{Stat, StatFlags};
 
 use super::proc::{all_processes, children, own_pid, stat, ticks_per_second};
 use crate::sys::readings::CpuReading;
@@ -53,6 +53,12 @@ impl Postmaster {
     /// Its own id and those of its children.
     pub fn processes(&self) -> Vec<i32> {
         [vec![self.pid], children(self.pid)].concat()
+    }
+
+    /// Whether one of its children has begun to exit, and it has not collected that one yet.
+    pub fn has_exiting_child(&self) -> bool {
+        let mut stats = children(self.pid).into_iter().filter_map(stat);
+        stats.any(|child| child.flags & StatFlags::PF_EXITING.bits() != 0)
     }
 
     /// `None` once the server has stopped.

@@ -4,12 +4,10 @@ use std::fs;
 
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Tmp, bindir};
-use crate::support::{
-    Cmd, Database, PgBouncer, PoolMode, Server, Signal, Target, check_schema, number_at, rbench,
-};
+use super::{Tmp, bindir, study};
+use crate::support::{Database, PgBouncer, PoolMode, Server, Signal, Target, number_at, rbench};
 
 /// Computes until its backend has used so many more milliseconds of CPU, by the kernel's account.
 const BURN: &str = "CREATE FUNCTION used_ms() RETURNS float8 LANGUAGE sql AS \
@@ -21,13 +19,6 @@ fn burning_server() -> Server {
     let server = Server::builder().set("autovacuum", "off").start();
     server.query(BURN);
     server
-}
-
-fn study(command: Cmd) -> (crate::support::Output, Value) {
-    let out = command.words("--warmup 0 --json study.json").run();
-    let json = serde_json::from_str(&out.file("study.json")).unwrap();
-    check_schema(&json, "study.schema.json");
-    (out, json)
 }
 
 #[test]

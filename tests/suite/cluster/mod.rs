@@ -2,6 +2,8 @@
 
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod cores;
+mod imitation;
+mod keeping;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -10,11 +12,12 @@ use std::path::{Path, PathBuf};
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, geteuid};
 use regex::bytes::{Captures, Regex};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::{
-    Cmd, Endpoint, Installation, Running, Signal, Target, Version, program, rbench, scratch_dir,
-    wait_until,
+    Cmd, Endpoint, Installation, Output, Running, Signal, Target, Version, check_schema, program,
+    rbench, scratch_dir, wait_until,
 };
 
 /// A directory to use as TMPDIR.
@@ -101,6 +104,13 @@ impl Target for Live {
 
 fn bindir() -> &'static Path {
     Installation::any().bindir()
+}
+
+fn study(command: Cmd) -> (Output, Value) {
+    let out = command.words("--warmup 0 --json study.json").run();
+    let json = serde_json::from_str(&out.file("study.json")).unwrap();
+    check_schema(&json, "study.schema.json");
+    (out, json)
 }
 
 #[test]

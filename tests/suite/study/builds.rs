@@ -38,13 +38,17 @@ fn a_build_is_restarted_and_reloaded_only_when_a_cell_needs_it() {
 #[test]
 fn a_build_that_crashes_in_one_cell_is_replaced_for_the_next() {
     let crash = "COPY (SELECT 1) TO PROGRAM 'kill -KILL $PPID';";
+    let temporary = crate::support::scratch_dir();
     let out = quick("sweep")
+        .env("TMPDIR", temporary.path())
         .arg(build("pg", Installation::any()))
         .file("crash.sql", crash)
         .words("--rounds 2 --unlogged-tables --set fsync=off --vary workload=crash.sql,select-only")
         .run();
     let study = saved(out.exits(2));
     assert_eq!(run_counts(&study), [[0], [2]]);
+    let error = study["cells"][0]["results"][0]["error"].as_str().unwrap();
+    assert!(error.contains("was terminated by signal 9"), "{error}");
     assert_eq!(
         study["cells"][1]["results"][0]["warnings"],
         serde_json::json!([])

@@ -1,0 +1,15 @@
+//! How a cluster is made, and what stays of it.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default)]
+pub struct ClusterOptions {
+    /// Words for initdb's command line.
+    pub initdb: Vec<String>,
+    /// Where its directory is made, in place of `TMPDIR`.
+    pub parent: Option<PathBuf>,
+    /// Where loaded data is kept for later commands.
+    pub keep_data: Option<PathBuf>,
+    /// Whether its directory stays, with the server shut down cleanly.
+    pub keep_cluster: bool,
+}
