@@ -54,7 +54,22 @@ const TEXT: &str = r"
 \assert :name <> ''
 SELECT :'name';";
 
-const CASES: [(&str, Option<&str>); 7] = [
+const LISTS: &str = r#"
+\set ids random_list(random(1, 3), 1, 100000)
+SELECT aid, NULL AS nothing FROM pgbench_accounts WHERE aid IN (:ids) \foreach
+  \set doc json_object('id', element(:ids, 1), 'at', replace(now(), ' ', 'T'), '"', :nothing)
+\endforeach"#;
+
+const COPY: &str = r"
+\setup
+CREATE TEMP TABLE mine (n int, note text);
+\endsetup
+COPY mine FROM STDIN \copyrows
+\row random(1, 9), split_part(substr(uuid_v4(), 3), '-', 2)
+\endcopy
+COPY (SELECT :client_id) TO STDOUT;";
+
+const CASES: [(&str, Option<&str>); 9] = [
     ("-S", None),
     ("-N -M prepared -r -l", None),
     ("-S -M extended -R 20000 -L 1000", None),
@@ -62,6 +77,8 @@ const CASES: [(&str, Option<&str>); 7] = [
     ("-M prepared", Some(CAPTURING)),
     ("-M prepared", Some(PIPELINE)),
     ("", Some(TEXT)),
+    ("-M prepared", Some(LISTS)),
+    ("", Some(COPY)),
 ];
 
 /// Closing each second's histogram allocates, and so does a histogram that meets a new maximum.

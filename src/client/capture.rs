@@ -2,8 +2,9 @@
 
 use bstr::ByteSlice;
 
+use super::incoming::{MOST_BYTES, MOST_ROWS};
 use super::{Client, Context, Step};
-use crate::script::{Capture, Op, is_variable_name};
+use crate::script::{Capture, CaptureKind, is_variable_name};
 use crate::wire::backend::{column_names, row_values};
 
 impl Client {
@@ -13,9 +14,9 @@ impl Client {
         let captured = self.reply.captured.get_or_insert_default();
         if std::mem::replace(&mut captured.complete, true) {
             // No description came since the previous result: this one has no rows.
-            captured.rows = 0;
+            (captured.rows, captured.is_described) = (0, false);
         }
-        if capture.all_results && captured.rows > 0 {
+        if capture.kind == CaptureKind::Aset && captured.rows > 0 {
             self.store_row(capture, self.reply.result_number, cx)?;
         }
         Ok(())
@@ -25,19 +26,31 @@ impl Client {
     pub(super) fn capture_last_result(&mut self, cx: &mut Context) -> Result<(), Step> {
         let capture = self.capture(cx);
         let result = self.reply.result_number - 1;
-        match self.reply.captured.get_or_insert_default().rows {
-            _ if capture.all_results => Ok(()),
-            1 => self.store_row(capture, result, cx),
-            rows => Err(self.abort_capture(result, &format!("expected one row, got {rows}"), cx)),
+        let captured = self.reply.captured.get_or_insert_default();
+        let reason = match (capture.kind, captured.rows) {
+            (CaptureKind::Aset, _) => return Ok(()),
+            (CaptureKind::Foreach, _) if captured.is_described => return Ok(()),
+            (CaptureKind::Foreach, _) => "\\foreach needs a query, or a RETURNING clause".into(),
+            (CaptureKind::Gset, 1) => return self.store_row(capture, result, cx),
+            (CaptureKind::Gset, rows) => format!("expected one row, got {rows}"),
+        };
+        Err(self.abort_capture(result, &reason, cx))
+    }
+
+    pub(super) fn capture_row(&mut self, body: &[u8], cx: &mut Context) -> Result<(), Step> {
+        if self.reply.captured.get_or_insert_default().keep_row(body) {
+            return Ok(());
         }
+        let reason = format!(
+            "\\foreach takes at most {MOST_ROWS} rows and {} MiB; add a LIMIT",
+            MOST_BYTES >> 20
+        );
+        Err(self.abort_capture(self.reply.result_number, &reason, cx))
     }
 
     fn capture<'w>(&self, cx: &Context<'w>) -> &'w Capture {
-        match &self.command(cx.workload).op {
-            Op::Sql(sql) => sql.capture.as_ref(),
-            _ => None,
-        }
-        .expect("only a statement with a capture is captured")
+        (self.command(cx.workload).op.capture())
+            .expect("only a statement with a capture is captured")
     }
 
     fn store_row(&mut self, capture: &Capture, result: u32, cx: &mut Context) -> Result<(), Step> {
@@ -52,7 +65,7 @@ impl Client {
             // A name that no script mentions has no slot, and nothing could read it.
             match cx.workload.symbols.get(name) {
                 _ if !is_variable_name(name) => return Err(None),
-                Some(slot) => self.variables.set_text(slot, value.unwrap_or_default()),
+                Some(slot) => self.variables.set_column(slot, value),
                 None => {}
             }
             Ok(())
@@ -62,7 +75,7 @@ impl Client {
             if let Some(error) = protocol_error {
                 return self.protocol_violated(error, cx);
             }
-            let command = if capture.all_results { "aset" } else { "gset" };
+            let command = capture.kind.name();
             let name = cx.scratch.to_str_lossy().into_owned();
             cx.error(format!("{command}: invalid variable name: \"{name}\""));
             self.abort_capture(result, &format!("error storing into variable {name}"), cx)

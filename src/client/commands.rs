@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 
 use super::context::joined;
-use super::{Client, Context, Message, Step};
+use super::{Awaiting, Client, Context, Message, Step};
 use crate::script::{Command, EvalError, Expr, Op, is_variable_name};
 use crate::stats::{NEVER, Verdict};
 
@@ -31,6 +31,7 @@ impl Client {
     pub fn resume(&mut self, cx: &mut Context) -> Step {
         match self.sleeping {
             true => self.complete_command(cx),
+            false if self.awaiting == Awaiting::Room => self.continue_copy(cx),
             false => self.run(cx),
         }
     }
@@ -101,7 +102,7 @@ impl Client {
     /// Runs commands from `position` until one has to wait.
     pub(super) fn run(&mut self, cx: &mut Context) -> Step {
         let commands = &self.script(cx.workload).program.commands;
-        let time_commands = cx.rules.time_commands;
+        let time_commands = cx.rules.time_commands && !self.copy.is_sending();
         if time_commands {
             self.command_began = cx.now;
         }
@@ -136,7 +137,7 @@ impl Client {
     }
 
     pub(super) fn time_command(&mut self, cx: &mut Context) {
-        if self.setting_up {
+        if self.setting_up || self.copy.is_sending() {
             return;
         }
         let index = self.command_index(self.position, cx.workload);

@@ -48,6 +48,8 @@ pub struct CommandTally {
     /// Rows returned or changed by the last try of each counted transaction, and the results that had any.
     pub rows: u64,
     pub results_with_rows: u64,
+    /// The data that those tries sent or received by COPY.
+    pub copied_bytes: u64,
 }
 
 impl Default for CommandTally {
@@ -60,6 +62,7 @@ impl Default for CommandTally {
             empty_searches: 0,
             rows: 0,
             results_with_rows: 0,
+            copied_bytes: 0,
         }
     }
 }

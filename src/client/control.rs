@@ -1,16 +1,25 @@
-//! The commands that pgbench lacks: loops, `\setup`, assertions, `\rollback` and feeds.
+//! The commands that pgbench lacks: loops, `\once`, `\setup`, assertions, `\rollback` and feeds.
 
 use super::commands::Flow;
 use super::context::joined;
-use super::{Client, Context, Message, Step};
-use crate::script::{Command, Expr, Next, Op};
+use super::{Awaiting, Client, Context, Message, Step, Workload};
+use crate::script::{Command, Expr, Next, Op, Preamble};
 use crate::stats::{FailureCause, Verdict};
 
 /// How much text a loop generates before it gives the others a turn.
 const TEXT_PER_TURN: usize = 16 << 10;
 
 impl Client {
-    /// Runs the `\setup` of every script, and ends in [`Step::Ready`].
+    pub fn preamble(&self) -> Preamble {
+        self.preamble
+    }
+
+    /// Whether a new connection needs [`Client::set_up`].
+    pub fn has_preamble(&self, workload: &Workload) -> bool {
+        (workload.scripts.iter()).any(|script| script.program.preamble(self.preamble).is_some())
+    }
+
+    /// Runs the `\setup` of every script, or else every `\once`, and ends in [`Step::Ready`].
     pub fn set_up(&mut self, cx: &mut Context) -> Step {
         self.stream.begin(cx.now);
         match self.enter_setup(0, cx) {
@@ -22,10 +31,11 @@ impl Client {
         }
     }
 
-    /// Moves to the first script from `script` on that has a `\setup`.
+    /// Moves to the first script from `script` on that has such a block.
     pub(super) fn enter_setup(&mut self, script: usize, cx: &Context) -> Flow {
         let mut scripts = cx.workload.scripts.iter().enumerate().skip(script);
-        let found = scripts.find_map(|(number, script)| Some((number, script.program.setup?)));
+        let found = scripts
+            .find_map(|(number, script)| Some((number, script.program.preamble(self.preamble)?)));
         self.setting_up = found.is_some();
         let (number, setup) = found.ok_or(Step::Ready)?;
         (self.script, self.position, self.seeking_branch) = (number as u32, setup as u32, false);
@@ -46,26 +56,39 @@ impl Client {
                 }
             }
             Op::EndFor { start } => self.repeat(*start, cx),
-            Op::Setup { end } => Ok(end + 1),
-            Op::EndSetup if self.in_pipeline || self.reply.in_block => Err(self.abort_in(
-                "endsetup",
+            Op::While { condition, end } => match self.holds(condition, command, cx)? {
+                true => Ok(next),
+                false => Ok(end + 1),
+            },
+            Op::EndWhile { start } => self.go_back_to(*start, cx),
+            Op::Foreach { depth, end } => match self.enter_foreach(*depth, cx)? {
+                true => Ok(next),
+                false => Ok(end + 1),
+            },
+            Op::EndForeach { start } => self.repeat_foreach(*start, cx),
+            Op::Break { start } => {
+                let end = self.script(cx.workload).program.commands[*start]
+                    .op
+                    .end_of_loop();
+                Ok(end.expect("the compiler has found each \\break its loop") + 1)
+            }
+            Op::Row(values) => self.add_row(values, command, cx),
+            Op::EndCopy => Err(self.end_copy(cx)),
+            Op::Preamble { end, .. } | Op::CopyRows { end } => Ok(end + 1),
+            Op::EndPreamble(kind) if self.in_pipeline || self.reply.in_block => Err(self.abort_in(
+                &format!("end{}", kind.name()),
                 "a transaction block or a pipeline is still open",
                 cx,
             )),
-            Op::EndSetup => {
+            Op::EndPreamble(_) => {
                 // The next script's commands are not the ones that the caller is walking through.
                 self.position = self.enter_setup(self.script as usize + 1, cx)? as u32;
                 Err(Step::Yield)
             }
-            Op::Assert { condition, message } => {
-                let holds =
-                    cx.evaluator
-                        .condition(condition, &mut self.variables, &mut self.stream);
-                match self.evaluated(holds, command, cx)? {
-                    true => Ok(next),
-                    false => Err(self.fail_assertion(message.as_ref(), command, cx)),
-                }
-            }
+            Op::Assert { condition, message } => match self.holds(condition, command, cx)? {
+                true => Ok(next),
+                false => Err(self.fail_assertion(message.as_ref(), command, cx)),
+            },
             // Nothing of the pipeline has been sent, so its work would be counted without being done.
             Op::Rollback if self.in_pipeline => {
                 Err(self.abort_in("rollback", "\\rollback is not allowed in pipeline mode", cx))
@@ -82,6 +105,16 @@ impl Client {
         }
     }
 
+    fn holds(
+        &mut self,
+        condition: &Expr,
+        command: &Command,
+        cx: &mut Context,
+    ) -> Result<bool, Step> {
+        let holds = (cx.evaluator).condition(condition, &mut self.variables, &mut self.stream);
+        self.evaluated(holds, command, cx)
+    }
+
     fn repeat(&mut self, start: usize, cx: &mut Context) -> Flow {
         let Op::For(header) = &self.script(cx.workload).program.commands[start].op else {
             unreachable!("the compiler has matched each loop's ends");
@@ -89,12 +122,16 @@ impl Client {
         if !header.advance(&mut self.variables) {
             return Ok(self.position as usize + 1);
         }
+        self.go_back_to(start + 1, cx)
+    }
+
+    pub(super) fn go_back_to(&mut self, position: usize, cx: &mut Context) -> Flow {
         if cx.evaluator.text_volume() > TEXT_PER_TURN {
             cx.evaluator.take_text_volume();
-            self.position = start as u32 + 1;
+            self.position = position as u32;
             return Err(Step::Yield);
         }
-        Ok(start + 1)
+        Ok(position)
     }
 
     fn fail_assertion(
@@ -120,9 +157,12 @@ impl Client {
             );
             cx.messages.push(Message::Warning(joined(intro, text)));
         }
-        match self.setting_up {
-            true => self.abort_in("assert", "the connection could not be set up", cx),
-            false => self.abandon(Verdict::Failed(FailureCause::Assertion), cx),
+        match self.setting_up.then_some(self.preamble) {
+            Some(Preamble::Setup) => {
+                self.abort_in("assert", "the connection could not be set up", cx)
+            }
+            Some(Preamble::Once) => self.abort_in("assert", "the run cannot start", cx),
+            None => self.abandon(Verdict::Failed(FailureCause::Assertion), cx),
         }
     }
 
@@ -145,7 +185,10 @@ impl Client {
     fn abandon(&mut self, verdict: Verdict, cx: &mut Context) -> Step {
         self.discard_pipeline();
         cx.refresh();
-        self.roll_back(verdict, cx)
+        match self.cut_copy_short() {
+            true => self.exchange(Awaiting::CopyFailure(verdict), cx),
+            false => self.roll_back(verdict, cx),
+        }
     }
 
     /// Nothing of an open pipeline has been sent, and a Sync would commit it.

@@ -71,6 +71,10 @@ impl Client {
         cx: &mut Context,
     ) -> Result<(), Step> {
         let sqlstate = error.sqlstate();
+        if matches!(self.awaiting, Awaiting::CopyFailure(_)) && !error.is_fatal() {
+            return Ok(());
+        }
+        self.return_to_copy_statement();
         *cx.errors.entry(sqlstate.to_owned()).or_default() += 1;
         let text = self.render(error, cx);
         if self.last_error.is_empty() || error.is_fatal() {
@@ -120,6 +124,7 @@ impl Client {
     }
 
     fn lose(&mut self, cx: &mut Context) -> Step {
+        self.return_to_copy_statement();
         if !self.is_unheard && self.may_have_committed(cx) {
             return Step::Lost(Verdict::Unknown);
         }
@@ -158,6 +163,9 @@ impl Client {
                 "client {id} got an error in command {position} (SQL) of script {script}; "
             );
             cx.info(|| joined(intro, text));
+        }
+        if self.cut_copy_short() {
+            return Err(self.exchange(Awaiting::Drain(cause), cx));
         }
         if self.in_pipeline {
             // The pipeline's own Syncs would do; pgbench sends one more.

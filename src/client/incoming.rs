@@ -1,6 +1,11 @@
 //! What a client keeps of the reply that it is reading.
 
+use crate::script::CaptureKind;
 use crate::stats::FailureCause;
+
+/// The largest result that a `\foreach` keeps.
+pub(super) const MOST_ROWS: u64 = 100_000;
+pub(super) const MOST_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -25,38 +30,54 @@ pub(super) struct Reply {
 
 impl Reply {
     #[inline]
-    pub fn expect(&mut self, capture: bool) {
+    pub fn expect(&mut self, capture: Option<CaptureKind>) {
         self.result_number = 0;
         self.failure = None;
-        self.capturing = capture;
-        if capture {
-            self.captured.get_or_insert_default().reset();
+        self.capturing = capture.is_some();
+        if let Some(kind) = capture {
+            let captured = self.captured.get_or_insert_default();
+            captured.keeps_all = kind == CaptureKind::Foreach;
+            captured.reset();
         }
     }
 }
 
-/// The latest result's description and last row, as the server sent them.
+/// The latest result's description and rows, as the server sent them.
 #[derive(Default)]
 pub(super) struct Captured {
     pub description: Vec<u8>,
     pub last_row: Vec<u8>,
+    /// For `\foreach`, in its place: every row, after its length.
+    pub all_rows: Vec<u8>,
+    keeps_all: bool,
     pub rows: u64,
+    /// False for a result without columns, such as an UPDATE's.
+    pub is_described: bool,
     pub complete: bool,
 }
 
 impl Captured {
     pub fn reset(&mut self) {
         self.rows = 0;
-        self.complete = false;
+        (self.is_described, self.complete) = (false, false);
+        self.all_rows.clear();
     }
 
     pub fn describe(&mut self, body: &[u8]) {
         self.reset();
+        self.is_described = true;
         body.clone_into(&mut self.description);
     }
 
-    pub fn keep_row(&mut self, body: &[u8]) {
+    /// Returns false for a row past the limits.
+    pub fn keep_row(&mut self, body: &[u8]) -> bool {
         self.rows += 1;
-        body.clone_into(&mut self.last_row);
+        if !self.keeps_all {
+            body.clone_into(&mut self.last_row);
+            return true;
+        }
+        self.all_rows.extend((body.len() as u32).to_ne_bytes());
+        self.all_rows.extend_from_slice(body);
+        self.rows <= MOST_ROWS && self.all_rows.len() <= MOST_BYTES
     }
 }

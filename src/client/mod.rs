@@ -7,8 +7,11 @@ mod capture;
 mod commands;
 mod context;
 mod control;
+mod copy;
 mod failure;
+mod foreach;
 mod incoming;
+mod lists;
 mod rehearsal;
 mod reply;
 mod seeding;
@@ -26,14 +29,18 @@ pub use workload::{Script, Workload};
 use bstr::BString;
 use smallvec::SmallVec;
 
-use crate::script::{Command, Quoting, Random, Stream, Variables};
+use crate::script::{Command, Preamble, Quoting, Random, Stream, Variables};
 use crate::stats::{FailureCause, Micros, Verdict};
+use crate::wire::frontend;
+use copy::CopyState;
+use foreach::Cursor;
 use incoming::Reply;
 
 /// What a client needs from its caller.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Send [`Client::outgoing`], then pass what arrives to [`Client::receive`].
+    /// Send [`Client::outgoing`], then pass what arrives to [`Client::receive`]. When nothing does
+    /// and the client [awaits room](Client::awaits_room), call [`Client::resume`].
     Send,
     /// Pass more bytes to [`Client::receive`].
     Receive,
@@ -70,6 +77,10 @@ enum Awaiting {
     Drain(FailureCause),
     /// A `ROLLBACK`, after which the transaction ends so unless it is retried.
     Rollback(Verdict),
+    /// No reply is due: a COPY waits for its latest rows to be sent.
+    Room,
+    /// A COPY that the script has given up, after which the transaction ends so.
+    CopyFailure(Verdict),
 }
 
 pub struct Client {
@@ -89,6 +100,8 @@ pub struct Client {
     command_began: Micros,
     sleeping: bool,
     in_pipeline: bool,
+    /// Which blocks [`Client::set_up`] runs, and whether it is in one.
+    preamble: Preamble,
     setting_up: bool,
     /// Whether the server is known to have left without reading what was last sent.
     is_unheard: bool,
@@ -97,6 +110,11 @@ pub struct Client {
     outgoing: Vec<u8>,
     /// A bit for each command of the workload that this connection has prepared.
     prepared: Vec<u64>,
+    /// For statements with lists, a digest of each command and lengths that it has prepared, sorted.
+    prepared_shapes: Vec<u64>,
+    /// For each `\foreach` that it is in, from the outermost.
+    cursors: Vec<Cursor>,
+    copy: CopyState,
     quoting: Quoting,
     /// Why the transaction under way has failed, until the caller clears it.
     pub last_error: String,
@@ -117,12 +135,16 @@ impl Client {
             command_began: 0,
             sleeping: false,
             in_pipeline: false,
+            preamble: Preamble::Setup,
             setting_up: false,
             is_unheard: false,
             awaiting: Awaiting::Nothing,
             reply: Reply::default(),
             outgoing: Vec::new(),
             prepared: Vec::new(),
+            prepared_shapes: Vec::new(),
+            cursors: Vec::new(),
+            copy: CopyState::default(),
             quoting: Quoting::default(),
             last_error: String::new(),
         }
@@ -140,6 +162,12 @@ impl Client {
     /// The bytes that [`Step::Send`] is about. The caller empties it.
     pub fn outgoing(&mut self) -> &mut Vec<u8> {
         &mut self.outgoing
+    }
+
+    /// Queues the end of the connection.
+    pub fn say_goodbye(&mut self) {
+        self.fail_copy();
+        self.outgoing.extend_from_slice(frontend::TERMINATE);
     }
 
     /// Whether the awaited reply is only the first half of a statement's work.
@@ -166,6 +194,8 @@ impl Client {
         self.quoting = quoting;
         (self.setting_up, self.is_unheard) = (false, false);
         self.prepared.clear();
+        self.prepared_shapes.clear();
+        self.copy.forget();
         self.outgoing.clear();
         self.reply = Reply::default();
         self.awaiting = Awaiting::Nothing;
@@ -192,6 +222,9 @@ impl Client {
             tally.results_with_rows += u64::from(rows > 0);
         }
         self.rows_of_try.clear();
+        while let Some((position, bytes)) = self.copy.bytes_of_try.pop() {
+            tallies[position as usize].copied_bytes += bytes;
+        }
     }
 
     /// Whether the script left no transaction block open. If it did, the client must abort.
@@ -210,6 +243,7 @@ impl Client {
         self.position = 0;
         self.seeking_branch = false;
         self.rows_of_try.clear();
+        self.copy.bytes_of_try.clear();
         self.run(cx)
     }
 

@@ -4,7 +4,7 @@ use bstr::{BString, ByteSlice, ByteVec};
 
 use super::commands::Flow;
 use super::{Client, Context, Message, Step};
-use crate::script::{Command, Op};
+use crate::script::{Command, Copying, Op};
 
 /// A sample ends here, however long its loops are.
 const MOST_COMMANDS: usize = 100_000;
@@ -33,7 +33,7 @@ impl Sample {
 }
 
 impl Client {
-    /// Goes through a script, or for `None` through all the `\setup` blocks.
+    /// Goes through a script, or for `None` through all the blocks of [`Client::set_up`].
     pub fn rehearse(&mut self, script: Option<usize>, cx: &mut Context) -> Sample {
         let mut sample = Sample::default();
         self.stream.begin(cx.refresh());
@@ -87,6 +87,9 @@ impl Client {
                     false if may_end_in_comment => "\n;\n",
                     false => ";\n",
                 });
+                if let Some(Copying::File(file)) = &sql.copying {
+                    sample.comment(format!("the rows of {}", file.path.display()));
+                }
             }
             Op::Rollback => {
                 sample.text.push_str("ROLLBACK;\n");
@@ -97,7 +100,20 @@ impl Client {
             | Op::StartPipeline
             | Op::SyncPipeline
             | Op::EndPipeline => sample.comment(&command.label),
-            Op::Assert { .. } => {}
+            Op::Row(values) => {
+                let (variables, stream, text) =
+                    (&mut self.variables, &mut self.stream, &mut sample.text);
+                let written =
+                    (cx.evaluator).write_row(values, variables, stream, &self.quoting, text);
+                self.evaluated(written, command, cx)?;
+            }
+            Op::EndCopy => sample.text.push_str("\\.\n"),
+            Op::Foreach { .. } => sample.comment("for each row:"),
+            Op::EndForeach { .. } => sample.comment("and so on for the other rows"),
+            Op::EndWhile { start } if self.asks_outside_since(*start, cx) => {
+                sample.comment("and again, if the answers say so")
+            }
+            Op::Assert { .. } | Op::CopyRows { .. } => {}
             _ => return self.execute(command, cx),
         }
         let symbols = &cx.workload.symbols;
@@ -112,6 +128,21 @@ impl Client {
             }
         }
         Ok(self.position as usize + 1)
+    }
+
+    /// Whether a server or a shell, and so no sample, may decide how long a loop goes on.
+    fn asks_outside_since(&self, start: usize, cx: &Context) -> bool {
+        let body = &self.script(cx.workload).program.commands[start..self.position as usize];
+        body.iter().any(|Command { op, .. }| {
+            op.capture().is_some()
+                || matches!(
+                    op,
+                    Op::Shell {
+                        target: Some(_),
+                        ..
+                    }
+                )
+        })
     }
 
     fn end_rehearsal(&self, step: Step, sample: &mut Sample, cx: &mut Context) {

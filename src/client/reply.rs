@@ -1,4 +1,4 @@
-//! Reading the server's reply. Rows are passed over unless `\gset` or `\aset` wants them.
+//! Reading the server's reply. Rows are passed over unless variables are to be set from them.
 
 use bstr::{BString, ByteSlice};
 
@@ -64,7 +64,11 @@ impl Client {
                 Ok(None) => return Step::Receive,
                 Err(error) => return self.protocol_violated(error, cx),
             };
-            let unwanted = matches!(header.tag, b'D' | b'T') && !self.reply.capturing;
+            let unwanted = match header.tag {
+                b'D' | b'T' => !self.reply.capturing,
+                b'd' => self.copy.receive(header.body_len),
+                _ => false,
+            };
             let Some((message, rest)) = bytes.split_at_checked(HEADER_LEN + header.body_len) else {
                 if unwanted {
                     self.reply.skip = HEADER_LEN + header.body_len - bytes.len();
@@ -108,7 +112,7 @@ impl Client {
     ) -> Result<Result<(), Step>, ProtocolError> {
         match tag {
             b'T' => self.reply.captured.get_or_insert_default().describe(body),
-            b'D' => self.reply.captured.get_or_insert_default().keep_row(body),
+            b'D' => return Ok(self.capture_row(body, cx)),
             b'E' => return Ok(self.server_error(&ServerMessage::parse(body)?, cx)),
             b'N' => {
                 let notice = self.render(&ServerMessage::parse(body)?, cx);
@@ -124,13 +128,8 @@ impl Client {
                 _ => {}
             },
             b'A' => {}
-            b'G' | b'H' | b'W' => {
-                cx.error("COPY is not supported in pgbench, aborting");
-                if tag == b'G' {
-                    self.end_copy(cx);
-                }
-                return Ok(Err(Step::Abort));
-            }
+            b'G' | b'H' | b'W' => return Ok(self.copy_begins(tag, cx)),
+            b'c' if self.copy.is_receiving() => {}
             b'Z' => return Err(ProtocolError::Malformed(tag)),
             _ => return Err(ProtocolError::UnexpectedTag(tag)),
         }
@@ -155,6 +154,9 @@ impl Client {
                 tally.searches += 1;
                 tally.empty_searches += u64::from(rows == 0);
             }
+        }
+        if self.copy.is_under_way() {
+            self.copy.complete();
         }
         if self.reply.capturing {
             self.capture_result(cx)?;
@@ -193,7 +195,10 @@ impl Client {
                 Awaiting::Prepare(position) => self.after_prepare(position, cx),
                 Awaiting::Drain(cause) => self.roll_back(Verdict::Failed(cause), cx),
                 Awaiting::Rollback(verdict) => self.conclude(verdict, cx),
-                Awaiting::Nothing => self.protocol_violated(ProtocolError::UnexpectedTag(b'Z'), cx),
+                Awaiting::CopyFailure(verdict) => self.roll_back(verdict, cx),
+                Awaiting::Nothing | Awaiting::Room => {
+                    self.protocol_violated(ProtocolError::UnexpectedTag(b'Z'), cx)
+                }
             },
         )
     }
@@ -234,7 +239,7 @@ fn row_count(tag: &[u8]) -> Option<u64> {
 
 /// Refuses to wait for the rest of a message that could not be used anyway.
 fn check_partial(header: Header) -> Result<(), ProtocolError> {
-    if !b"12nCIZTDENSAGHW".contains(&header.tag) {
+    if !b"12nCIZTDENSAGHWc".contains(&header.tag) {
         return Err(ProtocolError::UnexpectedTag(header.tag));
     }
     header.check_keepable()

@@ -2,7 +2,7 @@
 
 use super::context::joined;
 use super::{Awaiting, Client, Context, Step};
-use crate::script::{Op, Sql};
+use crate::script::{Copying, Op, Sql};
 use crate::wire::frontend::{self, Protocol};
 
 /// A pipeline is built whole before it is sent, so a runaway one must be stopped.
@@ -16,7 +16,7 @@ impl Client {
             self.check_pipelinable(sql, cx)?;
         }
         let id = self.id;
-        let statement = match cx.workload.protocol {
+        let statement = match self.protocol_for(sql, cx) {
             Protocol::Simple => {
                 frontend::query(&mut self.outgoing, |out| {
                     sql.write_simple(&self.variables, &self.quoting, out)
@@ -24,8 +24,12 @@ impl Client {
                 cx.trace(|| joined(format!("client {id} sending "), self.simple_text(sql)));
                 return Err(self.exchange(Awaiting::Statement, cx));
             }
+            _ if sql.has_list(&self.variables) => {
+                self.queue_with_lists(sql, cx)?;
+                return self.send_queued_statement(cx);
+            }
             _ if sql.varies() => {
-                self.parse_afresh(sql, cx);
+                self.parse_afresh(sql, b"", cx);
                 ""
             }
             Protocol::Extended => {
@@ -47,6 +51,19 @@ impl Client {
             sql.parameters(),
             |parameter, out| parameter.write(&self.variables, out),
         );
+        self.send_queued_statement(cx)
+    }
+
+    #[inline]
+    fn protocol_for(&self, sql: &Sql, cx: &Context) -> Protocol {
+        match sql.copying.is_some() && !self.in_pipeline {
+            true => Protocol::Simple,
+            false => cx.workload.protocol,
+        }
+    }
+
+    #[inline]
+    fn send_queued_statement(&mut self, cx: &mut Context) -> Result<(), Step> {
         if self.in_pipeline {
             self.reply.queued.push(self.position);
             return Ok(());
@@ -56,24 +73,27 @@ impl Client {
     }
 
     #[inline(never)]
-    fn parse_afresh(&mut self, sql: &Sql, cx: &mut Context) {
+    pub(super) fn parse_afresh(&mut self, sql: &Sql, name: &[u8], cx: &mut Context) {
         let mut text = std::mem::take(&mut cx.scratch);
         text.clear();
         sql.write_with_parameters(Some(&self.variables), &mut text);
         cx.trace(|| joined(format!("client {} sending ", self.id), &text));
-        frontend::parse(&mut self.outgoing, b"", &text);
+        frontend::parse(&mut self.outgoing, name, &text);
         cx.scratch = text;
     }
 
     #[inline]
     fn check_pipelinable(&self, sql: &Sql, cx: &mut Context) -> Result<(), Step> {
         if let Some(capture) = &sql.capture {
-            let name = if capture.all_results { "aset" } else { "gset" };
+            let name = capture.kind.name();
             return Err(self.abort_in(
                 name,
                 &format!("\\{name} is not allowed in pipeline mode"),
                 cx,
             ));
+        }
+        if let Some(Copying::Rows | Copying::File(_)) = sql.copying {
+            return Err(self.abort_in("SQL", "COPY is not allowed in pipeline mode", cx));
         }
         if self.outgoing.len() > PIPELINE_BYTE_LIMIT {
             return Err(self.abort_in("SQL", "the pipeline is larger than 1 GB", cx));
@@ -162,14 +182,6 @@ impl Client {
             .unwrap_or_else(|| self.exchange(Awaiting::Pipeline, cx))
     }
 
-    /// Queues the end of a `COPY FROM STDIN`, so that the server can take a goodbye.
-    pub(super) fn end_copy(&mut self, cx: &Context) {
-        frontend::message(&mut self.outgoing, b'c', |_| {});
-        if cx.workload.protocol != Protocol::Simple {
-            self.queue_sync();
-        }
-    }
-
     #[inline]
     pub(super) fn queue_sync(&mut self) {
         self.outgoing.extend_from_slice(frontend::SYNC);
@@ -185,9 +197,9 @@ impl Client {
         ) {
             self.trace_receiving(cx);
         }
-        let capture = match (awaiting, &self.command(cx.workload).op) {
-            (Awaiting::Statement, Op::Sql(sql)) => sql.capture.is_some(),
-            _ => false,
+        let capture = match awaiting {
+            Awaiting::Statement => self.command(cx.workload).op.capture().map(|it| it.kind),
+            _ => None,
         };
         self.awaiting = awaiting;
         self.reply.expect(capture);
@@ -200,9 +212,9 @@ impl Client {
         let Op::Sql(sql) = &self.script(cx.workload).program.commands[position as usize].op else {
             return None;
         };
-        match (cx.workload.protocol, self.awaiting) {
+        match (self.protocol_for(sql, cx), self.awaiting) {
             (Protocol::Simple, _) => Some(self.simple_text(sql)),
-            _ if sql.varies() => {
+            _ if sql.varies() || sql.has_list(&self.variables) => {
                 let mut text = Vec::new();
                 sql.write_with_parameters(Some(&self.variables), &mut text);
                 Some(text)
@@ -221,7 +233,7 @@ impl Client {
             Awaiting::Statement => Some(self.position),
             Awaiting::Prepare(position) => Some(position),
             Awaiting::Pipeline => self.reply.queued.get(self.reply.answered).copied(),
-            Awaiting::Nothing | Awaiting::Drain(_) | Awaiting::Rollback(_) => None,
+            _ => None,
         }
     }
 

@@ -59,12 +59,6 @@ impl Workload {
         self.statement_names.len()
     }
 
-    pub fn has_setup(&self) -> bool {
-        self.scripts
-            .iter()
-            .any(|script| script.program.setup.is_some())
-    }
-
     /// True once in a run for each command.
     pub(super) fn is_first_report(&self, command_index: usize) -> bool {
         !self.reported[command_index].swap(true, Ordering::Relaxed)

@@ -75,23 +75,27 @@ impl Trial<'_> {
             },
             clock::epoch,
         );
-        let (seeding, _) = Seeding::new(seed, 1, &workload.symbols, &self.variables);
-        let mut client = seeding.client(0);
+        let (mut seeding, _) = Seeding::new(seed, 1, &workload.symbols, &self.variables);
+        let mut client = seeding.once_client(0);
         let mut has_assumed = false;
-        for number in u64::from(!workload.has_setup())..=transactions {
-            let script = number
-                .checked_sub(1)
-                .map(|turn| turn as usize % workload.scripts.len());
+        // The first two turns are those of `\once` and `\setup`.
+        for turn in 0..transactions.saturating_add(2) {
+            if turn == 1 {
+                seeding.follow(&client);
+                client = seeding.client(0);
+            }
+            let script = (turn.checked_sub(2)).map(|done| done as usize % workload.scripts.len());
+            if script.is_none() && !client.has_preamble(workload) {
+                continue;
+            }
             let sample = client.rehearse(script, &mut cx);
             self.caller.check()?;
             if sample.is_out_of_rows {
                 return show("no unique rows are left", &Sample::default());
             }
-            let heading = script.map_or("setup".to_owned(), |script| {
-                format!(
-                    "transaction {number} ({})",
-                    workload.scripts[script].program.name.escape_debug()
-                )
+            let heading = script.map_or(client.preamble().name().to_owned(), |script| {
+                let name = workload.scripts[script].program.name.escape_debug();
+                format!("transaction {} ({name})", turn - 1)
             });
             show(&heading, &sample)?;
             has_assumed |= sample.has_assumed;

@@ -73,9 +73,20 @@ pub struct CommandResult {
     pub rows: u64,
     #[serde(default)]
     pub results_with_rows: u64,
+    /// The data that those tries sent or received by COPY.
+    #[serde(default)]
+    pub copied_bytes: u64,
 }
 
 impl Measurements {
+    /// The rows and the bytes that passed through the clients by COPY, if any did.
+    pub fn copied(&self) -> Option<(u64, u64)> {
+        let commands = self.scripts.iter().flat_map(|script| &script.commands);
+        let copies = commands.filter(|command| command.copied_bytes > 0);
+        (copies.map(|command| (command.rows, command.copied_bytes)))
+            .reduce(|sum, (rows, bytes)| (sum.0.saturating_add(rows), sum.1.saturating_add(bytes)))
+    }
+
     /// Adds what ran at the same time, on the same scripts.
     pub fn merge(&mut self, other: &Measurements) {
         self.transactions.merge(&other.transactions);
@@ -157,6 +168,7 @@ impl ScriptResult {
             command.rows = command.rows.saturating_add(addend.rows);
             command.results_with_rows =
                 (command.results_with_rows).saturating_add(addend.results_with_rows);
+            command.copied_bytes = command.copied_bytes.saturating_add(addend.copied_bytes);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Results as text. Each report is a function of a record, and of nothing else.
 
 mod baseline;
+mod copy;
 pub mod html;
 mod latency;
 mod observation;
@@ -25,7 +26,7 @@ pub fn text(record: &Record) -> Vec<u8> {
         Some(storm) => storm::report(record, storm).into_bytes(),
         None => pgbench::report(record),
     });
-    let mut extras = String::new();
+    let mut extras = copy::text(record);
     extras += &observation::text(record);
     extras += &shards::text(record);
     extras += &baseline::text(record);

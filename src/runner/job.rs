@@ -33,9 +33,15 @@ pub struct Job {
 
 /// Makes the clients and the jobs, seeding them in pgbench's order. A shard draws the whole run's
 /// seeds, and keeps its own.
-pub fn jobs_of(group: &Group, workload: &Workload, variables: &Variables) -> Vec<Job> {
-    let (seeding, mut seeds) =
+pub fn jobs_of(
+    group: &Group,
+    workload: &Workload,
+    variables: &Variables,
+    once_client: Option<&Client>,
+) -> Vec<Job> {
+    let (mut seeding, mut seeds) =
         Seeding::new(group.seed, group.clients, &workload.symbols, variables);
+    once_client.inspect(|client| seeding.follow(client));
     let mut clients = client_ids(group).into_iter().map(|id| seeding.client(id));
 
     // The shards before this one have at most a job for each client, so no stream is used twice.

@@ -8,6 +8,7 @@ mod events;
 mod job;
 mod log;
 mod log_writer;
+mod once;
 mod os;
 mod outages;
 mod pacer;

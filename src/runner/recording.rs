@@ -228,6 +228,7 @@ fn script_result(
                 empty_searches: searched(tally.empty_searches),
                 rows: tally.rows,
                 results_with_rows: tally.results_with_rows,
+                copied_bytes: tally.copied_bytes,
             }
         });
     ScriptResult {

@@ -16,10 +16,12 @@ use super::events::{NoticeCounts, Outbox, RunEvent, WorkerEvent};
 use super::job::jobs_of;
 use super::log::TransactionLog;
 use super::log_writer::LogWriter;
+use super::once;
 use super::os::{self, Os};
 use super::results::{GroupResult, Results};
 use super::system::System;
 use super::worker::{self, Assignment};
+use crate::client::Client;
 use crate::event::{Caller, Event, Failure};
 use crate::scenario::{Group, Phase, Scenario};
 use crate::stats::{Micros, NEVER};
@@ -65,6 +67,8 @@ impl Session {
         cores: usize,
         system: impl Fn(&Group) -> io::Result<S>,
     ) -> Result<Self, Failure> {
+        let once = |group| once::run(group, scenario.longest_time(group), &system, caller);
+        let once_clients: Vec<_> = (scenario.groups.iter().map(once)).collect::<Result<_, _>>()?;
         let (sender, events) = mpsc::channel();
         let opened = S::now();
         let mut session = Session {
@@ -84,7 +88,8 @@ impl Session {
             let systems = (0..group.jobs.min(cores)).map(|_| system(group));
             let systems = (systems.collect::<io::Result<_>>())
                 .map_err(|error| Failure::io("could not set up a worker", &error))?;
-            session.start_workers(index, systems, scenario.longest_time(group), &sender)?;
+            let (limit, once_client) = (scenario.longest_time(group), once_clients[index].as_ref());
+            session.start_workers(index, systems, limit, once_client, &sender)?;
         }
         session.await_connections()?;
         session.connecting_time = S::now() - opened;
@@ -96,6 +101,7 @@ impl Session {
         index: usize,
         systems: Vec<S>,
         opening_limit: Micros,
+        once_client: Option<&Client>,
         events: &mpsc::Sender<(usize, WorkerEvent)>,
     ) -> Result<(), Failure> {
         let group = self.groups[index].clone();
@@ -103,7 +109,7 @@ impl Session {
             group
                 .scripts
                 .workload(group.protocol, group.scale, &group.variables);
-        let mut jobs = jobs_of(&group, &workload, &variables);
+        let mut jobs = jobs_of(&group, &workload, &variables, once_client);
         if let Some(options) = &group.log {
             let paths = (0..jobs.len()).map(|job| options.path(group.shard, job));
             let (writer, sinks) = LogWriter::start(paths, &self.caller)?;
@@ -134,7 +140,7 @@ impl Session {
             let waker = system.waker();
             let thread = thread::Builder::new()
                 .name("worker".into())
-                .spawn(move || worker::run(assignment, system))
+                .spawn(move || drop(worker::run(assignment, system)))
                 .map_err(|error| Failure::io("could not create thread", &error))?;
             self.workers.push(WorkerHandle {
                 group: index,

@@ -57,7 +57,7 @@ impl Scripts {
         Ok(())
     }
 
-    /// The scripts' files and their feeds'.
+    /// The scripts' files, and all that they name.
     pub fn files(&self) -> Vec<PathBuf> {
         let scripts = self.script_files.iter().cloned();
         scripts.chain(self.symbols.feeds.files()).collect()
@@ -84,7 +84,9 @@ impl Scripts {
                 command.label = shown.into();
             }
         }
-        let text = crate::text::decode(&source.text).unwrap_or_default();
+        let text = (program.expanded_text.take())
+            .unwrap_or_else(|| crate::text::decode(&source.text).unwrap_or_default());
+        self.script_files.append(&mut program.included);
         let program = Arc::new(program);
         self.entries.push(Entry {
             program: program.clone(),
@@ -114,6 +116,10 @@ impl Scripts {
 
     pub fn has_setup(&self) -> bool {
         (self.entries.iter()).any(|entry| entry.program.setup.is_some())
+    }
+
+    pub fn has_once(&self) -> bool {
+        (self.entries.iter()).any(|entry| entry.program.once.is_some())
     }
 
     pub fn is_empty(&self) -> bool {

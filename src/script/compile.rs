@@ -1,19 +1,23 @@
 //! From a script's file to its program.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 
+use super::copy::{Copying, client_copy};
 use super::diagnostic::{Diagnostic, Parsed, ScriptError, Span, closest};
 use super::feed::Feed;
-use super::parse::{Directive, FeedDeclaration, MetaCommand, Piece, Splitter, Text, is_legacy};
+use super::include::{MAX_SCRIPT_BYTES, expand};
+use super::listing::{Listing, Origin};
+use super::parse::{
+    Directive, FeedDeclaration, FileName, MetaCommand, Piece, Splitter, Text, is_legacy,
+};
 use super::sql::Form;
-use super::{Capture, Command, Next, Op, Program, Slot, Sql, Symbols, blocks, is_variable_name};
+use super::{
+    Capture, CaptureKind, Command, Next, Op, Program, Slot, Sql, Symbols, blocks, is_variable_name,
+};
 use crate::text;
-
-/// The largest script file. A reader may stop one byte past it, and leave the refusal to [`compile`].
-pub const MAX_SCRIPT_BYTES: usize = 32 << 20;
 
 /// A command may take one byte of a file, but takes a few hundred of memory.
 const MAX_COMMANDS: usize = 1_000_000;
@@ -40,7 +44,7 @@ pub struct Source {
     /// What reports and messages call it.
     pub name: String,
     pub text: Vec<u8>,
-    /// Its file, if it has one. The paths of feeds start from that file's directory.
+    /// Its file, if it has one. The paths in it start from that file's directory.
     pub path: Option<PathBuf>,
 }
 
@@ -51,27 +55,29 @@ pub fn compile(
     symbols: &mut Symbols,
 ) -> Result<Program, ScriptError> {
     let Draft {
-        program,
-        text,
+        mut program,
+        listing,
         mistakes,
         ..
     } = draft(source, dialect, symbols, 1);
     match mistakes.into_iter().next() {
-        Some(mistake) => Err(ScriptError::new(&source.name, &text, Box::new(mistake))),
-        None => Ok(program),
+        Some(mistake) => Err(ScriptError::new(listing, Box::new(mistake))),
+        None => {
+            program.expanded_text = (!program.included.is_empty()).then_some(listing.text);
+            Ok(program)
+        }
     }
 }
 
 /// As much as could be made of a script. The program may run only if there are no mistakes.
 pub(super) struct Draft {
     pub program: Program,
-    /// What spans point into.
-    pub text: Vec<u8>,
+    pub listing: Listing,
     pub mistakes: Vec<Diagnostic>,
     /// The program's warnings, with their places.
     pub doubts: Vec<Diagnostic>,
-    /// Whether the variables of some feed are unknown, because it could not be read.
-    pub lacks_feed: bool,
+    /// Whether some variables are unknown, because a feed or an included file could not be read.
+    pub lacks_file: bool,
 }
 
 /// Compiles on past mistakes, until it has found `enough` of them.
@@ -86,32 +92,40 @@ pub(super) fn draft(
             name: source.name.clone(),
             commands: Vec::new(),
             setup: None,
+            once: None,
+            included: Vec::new(),
+            expanded_text: None,
             is_guessed_legacy: false,
             warnings: Vec::new(),
         },
-        text: Vec::new(),
+        listing: Listing::new(&Origin::new(&source.name, None)),
         mistakes: Vec::new(),
         doubts: Vec::new(),
-        lacks_feed: false,
+        lacks_file: false,
     };
     match decode(source) {
         Ok(bytes) => {
-            let text = Text::new(&bytes);
+            let by_line = dialect == Dialect::Legacy;
+            let expansion = expand(bytes, &source.name, source.path.as_deref(), by_line);
+            draft.program.included = expansion.included;
+            draft.lacks_file = expansion.mistake.is_some();
+            draft.mistakes.extend(expansion.mistake);
+            let text = Text::new(&expansion.listing.text);
             draft.program.is_guessed_legacy = dialect == Dialect::Auto && is_legacy(&text);
             let compiler = Compiler {
                 text: &text,
-                directory: (source.path.as_deref().and_then(Path::parent)).unwrap_or(Path::new("")),
+                listing: &expansion.listing,
                 legacy: dialect == Dialect::Legacy || draft.program.is_guessed_legacy,
                 symbols,
                 draft: &mut draft,
                 feeds: Vec::new(),
                 fed_variables: 0,
-                comma_numbers: HashMap::new(),
+                unfit_to_paste: HashMap::new(),
                 legacy_names: HashSet::new(),
                 counted: (0, 1),
             };
             compiler.run(enough);
-            draft.text = bytes;
+            draft.listing = expansion.listing;
         }
         Err(mistake) => draft.mistakes.push(*mistake),
     }
@@ -132,15 +146,15 @@ fn decode(source: &Source) -> Parsed<Vec<u8>> {
 
 struct Compiler<'a> {
     text: &'a Text<'a>,
-    directory: &'a Path,
+    listing: &'a Listing,
     legacy: bool,
     symbols: &'a mut Symbols,
     draft: &'a mut Draft,
     /// By the script's names for them. `None` for one that is faulty.
     feeds: Vec<(BString, Option<Feed>)>,
     fed_variables: usize,
-    /// Variables that a feed may set to `12,50`, each with the warning for SQL that pastes it.
-    comma_numbers: HashMap<Slot, String>,
+    /// Variables that a feed may set to `12,50` or NULL, each with the warning for a bare `:name`.
+    unfit_to_paste: HashMap<Slot, String>,
     /// What a 9.5 script has set so far. Only these names may start with a digit in SQL, which
     /// leaves `'12:30'` alone.
     legacy_names: HashSet<Vec<u8>>,
@@ -191,7 +205,7 @@ impl Compiler<'_> {
                 .then(|| self.symbols.intern(name))
         });
         for reference in (sql.references.iter()).filter(|it| it.form == Form::Plain) {
-            if let Some(warning) = self.comma_numbers.remove(&reference.slot) {
+            if let Some(warning) = self.unfit_to_paste.remove(&reference.slot) {
                 self.warn(&warning, &span);
             }
         }
@@ -201,11 +215,11 @@ impl Compiler<'_> {
 
     fn warn(&mut self, warning: &str, span: &Span) {
         let line = self.line_at(span.start);
-        let Draft {
-            program, doubts, ..
-        } = self.draft;
-        (program.warnings).push(format!("{}:{line}: {warning}", program.name));
-        doubts.push(*Diagnostic::at(warning, span.clone()));
+        let name = &self.listing.stretch_at(span.start).origin.name;
+        (self.draft.program.warnings).push(format!("{name}:{line}: {warning}"));
+        self.draft
+            .doubts
+            .push(*Diagnostic::at(warning, span.clone()));
     }
 
     fn add_meta_command(&mut self, span: Span) {
@@ -218,7 +232,7 @@ impl Compiler<'_> {
             self.draft.mistakes.push(*mistake);
             if let Some(name) = command.subject().filter(|_| command.concerns_feed()) {
                 self.feeds.push((self.text.get(&name).into(), None));
-                self.draft.lacks_feed = true;
+                self.draft.lacks_file = true;
             }
             command.stand_in(self.symbols)
         });
@@ -240,8 +254,13 @@ impl Compiler<'_> {
         let op = match command.directive(self.legacy, self.symbols, warnings)? {
             Directive::Run(op) => return Ok(Some(op)),
             Directive::Capture(capture) => {
-                return self.attach(capture, span.clone()).map(|()| None);
+                self.attach(capture, span)?;
+                return Ok(command.without_arguments());
             }
+            Directive::CopyRows => self.copy(None, span).map(|()| command.without_arguments()),
+            Directive::CopyFile(file) => self.copy(Some(file), span).map(|()| None),
+            // One that could be followed is no longer in the text.
+            Directive::Include => Ok(None),
             Directive::Feed(feed) => self.declare(feed, warnings).map(|()| None),
             Directive::Next { feed, prefix } => self.next(feed, &prefix),
         };
@@ -259,12 +278,12 @@ impl Compiler<'_> {
                 .naming(name)
                 .with_help("give each feed a name of its own".to_owned()));
         }
-        let path = self.directory.join(feed.path);
-        let declared = (self.symbols.feeds).declare(&path, feed.order, feed.delimiter, warnings);
+        let path = self.path_of(&feed.file);
+        let declared = (self.symbols.feeds).declare(&path, feed.order, &feed.format, warnings);
         let declared = declared.map_err(|reason| {
             let help =
                 "a feed is a CSV file with a header; its path starts from the script's directory";
-            Diagnostic::at(reason, feed.path_span).with_help(help.to_owned())
+            Diagnostic::at(reason, feed.file.span).with_help(help.to_owned())
         })?;
         self.feeds.push((name.into(), Some(declared)));
         Ok(())
@@ -296,30 +315,81 @@ impl Compiler<'_> {
         }
         let names = feed.columns().iter().map(|it| [prefix, it].concat());
         let slots: Vec<_> = names.map(|name| self.symbols.intern(&name)).collect();
-        let comma_numbers = feed.comma_numbers();
-        (self.comma_numbers).extend(comma_numbers.map(|(column, doubt)| (slots[column], doubt)));
+        let unfit = feed.unfit_to_paste();
+        (self.unfit_to_paste).extend(unfit.map(|(column, doubt)| (slots[column], doubt)));
         Ok(Some(Op::Next(Next { feed, slots })))
     }
 
-    fn attach(&mut self, capture: Capture, span: Span) -> Parsed<()> {
+    fn path_of(&self, file: &FileName) -> PathBuf {
+        let origin = &self.listing.stretch_at(file.span.start).origin;
+        origin.directory.join(&file.path)
+    }
+
+    /// The SQL command that the meta-command at `span` adds to, unless another has.
+    fn statement_before(&mut self, name: &str, span: &Span) -> Parsed<&mut Sql> {
         let help = "put it at the end of the query, in place of the semicolon".to_owned();
-        let misplaced =
-            || Diagnostic::at("\\gset must follow an SQL command", span).with_help(help);
-        match self.draft.program.commands.last_mut() {
-            Some(Command {
-                op: Op::Sql(sql), ..
-            }) if sql.capture.is_none() => {
-                sql.capture = Some(capture);
-                Ok(())
-            }
-            Some(Command { op: Op::Sql(_), .. }) | None => Err(misplaced()),
-            Some(meta_command) => Err(misplaced().naming(&meta_command.label)),
+        let message = format!("\\{name} must follow an SQL command");
+        let misplaced = Diagnostic::at(message, span.clone()).with_help(help);
+        let Some(Command { op, label, .. }) = self.draft.program.commands.last_mut() else {
+            return Err(misplaced);
+        };
+        let Op::Sql(sql) = op else {
+            return Err(misplaced.naming(label));
+        };
+        match (&sql.capture, &sql.copying) {
+            (None, None | Some(Copying::Out)) => Ok(sql),
+            _ => Err(misplaced),
         }
+    }
+
+    fn attach(&mut self, capture: Capture, span: &Span) -> Parsed<()> {
+        // pgbench's message names `\gset` for `\aset` too.
+        let kind = match capture.kind {
+            CaptureKind::Aset => CaptureKind::Gset,
+            kind => kind,
+        };
+        self.statement_before(kind.name(), span)?.capture = Some(capture);
+        Ok(())
+    }
+
+    /// Gives a COPY its rows: those of a file, or else of the `\row` commands that follow.
+    fn copy(&mut self, file: Option<FileName>, span: &Span) -> Parsed<()> {
+        let name = if file.is_some() {
+            "copyfile"
+        } else {
+            "copyrows"
+        };
+        let refuse = |message: String, help: &str| {
+            Err(Diagnostic::at(message, span.clone()).with_help(help.to_owned()))
+        };
+        let copy = client_copy(&self.statement_before(name, span)?.text);
+        let copying = match (copy.filter(|it| it.is_inbound && it.is_alone), file) {
+            (None, _) => {
+                let message = format!("\\{name} must follow COPY ... FROM STDIN");
+                return refuse(message, "the COPY must be a command of its own");
+            }
+            (Some(copy), None) if !copy.is_plain_text => {
+                let message = "\\row writes only COPY's default format".to_owned();
+                return refuse(message, "leave out FORMAT, DELIMITER, NULL and HEADER");
+            }
+            (_, None) => Copying::Rows,
+            (_, Some(file)) => {
+                let path = self.path_of(&file);
+                let opened = self.symbols.feeds.open_for_copy(&path);
+                Copying::File(opened.map_err(|reason| Diagnostic::at(reason, file.span))?)
+            }
+        };
+        self.statement_before(name, span)?.copying = Some(copying);
+        Ok(())
     }
 
     /// Offsets must not decrease from call to call.
     fn line_at(&mut self, offset: usize) -> usize {
-        let (from, line) = self.counted;
+        let stretch = self.listing.stretch_at(offset);
+        let (from, line) = match self.counted {
+            (from, _) if from <= stretch.start => (stretch.start, stretch.line),
+            counted => counted,
+        };
         let line = line + text::line_at(self.text.get(&(from..offset)), offset - from) - 1;
         self.counted = (offset, line);
         line

@@ -5,8 +5,9 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use bstr::{BString, ByteSlice};
 
+use super::listing::Listing;
 use crate::event::Failure;
-use crate::text::{describe_lookalike, line_at};
+use crate::text::describe_lookalike;
 
 /// Offsets into a script's decoded text.
 pub type Span = Range<usize>;
@@ -140,16 +141,14 @@ pub fn closest<'a>(typed: &[u8], known: impl IntoIterator<Item = &'a str>) -> Op
 /// Why a script cannot run.
 #[derive(Debug)]
 pub struct ScriptError {
-    script: String,
-    text: Vec<u8>,
+    listing: Listing,
     diagnostic: Box<Diagnostic>,
 }
 
 impl ScriptError {
-    pub(super) fn new(script: &str, text: &[u8], diagnostic: Box<Diagnostic>) -> Self {
+    pub(super) fn new(listing: Listing, diagnostic: Box<Diagnostic>) -> Self {
         ScriptError {
-            script: script.to_owned(),
-            text: text.to_owned(),
+            listing,
             diagnostic,
         }
     }
@@ -157,7 +156,7 @@ impl ScriptError {
     /// pgbench's exact lines, or for a terminal the place, an excerpt and a suggestion.
     pub fn to_failure(&self) -> Failure {
         let annotated = |color| {
-            let (headline, excerpt) = self.diagnostic.annotate(&self.script, &self.text, color);
+            let (headline, excerpt) = self.diagnostic.annotate(&self.listing, color);
             Failure::new(headline).verbatim(excerpt)
         };
         match self.diagnostic.span {
@@ -179,18 +178,19 @@ impl ScriptError {
         else {
             return Failure::new(message.clone());
         };
-        let line = match *line {
-            Line::Number(number) => number,
-            Line::Holding(offset) => line_at(&self.text, offset),
+        let (script, line) = match *line {
+            Line::Number(number) => (self.listing.name(), number),
+            Line::Holding(offset) => self.listing.locate(offset),
         };
-        let mut first = [format!("{}:{line}: ", self.script).as_bytes(), message].concat();
+        let text = &self.listing.text;
+        let mut first = [format!("{script}:{line}: ").as_bytes(), message].concat();
         if let Some(name) = name {
-            first.extend([b" in command \"", &self.text[name.clone()], b"\""].concat());
+            first.extend([b" in command \"", &text[name.clone()], b"\""].concat());
         }
         let Some(quote) = quote else {
             return Failure::new(first);
         };
-        let failure = Failure::new(first).verbatim(&self.text[quote.clone()]);
+        let failure = Failure::new(first).verbatim(&text[quote.clone()]);
         match caret {
             Some(caret) => failure.verbatim(" ".repeat(caret - quote.start) + "^ error found here"),
             None => failure,
@@ -204,7 +204,7 @@ impl Diagnostic {
     }
 
     /// A line with the place and the message, and the lines of an excerpt with a suggestion.
-    pub(super) fn annotate(&self, script: &str, text: &[u8], color: bool) -> (String, String) {
+    pub(super) fn annotate(&self, listing: &Listing, color: bool) -> (String, String) {
         let Diagnostic {
             message,
             label,
@@ -220,11 +220,14 @@ impl Diagnostic {
                     ..
                 },
             ) => {
-                return (format!("{script}:{line}: {message}"), String::new());
+                return (
+                    format!("{}:{line}: {message}", listing.name()),
+                    String::new(),
+                );
             }
             (None, _) => return (message.to_string(), String::new()),
         };
-        let line = line_at(text, span.start);
+        let ((script, line), text) = (listing.locate(span.start), &listing.text);
         let line_start = text[..span.start]
             .rfind_byte(b'\n')
             .map_or(0, |newline| newline + 1);

@@ -1,7 +1,7 @@
 //! Setting variables from a data file.
 
 use super::feed::Feed;
-use super::value::Kind;
+use super::value::{Kind, Value};
 use super::{Slot, Stream, Variables};
 
 /// A `\next`.
@@ -18,8 +18,11 @@ impl Next {
         let Some(row) = self.feed.next_row(stream, clients) else {
             return false;
         };
-        for (slot, cell) in self.slots.iter().zip(row) {
-            variables.set_textual(*slot, Kind::Untyped, cell);
+        for (slot, (kind, cell)) in self.slots.iter().zip(row) {
+            match kind {
+                Kind::Null => variables.set(*slot, Value::NULL),
+                _ => variables.set_textual(*slot, kind, cell),
+            }
         }
         true
     }

@@ -1,17 +1,24 @@
 //! A compiled script.
 
+use std::path::PathBuf;
+
 use bstr::BString;
 
 use super::diagnostic::Span;
-use super::{Expr, Next, Slot, Sql};
+use super::{Capture, Expr, Next, Slot, Sql};
 
 #[derive(Clone, Debug)]
 pub struct Program {
     pub name: String,
     /// A command's index is its number in pgbench's messages.
     pub commands: Vec<Command>,
-    /// The index of its `\setup`.
+    /// The index of its `\setup`, and of its `\once`.
     pub setup: Option<usize>,
+    pub once: Option<usize>,
+    /// The files that it includes.
+    pub included: Vec<PathBuf>,
+    /// Its text with theirs, if there are any.
+    pub expanded_text: Option<Vec<u8>>,
     /// Whether it was read a command a line without the user's having said so.
     pub is_guessed_legacy: bool,
     pub warnings: Vec<String>,
@@ -63,16 +70,88 @@ pub enum Op {
     EndFor {
         start: usize,
     },
-    Setup {
+    While {
+        condition: Expr,
         end: usize,
     },
-    EndSetup,
+    EndWhile {
+        start: usize,
+    },
+    /// Follows the statement whose rows it takes. `depth` counts the `Foreach` loops around it.
+    Foreach {
+        depth: usize,
+        end: usize,
+    },
+    EndForeach {
+        start: usize,
+    },
+    /// `start` is the index of the loop that it leaves.
+    Break {
+        start: usize,
+    },
+    Preamble {
+        kind: Preamble,
+        end: usize,
+    },
+    EndPreamble(Preamble),
+    /// Follows its `COPY`, which runs the block. It is reached once that is over, and skips it.
+    CopyRows {
+        end: usize,
+    },
+    Row(Box<[Expr]>),
+    EndCopy,
     Assert {
         condition: Expr,
         message: Option<Expr>,
     },
     Rollback,
     Next(Next),
+}
+
+impl Op {
+    pub fn capture(&self) -> Option<&Capture> {
+        match self {
+            Op::Sql(sql) => sql.capture.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// For the first command of a loop, the index of its last.
+    pub fn end_of_loop(&self) -> Option<usize> {
+        match self {
+            Op::For(header) => Some(header.end),
+            Op::While { end, .. } | Op::Foreach { end, .. } => Some(*end),
+            _ => None,
+        }
+    }
+}
+
+/// A block that runs apart from the transactions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preamble {
+    /// Before the run, for all clients.
+    Once,
+    /// On each connection.
+    Setup,
+}
+
+impl Preamble {
+    pub fn name(self) -> &'static str {
+        match self {
+            Preamble::Once => "once",
+            Preamble::Setup => "setup",
+        }
+    }
+}
+
+impl Program {
+    /// The index of the command that opens such a block.
+    pub fn preamble(&self, kind: Preamble) -> Option<usize> {
+        match kind {
+            Preamble::Once => self.once,
+            Preamble::Setup => self.setup,
+        }
+    }
 }
 
 /// A `\for`. It counts in slots of its own, so its body cannot derail it.

@@ -1,4 +1,4 @@
-//! Values as SQL literals and identifiers.
+//! Values as SQL literals and identifiers, and as fields of COPY.
 
 /// The settings of a connection that decide how the server reads a literal.
 #[derive(Clone, Debug)]
@@ -21,10 +21,14 @@ impl Quoting {
         if self.standard_conforming_strings || !text.contains(&b'\\') {
             return write_quoted(text, b'\'', out);
         }
+        self.write_escape_string(text.iter().copied(), out);
+    }
+
+    pub(super) fn write_escape_string(&self, text: impl Iterator<Item = u8>, out: &mut Vec<u8>) {
         // The blank keeps the E from joining a word before it.
         out.extend_from_slice(b" E'");
         let mut is_second_byte = false;
-        for &byte in text {
+        for byte in text {
             if byte == b'\'' || byte == b'\\' && !is_second_byte {
                 out.push(byte);
             }
@@ -32,6 +36,25 @@ impl Quoting {
             is_second_byte = !is_second_byte && self.starts_pair(byte);
         }
         out.push(b'\'');
+    }
+
+    /// Appends a value in COPY's text format.
+    pub(super) fn write_copy_field(&self, text: &[u8], out: &mut Vec<u8>) {
+        let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r');
+        if !text.iter().any(is_special) {
+            return out.extend_from_slice(text);
+        }
+        let mut is_second_byte = false;
+        for &byte in text {
+            match byte {
+                b'\\' if !is_second_byte => out.extend_from_slice(br"\\"),
+                b'\t' => out.extend_from_slice(br"\t"),
+                b'\n' => out.extend_from_slice(br"\n"),
+                b'\r' => out.extend_from_slice(br"\r"),
+                _ => out.push(byte),
+            }
+            is_second_byte = !is_second_byte && self.starts_pair(byte);
+        }
     }
 
     /// Whether the next byte belongs to the same character, even if it looks like a backslash.

@@ -5,6 +5,8 @@ use std::ops::Range;
 use bstr::{BString, ByteSlice};
 
 use super::colons::quoted_variables;
+use super::copy::{self, Copying};
+use super::list::{self, Element};
 use super::name::is_name_byte;
 use super::quoting::{Quoting, write_quoted};
 use super::{Slot, Variables};
@@ -16,6 +18,7 @@ const MAX_LABEL_BYTES: usize = 127;
 #[derive(Clone, Debug)]
 pub struct Sql {
     pub capture: Option<Capture>,
+    pub copying: Option<Copying>,
     pub(super) text: Box<[u8]>,
     pub(super) references: Vec<Reference>,
     parameters: Box<[Parameter]>,
@@ -23,12 +26,28 @@ pub struct Sql {
     varies: bool,
 }
 
-/// A `\gset` or `\aset`.
+/// How a statement's columns become variables.
 #[derive(Clone, Debug)]
 pub struct Capture {
-    /// True for `\aset`.
-    pub all_results: bool,
+    pub kind: CaptureKind,
     pub prefix: BString,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaptureKind {
+    Gset,
+    Aset,
+    Foreach,
+}
+
+impl CaptureKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            CaptureKind::Gset => "gset",
+            CaptureKind::Aset => "aset",
+            CaptureKind::Foreach => "foreach",
+        }
+    }
 }
 
 /// A place where a command names a variable.
@@ -65,6 +84,48 @@ impl Parameter {
     pub fn write(self, variables: &Variables, out: &mut Vec<u8>) -> bool {
         !(self.binds_null && variables.is_null(self.slot)) && variables.write(self.slot, out)
     }
+
+    /// The list that it spreads over several parameters, if its variable holds one.
+    fn list(self, variables: &Variables) -> Option<&[u8]> {
+        variables.list(self.slot).filter(|_| !self.binds_null)
+    }
+
+    /// How many parameters it is sent as.
+    pub fn width(self, variables: &Variables) -> usize {
+        self.list(variables).map_or(1, |list| spread(list).count())
+    }
+
+    /// What it is sent as.
+    pub fn arguments(self, variables: &Variables) -> impl Iterator<Item = Argument<'_>> {
+        let list = self.list(variables);
+        let whole = list.is_none().then_some(Argument::Whole(self));
+        (list.into_iter().flat_map(spread).map(Argument::Element)).chain(whole)
+    }
+}
+
+/// One value of a statement that has a list among its parameters.
+pub enum Argument<'a> {
+    Whole(Parameter),
+    Element(Element<'a>),
+}
+
+impl Argument<'_> {
+    /// Appends the value to bind, or returns false for NULL.
+    pub fn write(self, variables: &Variables, out: &mut Vec<u8>) -> bool {
+        match self {
+            Argument::Whole(parameter) => return parameter.write(variables, out),
+            Argument::Element(element) if element.is_null() => return false,
+            Argument::Element(element) => element.write(out),
+        }
+        true
+    }
+}
+
+/// A list's elements. SQL has no `IN ()`, so an empty list gives one NULL.
+fn spread(list: &[u8]) -> impl Iterator<Item = Element<'_>> {
+    let mut elements = list::elements(list);
+    let first = elements.next().unwrap_or(Element::NULL);
+    [first].into_iter().chain(elements)
 }
 
 impl Sql {
@@ -94,6 +155,7 @@ impl Sql {
         }
         let mut sql = Sql {
             capture: None,
+            copying: copy::is_to_stdout(&text).then_some(Copying::Out),
             text: text.into(),
             references,
             parameters: Box::default(),
@@ -148,25 +210,32 @@ impl Sql {
     #[inline]
     pub fn write_simple(&self, variables: &Variables, quoting: &Quoting, out: &mut Vec<u8>) {
         self.substitute(out, |reference, out| match reference.form {
-            Form::Plain => variables.write(reference.slot, out),
+            Form::Plain => match variables.list(reference.slot) {
+                Some(list) => write_literals(list, quoting, out),
+                None => variables.write(reference.slot, out),
+            },
             Form::Literal => write_literal(reference.slot, variables, quoting, out),
             _ => write_identifier(reference, Some(variables), out),
         });
     }
 
-    /// Appends the text for the other protocols. Only a command that [varies](Self::varies) needs
-    /// the variables.
+    /// Appends the text for the other protocols. Only a command that [varies](Self::varies) or
+    /// [has a list](Self::has_list) needs the variables.
     pub fn write_with_parameters(&self, variables: Option<&Variables>, out: &mut Vec<u8>) {
         let mut count = 0;
         self.substitute(out, |reference, out| match reference.form {
             Form::Plain | Form::Literal => {
-                count += 1;
                 // In `LIKE:'name'`, the parameter must not become part of the word before it.
                 if reference.form == Form::Literal && out.last().is_some_and(is_name_byte) {
                     out.push(b' ');
                 }
-                out.push(b'$');
-                out.extend_from_slice(itoa::Buffer::new().format::<usize>(count).as_bytes());
+                let list = variables.and_then(|it| it.list(reference.slot));
+                let list = list.filter(|_| reference.form == Form::Plain);
+                for index in 0..list.map_or(1, |list| spread(list).count()) {
+                    count += 1;
+                    out.extend_from_slice(if index == 0 { b"$" } else { b", $" });
+                    out.extend_from_slice(itoa::Buffer::new().format::<usize>(count).as_bytes());
+                }
                 true
             }
             _ => write_identifier(reference, variables, out),
@@ -177,6 +246,12 @@ impl Sql {
     #[inline]
     pub fn varies(&self) -> bool {
         self.varies
+    }
+
+    /// Whether a plain `:name` of it now stands for a list.
+    #[inline]
+    pub fn has_list(&self, variables: &Variables) -> bool {
+        variables.has_had_list() && (self.parameters.iter()).any(|it| it.list(variables).is_some())
     }
 
     /// The text with `$1`, `$2`... in place of the variables.
@@ -212,9 +287,25 @@ impl Sql {
 #[inline(never)]
 fn write_literal(slot: Slot, variables: &Variables, quoting: &Quoting, out: &mut Vec<u8>) -> bool {
     match variables.text(slot) {
+        _ if variables.is_null(slot) => out.extend_from_slice(b" NULL "),
         Some(text) => quoting.write_literal(text, out),
-        None if variables.is_null(slot) => out.extend_from_slice(b" NULL "),
         None => return write_scalar_between(b'\'', slot, variables, out),
+    }
+    true
+}
+
+/// Numbers are quoted too, so that the server types each element as it would a parameter.
+#[inline(never)]
+fn write_literals(list: &[u8], quoting: &Quoting, out: &mut Vec<u8>) -> bool {
+    for (index, element) in spread(list).enumerate() {
+        if index > 0 {
+            out.extend_from_slice(b", ");
+        }
+        match element.verbatim() {
+            _ if element.is_null() => out.extend_from_slice(b"NULL"),
+            Some(text) => quoting.write_literal(text, out),
+            None => quoting.write_escape_string(element.bytes(), out),
+        }
     }
     true
 }

@@ -20,6 +20,7 @@ pub struct Setting {
 pub struct Stream {
     pub(super) random: Random,
     client: u32,
+    /// The client's next number from each supply.
     counters: Vec<u64>,
     /// When the transaction began, on the caller's clock.
     pub(super) began: i64,
@@ -38,6 +39,14 @@ impl Stream {
             began: 0,
             counters_at_start: Vec::new(),
         }
+    }
+
+    /// Leaves out the numbers that `earlier`, a lone client 0, has taken.
+    pub fn follow(&mut self, earlier: &Stream) {
+        let client = u64::from(self.client);
+        self.counters = (earlier.counters.iter())
+            .map(|taken| taken + client)
+            .collect();
     }
 
     /// Marks the start of a transaction.
@@ -59,10 +68,10 @@ impl Stream {
     /// This client's next number, when 0, 1, 2... are dealt out to all the clients in turn.
     pub(super) fn deal(&mut self, counter: usize, clients: u32) -> u64 {
         if self.counters.len() <= counter {
-            self.counters.resize(counter + 1, 0);
+            self.counters.resize(counter + 1, self.client.into());
         }
-        let round = self.counters[counter];
-        self.counters[counter] += 1;
-        round * u64::from(clients) + u64::from(self.client)
+        let number = self.counters[counter];
+        self.counters[counter] += u64::from(clients);
+        number
     }
 }

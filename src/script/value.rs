@@ -11,10 +11,16 @@ pub enum Kind {
     Double,
     Boolean,
     Null,
-    /// The bits of these two are a place in the evaluator's `Texts`.
+    /// The bits of this kind and of those below are a place in the evaluator's `Texts`.
     Text,
     /// Text from outside, such as a file's cell, which is a number where one is needed.
     Untyped,
+    /// The literal of an array of one dimension.
+    List,
+    /// Text that `json_object` and `json_array` take in without quoting it.
+    Json,
+    /// A NULL from `\gset` or `\aset`, which is also the empty text that pgbench makes of it.
+    NullColumn,
 }
 
 /// A kind and 64 bits rather than an enum with fields, so that it travels in two registers.
@@ -109,6 +115,11 @@ impl Value {
         self.kind == Kind::Null
     }
 
+    /// Whether it is NULL to SQL and to `IS NULL`.
+    pub fn stands_for_null(self) -> bool {
+        matches!(self.kind, Kind::Null | Kind::NullColumn)
+    }
+
     /// Whether `\if` and `CASE` take their branch.
     #[inline]
     pub fn is_truthy(self) -> bool {
@@ -156,7 +167,7 @@ impl Value {
             Kind::Boolean if self.bits != 0 => out.extend_from_slice(b"true"),
             Kind::Boolean => out.extend_from_slice(b"false"),
             Kind::Null => out.extend_from_slice(b"NULL"),
-            Kind::Text | Kind::Untyped => unreachable!("text is written by whoever holds it"),
+            _ => unreachable!("text is written by whoever holds it"),
         }
     }
 
@@ -183,7 +194,7 @@ impl Kind {
             Kind::Double => "double",
             Kind::Boolean => "boolean",
             Kind::Null => "null",
-            Kind::Text | Kind::Untyped => "text",
+            _ => "text",
         }
     }
 }

@@ -7,6 +7,7 @@ use bstr::{BStr, BString, ByteSlice};
 use super::EvalError;
 use super::eval::Texts;
 use super::feed::Feeds;
+use super::list::{self, Element};
 use super::value::{Kind, Value};
 
 /// What every client starts with, the scale first.
@@ -69,10 +70,13 @@ pub struct Variables {
     cells: Box<[Cell]>,
     /// A buffer for each variable that has ever held text.
     texts: Vec<Vec<u8>>,
+    /// Whether any has ever held a list. Until then, no statement needs to look for one.
+    has_had_list: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Cell {
+    /// For a list: how many elements the latest look-up passed, and the offset after them.
     bits: u64,
     /// `None` while the variable is unset, or holds text that no expression has used yet.
     kind: Option<Kind>,
@@ -91,6 +95,7 @@ impl Variables {
         Variables {
             cells: vec![Cell::default(); symbols.names.len()].into(),
             texts: Vec::new(),
+            has_had_list: false,
         }
     }
 
@@ -112,7 +117,53 @@ impl Variables {
 
     pub(super) fn set_textual(&mut self, slot: Slot, kind: Kind, text: &[u8]) {
         self.set_text(slot, text);
-        self.cells[slot.0 as usize].text_kind = Some(kind);
+        let cell = &mut self.cells[slot.0 as usize];
+        (cell.text_kind, cell.bits) = (Some(kind), 0);
+        self.has_had_list |= kind == Kind::List;
+    }
+
+    /// Sets a column of `\gset` or `\aset`.
+    pub fn set_column(&mut self, slot: Slot, value: Option<&[u8]>) {
+        match value {
+            Some(text) => self.set_text(slot, text),
+            None => self.set_textual(slot, Kind::NullColumn, b""),
+        }
+    }
+
+    /// Sets a column of `\foreach`, which is like a data file's cell.
+    pub fn set_untyped(&mut self, slot: Slot, value: Option<&[u8]>) {
+        match value {
+            Some(text) => self.set_textual(slot, Kind::Untyped, text),
+            None => self.set(slot, Value::NULL),
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_had_list(&self) -> bool {
+        self.has_had_list
+    }
+
+    #[inline]
+    pub(super) fn list(&self, slot: Slot) -> Option<&[u8]> {
+        let is_list = self.cells[slot.0 as usize].text_kind == Some(Kind::List);
+        is_list.then(|| self.text(slot)).flatten()
+    }
+
+    /// An element, from 0, of a variable that holds a list. The search starts where the last one
+    /// ended, so that a loop over the list takes linear time.
+    pub(super) fn element(&mut self, slot: Slot, index: usize) -> Option<Element<'_>> {
+        let cell = &mut self.cells[slot.0 as usize];
+        let mut elements = list::elements(&self.texts[cell.buffer as usize - 1]);
+        let mut passed = (cell.bits >> 32) as usize;
+        match (1..=index).contains(&passed) {
+            true => elements.offset = cell.bits as u32 as usize,
+            false => passed = 0,
+        }
+        if index > passed {
+            elements.nth(index - passed - 1)?;
+        }
+        cell.bits = (index as u64) << 32 | elements.offset as u64;
+        elements.next()
     }
 
     /// Whether it holds text that pgbench could not have put there.
@@ -123,7 +174,11 @@ impl Variables {
     }
 
     pub(super) fn is_null(&self, slot: Slot) -> bool {
-        self.text(slot).is_none() && self.typed(slot) == Some(Value::NULL)
+        let cell = &self.cells[slot.0 as usize];
+        match cell.has_text {
+            true => cell.text_kind == Some(Kind::NullColumn),
+            false => cell.kind == Some(Kind::Null),
+        }
     }
 
     pub fn is_set(&self, slot: Slot) -> bool {

@@ -34,7 +34,11 @@ impl Protocol {
 }
 
 pub const SYNC: &[u8] = b"S\0\0\0\x04";
+pub const COPY_DONE: &[u8] = b"c\0\0\0\x04";
 pub const TERMINATE: &[u8] = b"X\0\0\0\x04";
+
+/// A Bind counts its parameters in 16 bits.
+pub const MAX_PARAMETERS: usize = u16::MAX as usize;
 
 /// What follows a Bind's parameters: text results, then Describe and Execute of the unnamed portal.
 const RESULT_FORMATS: &[u8] = b"\0\x01\0\0";
@@ -48,6 +52,25 @@ pub fn message(out: &mut Vec<u8>, tag: u8, write: impl FnOnce(&mut Vec<u8>)) {
     write(out);
     let length = (out.len() - start) as u32;
     out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+}
+
+/// Adds what `write` appends to the CopyData message that `out` consists of, or starts one.
+#[inline]
+pub fn copy_data<T>(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    if out.is_empty() {
+        out.extend_from_slice(&[b'd', 0, 0, 0, 0]);
+    }
+    let written = write(out);
+    let length = (out.len() - 1) as u32;
+    out[1..5].copy_from_slice(&length.to_be_bytes());
+    written
+}
+
+pub fn copy_fail(out: &mut Vec<u8>, reason: &str) {
+    message(out, b'f', |out| {
+        out.extend_from_slice(reason.as_bytes());
+        out.push(0);
+    });
 }
 
 /// Appends a simple Query whose text `write_sql` appends.
@@ -76,15 +99,16 @@ pub fn parse(out: &mut Vec<u8>, statement: &[u8], sql: &[u8]) {
 pub fn execute<P>(
     out: &mut Vec<u8>,
     statement: &[u8],
-    parameters: &[P],
-    mut write_value: impl FnMut(&P, &mut Vec<u8>) -> bool,
+    parameters: impl IntoIterator<Item = P>,
+    mut write_value: impl FnMut(P, &mut Vec<u8>) -> bool,
 ) {
     message(out, b'B', |out| {
         out.push(0);
         out.extend_from_slice(statement);
-        let [high, low] = (parameters.len() as u16).to_be_bytes();
-        out.extend_from_slice(&[0, 0, 0, high, low]);
+        out.extend_from_slice(&[0; 5]);
+        let (count_end, mut count) = (out.len(), 0u16);
         for parameter in parameters {
+            count += 1;
             let start = out.len();
             out.extend_from_slice(&(-1i32).to_be_bytes());
             if write_value(parameter, out) {
@@ -92,6 +116,7 @@ pub fn execute<P>(
                 out[start..start + 4].copy_from_slice(&length.to_be_bytes());
             }
         }
+        out[count_end - 2..count_end].copy_from_slice(&count.to_be_bytes());
         out.extend_from_slice(RESULT_FORMATS);
     });
     out.extend_from_slice(DESCRIBE_AND_EXECUTE);

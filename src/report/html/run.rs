@@ -7,6 +7,7 @@ use super::table::{Entry, Table};
 use super::tone::Tone;
 use super::{baseline, connections, format, latency, search, shards, waits};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
+use crate::report::copy::Copied;
 use crate::stats::ratio;
 
 pub fn page(record: &Record) -> Page {
@@ -89,6 +90,14 @@ fn add_figures(page: &mut Page, record: &Record) {
         if counts.failed > 0 {
             page.figure("failed", format::count(counts.failed), "");
         }
+    }
+    if let Some(copied) = Copied::of(record) {
+        page.figure("copied", format::number(copied.rows_a_second), "rows/s");
+        page.figure(
+            "copied data",
+            format::number(copied.megabytes_a_second),
+            "MB/s",
+        );
     }
     if !latency.is_empty() {
         page.figure(

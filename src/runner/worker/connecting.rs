@@ -12,8 +12,8 @@ use crate::runner::events::WorkerEvent;
 use crate::runner::outages::ClientOutage;
 use crate::runner::system::{Interest, LoggedIn, System, Transport};
 use crate::scenario::{Lifecycle, Pacing};
+use crate::script::Preamble;
 use crate::stats::{Micros, NEVER, SECOND, Verdict, seconds};
-use crate::wire::frontend::TERMINATE;
 
 /// How many connections a worker opens at once before the run: few, to spare the listen queue.
 const INITIAL_ATTEMPTS_AT_ONCE: usize = 8;
@@ -21,6 +21,7 @@ const INITIAL_ATTEMPTS_AT_ONCE: usize = 8;
 const LONGEST_SILENT_OPENING: Micros = 3 * SECOND;
 const POOL_TOO_SMALL: &str = "A connection pooler in session mode serves only as many clients as \
     its pool has connections, and keeps the others waiting. Lower -c, or enlarge the pool.";
+const ONCE_TOO_LONG: &str = "It may take as long as the run and its --grace together.";
 /// The pause before connecting again doubles between these. The longest is short, because an
 /// outage is measured to its end only as finely as this.
 const FIRST_BACKOFF: Micros = 10_000;
@@ -54,15 +55,21 @@ impl<S: System> Worker<'_, S> {
             return;
         };
         let (id, is_connected) = (slot.client.id(), slot.connection.is_some());
-        let what = if is_connected { "\\setup" } else { "log-in" };
+        let preamble = is_connected.then_some(slot.client.preamble());
+        let what = preamble.map_or("log-in".into(), |it| format!("\\{}", it.name()));
         let text = format!(
             "client {id} has waited {:.0} s for the server to answer its {what}",
             seconds(waited)
         );
         self.opening.due = (self.opening.last_ready + self.given.opening_limit).min(NEVER);
         if waited >= self.given.opening_limit {
-            self.fail(Failure::new(text).hint(POOL_TOO_SMALL));
-        } else if is_connected {
+            let is_alone = preamble == Some(Preamble::Once);
+            self.fail(Failure::new(text).hint(if is_alone {
+                ONCE_TOO_LONG
+            } else {
+                POOL_TOO_SMALL
+            }));
+        } else if preamble == Some(Preamble::Setup) {
             (self.given.outbox).notice(Event::Notice(Level::Warning, text.into()));
             (self.given.outbox).notice(Event::Notice(Level::Hint, POOL_TOO_SMALL.into()));
         } else {
@@ -127,7 +134,7 @@ impl<S: System> Worker<'_, S> {
             }
         }
         self.watch(index, Interest::Reading);
-        if self.cx.workload.has_setup() {
+        if self.slots[index].client.has_preamble(self.cx.workload) {
             let slot = &mut self.slots[index];
             slot.setup_began = Some(self.cx.now);
             let step = slot.client.set_up(&mut self.cx);
@@ -156,7 +163,8 @@ impl<S: System> Worker<'_, S> {
     pub(super) fn setup_cut_short(&mut self, index: usize, step: &Step) {
         let (is_running, may_reconnect) = (self.is_running(), self.may_reconnect(index));
         let slot = &mut self.slots[index];
-        let text = format!("client {} could not complete \\setup", slot.client.id());
+        let (id, block) = (slot.client.id(), slot.client.preamble().name());
+        let text = format!("client {id} could not complete \\{block}");
         slot.setup_began = None;
         if let Step::Lost(_) = step {
             slot.connection = None;
@@ -284,8 +292,8 @@ impl<S: System> Worker<'_, S> {
         let slot = &mut self.slots[index];
         if let (Some(mut connection), None) = (slot.connection.take(), slot.blocked_at) {
             // As in libpq, what a client has queued goes out first, even if it aborted.
+            slot.client.say_goodbye();
             let outgoing = slot.client.outgoing();
-            outgoing.extend_from_slice(TERMINATE);
             let _ = connection.write(outgoing);
             outgoing.clear();
         }

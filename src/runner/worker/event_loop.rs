@@ -5,6 +5,7 @@ use std::task;
 
 use super::slot::Stage;
 use super::state::{Assignment, Worker};
+use crate::client::Client;
 use crate::runner::system::{System, Wake};
 use crate::stats::NEVER;
 
@@ -14,8 +15,9 @@ const TURNS_PER_WAIT: usize = 64;
 /// between and their phases stay true.
 const TURNS_PER_ATTEMPT: usize = 4;
 
-/// The life of a worker's thread. It ends when the session halts, or after a run without a pause.
-pub fn run<S: System>(mut given: Assignment, system: S) {
+/// The life of a worker's thread. It ends when the session halts, or after a run without a pause,
+/// and gives back the clients.
+pub fn run<S: System>(mut given: Assignment, system: S) -> Vec<Client> {
     let jobs = std::mem::take(&mut given.jobs);
     // The halt wakes the worker itself, even while its session waits for stderr.
     let mut halt = pin!(given.halt.cancelled());
@@ -38,6 +40,7 @@ pub fn run<S: System>(mut given: Assignment, system: S) {
     }
     worker.cancel_statements(&mut wakes);
     (0..worker.slots.len()).for_each(|index| worker.disconnect(index));
+    worker.slots.into_iter().map(|slot| slot.client).collect()
 }
 
 impl<S: System> Worker<'_, S> {

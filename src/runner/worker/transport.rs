@@ -114,8 +114,20 @@ impl<S: System> Worker<'_, S> {
     #[inline]
     pub(super) fn receive(&mut self, index: usize) {
         let slot = &mut self.slots[index];
-        if slot.readable && !std::mem::replace(&mut slot.read_queued, true) {
+        if !slot.readable {
+            self.continue_copy(index);
+        } else if !std::mem::replace(&mut slot.read_queued, true) {
             self.batch.unread.push(index);
+        }
+    }
+
+    /// Gives a client a turn to make more rows, once the last are sent and any error is read.
+    #[inline]
+    fn continue_copy(&mut self, index: usize) {
+        let slot = &self.slots[index];
+        if slot.client.awaits_room() && slot.stage == Stage::Exchanging {
+            self.reply_ended(index);
+            self.queue(index, Stage::Yielded);
         }
     }
 
@@ -168,6 +180,7 @@ impl<S: System> Worker<'_, S> {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 slot.readable = false;
                 self.listen_again(index);
+                self.continue_copy(index);
             }
             Ok(0) | Err(_) => {
                 let cause = connection.describe_loss(read.as_ref().err());

@@ -46,6 +46,8 @@ pub(super) enum Instruction {
     CompareVariables(Operator, Slot, Slot),
     Concatenate,
     CallExtension(Extension, u32),
+    /// `element(:name, top)`, which need not copy the list.
+    ElementOf(Slot),
 }
 
 enum Step {
@@ -143,6 +145,11 @@ impl Tree {
                 ]
             }
             Node::Call(Callee::Extension(function), ref arguments) => {
+                if function == Extension::Element
+                    && let Node::Variable(slot) = *self.node(arguments[0])
+                {
+                    return vec![Visit(arguments[1]), Emit(Instruction::ElementOf(slot))];
+                }
                 let call = Instruction::CallExtension(function, arguments.len() as u32);
                 arguments
                     .iter()
@@ -180,8 +187,13 @@ fn land(code: &mut [Instruction], open_jumps: &mut Vec<usize>) {
 impl Expr {
     /// Whether it works on text, so that its value may be one.
     pub(in crate::script) fn handles_text(&self) -> bool {
-        use Instruction::{CallExtension, Text, VariableOrText};
-        (self.code.iter()).any(|it| matches!(it, Text(_) | VariableOrText(_) | CallExtension(..)))
+        use Instruction::{CallExtension, ElementOf, Text, VariableOrText};
+        (self.code.iter()).any(|it| {
+            matches!(
+                it,
+                Text(_) | VariableOrText(_) | CallExtension(..) | ElementOf(_)
+            )
+        })
     }
 
     /// The variables that its value may be a copy of.
@@ -191,6 +203,23 @@ impl Expr {
             Instruction::Variable(slot) if jumps_or_ends(self.code.get(index + 1)) => Some(*slot),
             _ => None,
         })
+    }
+
+    /// The variables that settle its value. `None` if it calls a function, which may draw.
+    pub(in crate::script) fn inputs(&self) -> Option<Vec<Slot>> {
+        use Instruction::*;
+        let mut slots = Vec::new();
+        for instruction in &self.code {
+            match *instruction {
+                Call(..) | CallExtension(..) => return None,
+                Variable(slot) | VariableOrText(slot) => slots.push(slot),
+                ApplyVariable(_, slot) | ElementOf(slot) => slots.push(slot),
+                CompareVariables(_, left, right) => slots.extend([left, right]),
+                _ => {}
+            }
+        }
+        // One that could not be compiled has no code.
+        (!self.code.is_empty()).then_some(slots)
     }
 
     pub(in crate::script) fn ends_in_bad_name(&self) -> bool {

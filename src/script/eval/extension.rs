@@ -9,7 +9,7 @@ use jiff::tz::Offset;
 use rand_distr::{Gamma, LogNormal, Pareto, Poisson};
 
 use super::texts::{MAX_TEXT_BYTES, Texts, range, too_long};
-use super::{EvalError, format, function};
+use super::{EvalError, format, function, json, lists, strings};
 use crate::script::Random;
 use crate::script::stream::{SEQUENCE, Setting, Stream};
 use crate::script::value::{Kind, Value};
@@ -17,24 +17,36 @@ use crate::script::value::{Kind, Value};
 const ALPHANUMERIC: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 /// pgvector's limit.
 const MAX_DIMENSIONS: i64 = 16_000;
+const MAX_RANDOM_ELEMENTS: i64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extension {
+    Cardinality,
     Choice,
+    Element,
     Format,
+    JsonArray,
+    JsonObject,
     Length,
+    List,
     Lpad,
+    Now,
     Nurand,
     RandomGamma,
+    RandomList,
     RandomLognormal,
     RandomPareto,
     RandomPoisson,
     RandomString,
     RandomTimestamp,
     RandomVector,
+    Replace,
     Rpad,
     Sequence,
+    SplitPart,
+    Substr,
     Text,
+    ToList,
     UuidV4,
     UuidV7,
     WeightedChoice,
@@ -50,28 +62,34 @@ impl Extension {
         stream: &mut Stream,
         setting: Setting,
     ) -> Result<Value, EvalError> {
-        let chooses = matches!(self, Extension::Choice | Extension::WeightedChoice);
-        if !chooses && arguments.iter().any(|argument| argument.is_null()) {
+        if arguments.iter().any(|it| self.gives_null_for(*it)) {
             return Ok(Value::NULL);
         }
         let int = |index: usize| texts.scalar(arguments[index])?.to_int();
         let double = |index: usize| finite(texts.scalar(arguments[index])?.to_double()?);
         let random = &mut stream.random;
         match self {
+            Extension::Cardinality => lists::cardinality(arguments[0], texts),
             Extension::Choice => Ok(arguments[random.up_to(arguments.len() as u64 - 1) as usize]),
+            Extension::Element => lists::element(arguments[0], arguments[1], texts),
             Extension::Format => format::format(texts, arguments[0], &arguments[1..]),
+            Extension::JsonArray => json::array(arguments, texts),
+            Extension::JsonObject => json::object(arguments.as_chunks().0, texts),
             Extension::Length => {
                 let text = texts.text_of(arguments[0])?;
                 Ok((texts.get(text).chars().count() as i64).into())
             }
+            Extension::List => lists::of(arguments.iter().copied().map(Ok), texts),
             Extension::Lpad | Extension::Rpad => {
                 let (width, fill) = (int(1)?, arguments.get(2).copied());
                 format::pad(texts, arguments[0], width, fill, self == Extension::Lpad)
             }
+            Extension::Now => timestamp(stream.began + setting.epoch_shift, texts),
             Extension::Nurand => nurand(int(0)?, [int(1)?, int(2)?], int(3)?, random),
             Extension::RandomGamma => Gamma::new(double(0)?, double(1)?)
                 .map(|gamma| random.sample(gamma).into())
                 .map_err(|_| EvalError::new("gamma shape and scale must be greater than zero")),
+            Extension::RandomList => random_list(int(0)?, [int(1)?, int(2)?], texts, random),
             Extension::RandomLognormal => LogNormal::new(double(0)?, double(1)?)
                 .ok()
                 .filter(|_| double(1).is_ok_and(|sigma| sigma >= 0.0))
@@ -91,11 +109,18 @@ impl Extension {
             }
             Extension::RandomTimestamp => {
                 let bounds = [instant(arguments[0], texts)?, instant(arguments[1], texts)?];
-                random_timestamp(bounds, texts, random)
+                timestamp(uniform(bounds, random)?, texts)
             }
             Extension::RandomVector => random_vector(int(0)?, texts, random),
+            Extension::Replace => strings::replace(arguments, texts),
             Extension::Sequence => Ok((stream.deal(SEQUENCE, setting.clients) as i64 + 1).into()),
+            Extension::SplitPart => strings::split_part(arguments[0], arguments[1], int(2)?, texts),
+            Extension::Substr => {
+                let count = (arguments.len() > 2).then(|| int(2)).transpose()?;
+                strings::substr(arguments[0], int(1)?, count, texts)
+            }
             Extension::Text => texts.text_of(arguments[0]),
+            Extension::ToList => lists::to_list(arguments[0], texts),
             Extension::UuidV4 => uuid(uuid::Builder::from_random_bytes(random.bytes()), texts),
             Extension::UuidV7 => {
                 // The transaction's start rather than the present, so that a retry gets the same.
@@ -104,6 +129,15 @@ impl Extension {
                 uuid(builder, texts)
             }
             Extension::WeightedChoice => weighted_choice(arguments.as_chunks().0, texts, random),
+        }
+    }
+
+    fn gives_null_for(self, argument: Value) -> bool {
+        use Extension::*;
+        match self {
+            Choice | WeightedChoice | JsonArray | JsonObject | List => false,
+            Cardinality | Element | ToList => argument.stands_for_null(),
+            _ => argument.is_null(),
         }
     }
 }
@@ -206,13 +240,24 @@ fn instant(value: Value, texts: &mut Texts) -> Result<i64, EvalError> {
     })
 }
 
-fn random_timestamp(
+fn random_list(
+    count: i64,
     bounds: [i64; 2],
     texts: &mut Texts,
     random: &mut Random,
 ) -> Result<Value, EvalError> {
-    let drawn = Timestamp::from_microsecond(uniform(bounds, random)?);
-    let civil = Offset::UTC.to_datetime(drawn.expect("it lies between two timestamps"));
+    if !(0..=MAX_RANDOM_ELEMENTS).contains(&count) {
+        return Err(EvalError::new(format!(
+            "random_list makes 0 to {MAX_RANDOM_ELEMENTS} elements (not {count})"
+        )));
+    }
+    let values = (0..count).map(|_| uniform(bounds, random).map(Value::from));
+    lists::of(values, texts)
+}
+
+fn timestamp(micros: i64, texts: &mut Texts) -> Result<Value, EvalError> {
+    let instant = Timestamp::from_microsecond(micros);
+    let civil = Offset::UTC.to_datetime(instant.expect("it is now, or between two timestamps"));
     texts.make(|texts| {
         // Writing to a Vec cannot fail.
         let _ = write!(texts.bytes, "{} {:.6}+00", civil.date(), civil.time());

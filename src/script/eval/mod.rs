@@ -7,8 +7,11 @@ mod extension;
 mod format;
 mod function;
 mod integer;
+mod json;
+mod lists;
 mod operator;
 mod signature;
+mod strings;
 mod texts;
 mod tree;
 
@@ -19,6 +22,7 @@ use bstr::ByteSlice;
 pub use code::Expr;
 use code::Instruction;
 pub use error::EvalError;
+use extension::Extension;
 use function::Caches;
 pub(super) use function::Function;
 use integer::Inputs;
@@ -29,10 +33,11 @@ pub(super) use tree::{Node, NodeId, Tree};
 
 use super::program::{Loop, ShellWord, SleepCount};
 use super::value::{Kind, Value};
-use super::{Setting, ShellCommand, Sleep, Slot, Stream, Symbols, Variables, number};
+use super::{Quoting, Setting, ShellCommand, Sleep, Slot, Stream, Symbols, Variables, number};
 
 /// The longest command line that pgbench hands to a shell.
 const MAX_SHELL_BYTES: usize = 254;
+const MAX_ROW_BYTES: usize = 256 << 20;
 
 /// Scratch space and caches, shared by the clients of one thread.
 pub struct Evaluator {
@@ -114,6 +119,33 @@ impl Evaluator {
         variables.set_int(header.current, first);
         variables.set_int(header.last, last);
         Ok(first <= last)
+    }
+
+    /// Appends a `\row` as a line of COPY's text format.
+    pub fn write_row(
+        &mut self,
+        values: &[Expr],
+        variables: &mut Variables,
+        stream: &mut Stream,
+        quoting: &Quoting,
+        out: &mut Vec<u8>,
+    ) -> Result<(), EvalError> {
+        for (index, expr) in values.iter().enumerate() {
+            if index > 0 {
+                out.push(b'\t');
+            }
+            match self.evaluate(expr, variables, stream)? {
+                value if value.stands_for_null() => out.extend_from_slice(br"\N"),
+                value if value.is_textual() => quoting.write_copy_field(self.texts.get(value), out),
+                value => value.write(out),
+            }
+            if out.len() > MAX_ROW_BYTES {
+                let mib = MAX_ROW_BYTES >> 20;
+                return Err(EvalError::new(format!("row is longer than {mib} MiB")));
+            }
+        }
+        out.push(b'\n');
+        Ok(())
     }
 
     /// How many bytes of text were made since that was last taken: a measure of the time spent.
@@ -241,6 +273,15 @@ impl Evaluator {
                 Instruction::CallExtension(function, count) => {
                     stack.push(top);
                     top = function.call(stack.pop_many(count as usize), texts, stream, *setting)?;
+                }
+                Instruction::ElementOf(slot) if variables.list(slot).is_some() => {
+                    let element = lists::index(top, texts)?;
+                    let element = element.and_then(|index| variables.element(slot, index));
+                    top = lists::value_of(element, texts)?;
+                }
+                Instruction::ElementOf(slot) => {
+                    let list = variables.value_or_text(slot, symbols, texts)?;
+                    top = Extension::Element.call(&[list, top], texts, stream, *setting)?;
                 }
             }
         }

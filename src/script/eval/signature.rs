@@ -19,6 +19,8 @@ pub struct Signature {
 
 const SEED: &str = "[seed]";
 const MORE: &str = "...";
+/// The same, for a function that may also be called without arguments.
+const ANY_NUMBER: &str = "[...]";
 
 const fn signature(
     name: &'static str,
@@ -68,21 +70,32 @@ pub const SIGNATURES: &[Signature] = &[
     signature("random_zipfian", Function::RandomZipfian, &["low", "high", "parameter"]),
     signature("sqrt", Function::Sqrt, &["number"]),
 
+    extension("cardinality", Extension::Cardinality, &["list"]),
     extension("choice", Extension::Choice, &["value", MORE]),
+    extension("element", Extension::Element, &["list", "number"]),
     extension("format", Extension::Format, &["template", MORE]),
+    extension("json_array", Extension::JsonArray, &["value", ANY_NUMBER]),
+    extension("json_object", Extension::JsonObject, &["key", "value", ANY_NUMBER]),
     extension("length", Extension::Length, &["text"]),
+    extension("list", Extension::List, &["value", ANY_NUMBER]),
     extension("lpad", Extension::Lpad, &["text", "width", "[fill]"]),
+    extension("now", Extension::Now, &[]),
     extension("nurand", Extension::Nurand, &["a", "low", "high", SEED]),
     extension("random_gamma", Extension::RandomGamma, &["shape", "scale"]),
+    extension("random_list", Extension::RandomList, &["count", "low", "high"]),
     extension("random_lognormal", Extension::RandomLognormal, &["mu", "sigma"]),
     extension("random_pareto", Extension::RandomPareto, &["minimum", "shape"]),
     extension("random_poisson", Extension::RandomPoisson, &["mean"]),
     extension("random_string", Extension::RandomString, &["shortest", "longest", "[alphabet]"]),
     extension("random_timestamp", Extension::RandomTimestamp, &["earliest", "latest"]),
     extension("random_vector", Extension::RandomVector, &["dimensions"]),
+    extension("replace", Extension::Replace, &["text", "old", "new"]),
     extension("rpad", Extension::Rpad, &["text", "width", "[fill]"]),
     extension("sequence", Extension::Sequence, &[]),
+    extension("split_part", Extension::SplitPart, &["text", "delimiter", "number"]),
+    extension("substr", Extension::Substr, &["text", "first", "[count]"]),
     extension("text", Extension::Text, &["value"]),
+    extension("to_list", Extension::ToList, &["text"]),
     extension("uuid_v4", Extension::UuidV4, &[]),
     extension("uuid_v7", Extension::UuidV7, &[]),
     extension("weighted_choice", Extension::WeightedChoice, &["value", "weight", MORE]),
@@ -102,6 +115,7 @@ impl Signature {
         let listed = self.parameters.len();
         match self.parameters.last() {
             Some(&MORE) => count > 0 && count.is_multiple_of(listed - 1),
+            Some(&ANY_NUMBER) => count.is_multiple_of(listed - 1),
             Some(last) if last.starts_with('[') => count == listed || count == listed - 1,
             _ => count == listed,
         }

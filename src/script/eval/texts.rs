@@ -16,13 +16,15 @@ pub struct Texts {
     pub(super) bytes: Vec<u8>,
     /// How many bytes were written since this was last taken.
     pub(super) written: usize,
+    /// Where a text is built that is made by reading others.
+    draft: Vec<u8>,
 }
 
 pub(super) fn range(value: Value) -> Range<usize> {
     (value.bits >> 32) as usize..value.bits as u32 as usize
 }
 
-fn spanning(kind: Kind, range: Range<usize>) -> Result<Value, EvalError> {
+pub(super) fn spanning(kind: Kind, range: Range<usize>) -> Result<Value, EvalError> {
     if range.len() > MAX_TEXT_BYTES || range.end > MAX_TOTAL_BYTES {
         return Err(too_long());
     }
@@ -32,6 +34,13 @@ fn spanning(kind: Kind, range: Range<usize>) -> Result<Value, EvalError> {
 
 pub(super) fn too_long() -> EvalError {
     EvalError::new(format!("text is longer than {} MiB", MAX_TEXT_BYTES >> 20))
+}
+
+pub(super) fn check_length(text: &[u8]) -> Result<(), EvalError> {
+    match text.len() > MAX_TEXT_BYTES {
+        true => Err(too_long()),
+        false => Ok(()),
+    }
 }
 
 impl Texts {
@@ -54,6 +63,19 @@ impl Texts {
         let start = self.bytes.len();
         write(self)?;
         self.close(Kind::Text, start)
+    }
+
+    /// Makes a value of what `write` puts into an empty buffer, while it reads other texts.
+    pub(super) fn build(
+        &mut self,
+        kind: Kind,
+        write: impl FnOnce(&Texts, &mut Vec<u8>) -> Result<(), EvalError>,
+    ) -> Result<Value, EvalError> {
+        let mut draft = std::mem::take(&mut self.draft);
+        draft.clear();
+        let value = write(self, &mut draft).and_then(|()| self.add(kind, &draft));
+        self.draft = draft;
+        value
     }
 
     fn close(&mut self, kind: Kind, start: usize) -> Result<Value, EvalError> {
@@ -91,6 +113,7 @@ impl Texts {
     fn read(&self, value: Value) -> Result<Value, EvalError> {
         match value.kind {
             Kind::Untyped => self.parse(value),
+            Kind::NullColumn => Err(EvalError::unexplained()),
             _ => Err(self.refuse(value, b"\" where a number or a boolean is needed")),
         }
     }
@@ -101,7 +124,7 @@ impl Texts {
             .ok_or_else(|| self.refuse(value, b"\" as a number or a boolean"))
     }
 
-    fn refuse(&self, value: Value, ending: &[u8]) -> EvalError {
+    pub(super) fn refuse(&self, value: Value, ending: &[u8]) -> EvalError {
         let text = self.get(value);
         EvalError::join(&[
             b"cannot use the text \"",
@@ -151,7 +174,8 @@ impl Texts {
         }
         let read = |value: Value| match value.kind {
             Kind::Untyped => Value::read(self.get(value)),
-            Kind::Text => None,
+            Kind::NullColumn => Some(Value::NULL),
+            _ if value.is_textual() => None,
             _ => Some(value),
         };
         if operator == Operator::Is {
@@ -173,9 +197,12 @@ impl Texts {
 
     /// The kind and the value, as `debug()` shows them.
     pub(super) fn describe(&self, value: Value) -> String {
-        match value.is_textual() {
-            true => format!("text {}", String::from_utf8_lossy(self.get(value))),
-            false => value.describe(),
-        }
+        let kind = match value.kind {
+            _ if !value.is_textual() => return value.describe(),
+            Kind::NullColumn => return Value::NULL.describe(),
+            Kind::List => "list",
+            _ => "text",
+        };
+        format!("{kind} {}", String::from_utf8_lossy(self.get(value)))
     }
 }

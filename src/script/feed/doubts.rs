@@ -2,12 +2,14 @@
 
 use bstr::ByteSlice;
 
+use super::format::Format;
 use super::rows::{Row, is_filled};
 use crate::script::number::is_decimal;
 use crate::text::line_at;
 
 /// Text at the top of a column of numbers, as in a row of units.
-pub fn units(rows: &[Row]) -> Option<String> {
+pub fn units(rows: &[Row], format: &Format) -> Option<String> {
+    let is_filled = |cell: &[u8]| is_filled(cell) && !format.is_null(cell);
     let (first, below) = rows.split_first()?;
     let is_number = |cell: &[u8]| is_decimal(cell.trim_ascii()) || is_comma_number(cell);
     let (column, cell) = first.cells.iter().enumerate().find(|&(column, cell)| {
@@ -67,6 +69,14 @@ pub fn comma_number(cell: &[u8], line: usize, column: usize) -> String {
         "line {line} has \"{}\" in column {}, which SQL reads as more than one number; \
          write it with a decimal point and no commas",
         cell.as_bstr(),
+        column + 1
+    )
+}
+
+pub fn null(line: usize, column: usize) -> String {
+    format!(
+        "line {line} has a NULL in column {}, which a bare :name sends as the text NULL \
+         unless -M simple is used; write :'name'",
         column + 1
     )
 }

@@ -21,6 +21,16 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Of a file whose first line is its header.
+    pub fn exact(delimiter: u8) -> Layout {
+        Layout {
+            delimiter,
+            titles: 0,
+            is_single_column: false,
+            doubt: None,
+        }
+    }
+
     /// Unless it is `given`, takes the delimiter under which most rows are as wide as the header.
     pub fn of(text: &[u8], given: Option<u8>) -> Layout {
         let announced = announced_delimiter(text);

@@ -1,6 +1,7 @@
 //! Data files, which `\feed` declares and `\next` reads.
 
 mod doubts;
+mod format;
 mod layout;
 mod rows;
 mod table;
@@ -14,11 +15,16 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+use super::copy::CopyFile;
 use super::stream::{SEQUENCE, Stream};
+use super::value::Kind;
+pub use format::{ColumnType, Format};
 use table::Table;
 
 /// Also an end to reading a device by mistake.
 const MAX_FILE_BYTES: u64 = 1 << 30;
+/// How much of a file that is not held in memory is read at a time.
+const DIGESTED_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -33,7 +39,6 @@ pub enum Order {
 #[derive(Clone, Debug)]
 pub struct Feed {
     path: PathBuf,
-    delimiter: Option<u8>,
     order: Order,
     table: Arc<Table>,
     /// Which of a client's counters is its place in the file.
@@ -45,9 +50,9 @@ impl Feed {
         &self.table.columns
     }
 
-    /// Columns that hold a number with a comma, each with a warning for SQL that pastes it.
-    pub(super) fn comma_numbers(&self) -> impl Iterator<Item = (usize, String)> {
-        let found = self.table.comma_numbers.iter();
+    /// Columns that a bare `:name` may garble, each with a warning for SQL that has one.
+    pub(super) fn unfit_to_paste(&self) -> impl Iterator<Item = (usize, String)> {
+        let found = self.table.unfit_to_paste.iter();
         found.map(|(column, doubt)| (*column, about(&self.path, doubt)))
     }
 
@@ -60,20 +65,33 @@ impl Feed {
         &self,
         stream: &mut Stream,
         clients: u32,
-    ) -> Option<impl Iterator<Item = &[u8]> + use<'_>> {
+    ) -> Option<impl Iterator<Item = (Kind, &[u8])> + use<'_>> {
         let rows = self.rows() as u64;
         let row = match self.order {
             Order::Sequential => stream.deal(self.counter, clients) % rows,
             Order::Random => stream.random.up_to(rows - 1),
             Order::Unique => stream.deal(self.counter, clients),
         };
-        (row < rows).then(|| self.table.row(row as usize))
+        let Table { types, format, .. } = &*self.table;
+        let cells = (row < rows).then(|| self.table.row(row as usize))?;
+        Some(
+            cells
+                .zip(types)
+                .map(|(cell, it)| match format.is_null(cell) {
+                    true => (Kind::Null, cell),
+                    false => (it.kind(), cell),
+                }),
+        )
     }
 }
 
-/// All the feeds of a run.
+/// All the data files of a run.
 #[derive(Clone, Debug, Default)]
-pub struct Feeds(Vec<Feed>);
+pub struct Feeds {
+    feeds: Vec<Feed>,
+    /// Those of `\copyfile`.
+    copied: Vec<Arc<CopyFile>>,
+}
 
 impl Feeds {
     /// Reads the file, unless a script of the run has. Adds doubts about it to `warnings`.
@@ -81,45 +99,71 @@ impl Feeds {
         &mut self,
         path: &Path,
         order: Order,
-        delimiter: Option<u8>,
+        format: &Format,
         warnings: &mut Vec<String>,
     ) -> Result<Feed, String> {
         let canonical = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let is_same = |feed: &&Feed| feed.path == canonical && feed.delimiter == delimiter;
-        if let Some(feed) = (self.0.iter().filter(is_same)).find(|feed| feed.order == order) {
+        let of_file = || self.feeds.iter().filter(|feed| feed.path == canonical);
+        let read_alike = || of_file().filter(|feed| feed.table.format == *format);
+        if let Some(feed) = read_alike().find(|feed| feed.order == order) {
             return Ok(feed.clone());
         }
-        let table = match self.0.iter().find(is_same) {
+        let table = match read_alike().next() {
             Some(feed) => feed.table.clone(),
             None => {
                 let table = read(path)
-                    .and_then(|bytes| Table::parse(&bytes, delimiter))
+                    .and_then(|bytes| Table::parse(&bytes, format))
                     .map_err(|reason| about(path, &reason))?;
                 warnings.extend(table.doubts.iter().map(|doubt| about(path, doubt)));
                 Arc::new(table)
             }
         };
+        let same_supply = of_file()
+            .find(|feed| feed.order == order && feed.table.format.delimiter == format.delimiter);
+        let counter = same_supply.map_or(SEQUENCE + 1 + self.feeds.len(), |feed| feed.counter);
         let feed = Feed {
             path: canonical,
-            delimiter,
             order,
             table,
-            counter: SEQUENCE + 1 + self.0.len(),
+            counter,
         };
-        self.0.push(feed.clone());
+        self.feeds.push(feed.clone());
         Ok(feed)
     }
 
+    /// Opens the file of a `\copyfile`, unless a script of the run has.
+    pub(super) fn open_for_copy(&mut self, path: &Path) -> Result<Arc<CopyFile>, String> {
+        let file = CopyFile::open(path).map_err(|reason| about(path, &reason))?;
+        if let Some(known) = self.copied.iter().find(|known| known.path == file.path) {
+            return Ok(known.clone());
+        }
+        let file = Arc::new(file);
+        self.copied.push(file.clone());
+        Ok(file)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        self.0.iter().map(|feed| feed.path.clone())
+        let copied = self.copied.iter().map(|file| file.path.clone());
+        (self.feeds.iter().map(|feed| feed.path.clone())).chain(copied)
     }
 
     /// Tells one set of data files from another; `None` if the scripts have none.
     pub fn digest(&self) -> Option<String> {
+        self.files().next()?;
         let mut digest = Sha256::new();
-        (self.0.iter()).for_each(|feed| feed.table.add_to(&mut digest));
+        (self.feeds.iter()).for_each(|feed| feed.table.add_to(&mut digest));
+        for file in &self.copied {
+            let (mut offset, mut piece) = (0, Vec::new());
+            // A file that cannot be read fails the run, which says why.
+            while let Ok(count @ 1..) = file.read(offset, DIGESTED_BYTES, &mut piece) {
+                digest.update(&piece);
+                piece.clear();
+                offset += count as u64;
+            }
+            digest.update(offset.to_be_bytes());
+        }
         let hex = |byte: &u8| format!("{byte:02x}");
-        (!self.0.is_empty()).then(|| digest.finalize()[..8].iter().map(hex).collect())
+        Some(digest.finalize()[..8].iter().map(hex).collect())
     }
 }
 

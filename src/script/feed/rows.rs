@@ -25,8 +25,9 @@ pub fn is_filled(cell: &[u8]) -> bool {
     !cell.trim_ascii().is_empty()
 }
 
-/// The rows that are not empty.
 pub struct Rows<'a> {
+    /// Whether a row of empty cells counts. An empty line never does.
+    pub keeps_empty: bool,
     text: &'a [u8],
     reader: csv::Reader<std::io::Chain<&'a [u8], &'static [u8]>>,
     /// An offset and its line, from which the next line is counted.
@@ -41,6 +42,7 @@ impl<'a> Rows<'a> {
             .flexible(true)
             .from_reader(text.chain(END_MARK));
         Rows {
+            keeps_empty: false,
             text,
             reader,
             counted: (0, 1),
@@ -82,7 +84,7 @@ impl Iterator for Rows<'_> {
                         row.line
                     )));
                 }
-                _ if row.filled().next().is_some() => return Some(Ok(row)),
+                _ if self.keeps_empty || row.filled().next().is_some() => return Some(Ok(row)),
                 _ => {}
             }
         }

@@ -6,10 +6,14 @@ use bstr::ByteSlice;
 use sha2::Digest;
 
 use super::doubts;
+use super::format::{ColumnType, Format};
 use super::layout::{Layout, SAMPLED_ROWS};
 use super::rows::{Row, Rows, is_filled};
 use crate::script::name::{is_name_byte, is_variable_name};
 use crate::text;
+
+/// How much of a cell a message repeats.
+const LONGEST_QUOTE: usize = 80;
 
 #[derive(Debug)]
 pub struct Table {
@@ -17,31 +21,44 @@ pub struct Table {
     pub columns: Vec<Vec<u8>>,
     /// What was assumed about the file.
     pub doubts: Vec<String>,
-    /// For each column that has one, a warning about its first number with a comma.
-    pub comma_numbers: BTreeMap<usize, String>,
+    pub types: Vec<ColumnType>,
+    pub format: Format,
+    /// For each column that has one, a warning about its first cell that a bare `:name` garbles.
+    pub unfit_to_paste: BTreeMap<usize, String>,
     /// All cells, row after row, and where each starts and the last ends.
     cells: Vec<u8>,
     bounds: Vec<u32>,
 }
 
 impl Table {
-    pub fn parse(file: &[u8], delimiter: Option<u8>) -> Result<Table, String> {
+    pub fn parse(file: &[u8], format: &Format) -> Result<Table, String> {
         if file.starts_with(b"PK\x03\x04") || file.starts_with(b"\xD0\xCF\x11\xE0") {
             return Err("it is a workbook; save the sheet as CSV".into());
         }
         let text = text::decode(file).map_err(|error| format!("line {}: {error}", error.line))?;
-        let layout = Layout::of(&text, delimiter);
-        let from_header = || Rows::new(&text, layout.delimiter).skip(layout.titles);
+        let exact = format.exact_delimiter();
+        let layout = exact.map_or_else(|| Layout::of(&text, format.delimiter), Layout::exact);
+        let from_header = || {
+            let mut rows = Rows::new(&text, layout.delimiter);
+            rows.keeps_empty = exact.is_some();
+            rows.skip(layout.titles)
+        };
         let mut rows = from_header();
         let header = rows.next().ok_or("it is empty")??;
         if layout.is_single_column {
             check_single_header(&header, from_header().nth(1))?;
         }
         let names = names_in(&header)?;
+        let columns: Vec<_> = names.iter().flatten().cloned().collect();
+        if columns.is_empty() {
+            return Err(format!("line {} names no column", header.line));
+        }
         let mut table = Table {
-            columns: names.iter().flatten().cloned().collect(),
+            types: format.types_of(&columns)?,
+            format: format.clone(),
+            columns,
             doubts: Vec::new(),
-            comma_numbers: BTreeMap::new(),
+            unfit_to_paste: BTreeMap::new(),
             cells: Vec::new(),
             bounds: vec![0],
         };
@@ -51,10 +68,13 @@ impl Table {
         }
         let last =
             last.ok_or_else(|| format!("it has no rows below the header on line {}", header.line))?;
+        if exact.is_some() {
+            return Ok(table);
+        }
         let first_rows: Vec<_> = from_header().skip(1).take(SAMPLED_ROWS).flatten().collect();
         let doubts = [
             layout.doubt,
-            doubts::units(&first_rows),
+            doubts::units(&first_rows, format),
             doubts::totals(&last),
             doubts::blanks(&header),
             doubts::encoding(&text),
@@ -71,16 +91,13 @@ impl Table {
                 row.cells.len()
             ));
         }
-        if row.cells == header.cells && needed > 1 {
+        if row.cells == header.cells && needed > 1 && self.format.exact_delimiter().is_none() {
             return Err(format!("line {line} repeats the header; remove it"));
         }
         let first_bound = self.bounds.len();
         for (index, cell) in row.cells.iter().enumerate() {
             if names.get(index).is_some_and(Option::is_some) {
-                if doubts::is_comma_number(cell) {
-                    (self.comma_numbers.entry(self.bounds.len() - first_bound))
-                        .or_insert_with(|| doubts::comma_number(cell, line, index));
-                }
+                self.check(cell, self.bounds.len() - first_bound, line, index)?;
                 self.cells.extend_from_slice(cell);
                 self.bounds.push(self.cells.len() as u32);
             } else if is_filled(cell) {
@@ -90,6 +107,29 @@ impl Table {
                     index + 1
                 ));
             }
+        }
+        Ok(())
+    }
+
+    /// `index` is the cell's place in its line, where some columns may have no name.
+    fn check(
+        &mut self,
+        cell: &[u8],
+        column: usize,
+        line: usize,
+        index: usize,
+    ) -> Result<(), String> {
+        if self.format.is_null(cell) {
+            (self.unfit_to_paste.entry(column)).or_insert_with(|| doubts::null(line, index));
+        } else if let Some(expected) = self.types[column].objection(cell) {
+            return Err(format!(
+                "line {line} has \"{}\" in column {}, which is not {expected}",
+                cell[..cell.len().min(LONGEST_QUOTE)].as_bstr(),
+                self.columns[column].as_bstr()
+            ));
+        } else if doubts::is_comma_number(cell) {
+            (self.unfit_to_paste.entry(column))
+                .or_insert_with(|| doubts::comma_number(cell, line, index));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 use bstr::ByteSlice;
 
-use super::Table;
+use super::{Format, Table};
 
 /// The header and the rows, with `|` between cells and `/` between rows.
 fn contents(table: &Table) -> String {
@@ -27,7 +27,7 @@ fn saved_forms_give_the_rows_of_the_clean_file() {
         "\"id\"\t\"full name\"\n007\tZoë, \"Z\"\n1.50\ta;b\n",
     ];
     for file in files.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
-        let table = Table::parse(file, None).unwrap();
+        let table = Table::parse(file, &Format::default()).unwrap();
         let expected = "id|full_name/007|Zoë, \"Z\"/1.50|a;b";
         assert_eq!(contents(&table), expected, "{:?}", file.as_bstr());
     }
@@ -47,7 +47,7 @@ fn cells_stay_as_typed() {
         ),
     ] {
         assert_eq!(
-            contents(&Table::parse(file.as_bytes(), None).unwrap()),
+            contents(&Table::parse(file.as_bytes(), &Format::default()).unwrap()),
             expected
         );
     }
@@ -66,7 +66,7 @@ fn what_is_assumed_is_told() {
         (b"a, b\n1, 2\n", "line 1 has a blank after each delimiter"),
         (b"a,b\n1,\xE9\n", "line 2 is not UTF-8"),
     ] {
-        let doubts = Table::parse(file, None).unwrap().doubts;
+        let doubts = Table::parse(file, &Format::default()).unwrap().doubts;
         assert!(
             matches!(&doubts[..], [only] if only.contains(doubt)),
             "{doubts:?}"
@@ -92,7 +92,7 @@ fn a_refusal_names_the_cause() {
             "line 1 (\"My words\") may be a title",
         ),
     ] {
-        let message = Table::parse(file.as_bytes(), None).unwrap_err();
+        let message = Table::parse(file.as_bytes(), &Format::default()).unwrap_err();
         assert!(message.contains(cause), "{file:?}: {message}");
     }
 }
@@ -104,7 +104,27 @@ fn a_given_delimiter_settles_the_layout() {
         ("tags\na;b\nc;d\n", b'\t', "tags/a;b/c;d"),
         ("a|b\n1,5|x;y\n", b'|', "a|b/1,5|x;y"),
     ] {
-        let table = Table::parse(file.as_bytes(), Some(delimiter)).unwrap();
+        let format = Format {
+            delimiter: Some(delimiter),
+            ..Format::default()
+        };
+        let table = Table::parse(file.as_bytes(), &format).unwrap();
         assert_eq!(contents(&table), expected);
+    }
+}
+
+#[test]
+fn with_a_delimiter_and_types_every_line_below_the_first_is_data() {
+    let format = Format {
+        delimiter: Some(b','),
+        types: Some(Vec::new()),
+        null: None,
+    };
+    for (file, expected) in [
+        ("a,b\nkg,\n,\na,b\nTotal,1\n", "a|b/kg|/|/a|b/Total|1"),
+        ("a\n\"\"\n \n\nb\n", "a// /b"),
+    ] {
+        let table = Table::parse(file.as_bytes(), &format).unwrap();
+        assert_eq!((contents(&table), table.doubts), (expected.into(), vec![]));
     }
 }

@@ -6,22 +6,28 @@ use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 
-use super::expression::{parse_assertion, parse_expression, parse_new_expression, unquoted};
+use super::expression::{
+    parse_assertion, parse_expression, parse_new_expression, parse_row, unquoted,
+};
 use super::meta::{MetaCommand, Rule};
 use crate::script::diagnostic::{Parsed, Span};
 use crate::script::eval::{Callee, Function, Node, Tree};
-use crate::script::feed::Order;
+use crate::script::feed::{ColumnType, Format, Order};
 use crate::script::program::{Loop, ShellWord, SleepCount};
 use crate::script::value::Value;
 use crate::script::{
-    Capture, EvalError, Expr, Op, ShellCommand, Sleep, Slot, Symbols, is_variable_name, number,
+    Capture, CaptureKind, EvalError, Expr, Op, Preamble, ShellCommand, Sleep, Slot, Symbols,
+    is_variable_name, number,
 };
 
 pub enum Directive {
     /// A command of its own. Its jumps are still to be filled in.
     Run(Op),
-    /// An addition to the SQL command before it.
+    /// These three are additions to the SQL command before them.
     Capture(Capture),
+    CopyRows,
+    CopyFile(FileName),
+    Include,
     Feed(FeedDeclaration),
     Next {
         feed: Span,
@@ -29,13 +35,17 @@ pub enum Directive {
     },
 }
 
-pub struct FeedDeclaration {
-    pub name: Span,
+pub struct FileName {
     pub path: PathBuf,
     /// Where the path is written.
-    pub path_span: Span,
+    pub span: Span,
+}
+
+pub struct FeedDeclaration {
+    pub name: Span,
+    pub file: FileName,
     pub order: Order,
-    pub delimiter: Option<u8>,
+    pub format: Format,
 }
 
 impl MetaCommand<'_> {
@@ -49,12 +59,17 @@ impl MetaCommand<'_> {
         self.check_syntax()?;
         let prefix = self.text_of(Rule::prefix).unwrap_or_default().into();
         let op = match self.kind {
-            Rule::gset | Rule::aset => {
-                return Ok(Directive::Capture(Capture {
-                    all_results: self.kind == Rule::aset,
-                    prefix,
-                }));
+            Rule::gset | Rule::aset | Rule::foreach => {
+                let kind = match self.kind {
+                    Rule::gset => CaptureKind::Gset,
+                    Rule::aset => CaptureKind::Aset,
+                    _ => CaptureKind::Foreach,
+                };
+                return Ok(Directive::Capture(Capture { kind, prefix }));
             }
+            Rule::copyrows => return Ok(Directive::CopyRows),
+            Rule::copyfile => return Ok(Directive::CopyFile(self.file())),
+            Rule::include => return Ok(Directive::Include),
             Rule::feed => return Ok(Directive::Feed(self.feed())),
             Rule::next => {
                 let feed = self.part(Rule::variable);
@@ -66,6 +81,9 @@ impl MetaCommand<'_> {
             }
             Rule::r#if | Rule::elif => (self.expression(symbols)).map(|it| self.branch(it)),
             Rule::r#for => self.for_loop(symbols),
+            Rule::r#while => parse_new_expression(self.text, self.part(Rule::expression), symbols)
+                .map(|condition| Op::While { condition, end: 0 }),
+            Rule::row => parse_row(self.text, self.part(Rule::expression), symbols).map(Op::Row),
             Rule::assert => parse_assertion(self.text, self.part(Rule::expression), symbols)
                 .map(|(condition, message)| Op::Assert { condition, message }),
             Rule::sleep => Ok(self.sleep(symbols)),
@@ -87,8 +105,17 @@ impl MetaCommand<'_> {
             Rule::set | Rule::setrandom | Rule::setshell => Some(Op::Set { slot, expr }),
             Rule::r#if | Rule::elif => Some(self.branch(expr)),
             Rule::r#for => Some(for_loop(slot, expr.clone(), expr, symbols)),
+            Rule::r#while => Some(Op::While {
+                condition: expr,
+                end: 0,
+            }),
             _ => self.without_arguments(),
         }
+    }
+
+    /// The file of an `\include` that is written correctly.
+    pub fn included_file(&self) -> Option<FileName> {
+        (self.kind == Rule::include && self.check_syntax().is_ok()).then(|| self.file())
     }
 
     fn part(&self, rule: Rule) -> Span {
@@ -99,7 +126,9 @@ impl MetaCommand<'_> {
         parse_expression(self.text, self.part(Rule::expression), symbols)
     }
 
-    fn without_arguments(&self) -> Option<Op> {
+    /// The command, if its name says all that it does.
+    pub fn without_arguments(&self) -> Option<Op> {
+        let preamble = |kind| Op::Preamble { kind, end: 0 };
         Some(match self.kind {
             Rule::r#else => Op::Else { end: 0 },
             Rule::endif => Op::EndIf,
@@ -107,8 +136,16 @@ impl MetaCommand<'_> {
             Rule::syncpipeline => Op::SyncPipeline,
             Rule::endpipeline => Op::EndPipeline,
             Rule::endfor => Op::EndFor { start: 0 },
-            Rule::setup => Op::Setup { end: 0 },
-            Rule::endsetup => Op::EndSetup,
+            Rule::endwhile => Op::EndWhile { start: 0 },
+            Rule::foreach => Op::Foreach { depth: 0, end: 0 },
+            Rule::endforeach => Op::EndForeach { start: 0 },
+            Rule::r#break => Op::Break { start: 0 },
+            Rule::setup => preamble(Preamble::Setup),
+            Rule::endsetup => Op::EndPreamble(Preamble::Setup),
+            Rule::once => preamble(Preamble::Once),
+            Rule::endonce => Op::EndPreamble(Preamble::Once),
+            Rule::copyrows => Op::CopyRows { end: 0 },
+            Rule::endcopy => Op::EndCopy,
             Rule::rollback => Op::Rollback,
             _ => return None,
         })
@@ -226,30 +263,45 @@ impl MetaCommand<'_> {
             .ok_or_else(|| (self.pointing_at("expected a number or a variable", span)).naming(word))
     }
 
-    fn feed(&self) -> FeedDeclaration {
-        let (path, path_span) = match self.find(Rule::quoted_path) {
+    fn file(&self) -> FileName {
+        let (path, span) = match self.find(Rule::quoted_path) {
             Some(span) => (unquoted(self.text.get(&span)), span),
             None => (
                 self.text.get(&self.part(Rule::path)).to_vec(),
                 self.part(Rule::path),
             ),
         };
-        let (mut order, mut delimiter) = (Order::Sequential, None);
+        let path = OsStr::from_bytes(&path).into();
+        FileName { path, span }
+    }
+
+    fn feed(&self) -> FeedDeclaration {
+        let (mut order, mut format) = (Order::Sequential, Format::default());
+        let mut column: &[u8] = b"";
         for (rule, span) in &self.arguments {
+            let mut give_type = |column_type| {
+                (format.types.get_or_insert_default()).push((column.to_vec(), column_type))
+            };
             match rule {
                 Rule::random => order = Order::Random,
                 Rule::unique => order = Order::Unique,
-                Rule::tab => delimiter = Some(b'\t'),
-                Rule::delimiter => delimiter = Some(self.text.bytes[span.start + 1]),
+                Rule::tab => format.delimiter = Some(b'\t'),
+                Rule::delimiter => format.delimiter = Some(self.text.bytes[span.start + 1]),
+                Rule::null_text => format.null = Some(unquoted(self.text.get(span))),
+                Rule::types => format.types = Some(format.types.unwrap_or_default()),
+                Rule::column => column = self.text.get(span),
+                Rule::text_type => give_type(ColumnType::Text),
+                Rule::int_type => give_type(ColumnType::Int),
+                Rule::double_type => give_type(ColumnType::Double),
+                Rule::list_type => give_type(ColumnType::List),
                 _ => {}
             }
         }
         FeedDeclaration {
             name: self.part(Rule::variable),
-            path: OsStr::from_bytes(&path).into(),
-            path_span,
+            file: self.file(),
             order,
-            delimiter,
+            format,
         }
     }
 }

@@ -30,16 +30,24 @@ pub fn parse_assertion(
     span: Span,
     symbols: &mut Symbols,
 ) -> Parsed<(Expr, Option<Expr>)> {
-    parse(Rule::assertion, true, text, span, symbols)
+    let (condition, mut message) = parse(Rule::assertion, true, text, span, symbols)?;
+    Ok((condition, message.pop()))
 }
 
+/// The values of a `\row`.
+pub fn parse_row(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> Parsed<Box<[Expr]>> {
+    let (first, others) = parse(Rule::row_values, true, text, span, symbols)?;
+    Ok([first].into_iter().chain(others).collect())
+}
+
+/// The first expression that a rule matches, and the others.
 fn parse(
     rule: Rule,
     is_extended: bool,
     text: &Text<'_>,
     span: Span,
     symbols: &mut Symbols,
-) -> Parsed<(Expr, Option<Expr>)> {
+) -> Parsed<(Expr, Vec<Expr>)> {
     check_nesting(text, &span)?;
     let mut builder = Builder {
         text,
@@ -49,9 +57,9 @@ fn parse(
     };
     builder.tree.is_extended = is_extended;
     match builder.whole(rule) {
-        Ok((root, message)) => {
+        Ok((first, others)) => {
             let compile = |root| builder.tree.compile(root);
-            Ok((compile(root), message.map(compile)))
+            Ok((compile(first), others.into_iter().map(compile).collect()))
         }
         Err(mistake) => Err(last_bad_token(text, &builder.span).unwrap_or(mistake)),
     }
@@ -171,25 +179,25 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn whole(&mut self, rule: Rule) -> Parsed<(NodeId, Option<NodeId>)> {
+    fn whole(&mut self, rule: Rule) -> Parsed<(NodeId, Vec<NodeId>)> {
         // The grammar takes any text, so pest gives up only if the thread's stack runs low.
         let mut parts = ExpressionGrammar::parse(rule, &self.text.ascii[self.span.clone()])
             .map_err(|_| Diagnostic::at("memory exhausted", self.span.clone()))?;
         let root = self.expression(parts.next().expect("an expression comes first"))?;
-        let mut message = None;
+        let mut others = Vec::new();
         for part in parts {
             match part.as_rule() {
-                Rule::expression => message = Some(self.expression(part)?),
+                Rule::expression => others.push(self.expression(part)?),
                 Rule::words => {
                     let words = match self.text.get(&self.span_of(&part)).trim_ascii() {
                         [b'"', words @ .., b'"'] | words => words,
                     };
-                    message = Some(self.tree.add(Node::Text(words.to_vec())));
+                    others.push(self.tree.add(Node::Text(words.to_vec())));
                 }
                 _ => self.check_present(&part)?,
             }
         }
-        Ok((root, message))
+        Ok((root, others))
     }
 
     fn expression(&mut self, expression: Pair<'_>) -> Parsed<NodeId> {

@@ -73,7 +73,14 @@ impl<'a> MetaCommand<'a> {
 
     fn word_spans(&self) -> impl Iterator<Item = &Span> {
         let words = self.arguments.iter().filter(|(rule, span)| {
-            !span.is_empty() && !matches!(rule, Rule::expression | Rule::bound | Rule::bad_command)
+            use Rule::{bad_command, bound, column, expression};
+            use Rule::{double_type, int_type, list_type, text_type};
+            !span.is_empty()
+                && !matches!(rule, expression | bound | bad_command)
+                && !matches!(
+                    rule,
+                    column | text_type | int_type | double_type | list_type
+                )
         });
         [&self.name].into_iter().chain(words.map(|(_, span)| span))
     }
@@ -157,6 +164,11 @@ impl<'a> MetaCommand<'a> {
             Rule::bad_distribution => naming("unrecognized distribution"),
             Rule::bad_name => bad_name(word, span.clone()),
             Rule::bad_delimiter => at("invalid delimiter").naming(word),
+            Rule::bad_null => at("the text of NULL must be in single quotes").naming(word),
+            Rule::bad_type => {
+                at("unrecognized type, must be text, int, double or list").naming(word)
+            }
+            Rule::bad_types => at("invalid list of types"),
             Rule::bad_order => {
                 let known = closest(word, ["sequential", "random", "unique"]);
                 let help = known.map(|known| format!("did you mean {known}?"));

@@ -12,7 +12,7 @@ mod usage;
 use pest::Parser;
 use pest::iterators::Pair;
 
-pub use directive::{Directive, FeedDeclaration};
+pub use directive::{Directive, FeedDeclaration, FileName};
 pub use legacy::is_legacy;
 pub use meta::{MetaCommand, bad_name};
 pub use split::{Piece, Splitter};

@@ -12,6 +12,7 @@ pub enum Piece {
         span: Span,
         /// Whether it closes every quote and parenthesis that it opens.
         balanced: bool,
+        ends_in_semicolon: bool,
     },
     /// From the backslash up to the newline.
     Meta(Span),
@@ -86,7 +87,7 @@ impl<'a> Splitter<'a> {
         }
         let mut text = Vec::new();
         let mut copied = start;
-        let mut balanced = true;
+        let (mut balanced, mut ends_in_semicolon) = (true, false);
         let mut at_statement_start = true;
         loop {
             if std::mem::take(&mut at_statement_start) && self.nesting.in_routine.is_none() {
@@ -101,7 +102,7 @@ impl<'a> Splitter<'a> {
                     break;
                 }
                 Rule::semicolon if !self.by_line && !self.nesting.is_open() => {
-                    self.nesting.in_routine = None;
+                    (self.nesting.in_routine, ends_in_semicolon) = (None, true);
                     break;
                 }
                 Rule::semicolon => at_statement_start = true,
@@ -124,6 +125,7 @@ impl<'a> Splitter<'a> {
             text,
             span: start..self.position,
             balanced,
+            ends_in_semicolon,
         }
     }
 }

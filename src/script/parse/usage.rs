@@ -6,21 +6,33 @@ use crate::script::diagnostic::closest;
 const USAGES: &[(&str, &str)] = &[
     ("aset", "[PREFIX]"),
     ("assert", "EXPRESSION ['MESSAGE']"),
+    ("break", ""),
+    ("copyfile", "'FILE'"),
+    ("copyrows", ""),
     ("elif", "EXPRESSION"),
     ("else", ""),
+    ("endcopy", ""),
     ("endfor", ""),
+    ("endforeach", ""),
     ("endif", ""),
+    ("endonce", ""),
     ("endpipeline", ""),
     ("endsetup", ""),
+    ("endwhile", ""),
     (
         "feed",
-        "NAME 'FILE' sequential | random | unique [delimiter 'C' | tab]",
+        "NAME 'FILE' sequential | random | unique [delimiter 'C' | tab] [null 'TEXT'] \
+         [types (COLUMN text | int | double | list, ...)]",
     ),
     ("for", "VARIABLE FROM TO"),
+    ("foreach", "[PREFIX]"),
     ("gset", "[PREFIX]"),
     ("if", "EXPRESSION"),
+    ("include", "'FILE'"),
     ("next", "FEED [PREFIX]"),
+    ("once", ""),
     ("rollback", ""),
+    ("row", "EXPRESSION, ..."),
     ("set", "VARIABLE EXPRESSION"),
     (
         "setrandom",
@@ -32,6 +44,7 @@ const USAGES: &[(&str, &str)] = &[
     ("sleep", "NUMBER [us | ms | s]"),
     ("startpipeline", ""),
     ("syncpipeline", ""),
+    ("while", "EXPRESSION"),
 ];
 
 pub fn usage(command: &[u8]) -> Option<String> {

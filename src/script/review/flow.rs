@@ -1,9 +1,11 @@
-//! What a script leaves open: transaction blocks and pipelines.
+//! What a script leaves open: transaction blocks, pipelines and loops.
+
+use std::collections::HashMap;
 
 use super::statement::Statement;
 use crate::script::diagnostic::{Diagnostic, Span};
 use crate::script::parse::{Text, is_among};
-use crate::script::{Command, Op, Program};
+use crate::script::{CaptureKind, Command, Op, Program, Symbols};
 
 /// Something that may be open.
 #[derive(Clone)]
@@ -73,8 +75,16 @@ impl Tracker {
 
 pub fn open_transaction(program: &Program, text: &Text<'_>) -> Option<Diagnostic> {
     let mut tracker = Tracker::default();
-    for Command { op, span, .. } in &program.commands {
+    // What was open at a `\break`, by the index of its loop's end.
+    let mut left_open = HashMap::new();
+    for (index, Command { op, span, .. }) in program.commands.iter().enumerate() {
         tracker.follow(op);
+        if let Op::Break { start } = op
+            && let Some(end) = program.commands[*start].op.end_of_loop()
+        {
+            left_open.extend(tracker.open.take().map(|opening| (end, opening)));
+        }
+        tracker.open = tracker.open.or(left_open.remove(&index));
         if !matches!(op, Op::Sql(_)) {
             continue;
         }
@@ -118,6 +128,13 @@ pub fn pipeline_mistakes(program: &Program) -> Vec<Diagnostic> {
     let (mut tracker, mut mistakes) = (Tracker::default(), Vec::new());
     let mut may_be_open = false;
     for Command { op, span, .. } in &program.commands {
+        if let (Op::Break { start }, Some(opening)) = (op, &tracker.open)
+            && !opening.is_conditional
+            && opening.span.start > program.commands[*start].span.start
+        {
+            let message = "\\break leaves this loop's pipeline open";
+            mistakes.push(mistake(message, span, "put \\endpipeline before it"));
+        }
         if matches!(op, Op::Rollback) && tracker.is_surely_open() {
             let message = "\\rollback is not allowed in pipeline mode";
             mistakes.push(mistake(message, span, "move it below \\endpipeline"));
@@ -144,8 +161,13 @@ pub fn pipeline_mistakes(program: &Program) -> Vec<Diagnostic> {
                 ));
             }
             Op::EndPipeline => tracker.close(),
-            Op::Sql(sql) if sql.capture.is_some() && tracker.is_surely_open() => {
-                let message = "\\gset and \\aset are not allowed in pipeline mode";
+            Op::Sql(sql) if tracker.is_surely_open() => {
+                let message = match sql.capture.as_ref().map(|capture| capture.kind) {
+                    Some(CaptureKind::Foreach) => "\\foreach is not allowed in pipeline mode",
+                    Some(_) => "\\gset and \\aset are not allowed in pipeline mode",
+                    None if sql.copying.is_some() => "COPY is not allowed in pipeline mode",
+                    None => continue,
+                };
                 mistakes.push(mistake(message, span, "move the query out of the pipeline"));
             }
             _ => {}
@@ -156,4 +178,34 @@ pub fn pipeline_mistakes(program: &Program) -> Vec<Diagnostic> {
         unclosed.map(|span| mistake("this pipeline is never ended", &span, "add \\endpipeline")),
     );
     mistakes
+}
+
+/// Each `\while` whose body can neither change its condition nor leave it.
+pub fn endless_loops(program: &Program, symbols: &Symbols) -> impl Iterator<Item = Diagnostic> {
+    // The latest command that sets each variable, that breaks each loop, and that may do anything.
+    let (mut setters, mut breaks, mut wildcard) = (HashMap::new(), HashMap::new(), 0);
+    let mut found = Vec::new();
+    let has_while = (program.commands.iter()).any(|it| matches!(it.op, Op::While { .. }));
+    for (index, command) in program.commands.iter().enumerate().filter(|_| has_while) {
+        match &command.op {
+            Op::Break { start } => drop(breaks.insert(*start, index)),
+            Op::Rollback | Op::Assert { .. } | Op::Next(_) => wildcard = index,
+            Op::Sql(sql) if sql.capture.is_some() => wildcard = index,
+            Op::EndWhile { start } => {
+                let Command { op, span, .. } = &program.commands[*start];
+                let is_changed = |slot| setters.get(&slot).is_some_and(|setter| setter > start);
+                if let Op::While { condition, .. } = op
+                    && wildcard <= *start
+                    && !breaks.contains_key(start)
+                    && (condition.inputs()).is_some_and(|it| !it.into_iter().any(is_changed))
+                {
+                    let doubt = Diagnostic::at("nothing in this loop can end it", span.clone());
+                    let help = "change a variable of its condition, or use \\break".to_owned();
+                    found.push(*doubt.with_help(help));
+                }
+            }
+            op => setters.extend(op.targets(symbols).into_iter().map(|slot| (slot, index))),
+        }
+    }
+    found.into_iter()
 }

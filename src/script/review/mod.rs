@@ -11,7 +11,7 @@ use bstr::BString;
 
 use super::compile::{Draft, draft};
 use super::diagnostic::Diagnostic;
-use super::parse::{MetaCommand, Text, bad_name};
+use super::parse::{MetaCommand, Text, bad_name, is_among};
 use super::{
     AUTOMATIC_VARIABLES, Dialect, Op, Program, Slot, Source, Symbols, is_variable_name, settable,
 };
@@ -60,7 +60,7 @@ impl Review {
         ));
         let variables = KnownVariables {
             symbols: &symbols,
-            is_complete: !drafts.iter().any(|draft| draft.lacks_feed),
+            is_complete: !drafts.iter().any(|draft| draft.lacks_file),
             slots: known,
         };
         let texts = shell::text_variables(drafts.iter().map(|draft| &draft.program), &symbols);
@@ -106,8 +106,7 @@ impl Review {
             let mut found: Vec<_> = errors.chain(warnings).collect();
             found.sort_by_key(|(_, diagnostic)| diagnostic.start());
             findings.extend(found.into_iter().map(|(severity, diagnostic)| {
-                let (headline, excerpt) =
-                    diagnostic.annotate(&draft.program.name, &draft.text, color);
+                let (headline, excerpt) = diagnostic.annotate(&draft.listing, color);
                 Finding {
                     severity,
                     headline,
@@ -122,20 +121,25 @@ impl Review {
 fn examine(draft: &mut Draft, variables: &KnownVariables<'_>, texts: &HashSet<Slot>) {
     let Draft {
         program,
-        text,
+        listing,
         mistakes,
         doubts,
         ..
     } = draft;
-    let text = Text::new(text);
-    for command in &program.commands {
+    let text = Text::new(&listing.text);
+    for (index, command) in program.commands.iter().enumerate() {
         if mistakes.len() >= MOST_FINDINGS {
             break;
         }
         let enough = doubts.len() >= MOST_FINDINGS;
-        if matches!(command.op, Op::Sql(_)) {
+        if let Op::Sql(sql) = &command.op {
             let statement = statement::Statement::new(&text, command.span.clone());
-            mistakes.extend(statement.unclosed().or_else(|| statement.client_copy()));
+            // A `\copyrows` or `\copyfile` that was refused has been reported already.
+            let next = program.commands.get(index + 1);
+            let gap = command.span.end..next.map_or(listing.text.len(), |next| next.span.end);
+            let has_rows = sql.copying.is_some() || names_rows(text.get(&gap));
+            let unfed = || statement.copy_without_rows().filter(|_| !has_rows);
+            mistakes.extend(statement.unclosed().or_else(unfed));
             if !enough {
                 doubts.extend(statement.traps(variables, MOST_FINDINGS));
             }
@@ -167,6 +171,12 @@ fn examine(draft: &mut Draft, variables: &KnownVariables<'_>, texts: &HashSet<Sl
             .take(MOST_FINDINGS),
     );
     doubts.extend(flow::open_transaction(program, &text));
+    doubts.extend(flow::endless_loops(program, variables.symbols).take(MOST_FINDINGS));
+}
+
+fn names_rows(after_statement: &[u8]) -> bool {
+    let start = after_statement.trim_ascii_start().get(..r"\copyrows".len());
+    start.is_some_and(|word| is_among(word, r"\copyrows \copyfile"))
 }
 
 /// A name that pgbench refuses only once it comes to set it.

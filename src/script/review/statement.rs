@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 
 use super::known::KnownVariables;
 use crate::script::Sql;
+use crate::script::copy::client_copy;
 use crate::script::diagnostic::{Diagnostic, Span};
 use crate::script::parse::{SqlToken, Text, is_among, sql_tokens};
 use crate::text::describe_lookalike;
@@ -77,19 +78,12 @@ impl<'a> Statement<'a> {
         Some(self.at("this parenthesis is never closed", open.pop()?, help))
     }
 
-    /// A COPY whose rows the client would have to send or take.
-    pub fn client_copy(&self) -> Option<Diagnostic> {
-        let words: Vec<_> = self.words().collect();
-        let mut copies = (words.split(|(word, _)| *word == b";"))
-            .filter(|statement| statement.first().is_some_and(|it| is_among(it.0, "copy")));
-        let pair = copies.find_map(|copy| {
-            let mut pairs = copy.windows(2);
-            pairs.find(|it| is_among(it[0].0, "from to") && is_among(it[1].0, "stdin stdout"))
-        })?;
-        let help =
-            "use INSERT or SELECT, with \\feed for rows from a file, or a file on the server";
-        let message = "a script cannot COPY from STDIN or to STDOUT; its client would abort";
-        Some(self.at(message, pair[1].1, help.to_owned()))
+    /// A COPY that waits for rows from the client.
+    pub fn copy_without_rows(&self) -> Option<Diagnostic> {
+        let copy = client_copy(self.sql).filter(|copy| copy.is_inbound)?;
+        let help = "end it with \\copyfile 'FILE', or with \\copyrows and then \\row and \\endcopy";
+        let message = "nothing gives this COPY its rows; its client would abort";
+        Some(self.at(message, &copy.keyword, help.to_owned()))
     }
 
     /// Text that was pasted from a server's log, or from an application.

@@ -35,6 +35,41 @@ fn values() {
         ),
         ("format('%s', null)", "null"),
         ("choice(null)", "null"),
+        (
+            "substr('aébc', 2, 2) || substr('abc', -1, 3) || substr('abc', 9)",
+            "text éba",
+        ),
+        (
+            "replace('aaa', 'aa', 'b') || replace(:v, '', 'x')",
+            "text ba007",
+        ),
+        (
+            "split_part('a,b,c', ',', -2) || split_part('a', ',', -2) || split_part('d', '', -1)",
+            "text bd",
+        ),
+        ("now()", "text 1970-01-01 00:00:00.000000+00"),
+        (
+            r#"list(1, null, 'a"', :v, '1', true)"#,
+            r#"list {1,NULL,"a\"",007,"1",true}"#,
+        ),
+        ("random_list(3, 5, 5)", "list {5,5,5}"),
+        (
+            "cardinality(list()) || cardinality('{ a , NULL }')",
+            "text 02",
+        ),
+        ("element(list(4, 5), 2) + element('{1}', 1)", "int 6"),
+        (
+            "element(list(4), 0) is null and element(list(4), 2) is null",
+            "boolean true",
+        ),
+        (
+            "json_object('a\t', :v, 1, json_array(null, 1, to_list('{-1.5e3,1.,\"2\"}')))",
+            r#"text {"a\u0009":"007","1":[null,1,[-1.5e3,"1.","2"]]}"#,
+        ),
+        (
+            "json_array(exp(1000), element('{12}', 1))",
+            r#"text ["inf",12]"#,
+        ),
         ("sequence() || sequence() || sequence()", "text 123"),
         ("random_string(2, 2, 'é')", "text éé"),
         (
@@ -63,6 +98,16 @@ fn bad_arguments_are_named() {
             "random_timestamp('01/02/2024', '2025-01-01')",
             "invalid timestamp \"01/02/2024\"",
         ),
+        ("substr('a', 1, -1)", "must not be negative"),
+        ("split_part('a', ',', 0)", "from 1"),
+        (
+            "replace(lpad('', 9999), ' ', lpad('', 9999))",
+            "longer than 16 MiB",
+        ),
+        ("json_object(null, 1)", "must not be NULL"),
+        ("random_list(-1, 1, 2)", "0 to 1000000 elements"),
+        ("cardinality(:v)", "cannot use the text \"007\" as a list"),
+        ("list(1) + 1", "cannot use the text \"{1}\""),
         ("random_vector(0)", "1 to 16000 dimensions"),
         ("nurand(9223372036854775807, 1, 2)", "too large"),
         ("random_gamma(0, 1)", "greater than zero"),

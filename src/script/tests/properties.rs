@@ -12,6 +12,10 @@ const SAMPLES: &[&str] = &[
     "select 'a''b', E'\\'', $x$ $x$, \"é\" /* /* */ */ -- c\n (1) \\; select 2 \\gset p_\n\\sleep 1ms\n\\setshell v echo :v ::w",
     "create function f() begin atomic select case 1 end; end;\n\\startpipeline\n\\syncpipeline\n\\endpipeline",
     "\u{FEFF}\\setrandom a 1 :v gaussian 2.5;\r\nBEGIN\r\nSELECT :a\r\n",
+    "\\once\n\\set l list(1, 'a\"', null)\n\\endonce\n\\while :v < cardinality(:l)\nselect 1 in (:l), :'l' \\foreach p_\n\\break\n\\endforeach\n\\endwhile",
+    "\\set j json_object('k', element(to_list('{1,\"\\\\\"}'), :v))\ncopy t from stdin \\copyrows\n\\row substr(:j, 2, 3), split_part(now(), '-', -1)\n\\endcopy",
+    "\\set r replace(random_list(3, 1, 9), ',', '')\ncopy (select 1) to stdout;\n\\feed f 'no such' random null '\\N' types (a int, b list)\n\\include 'no such'",
+    "copy t from stdin (format csv) \\copyfile 'no such'\n\\for i 1 2\n\\break\n\\endfor",
 ];
 
 fn pick<'a, T>(random: &mut Random, items: &'a [T]) -> &'a T {
@@ -40,6 +44,7 @@ fn no_mutation_of_a_script_panics() {
             };
             script.splice(stretch(&mut random, script.len()), patch);
         }
+        Review::new(&[source(&script)], Dialect::Auto, [].into_iter()).findings(false);
         match run_with(&script, "3") {
             Ok(_) => accepted += 1,
             Err(error) => {
@@ -57,6 +62,38 @@ fn no_mutation_of_a_script_panics() {
         (cases / 10..cases * 9 / 10).contains(&accepted),
         "{accepted} of {cases}"
     );
+}
+
+#[test]
+fn a_list_gives_back_its_elements_in_any_order() {
+    let mut random = Random::seeded(5);
+    const PIECES: [&str; 11] = ["a", "7", "é", " ", ",", "{", "}", "\"", "\\", "NULL", "-"];
+    for _ in 0..300 {
+        let text = |random: &mut Random| -> String {
+            (0..random.up_to(3))
+                .map(|_| *pick(random, &PIECES))
+                .collect()
+        };
+        let texts: Vec<_> = (0..random.up_to(6)).map(|_| text(&mut random)).collect();
+        let numbers: Vec<_> = (0..8).map(|_| random.up_to(7) as usize).collect();
+        let arguments: Vec<_> = texts.iter().map(|text| format!("'{text}'")).collect();
+        let mut script = format!("\\set l list({})\n", arguments.join(", "));
+        script += "\\set n debug(cardinality(text(:l)))\n";
+        let mut expected = vec![format!("int {}", texts.len())];
+        for number in numbers {
+            script += &format!("\\set e debug(element(:l, {number}))\n");
+            let element = texts.get(number.wrapping_sub(1));
+            expected.push(element.map_or("null".into(), |text| format!("text {text}")));
+        }
+        assert_eq!(run(&script), expected, "{script}");
+
+        let junk = format!("{{{}{}}}", text(&mut random), text(&mut random));
+        let shown = run_with("\\set n debug(json_array(to_list(:v)))", &junk).unwrap();
+        match shown[0].strip_prefix("text ") {
+            Some(json) => drop(serde_json::from_str::<serde_json::Value>(json).expect(&junk)),
+            None => assert!(shown[0].contains("as a list"), "{junk}: {shown:?}"),
+        }
+    }
 }
 
 #[test]

@@ -37,10 +37,6 @@ fn server_errors() {
         ),
         ("COMMIT;", "WARNING:  there is no transaction in progress"),
         (
-            "COPY (SELECT 1) TO STDOUT;",
-            "COPY is not supported in pgbench, aborting",
-        ),
-        (
             "CREATE TEMP TABLE t (a int);\nCOPY t FROM STDIN;",
             "COPY is not supported in pgbench, aborting",
         ),

@@ -3,7 +3,12 @@
 mod builtins;
 mod check;
 mod control;
+mod copy;
 mod data;
+mod includes;
+mod lists;
+mod loops;
+mod once;
 mod quoting;
 mod setup;
 mod tutorial;

@@ -59,12 +59,10 @@ fn check_finds_what_belongs_in_another_program() {
         (
             "COPY t (a) FROM STDIN;",
             1,
-            ("error: s.sql:1:17: a script cannot COPY", "INSERT"),
-        ),
-        (
-            "COPY (TABLE t) TO stdout;",
-            1,
-            ("error: s.sql:1:19", "SELECT"),
+            (
+                "error: s.sql:1:17: nothing gives this COPY its rows",
+                "\\copyrows",
+            ),
         ),
         (
             "SELECT $1;",
@@ -80,19 +78,20 @@ fn check_finds_what_belongs_in_another_program() {
             ),
         ),
         (
-            "\\set x substr('a', 1)",
+            "\\set x initcap('a')",
             1,
             ("error: s.sql:1:8", "the functions are abs, "),
         ),
         (
-            "\\set t now()",
+            "\\set t md5(1)",
             1,
             ("error: s.sql:1:8", "there is no such function in"),
         ),
     ] {
         finds(script, code, &[finding]);
     }
-    let sound = "PREPARE p AS SELECT $1;\nCOPY t FROM '/f';\nSELECT '$1', $$ $2 $$;";
+    let sound =
+        "PREPARE p AS SELECT $1;\nCOPY t FROM '/f';\nCOPY t TO stdout;\nSELECT '$1', $$ $2 $$;";
     finds(sound, 0, &[]);
 }
 

@@ -1,0 +1,37 @@
+//! What the scripts sent and received by COPY.
+
+use crate::record::Record;
+use crate::stats::ratio;
+
+pub struct Copied {
+    pub rows: u64,
+    pub bytes: u64,
+    pub rows_a_second: f64,
+    pub megabytes_a_second: f64,
+}
+
+impl Copied {
+    pub fn of(record: &Record) -> Option<Copied> {
+        let (rows, bytes) = record.measured.copied()?;
+        // The time that tps is taken from, since a COPY that began in the warm-up counts whole.
+        let seconds = match record.tps > 0.0 {
+            true => record.measured.transactions.succeeded as f64 / record.tps,
+            false => record.elapsed_s,
+        };
+        Some(Copied {
+            rows,
+            bytes,
+            rows_a_second: ratio(rows as f64, seconds),
+            megabytes_a_second: ratio(bytes as f64 / 1e6, seconds),
+        })
+    }
+}
+
+pub fn text(record: &Record) -> String {
+    Copied::of(record).map_or_else(String::new, |copied| {
+        format!(
+            "rows copied: {} ({:.0} a second)\nbytes copied: {} ({:.3} MB a second)\n",
+            copied.rows, copied.rows_a_second, copied.bytes, copied.megabytes_a_second
+        )
+    })
+}
