@@ -51,6 +51,8 @@ impl Driver {
 pub struct Bench {
     pub rounds: u32,
     pub seconds: u32,
+    /// How often a case repeats a whole comparison.
+    pub studies: u32,
     pub machine: Machine,
 }
 

@@ -28,8 +28,12 @@ impl Machine {
         Self { cores, descriptors }
     }
 
+    pub fn client_core(&self) -> usize {
+        self.cores[0]
+    }
+
     pub fn pin_client(&self, client: Cmd) -> Cmd {
-        let core = self.cores[0];
+        let core = self.client_core();
         client.adjust(move |command| {
             // SAFETY: the hook makes one system call, and does not allocate.
             unsafe { command.pre_exec(move || os::pin(&[core])) };

@@ -1,6 +1,6 @@
 //! rbench beside pgbench 18 and a bare send/receive loop, as a Markdown table.
 //!
-//! `cargo bench --bench side_by_side -- [--rounds N] [--seconds N] [--against RBENCH] [CASE...]`
+//! `cargo bench --bench side_by_side -- [--rounds N] [--seconds N] [--studies N] [--against RBENCH] [CASE...]`
 //!
 //! With `--against`, another build of rbench takes pgbench's place.
 //!
@@ -11,7 +11,9 @@ mod floor;
 mod floor_on_tokio;
 mod harness;
 mod machine;
+mod neighbour;
 mod null_server;
+mod planted;
 #[path = "../../tests/suite/support/mod.rs"]
 mod support;
 mod table;
@@ -36,7 +38,7 @@ fn main() -> ExitCode {
         Ok(options) => measure(&options),
         Err(problem) => {
             eprintln!(
-                "{problem}\n\nusage: side_by_side [--rounds N] [--seconds N] [--against RBENCH] [CASE...]"
+                "{problem}\n\nusage: side_by_side [--rounds N] [--seconds N] [--studies N] [--against RBENCH] [CASE...]"
             );
             for case in cases::all() {
                 eprintln!("  {:<14}{}", case.name, case.about);
@@ -49,6 +51,7 @@ fn main() -> ExitCode {
 struct Options {
     rounds: u32,
     seconds: u32,
+    studies: u32,
     cases: Vec<String>,
 }
 
@@ -57,6 +60,7 @@ impl Options {
         let mut options = Self {
             rounds: 11,
             seconds: 1,
+            studies: 20,
             cases: Vec::new(),
         };
         let mut args = args.iter();
@@ -71,6 +75,7 @@ impl Options {
                 "--bench" => {}
                 "--rounds" => options.rounds = count()?,
                 "--seconds" => options.seconds = count()?,
+                "--studies" => options.studies = count()?,
                 "--against" => {
                     let path = args.next().ok_or("--against needs a program")?;
                     harness::EARLIER_BUILD.get_or_init(|| path.into());
@@ -92,6 +97,7 @@ fn measure(options: &Options) -> ExitCode {
     let bench = Bench {
         rounds: options.rounds,
         seconds: options.seconds,
+        studies: options.studies,
         machine: machine::Machine::prepare(),
     };
     println!(

@@ -7,6 +7,7 @@ mod formats;
 mod housekeeping;
 mod like_work;
 mod long_transactions;
+mod method;
 mod parts;
 mod plans;
 mod reports;

@@ -2,6 +2,7 @@
 
 mod parts;
 mod simulation;
+mod stopping;
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
