@@ -34,6 +34,7 @@ mod metrics;
 mod net;
 mod observe;
 mod output_file;
+mod profile;
 mod record;
 mod report;
 mod runner;

@@ -123,6 +123,10 @@ fn name_files_for_shard(options: &mut Options) -> Result<(), Failure> {
             options.baseline.is_some(),
             "--baseline is for the whole of a run: give it to rbench merge, not to a shard",
         ),
+        (
+            options.profiles(),
+            "--profile cannot be used with --shard, since the server's time is that of all shards",
+        ),
     ])?;
     let files = options.json.iter_mut().chain(&mut options.html);
     files.for_each(|file| shard.make_own(file));

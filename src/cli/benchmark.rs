@@ -36,7 +36,7 @@ const SECTIONS: &[Section] = sections! {
     }
     "Common options" { debug, dbname, host, port, username, }
     "Additions for results" {
-        percentiles, json, html, format, threshold, baseline, observe, metrics,
+        percentiles, json, html, format, threshold, baseline, observe, metrics, profile, stacks,
     }
     "Additions for running" {
         plan, warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
@@ -100,14 +100,23 @@ fn measure(options: &Options) -> Result<u8, Failure> {
 
     let connections = benchmark.load.clients + usize::from(benchmark.observe);
     let server = options.server(connections, "setup")?;
+    let profiler = options.profiler(&server)?;
     if is_temporary {
         options.fill_temporary(&server)?;
     }
     let mut live = Live::new(&benchmark.options(), options.progress_timestamp);
     live.banner = options.allows_text() && !options.is_markdown();
-    let finished = match options.find_limit {
+    let mut finished = match options.find_limit {
         true => benchmark.find_limit(&server.connector, |update| live.show(update))?,
         false => benchmark.run(&server.connector, |update| live.show(update))?,
     };
+    if let Some(profiler) = profiler {
+        let (record, connector) = (&mut finished.record, &server.connector);
+        // After a search, the rate is that of its limit.
+        benchmark.load.rate = record.options.rate;
+        profiler.add_to(record, &benchmark, connector, |short, show| {
+            short.run(connector, show)
+        });
+    }
     Ok(conclude(options, finished))
 }

@@ -5,18 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
 
+use super::abbreviations;
 use super::command::Command;
 use super::options::{Opt, Takes, Value};
 use crate::experiment::shown_value;
-
-/// In the order in which pgbench lists them. They win abbreviations over rbench's own, so that
-/// adding an option never breaks a command line.
-const PGBENCH_OPTIONS: &str = "builtin client connect dbname define file fillfactor host initialize \
-    init-steps jobs log latency-limit no-vacuum port progress protocol quiet report-per-command rate \
-    scale select-only skip-some-updates time transactions username vacuum-all unlogged-tables \
-    tablespace index-tablespace sampling-rate aggregate-interval progress-timestamp log-prefix \
-    foreign-keys random-seed show-script partitions partition-method failures-detailed max-tries \
-    verbose-errors exit-on-abort debug";
 
 #[derive(Default)]
 pub struct Scanned {
@@ -156,14 +148,7 @@ impl<'a> Scanner<'a> {
         if let Some(exact) = self.named(name) {
             return Ok(exact);
         }
-        let abbreviates = |option: &&Opt| option.long().as_bytes().starts_with(name);
-        let pgbench = PGBENCH_OPTIONS
-            .split(' ')
-            .filter_map(|long| self.named(long.as_bytes()));
-        let mut candidates: Vec<&Opt> = pgbench.filter(abbreviates).collect();
-        if candidates.is_empty() {
-            candidates = self.command.options().filter(abbreviates).collect();
-        }
+        let candidates = abbreviations::candidates(self.command, name);
         let word = shown(&format!("--{}", word.as_bstr()));
         match candidates.as_slice() {
             [only] => Ok(only),

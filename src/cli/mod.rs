@@ -1,5 +1,6 @@
 //! The command line: arguments in, an exit code out.
 
+mod abbreviations;
 mod arguments;
 mod benchmark;
 mod check;

@@ -13,7 +13,9 @@ pub const COMMAND: Command = Command {
     name: "report",
     summary: "show a result that --json saved",
     operands: "FILE",
-    sections: sections! { "Options" { percentiles, threshold, baseline, json, html, csv, format, every_cell, } },
+    sections: sections! {
+        "Options" { percentiles, threshold, baseline, json, html, csv, stacks, format, every_cell, }
+    },
     syntax: Syntax::Pgbench,
     run,
     failure_code: EXIT_FAILURE,

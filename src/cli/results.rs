@@ -8,6 +8,7 @@ use crate::output_file::{self, OutputFile};
 use crate::record::study::Study;
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record, changes};
+use crate::report::profile::{folded, folded_study};
 use crate::report::study::Style;
 use crate::report::{self, html};
 use crate::sys::signals;
@@ -29,6 +30,13 @@ fn write(file: &OutputFile, contents: &[u8]) -> Result<(), Failure> {
     }
 }
 
+fn write_stacks(options: &Options, stacks: impl Fn() -> String) -> Option<Result<(), Failure>> {
+    options.stacks.as_ref().map(|file| match stacks().as_str() {
+        "" => Err(Failure::new("the result has no profile for --stacks")),
+        lines => write(file, lines.as_bytes()),
+    })
+}
+
 fn deliver_run(options: &Options, record: &Record, with_text: bool) -> bool {
     let text = || match console::stdout_is_terminal() {
         _ if options.is_markdown() => html::markdown_of_run(record).into_bytes(),
@@ -39,6 +47,12 @@ fn deliver_run(options: &Options, record: &Record, with_text: bool) -> bool {
     all_written([
         (options.json.as_ref()).map(|file| write(file, &record.to_json())),
         (options.html.as_ref()).map(|file| write(file, html::of_run(record).as_bytes())),
+        write_stacks(options, || {
+            record
+                .profile
+                .as_ref()
+                .map_or(String::new(), |it| folded(&[], it))
+        }),
         (with_text && options.allows_text()).then(|| console::stdout(text())),
     ])
 }
@@ -57,6 +71,7 @@ pub fn deliver_study(options: &Options, study: &Study) -> bool {
         (options.json.as_ref()).map(|file| write(file, &study.to_json())),
         (options.csv.as_ref()).map(|file| write(file, &report::study::csv(study))),
         (options.html.as_ref()).map(|file| write(file, html::of_study(study).as_bytes())),
+        write_stacks(options, || folded_study(study)),
         (options.allows_text()).then(|| console::stdout(text(study, style))),
     ])
 }

@@ -11,7 +11,9 @@ use crate::cluster::ClusterOptions;
 use crate::conninfo::Target;
 use crate::event::Failure;
 use crate::experiment::study::Destination;
-use crate::experiment::{Benchmark, Server, Sharding, TemporaryServer, Vacuum, load_tables};
+use crate::experiment::{
+    Benchmark, Profiler, Server, Sharding, TemporaryServer, Vacuum, load_tables,
+};
 use crate::init;
 use crate::net::ConnectOptions;
 use crate::output_file::{self, OutputFile};
@@ -233,6 +235,21 @@ impl Options {
         Server::temporary(&wanted, connections, connect, &caller)
     }
 
+    pub fn profiles(&self) -> bool {
+        self.profile || self.stacks.is_some()
+    }
+
+    /// With `--profile`, says before the run what is missing for it.
+    pub fn profiler(&self, server: &Server) -> Result<Option<Profiler>, Failure> {
+        let profiler = self
+            .profiles()
+            .then(|| Profiler::for_server(&server.connector));
+        let profiler = profiler.transpose()?;
+        let warnings = profiler.iter().flat_map(|it| &it.warnings);
+        warnings.for_each(|warning| console::warning(&warning.message));
+        Ok(profiler)
+    }
+
     fn all_scripts(&self) -> Vec<&Scripts> {
         self.scripts.iter().chain(&self.bystander_scripts).collect()
     }
@@ -273,8 +290,10 @@ impl Options {
 
     /// Each with the option that names it.
     fn result_files(&self) -> impl Iterator<Item = (&'static str, OutputFile)> {
-        let files = [&self.json, &self.html, &self.csv].into_iter();
-        let named = ["--json", "--html", "--csv"].into_iter().zip(files);
+        let files = [&self.json, &self.html, &self.csv, &self.stacks].into_iter();
+        let named = ["--json", "--html", "--csv", "--stacks"]
+            .into_iter()
+            .zip(files);
         named.filter_map(|(option, file)| Some((option, file.clone()?)))
     }
 

@@ -43,7 +43,7 @@ const SECTIONS: &[Section] = sections! {
     "Bystanders" { bystanders, bystander_file, bystander_builtin, bystander_rate, settle, }
     "Results" {
         percentiles: "the percentiles to show (default: 50,90,99,99.9)",
-        threshold, baseline, json, html, format, observe, metrics, progress, verbose_errors,
+        threshold, baseline, json, html, format, observe, metrics, profile, stacks, progress, verbose_errors,
     }
     "The server" {
         dbname, host, port, username, no_scram_cache, temp_server, set, initdb, data_dir,
@@ -75,18 +75,22 @@ fn run(mut options: Options) -> Result<u8, Failure> {
     options.timeout = Some(storm.timeout_s);
     // The storm is meant to meet max_connections, so only the bystanders get room made for them.
     let server = options.server(storm.bystanders.clients, "setup")?;
+    let profiler = options.profiler(&server)?;
     let needs_tables = options.scripts.is_some() || options.bystander_scripts.is_some();
     if options.temp_server.is_some() && (needs_tables || !options.setup.is_empty()) {
         options.fill_temporary(&server)?;
     }
     let run = StormRun { benchmark, storm };
     let mut live = Live::new(&run.options(), false);
-    let finished = match run.storm.shape {
+    let mut finished = match run.storm.shape {
         Shape::Rate { from, .. } if options.find_limit => {
             run.find_limit(from, &server.connector)?
         }
         _ => run.run(&server.connector, |update| live.show(update))?,
     };
+    if let Some(profiler) = profiler {
+        run.profile(&profiler, &mut finished.record, &server.connector);
+    }
     Ok(conclude(&options, finished))
 }
 

@@ -83,7 +83,7 @@ const SECTIONS: &[Section] = sections! {
         scale, init_steps, fillfactor, foreign_keys, partitions, partition_method, unlogged_tables,
         tablespace, index_tablespace, no_freeze, no_fillfactor, batch_size,
     }
-    "Results" { format, every_cell, csv, json, html, metrics, resume, }
+    "Results" { format, every_cell, csv, json, html, metrics, profile, stacks, resume, }
     "What a connection string leaves out" {
         host, port, username,
         dbname: "the database of a sweep that names no target",

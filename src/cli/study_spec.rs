@@ -55,6 +55,7 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
         is_warmup_given,
         tolerance_percent: options.tolerance.unwrap_or(DEFAULT_TOLERANCE_PERCENT),
         metric: options.metric,
+        profile: options.profiles(),
         may_choose_cores: options.pin_server.is_none() && options.pin_clients.is_none(),
         reset: options
             .reset

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::benchmark::{Benchmark, Update};
 use super::bystanders::{self, Recovery};
+use super::profiler::Profiler;
 use super::run::{Finished, Prepared};
 use super::search::{PAUSE_BETWEEN_STEPS, find_limit};
 use crate::event::Failure;
 use crate::net::Connector;
-use crate::record::{Options, RunKind, Shape, Storm, StormOptions};
+use crate::record::{Options, Record, RunKind, Shape, Storm, StormOptions};
 use crate::scenario::{Scenario, StormLoad};
 
 pub struct StormRun {
@@ -37,6 +38,20 @@ impl StormRun {
         let mut prepared =
             (self.benchmark).prepare(Some(stored(&self.storm)), connector, |_| {})?;
         self.measure(&mut prepared, &self.storm, connector, show)
+    }
+
+    /// Of the storm that the record is of, which after a search is its limit, without bystanders.
+    pub fn profile(&self, profiler: &Profiler, record: &mut Record, connector: &Arc<Connector>) {
+        let storm = StormLoad {
+            shape: (record.storm.as_ref()).map_or(self.storm.shape, |it| it.options.shape),
+            bystanders: StormLoad::default().bystanders,
+            ..self.storm.clone()
+        };
+        profiler.add_to(record, &self.benchmark, connector, |mut benchmark, show| {
+            // A single burst has no duration.
+            (benchmark.load.duration_s).take_if(|_| self.benchmark.load.duration_s.is_none());
+            StormRun { benchmark, storm }.run(connector, show)
+        });
     }
 
     fn measure(

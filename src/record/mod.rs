@@ -16,6 +16,7 @@ mod options;
 mod outage;
 mod outcome;
 mod pinning;
+pub mod profile;
 mod provenance;
 mod run;
 mod search;

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use super::profile::Profile;
 use super::{
     Baseline, Measurements, Observation, Options, Outcome, Provenance, Search, ServerCpu, Storm,
     ThresholdResult, Warning, shard,
@@ -41,6 +42,8 @@ pub struct Record {
     pub observation: Option<Observation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
     /// `--shard`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<shard::ShardFacts>,

@@ -6,6 +6,7 @@ pub mod html;
 mod latency;
 mod observation;
 mod pgbench;
+pub mod profile;
 pub mod progress;
 mod search;
 mod shards;
@@ -29,6 +30,7 @@ pub fn text(record: &Record) -> Vec<u8> {
     let mut extras = copy::text(record);
     extras += &observation::text(record);
     extras += &shards::text(record);
+    extras.extend(record.profile.as_ref().map(profile::text));
     extras += &baseline::text(record);
     extras += &thresholds::text(record);
     report.extend(extras.bytes());

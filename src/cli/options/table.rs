@@ -203,6 +203,10 @@ options! {
         observe: Option<bool> = flag;
         /// do not sample the servers' wait events and counters
         no_observe => |o, _| { o.observe = Some(false); Ok(()) };
+        /// afterwards, sample a local server with Linux perf, and give its time by function
+        profile: bool = flag;
+        /// write the profile as folded stacks, for other tools
+        stacks("FILE"): Option<OutputFile> = output_file;
         /// write the whole result as JSON; - is stdout, in place of the text
         json("FILE"): Option<OutputFile> = output_file;
         /// write a report with charts, as one page that works offline

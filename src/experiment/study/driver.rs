@@ -8,6 +8,7 @@ use super::countdown::{Countdown, Preparation};
 use super::facts::Facts;
 use super::method::Doubts;
 use super::preflight::Fault;
+use super::profiling;
 use super::rounds::{active_targets, allowance_s, set_aside_unpaired, wants_round};
 use super::save_file::SaveFile;
 use super::spec::{CellSpec, Place, Spec, by_stage};
@@ -43,6 +44,7 @@ pub fn run(
         let name = &spec.targets[0].name;
         return Err((failure.clone()).then(format!("the baseline, \"{name}\", cannot be used")));
     }
+    let profilers = profiling::profilers(spec, &servers, caller)?;
     let mut study = unmeasured(spec, &servers, &cells);
     let file = SaveFile::new(json, &study);
     let mut key_seed = study.design.seed;
@@ -81,7 +83,7 @@ pub fn run(
         key_seed,
         caller,
     };
-    let ended = driver.run_stages();
+    let ended = (driver.run_stages()).and_then(|()| driver.profile(&profilers));
     driver.finish(ended)
 }
 

@@ -13,6 +13,7 @@ mod housekeeping;
 mod method;
 mod pinning;
 mod preflight;
+mod profiling;
 mod round;
 mod rounds;
 mod save_file;

@@ -105,7 +105,7 @@ impl Driver<'_> {
 
     /// No run draws the keys of an earlier one on the same data: it would find their pages cached,
     /// or their rows inserted. Builds share nothing, and draw alike for a steadier ratio.
-    fn key_seed(&self, cell: usize, round: usize, target: usize) -> u64 {
+    pub(super) fn key_seed(&self, cell: usize, round: usize, target: usize) -> u64 {
         let sharer = match self.servers[target].target.place {
             Place::Build(_) => 0,
             Place::Server(_) => target,

@@ -55,6 +55,7 @@ pub struct Spec {
     pub connect: ConnectOptions,
     /// Whether the user has left the pinning open.
     pub may_choose_cores: bool,
+    pub profile: bool,
 }
 
 pub struct TargetSpec {

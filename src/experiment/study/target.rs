@@ -336,7 +336,7 @@ impl<'a> TargetServer<'a> {
         for_server.is_none().then_some(changed)
     }
 
-    fn connector_with(&self, session_settings: Settings) -> Result<Arc<Connector>, Failure> {
+    pub fn connector_with(&self, session_settings: Settings) -> Result<Arc<Connector>, Failure> {
         let options = self.spec.connect_options(session_settings);
         match (&self.target.place, &self.cluster) {
             (Place::Server(target), _) => {

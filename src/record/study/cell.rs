@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Comparison, Design, Difference, Estimate, Factor, Method, Metric, Run, Script, Statement,
 };
+use crate::record::profile::Profile;
 use crate::record::undone::ResponseTimes;
 use crate::record::{Options, Record, Warning};
 use crate::stats::paired::LogSample;
@@ -60,6 +61,9 @@ pub struct CellResult {
     pub latency_ms: Distribution,
     /// The same for `-r`.
     pub statements: Vec<Statement>,
+    /// From runs of their own, which are in no other figure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
     /// The first of each kind that a run gave.
     pub warnings: Vec<Warning>,
     /// A run's index is its round.

@@ -5,6 +5,7 @@ use minijinja::value::Serde;
 use serde::Serialize;
 
 use super::chart::{Chart, Drawing, Key};
+use super::flame::Flame;
 use super::table::Table;
 use super::tone::Label;
 use crate::record::Warning;
@@ -42,6 +43,7 @@ pub struct Section {
 pub enum Block {
     Chart(Drawing),
     Table(Table),
+    Flame(Flame),
     Legend(Vec<Key>),
     Code(String),
     Note(String),
@@ -64,6 +66,7 @@ impl Page {
         let templates = [
             ("page.html", include_str!("templates/page.html")),
             ("chart.html", include_str!("templates/chart.html")),
+            ("flame.html", include_str!("templates/flame.html")),
             ("table.html", include_str!("templates/table.html")),
             ("style.css", include_str!("templates/style.css")),
         ];
@@ -94,6 +97,10 @@ impl Section {
         if !table.is_empty() {
             self.blocks.push(Block::Table(table));
         }
+    }
+
+    pub fn flame(&mut self, flame: Flame) {
+        self.blocks.push(Block::Flame(flame));
     }
 
     pub fn legend(&mut self, keys: Vec<Key>) {

@@ -5,7 +5,7 @@ use super::chart::{Chart, Ink};
 use super::page::{Page, Section};
 use super::table::{Entry, Table};
 use super::tone::Tone;
-use super::{baseline, connections, format, latency, search, shards, waits};
+use super::{baseline, connections, format, latency, profile, search, shards, waits};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
 use crate::report::copy::Copied;
 use crate::stats::ratio;
@@ -50,6 +50,9 @@ pub fn page(record: &Record) -> Page {
         .extend([distribution(record), failures(record)]);
     page.sections
         .extend(observed.map(|seen| waits::section(record, seen)));
+    let profiled = record.profile.as_ref();
+    page.sections
+        .extend(profiled.map(|it| profile::of_one("Profile".into(), it)));
     page.sections
         .extend(record.merged.as_ref().map(shards::section));
     page.sections.extend([scripts(record), provenance(record)]);

@@ -64,6 +64,7 @@ pub fn page(study: &Study) -> Page {
         page.sections.extend([differences(study), other_notes]);
         page.sections.push(wait_events(study, &curves.concat()));
     }
+    page.sections.extend(super::profile::of_study(study));
     page.sections.extend([details(study), provenance(study)]);
     page
 }

@@ -8,6 +8,7 @@ mod grid;
 mod method;
 pub mod overview;
 pub mod parts;
+mod profiles;
 mod sentences;
 mod tables;
 #[cfg(test)]

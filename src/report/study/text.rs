@@ -2,7 +2,7 @@
 
 use super::document::{Document, Style};
 use super::grid::Grid;
-use super::{chief_notes, method, notes, overview, parts, tables, warnings, workload};
+use super::{chief_notes, method, notes, overview, parts, profiles, tables, warnings, workload};
 use crate::record::study::figures::shortened;
 use crate::record::study::{Cell, Study};
 
@@ -44,6 +44,7 @@ fn report(study: &Study, style: Style, lists_cells: bool) -> String {
     } else {
         document.list("Notes", &chief_notes(study));
     }
+    profiles::add(&mut document, study);
     document.list("Warnings", &warnings(study));
     document.paragraph(&study.conclusion().sentence);
     document.finish()

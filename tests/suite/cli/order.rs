@@ -1,6 +1,6 @@
-//! Of two mistakes, the one that pgbench names.
+//! Which option a word means, and of two mistakes, the one that pgbench names.
 
-use crate::support::{pgbench, rbench_as_pgbench};
+use crate::support::{pgbench, rbench, rbench_as_pgbench};
 
 #[test]
 fn mistakes_are_named_in_pgbenchs_order() {
@@ -21,5 +21,18 @@ fn mistakes_are_named_in_pgbenchs_order() {
         let expected = pgbench.words(&words).run();
         let output = rbench_as_pgbench().words(&words).run();
         assert_eq!(output.exits(1).stderr, expected.stderr, "{words}");
+    }
+}
+
+#[test]
+fn a_newer_option_takes_no_abbreviation_from_a_released_one() {
+    for (line, option) in [
+        ("--st", "start-at"),
+        ("--ba", "batch-size"),
+        ("storm --ba", "backoff"),
+        ("compare --me", "metric"),
+    ] {
+        let out = rbench().words(line).run();
+        out.stderr_has(&format!("'--{option}' requires an argument"));
     }
 }

@@ -2,6 +2,7 @@
 
 mod faults;
 mod pages;
+mod profiles;
 mod servers;
 
 use serde_json::Value;

@@ -1,0 +1,151 @@
+//! `--profile`: after the verdicts, some more rounds under perf.
+
+use std::collections::BTreeSet;
+
+use super::preflight::Fault;
+use super::rounds::active_targets;
+use super::spec::{Place, Spec};
+use super::state::{Driver, Stop};
+use super::target::TargetServer;
+use crate::event::{Caller, Failure};
+use crate::experiment::profiler::Profiler;
+use crate::record::profile::{Growth, Profile, Samples};
+use crate::record::study::{Cell, Kind, Study};
+use crate::stats::paired::turns;
+
+/// A function's noise is how it varies between these, each with new processes.
+const ROUNDS_TO_COMPARE: usize = 6;
+const ROUNDS_TO_SWEEP: usize = 2;
+/// A server that gets little of a busy machine has more rounds, until it has this many samples for
+/// each that was planned, or this many times the rounds.
+const SAMPLES_A_ROUND: u64 = 2_000;
+const MOST_STRETCH: usize = 4;
+/// Sets their keys apart from those of the measured rounds.
+const FIRST_ROUND: usize = 1 << 19;
+
+/// None, or one for each target. Fails with what is missing; a target that is down says so later.
+pub fn profilers(
+    spec: &Spec,
+    servers: &[TargetServer],
+    caller: &Caller,
+) -> Result<Vec<Option<Profiler>>, Failure> {
+    let profiler = |server: &TargetServer| match (&server.installation, &server.target.place) {
+        (Ok(Some(installation)), _) => Profiler::for_build(installation.bindir(), caller).map(Some),
+        (Ok(None), Place::Server(_)) => {
+            Profiler::for_server(&server.connector_with(Vec::new())?).map(Some)
+        }
+        _ => Ok(None),
+    };
+    let profiled = servers.iter().filter(|_| spec.profile);
+    let profilers: Vec<_> = profiled.map(profiler).collect::<Result<_, _>>()?;
+    let warnings = profilers.iter().flatten().flat_map(|it| &it.warnings);
+    let messages: BTreeSet<_> = warnings.map(|it| it.message.as_str()).collect();
+    messages.into_iter().for_each(|text| caller.warn(text));
+    Ok(profilers)
+}
+
+/// Of a comparison, each candidate's worst cell. Of a sweep, each curve's most clients.
+fn chosen_cells(study: &Study) -> Vec<usize> {
+    let cells = || study.cells.iter().enumerate();
+    let worst = |target: usize| {
+        let judged = cells().filter_map(|(index, cell)| {
+            let comparison = cell.results[target].comparison.as_ref()?;
+            let size = comparison.difference_percent?.value.abs();
+            Some((comparison.standing(), size, index))
+        });
+        let worst = judged.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        worst.map(|(.., index)| index)
+    };
+    let busiest = |first: &Cell| {
+        let curve = cells().filter(|(_, cell)| cell.factors == first.factors);
+        curve
+            .max_by_key(|(_, cell)| cell.clients)
+            .map(|(index, _)| index)
+    };
+    let mut chosen: Vec<usize> = match study.kind {
+        Kind::Compare => (1..study.targets.len()).filter_map(worst).collect(),
+        Kind::Sweep => study.cells.iter().filter_map(busiest).collect(),
+    };
+    chosen.sort_unstable();
+    chosen.dedup();
+    chosen
+}
+
+impl Driver<'_> {
+    /// What goes wrong here is a warning, and leaves the verdicts as they are.
+    pub(super) fn profile(&mut self, profilers: &[Option<Profiler>]) -> Result<(), Stop> {
+        if profilers.is_empty() {
+            return Ok(());
+        }
+        for warning in profilers.iter().flatten().flat_map(|it| &it.warnings) {
+            self.study.warn(warning.clone());
+        }
+        self.study.judge();
+        self.file.save(&mut self.study, self.caller);
+        for cell in chosen_cells(&self.study) {
+            if let Err(Fault::Server(failure) | Fault::Spec(failure)) =
+                self.profile_cell(cell, profilers)
+            {
+                self.caller.check()?;
+                self.study.warn(Profiler::failed(&failure, self.caller));
+            }
+        }
+        Ok(())
+    }
+
+    fn profile_cell(&mut self, cell: usize, profilers: &[Option<Profiler>]) -> Result<(), Fault> {
+        let (spec, measured) = (&self.cells[cell], &self.study.cells[cell]);
+        let active = active_targets(self.study.kind, measured);
+        let latencies = measured.results.iter().map(|it| it.latency_ms.mean_ms());
+        let duration_s = Profiler::duration_s(latencies.fold(0.0, f64::max));
+        let rounds = match self.study.kind {
+            Kind::Compare => ROUNDS_TO_COMPARE,
+            Kind::Sweep => ROUNDS_TO_SWEEP,
+        };
+        let name = measured.name();
+        (self.caller).line(format!(
+            "profiling {name}: {rounds} or more rounds of {duration_s:.1} s..."
+        ));
+        let mut samples: Vec<Vec<Samples>> = vec![Vec::new(); self.servers.len()];
+        for round in 0..rounds * MOST_STRETCH {
+            let has_enough = |&target: &usize| {
+                let count: u64 = samples[target].iter().map(Samples::count).sum();
+                count >= SAMPLES_A_ROUND * rounds as u64
+            };
+            if round >= rounds && active.iter().all(has_enough) {
+                break;
+            }
+            for target in turns(self.servers.len(), round, self.study.design.seed) {
+                let Some(profiler) = profilers[target]
+                    .as_ref()
+                    .filter(|_| active.contains(&target))
+                else {
+                    continue;
+                };
+                let mut benchmark = spec.benchmark.clone();
+                benchmark.load.seed = self.key_seed(cell, FIRST_ROUND + round, target);
+                let server = &mut self.servers[target];
+                if round == 0 {
+                    server.enter(&spec.stage)?;
+                }
+                server.restart()?;
+                let connector = server.ready(&spec.stage)?;
+                samples[target].push(profiler.sample(
+                    &benchmark,
+                    duration_s,
+                    &connector,
+                    |short, show| short.run(&connector, show),
+                )?);
+                server.settle()?;
+            }
+        }
+        for (target, own) in samples.iter().enumerate().filter(|it| !it.1.is_empty()) {
+            let is_candidate = self.study.kind == Kind::Compare && target > 0;
+            self.study.cells[cell].results[target].profile = Some(Profile {
+                grown: is_candidate.then(|| Growth::between(&samples[0], own)),
+                ..Profile::of(own)
+            });
+        }
+        Ok(())
+    }
+}

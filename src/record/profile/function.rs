@@ -1,0 +1,23 @@
+use serde::{Deserialize, Serialize};
+
+/// How the files of the C library are named.
+const C_LIBRARY: [&str; 6] = ["libc.", "libc-", "libm.", "libpthread", "ld-", "[vdso]"];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Function {
+    pub function: String,
+    pub kernel: bool,
+    /// The name of the file that holds it, or `kernel`.
+    pub module: String,
+}
+
+impl Function {
+    /// What is the same in two builds, whose files may have other names.
+    pub fn identity(&self) -> (&str, bool) {
+        (&self.function, self.kernel)
+    }
+
+    pub(super) fn is_in_c_library(&self) -> bool {
+        C_LIBRARY.iter().any(|name| self.module.starts_with(name))
+    }
+}

@@ -1,0 +1,106 @@
+//! `--profile`, with the real perf.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::support::{Cmd, Database, Installation, Mock, Reply};
+use crate::support::{check_schema, number_at, program, rbench, skip};
+
+/// `false` after announcing the skip.
+fn has_perf() -> bool {
+    let script = "perf record -a -e cpu-clock -o perf.data true";
+    let works = program("/bin/sh").args(["-c", script]).run().code == Some(0);
+    if !works {
+        skip("Linux perf, and the permission to use it");
+    }
+    works
+}
+
+fn functions(list: &Value) -> Vec<&str> {
+    let of_server = list
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["kernel"] == false);
+    of_server
+        .map(|it| it["function"].as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn a_single_run_gives_microseconds_by_function_for_backends_that_come_and_go() {
+    if !has_perf() {
+        return;
+    }
+    let db = Database::empty();
+    let out = (rbench()
+        .on(&db)
+        .script("SELECT count(md5(n::text)) FROM generate_series(1, 5000) n;"))
+    .words("-n -C -t 20 --stacks=stacks.txt --json=result.json --html=page.html")
+    .run();
+    assert_eq!(out.succeeds().stdout_has("server function").processed(), 20);
+    let profile = &out.result("result.json")["profile"];
+    assert!(
+        functions(&profile["functions"])
+            .iter()
+            .any(|name| name.contains("md5"))
+    );
+
+    let total_us = number_at(profile, "server_us") + number_at(profile, "kernel_us");
+    let stacks = out.file("stacks.txt");
+    let nanoseconds = stacks
+        .lines()
+        .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap());
+    let share = nanoseconds.sum::<f64>() / 1e3 / total_us;
+    assert!((0.9..1.01).contains(&share), "{share}");
+    assert!(stacks.contains(";InitPostgres;") && out.file("page.html").contains("Flame graph"));
+}
+
+#[test]
+fn a_comparison_names_the_module_that_only_one_target_loads_and_nothing_for_an_equal_one() {
+    if !has_perf() {
+        return;
+    }
+    let bindir = Installation::any().bindir().display();
+    let builds = ["base", "same", "tracked"].map(|name| format!("--build={name}={bindir}"));
+    let out = (rbench().arg("compare").args(builds))
+        .words("--set tracked:shared_preload_libraries=pg_stat_statements")
+        .words("-S -c 2 -T 60ms --rounds 2 --profile --json=study.json --stacks=stacks.txt")
+        .time_limit(Duration::from_secs(400))
+        .run();
+    let study: Value = serde_json::from_str(&out.file("study.json")).unwrap();
+    check_schema(&study, "study.schema.json");
+    let grown = |target: usize| &study["cells"][0]["results"][target]["profile"]["grown"];
+    assert_eq!(grown(1), &Value::Array(Vec::new()));
+    let is_its_own = |name: &&str| name.starts_with("pgss_") || name.contains("umble");
+    assert!(functions(grown(2)).iter().take(5).any(is_its_own), "{out}");
+    (out.stdout_has("No function grew beyond its noise.")).stdout_has("[new]");
+    assert!(out.file("stacks.txt").contains("\ntracked;"));
+}
+
+#[test]
+fn what_is_missing_is_said_before_anything_is_measured() {
+    let bindir = Installation::any().bindir().display();
+    let refused = |command: Cmd, message| {
+        let out = command.script("SELECT 1;").arg("--profile").run();
+        assert_eq!((out.stderr_has(message).lacks("loading")).stdout, "");
+    };
+    let compare = || rbench().words(format!("compare --build=a={bindir} --build=b={bindir}"));
+    refused(compare().env("PATH", "/nonexistent"), "Install Linux perf");
+
+    let forbidden = compare().file("perf", "#!/bin/sh\necho 'Access is limited.' >&2; exit 255");
+    let directory = forbidden.dir().to_owned();
+    program("chmod")
+        .arg("+x")
+        .arg(directory.join("perf"))
+        .run()
+        .succeeds();
+    refused(
+        forbidden.env("PATH", directory),
+        "kernel.perf_event_paranoid",
+    );
+
+    let elsewhere = Mock::answering(|_| Reply::ok());
+    refused(rbench().on(&elsewhere), "cannot find the processes of");
+}
