@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::command::Command;
 use super::options::cells::Variation;
 use super::options::{Opt, Options, Stop, Syntax, baseline, parse};
-use super::{getopt, plan_file};
+use super::{getopt, plan_file, plan_groups};
 use crate::event::Failure;
 use crate::runner::too_few_descriptors;
 use crate::scenario::refuse;
@@ -42,7 +42,9 @@ pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result
     }
     check_variations(&lower, &given)?;
 
+    plan_groups::override_with(&given, &mut lower);
     let mut options = layered(lower, given);
+    plan_groups::complete(&mut options)?;
     options.operands = scanned.operands;
     options.command_line = (words.iter())
         .map(|word| getopt::shown(&word.to_string_lossy()))
@@ -54,9 +56,11 @@ pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result
 
 /// A higher layer moves a target, replaces a variation, or puts one value in place of several.
 fn layered(mut lower: Options, mut higher: Options) -> Options {
-    // Either kind of length takes the place of the other.
+    // Either kind of length takes the place of the other, and so does either way to reconnect.
     lower.time.take_if(|_| higher.transactions.is_some());
     lower.transactions.take_if(|_| higher.time.is_some());
+    lower.connect &= higher.reconnect_every.is_none();
+    lower.reconnect_every.take_if(|_| higher.connect);
     lower.variations.retain(|varied| !higher.fixes(&varied.key));
     replace_by_name(&mut lower.targets, &mut higher.targets, |it| &it.name);
     replace_by_name(&mut lower.variations, &mut higher.variations, |it| &it.key);

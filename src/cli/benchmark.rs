@@ -1,13 +1,15 @@
 //! The command that pgbench has: a run, or with `-i` the tables for one.
 
 use super::command::Command;
+use super::console;
 use super::live::Live;
 use super::options::{Mode, Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
 use super::search;
+use crate::conninfo::Target;
 use crate::event::Failure;
 use crate::experiment::{check_tables, load_tables};
-use crate::scenario::{Scenario, refuse};
+use crate::scenario::{Scenario, check_thresholds, refuse};
 
 pub const COMMAND: Command = Command {
     name: "",
@@ -39,8 +41,8 @@ const SECTIONS: &[Section] = sections! {
         percentiles, json, html, format, threshold, baseline, observe, metrics, profile, stacks,
     }
     "Additions for running" {
-        plan, warmup, ramp, grace, reconnect, continue_on_error, dialect, no_scram_cache, no_busy_wait,
-        pin_clients,
+        plan, warmup, ramp, grace, reconnect, reconnect_every, continue_on_error, dialect,
+        no_scram_cache, no_busy_wait, pin_clients,
     }
     "Additions for capacity and failover" { find_limit, }
     "Additions for servers and tables" {
@@ -59,11 +61,30 @@ fn run(mut options: Options) -> Result<u8, Failure> {
         load.scripts.check(load.protocol)?;
     }
     COMMAND.take_database(&mut options)?;
+    leave_targets_aside(&mut options)?;
     options.check_server()?;
     match options.initialize {
         true => initialize(&options),
         false => measure(&options),
     }
+}
+
+/// A plan's targets are for studies. A load meant for them must not reach the default server.
+fn leave_targets_aside(options: &mut Options) -> Result<(), Failure> {
+    if options.targets.is_empty() {
+        return Ok(());
+    }
+    if options.temp_server.is_none() && options.target() == Target::default() {
+        return Err(
+            Failure::new("the plan has targets, which are for compare and sweep").hint(
+                "For a single run, name the server on the command line, or use --temp-server.",
+            ),
+        );
+    }
+    console::warning("a single run makes no use of the plan's targets");
+    options.set.retain(|(target, _)| target.is_none());
+    options.setup.retain(|(target, _)| target.is_none());
+    Ok(())
 }
 
 fn initialize(options: &Options) -> Result<u8, Failure> {
@@ -72,10 +93,11 @@ fn initialize(options: &Options) -> Result<u8, Failure> {
         "some of the specified options cannot be used in initialization (-i) mode",
     )])?;
     let (mut tables, load) = (options.tables(), options.load());
-    check_tables(&load.scripts, &tables)?;
+    let workloads = load.workloads();
+    (workloads.iter()).try_for_each(|scripts| check_tables(scripts, &tables))?;
     tables.jobs = load.jobs;
     let server = options.server(tables.jobs, "initialization")?;
-    load_tables(&server.connector, &tables, &[&load.scripts])?;
+    load_tables(&server.connector, &tables, &workloads)?;
     Ok(0)
 }
 
@@ -87,31 +109,43 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         "some of the specified options cannot be used in benchmarking mode",
     )])?;
     if options.find_limit {
+        refuse([(
+            options.groups.is_some(),
+            "--find-limit cannot be used with groups or phases",
+        )])?;
         search::as_step(&mut benchmark, options.warmup)?;
     }
     Scenario::benchmark(&benchmark.load)?;
-    check_tables(&benchmark.load.scripts, &options.tables())?;
+    check_thresholds(&benchmark.load, &benchmark.thresholds)?;
+    let workloads = benchmark.load.workloads();
+    (workloads.iter()).try_for_each(|scripts| check_tables(scripts, &options.tables()))?;
     options.check_files([])?;
     benchmark.narrate = true;
-    if is_temporary && benchmark.load.scripts.has_builtin() {
+    if is_temporary && benchmark.load.home_scripts().has_builtin() {
         // -s sizes the tables here, and is not an option that the run ignores.
         benchmark.load.scale = None;
     }
 
-    let connections = benchmark.load.clients + usize::from(benchmark.observe);
+    let connections = benchmark.load.most_clients() + usize::from(benchmark.observe);
     let server = options.server(connections, "setup")?;
     let profiler = options.profiler(&server)?;
     if is_temporary {
         options.fill_temporary(&server)?;
     }
     let mut live = Live::new(&benchmark.options(), options.progress_timestamp);
-    live.banner = options.allows_text() && !options.is_markdown();
+    let groups = &benchmark.load.groups;
+    live.banner = options.allows_text() && !options.is_markdown() && groups.is_empty();
+    // If every group has a server of its own, there may be no other.
+    let home = match groups.iter().map(|group| group.server.as_deref()).collect() {
+        Some::<Vec<_>>(own) if !own.is_empty() => server.connector.varied(Some(own[0]), None)?,
+        _ => server.connector.clone(),
+    };
     let mut finished = match options.find_limit {
-        true => benchmark.find_limit(&server.connector, |update| live.show(update))?,
-        false => benchmark.run(&server.connector, |update| live.show(update))?,
+        true => benchmark.find_limit(&home, |update| live.show(update))?,
+        false => benchmark.run(&home, |update| live.show(update))?,
     };
     if let Some(profiler) = profiler {
-        let (record, connector) = (&mut finished.record, &server.connector);
+        let (record, connector) = (&mut finished.record, &home);
         // After a search, the rate is that of its limit.
         benchmark.load.rate = record.options.rate;
         profiler.add_to(record, &benchmark, connector, |short, show| {

@@ -14,6 +14,7 @@ mod live;
 mod merge;
 mod options;
 mod plan_file;
+mod plan_groups;
 mod report;
 mod results;
 mod search;

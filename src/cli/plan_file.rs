@@ -1,6 +1,6 @@
 //! A plan file: the long options as TOML keys, with tables for what has names of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -13,7 +13,8 @@ use super::command::Command;
 use super::input::{read_text, unreadable};
 use super::options::cells::Variation;
 use super::options::targets::{Location, NamedTarget, SqlFile, initdb_words, setting_name};
-use super::options::{Opt, Options, Stop, Takes, Value, path_from};
+use super::options::{Opt, Options, Stop, Syntax, Takes, Value, path_from};
+use super::{benchmark, console, study};
 use crate::event::Failure;
 use crate::scenario::{Scripts, check_variable_name};
 use crate::script::Dialect;
@@ -22,11 +23,13 @@ use crate::text::{describe_lookalike, line_at};
 const FORMAT_VERSION: &str = "1";
 
 /// Options that only a command line gives, or that a plan spells as a `[[target]]`.
-const NOT_IN_PLANS: &str =
-    "plan build server initialize resume format every_cell csv json html host port username dbname";
+const NOT_IN_PLANS: &str = "plan build server initialize resume format every_cell csv json html \
+    host port username dbname temp_server";
 
 /// The keys of [`Tables`]. All others are options.
 const TABLES: [&str; 4] = ["target", "set", "vary", "define"];
+/// The lists of tables, each of which has tables of its own.
+const LISTS: [&str; 3] = ["target", "group", "phase"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -50,17 +53,17 @@ struct Target {
 }
 
 type Named<T> = BTreeMap<Spanned<String>, Spanned<T>>;
-type Item<'a> = Spanned<DeValue<'a>>;
+pub(super) type Item<'a> = Spanned<DeValue<'a>>;
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a string")]
-enum List {
+pub(super) enum List {
     One(String),
     Many(Vec<String>),
 }
 
 impl List {
-    fn items(self) -> Vec<String> {
+    pub fn items(self) -> Vec<String> {
         match self {
             List::One(item) => vec![item],
             List::Many(items) => items,
@@ -82,11 +85,20 @@ pub fn read(name: &OsStr, command: &Command, dialect: Option<Dialect>) -> Result
         dialect,
         keys: BTreeMap::new(),
         position: 0,
+        unused: BTreeSet::new(),
     };
-    (reader.plan()).map_err(|failure| failure.detail(reader.place(name)))
+    let options = (reader.plan()).map_err(|failure| failure.detail(reader.place(name)))?;
+    if !reader.unused.is_empty() {
+        let keys = Vec::from_iter(reader.unused).join(", ");
+        console::warning(format!(
+            "this command makes no use of these keys of plan \"{}\": {keys}",
+            name.display()
+        ));
+    }
+    Ok(options)
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     text: &'a str,
     directory: &'a Path,
     command: &'a Command,
@@ -94,7 +106,9 @@ struct Reader<'a> {
     /// The key of the value that starts at each offset.
     keys: BTreeMap<usize, String>,
     /// The offset of the value being read, which a failure is about.
-    position: usize,
+    pub position: usize,
+    /// The keys that are for other commands.
+    unused: BTreeSet<&'static str>,
 }
 
 impl Reader<'_> {
@@ -103,7 +117,7 @@ impl Reader<'_> {
         let mut document = parsed?.into_inner();
         for (key, item) in document.iter_mut() {
             self.simplify(key.get_ref(), item);
-            if key.get_ref() == "target" && !item.get_ref().is_array() {
+            if LISTS.contains(&key.get_ref().as_ref()) && !item.get_ref().is_array() {
                 *item.get_mut() = DeValue::Array([item.clone()].into_iter().collect());
             }
         }
@@ -117,6 +131,7 @@ impl Reader<'_> {
                 "this rbench reads only plans of format_version {FORMAT_VERSION}"
             )));
         }
+        let (groups, phases) = (document.remove("group"), document.remove("phase"));
         let (tables, keys): (DeTable, DeTable) =
             (document.into_iter()).partition(|(key, _)| TABLES.contains(&key.get_ref().as_ref()));
         let mut options = self.options(keys)?;
@@ -124,6 +139,12 @@ impl Reader<'_> {
         self.add_tables(&mut options, tables)?;
         // A command line may replace the scripts, but no result may be written over them.
         options.files_read = options.scripts.iter().flat_map(Scripts::files).collect();
+        if let Some(groups) = groups {
+            self.add_groups(&mut options, groups)?;
+        }
+        if let Some(phases) = phases {
+            self.add_phases(&mut options, phases)?;
+        }
         // One plan serves to load the tables and to run.
         options.modes.clear();
         Ok(options)
@@ -138,7 +159,7 @@ impl Reader<'_> {
             DeValue::Boolean(truth) => truth.to_string(),
             DeValue::Array(items) => return items.iter_mut().for_each(|it| self.simplify(key, it)),
             DeValue::Table(table) => {
-                if key != "target" {
+                if !LISTS.contains(&key) {
                     *table = undotted(std::mem::take(table));
                 }
                 return (table.iter_mut()).for_each(|(key, it)| self.simplify(key.get_ref(), it));
@@ -156,36 +177,72 @@ impl Reader<'_> {
         for (key, item) in keys {
             self.position = item.span().start;
             let option = self.option_named(&key)?;
-            for word in self.uses(option, item)? {
-                options.dialect = self.dialect.or(options.dialect);
-                let value = Value {
-                    option,
-                    raw: word.map(Into::into),
-                    syntax: self.command.syntax,
-                    plan_directory: Some(self.directory.into()),
-                };
-                options.set(&value).map_err(|stop| match stop {
-                    Stop::Failed(failure) => failure,
-                    Stop::Answered => Failure::new(format!("{key} names nothing to run")),
-                })?;
+            if self.uses_key(option) {
+                self.set(&mut options, option, item, self.command.syntax)?;
             }
         }
         Ok(options)
     }
 
-    fn option_named(&self, key: &str) -> Result<&'static Opt, Failure> {
-        let wanted = key.replace('-', "_").replace("clients", Opt::client.key);
+    /// Whether the command has the option. The user is told if not.
+    pub fn uses_key(&mut self, option: &'static Opt) -> bool {
+        let is_used = self.command.options().any(|own| own.key == option.key);
+        self.unused.extend((!is_used).then_some(option.key));
+        is_used
+    }
+
+    pub fn set(
+        &mut self,
+        options: &mut Options,
+        option: &'static Opt,
+        item: Item,
+        syntax: Syntax,
+    ) -> Result<(), Failure> {
+        for word in self.uses(option, item)? {
+            options.dialect = self.dialect.or(options.dialect);
+            let value = Value {
+                option,
+                raw: word.map(Into::into),
+                syntax,
+                plan_directory: Some(self.directory.into()),
+            };
+            options.set(&value).map_err(|stop| match stop {
+                Stop::Failed(failure) => failure,
+                Stop::Answered => Failure::new(format!("{} names nothing to run", option.key)),
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn usual_spelling(key: &str) -> String {
+        match key.replace('-', "_") {
+            key if key == "clients" => Opt::client.key.to_owned(),
+            key => key,
+        }
+    }
+
+    /// One file serves a single run and a study, so it may have the options of either.
+    pub fn option_named(&self, key: &str) -> Result<&'static Opt, Failure> {
+        let wanted = Self::usual_spelling(key);
         let is_allowed = |option: &&Opt| NOT_IN_PLANS.split(' ').all(|key| key != option.key);
-        let allowed = || self.command.options().filter(is_allowed);
-        if let Some(option) = allowed().find(|option| option.key == wanted) {
-            return Ok(option);
-        }
-        let failure = Failure::new(format!("\"{key}\" is not a key of a plan"));
-        let mut known = allowed().map(|option| option.key).chain(TABLES);
-        match known.find(|known| strsim::osa_distance(known, &wanted) <= 1) {
-            Some(known) => Err(failure.hint(format!("Perhaps you meant \"{known}\"."))),
-            None => Err(failure),
-        }
+        let commands = [
+            self.command,
+            &benchmark::COMMAND,
+            &study::COMPARE,
+            &study::SWEEP,
+        ];
+        let allowed = || {
+            commands
+                .into_iter()
+                .flat_map(Command::options)
+                .filter(is_allowed)
+        };
+        let known = allowed()
+            .map(|option| option.key)
+            .chain(TABLES)
+            .chain(LISTS);
+        (allowed().find(|option| option.key == wanted))
+            .ok_or_else(|| unknown_key(key, "plan", known))
     }
 
     /// The value of each use of the option. A flag has none.
@@ -210,7 +267,8 @@ impl Reader<'_> {
 
     fn add_tables(&mut self, options: &mut Options, tables: Tables) -> Result<(), Failure> {
         add_settings(options, None, tables.set);
-        for (key, values) in in_order(tables.vary) {
+        let is_varied = !tables.vary.is_empty() && self.uses_key(&Opt::vary);
+        for (key, values) in in_order(tables.vary).into_iter().filter(|_| is_varied) {
             let values = self.enter(values).items();
             options.add_variation(Variation::new(&key, values, self.directory.into()))?;
         }
@@ -245,12 +303,12 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn enter<T>(&mut self, item: Spanned<T>) -> T {
+    pub fn enter<T>(&mut self, item: Spanned<T>) -> T {
         self.position = item.span().start;
         item.into_inner()
     }
 
-    fn typed<T: DeserializeOwned>(&mut self, item: Item) -> Result<T, Failure> {
+    pub fn typed<T: DeserializeOwned>(&mut self, item: Item) -> Result<T, Failure> {
         self.position = item.span().start;
         T::deserialize(ValueDeserializer::from(item)).map_err(|error| self.refusal(&error))
     }
@@ -286,6 +344,20 @@ impl Reader<'_> {
     }
 }
 
+/// `kind` is what it is not a key of.
+pub(super) fn unknown_key<'a>(
+    key: &str,
+    kind: &str,
+    mut known: impl Iterator<Item = &'a str>,
+) -> Failure {
+    let failure = Failure::new(format!("\"{key}\" is not a key of a {kind}"));
+    let wanted = Reader::usual_spelling(key);
+    match known.find(|known| strsim::osa_distance(known, &wanted) <= 1) {
+        Some(known) => failure.hint(format!("Perhaps you meant \"{known}\".")),
+        None => failure,
+    }
+}
+
 fn add_settings(options: &mut Options, target: Option<&String>, settings: Named<String>) {
     for (name, value) in in_order(settings) {
         let setting = (setting_name(&name), value.into_inner());
@@ -310,7 +382,7 @@ fn undotted(table: DeTable) -> DeTable {
 }
 
 /// A table's entries as they were written.
-fn in_order<K: ToString, V>(
+pub(super) fn in_order<K: ToString, V>(
     table: impl IntoIterator<Item = (Spanned<K>, Spanned<V>)>,
 ) -> Vec<(String, Spanned<V>)> {
     let mut entries: Vec<_> = table.into_iter().collect();

@@ -54,6 +54,9 @@ impl Options {
             grace_s: self.grace,
             rate: self.rate.flatten(),
             connect_per_transaction: self.connect,
+            reconnect_every: self.reconnect_every,
+            groups: self.groups.clone().unwrap_or_default(),
+            phases: self.phases.clone().unwrap_or_default(),
             busy_wait: !self.no_busy_wait,
             latency_limit_ms: self.latency_limit.flatten(),
             max_tries: self.max_tries.unwrap_or(default.max_tries),
@@ -251,7 +254,14 @@ impl Options {
     }
 
     fn all_scripts(&self) -> Vec<&Scripts> {
-        self.scripts.iter().chain(&self.bystander_scripts).collect()
+        match &self.groups {
+            Some(groups) => {
+                let each = groups.iter().map(|group| group.scripts.as_ref());
+                each.filter_map(|own| own.or(self.scripts.as_ref()))
+                    .collect()
+            }
+            None => self.scripts.iter().chain(&self.bystander_scripts).collect(),
+        }
     }
 
     fn temporary_tables(&self) -> init::Options {
@@ -311,8 +321,7 @@ impl Options {
     pub fn check_files(&self, also_read: impl IntoIterator<Item = PathBuf>) -> Result<(), Failure> {
         let mut written: Vec<_> = self.result_files().collect();
         written.iter().try_for_each(|(_, file)| file.check())?;
-        let load = self.load();
-        if load.logging {
+        for load in self.load().of_groups().iter().filter(|load| load.logging) {
             let logs = (0..load.jobs.min(load.clients)).map(|job| load.log.path(load.shard, job));
             written.extend(logs.map(|path| ("--log-prefix", OutputFile::Path(path))));
         }

@@ -9,7 +9,7 @@ use super::search::bound_failures;
 use crate::event::Failure;
 use crate::experiment::{Benchmark, StormRun, Vacuum};
 use crate::record::Shape;
-use crate::scenario::{BystanderLoad, Scenario, StormLoad, check_storm_search, refuse};
+use crate::scenario::{BystanderLoad, Scenario, Scripts, StormLoad, check_storm_search, refuse};
 use crate::script::{Dialect, Source};
 
 const DEFAULT_DURATION_S: f64 = 10.0;
@@ -94,7 +94,7 @@ fn run(mut options: Options) -> Result<u8, Failure> {
     Ok(conclude(&options, finished))
 }
 
-fn storm_load(options: &Options) -> Result<StormLoad, Failure> {
+pub fn storm_load(options: &Options) -> Result<StormLoad, Failure> {
     let default = StormLoad::default();
     let bystanders = BystanderLoad {
         clients: options.bystanders.unwrap_or(0),
@@ -137,13 +137,7 @@ fn benchmark(options: &Options, shape: Shape) -> Result<Benchmark, Failure> {
     benchmark.vacuum = Vacuum::None;
     let (load, thresholds) = (&mut benchmark.load, &mut benchmark.thresholds);
     if load.scripts.is_empty() {
-        let source = Source {
-            name: "SELECT 1".into(),
-            text: b"SELECT 1;".into(),
-            path: None,
-        };
-        load.scripts
-            .add(&source, 1, Dialect::Modern, &console::caller())?;
+        load.scripts = default_script()?;
     }
     load.duration_s = options.time.or(match shape {
         Shape::Burst { every_s: None, .. } => None,
@@ -154,4 +148,15 @@ fn benchmark(options: &Options, shape: Shape) -> Result<Benchmark, Failure> {
         bound_failures(thresholds);
     }
     Ok(benchmark)
+}
+
+pub fn default_script() -> Result<Scripts, Failure> {
+    let source = Source {
+        name: "SELECT 1".into(),
+        text: b"SELECT 1;".into(),
+        path: None,
+    };
+    let mut scripts = Scripts::default();
+    scripts.add(&source, 1, Dialect::Modern, &console::caller())?;
+    Ok(scripts)
 }

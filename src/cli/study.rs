@@ -73,7 +73,7 @@ const SECTIONS: &[Section] = sections! {
     }
     "Each run" {
         jobs: "how many threads share the clients (default: 1)",
-        protocol, connect, rate, latency_limit,
+        protocol, connect, reconnect_every, rate, latency_limit,
         report_per_command: "give each statement's percentiles and verdict",
         max_tries, continue_on_error,
         grace: "this long after -T, cancel what still runs (default: 1min)",

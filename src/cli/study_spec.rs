@@ -32,6 +32,7 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
     }))?;
 
     options.choose_a_script()?;
+    time_phases(options);
     let (is_duration_given, is_warmup_given) = (options.time.is_some(), options.warmup.is_some());
     let duration_s = *options.time.get_or_insert(DEFAULT_DURATION_S);
     (options.warmup).get_or_insert((duration_s * 200.0).round() / 1e3);
@@ -68,6 +69,18 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
             ..options.connect_options()
         },
     })
+}
+
+/// With phases, a run is as long as they are, and has no warm-up but the one that it asks for.
+fn time_phases(options: &mut Options) {
+    let Some(phases) = &mut options.phases else {
+        return;
+    };
+    for phase in phases {
+        (phase.length_s).get_or_insert(options.time.unwrap_or(DEFAULT_DURATION_S));
+    }
+    options.time = options.load().measured_s();
+    options.warmup.get_or_insert(0.0);
 }
 
 fn targets(options: &Options) -> Result<Vec<TargetSpec>, Failure> {

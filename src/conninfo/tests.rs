@@ -35,6 +35,22 @@ fn resolve(dbname: &str) -> Result<Settings, String> {
     resolve_in(None, &target(dbname), &[])
 }
 
+#[test]
+fn a_related_server_takes_over_only_what_holds_for_it() {
+    let base = "host=a,b port=1,2 user=u password=p dbname=d target_session_attrs=read-write";
+    let environment = Environment::new([], Some("me".into()), None);
+    for (changes, expected, kind) in [
+        ("", "u:p@a:1,u:p@b:2/d", SessionKind::ReadWrite),
+        ("host=r", "u:p@r:5432/d", SessionKind::Any),
+        ("postgres://r:7/e", "u:p@r:7/e", SessionKind::Any),
+        ("user=v", "v@a:1,v@b:2/d", SessionKind::ReadWrite),
+    ] {
+        let settings = Settings::resolve_changed(&target(base), changes, &environment, "rbench");
+        assert_eq!(settings.as_ref().unwrap().session_kind, kind);
+        assert_eq!(summary(settings), expected);
+    }
+}
+
 /// `user[:password]@place:port,.../database`, or the error.
 fn summary(settings: Result<Settings, String>) -> String {
     let settings = match settings {

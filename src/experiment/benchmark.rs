@@ -7,7 +7,7 @@ use super::{datasets, tables};
 use crate::admin::Control;
 use crate::event::{Caller, Failure};
 use crate::net::{Connector, SessionFacts};
-use crate::record::{Cores, Options, Pinning, Provenance, ServerFacts, Threshold};
+use crate::record::{Cores, Options, Pinning, Provenance, Threshold};
 use crate::runner::{Session, Tick, Timeline};
 use crate::scenario::{Load, Scenario};
 use crate::sys::{self, Postmaster, clock};
@@ -56,27 +56,7 @@ pub enum Vacuum {
 impl Benchmark {
     /// What was asked, as a result stores it.
     pub fn options(&self) -> Options {
-        let load = &self.load;
-        Options {
-            clients: load.clients,
-            jobs: load.jobs,
-            protocol: load.protocol,
-            transactions: load.quota(),
-            duration_s: load.duration_s,
-            warmup_s: load.warmup_s,
-            ramp_s: load.ramp_s,
-            grace_s: load.grace_s,
-            rate: load.rate,
-            latency_limit_ms: load.latency_limit_ms,
-            max_tries: load.max_tries,
-            connect_per_transaction: load.connect_per_transaction,
-            continue_on_error: load.continue_on_error,
-            reconnect: load.reconnect,
-            progress_s: load.progress_s,
-            report_per_command: load.report_per_command,
-            failures_detailed: load.log.failures_detailed,
-            percentiles: load.percentiles.clone(),
-        }
+        options_of(&self.load)
     }
 
     pub fn pin(&mut self, pinning: &Pinning) {
@@ -109,8 +89,9 @@ impl Benchmark {
             caller.inform(self.debug_line(control.session()));
         }
         let mut provenance = self.provenance(control.session());
-        let is_standard = self.load.scripts.has_standard_builtin();
-        if let Some(scale) = tables::loaded_scale(&self.load.scripts, &mut control)? {
+        let scripts = self.load.home_scripts();
+        let is_standard = scripts.has_standard_builtin();
+        if let Some(scale) = tables::loaded_scale(scripts, &mut control)? {
             if self.load.scale.is_some() && self.narrate && is_standard {
                 caller.warn(format!(
                     "scale option ignored, using count from pgbench_branches table ({scale})"
@@ -125,11 +106,14 @@ impl Benchmark {
         if is_standard {
             provenance.partitioning = tables::detect_partitioning(&mut control)?;
         }
-        if self.vacuum != Vacuum::None && (is_standard || !self.load.scripts.has_builtin()) {
+        // pgbench vacuums its tables before any script file too. A plan with groups is not its run.
+        let is_as_pgbench =
+            !scripts.has_builtin() && (self.load.groups.is_empty() || self.vacuum == Vacuum::All);
+        if self.vacuum != Vacuum::None && (is_standard || is_as_pgbench) {
             tables::vacuum(&mut control, self.vacuum == Vacuum::All, !self.narrate)?;
         }
         if self.vacuum == Vacuum::All {
-            for dataset in self.load.scripts.datasets() {
+            for dataset in scripts.datasets() {
                 datasets::vacuum(dataset, &mut control)?;
             }
         }
@@ -169,13 +153,7 @@ impl Benchmark {
             partitioning: None,
             pinning: self.pinning.clone(),
             variables: self.shown_variables().collect(),
-            server: ServerFacts {
-                version: session.server_version.clone(),
-                host: session.host.to_string(),
-                port: session.port,
-                database: session.database.to_string(),
-                ..ServerFacts::default()
-            },
+            server: tables::facts(session),
         }
     }
 }
@@ -186,6 +164,30 @@ pub fn check_cores(cores: &Cores) -> Result<(), String> {
     match cores.is_subset(&allowed) {
         true => Ok(()),
         false => Err(format!("this process may use only {}", allowed.named())),
+    }
+}
+
+pub(super) fn options_of(load: &Load) -> Options {
+    Options {
+        clients: load.clients,
+        jobs: load.jobs,
+        protocol: load.protocol,
+        transactions: load.quota(),
+        duration_s: load.measured_s(),
+        warmup_s: load.warmup_s,
+        ramp_s: load.ramp_s,
+        grace_s: load.grace_s,
+        rate: load.rate,
+        latency_limit_ms: load.latency_limit_ms,
+        max_tries: load.max_tries,
+        connect_per_transaction: load.connect_per_transaction,
+        reconnect_every: load.reconnect_every,
+        continue_on_error: load.continue_on_error,
+        reconnect: load.reconnect,
+        progress_s: load.progress_s,
+        report_per_command: load.report_per_command,
+        failures_detailed: load.log.failures_detailed,
+        percentiles: load.percentiles.clone(),
     }
 }
 

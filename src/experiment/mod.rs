@@ -5,6 +5,7 @@ mod bystanders;
 mod check;
 mod cpu_meter;
 mod datasets;
+mod groups;
 mod kept_tables;
 mod profiler;
 mod run;

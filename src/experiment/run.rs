@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use super::benchmark::{Benchmark, Update, Vacuum};
 use super::cpu_meter::{CpuMeter, server_cpu};
+use super::groups::{self, GroupServer};
 use super::shard::Membership;
 use crate::conninfo::redact_sql;
 use crate::event::Failure;
 use crate::net::Connector;
 use crate::observe::Observer;
 use crate::record::shard::Whole;
-use crate::record::{FORMAT_VERSION, Outcome, Provenance, Record, StormOptions, warnings};
-use crate::runner::{GroupResult, RunEvent};
-use crate::scenario::{Group, Load, Scenario};
+use crate::record::{FORMAT_VERSION, Outcome, Provenance, Record, StormOptions};
+use crate::runner::{GroupResult, Reported, RunEvent};
+use crate::scenario::{Group, Load, Scenario, check_thresholds};
 use crate::stats::seconds;
 use crate::sys::{Postmaster, clock};
 
@@ -35,6 +36,8 @@ pub(super) struct Prepared<'c> {
     pub postmaster: Option<Postmaster>,
     membership: Option<Membership>,
     connector: &'c Arc<Connector>,
+    /// One for each of a plan's groups.
+    servers: Vec<GroupServer>,
 }
 
 impl Benchmark {
@@ -54,6 +57,7 @@ impl Benchmark {
         connector: &'c Arc<Connector>,
         show: impl FnMut(Update),
     ) -> Result<Prepared<'c>, Failure> {
+        check_thresholds(&self.load, &self.thresholds)?;
         let (mut benchmark, mut membership) = (self.clone(), None);
         if let Some(sharding) = &self.sharding {
             let whole = self.whole(storm);
@@ -69,6 +73,7 @@ impl Benchmark {
         }
         let (provenance, postmaster) = benchmark.prepare_server(connector, show)?;
         Ok(Prepared {
+            servers: GroupServer::all(&benchmark, connector)?,
             provenance,
             postmaster,
             benchmark,
@@ -79,11 +84,12 @@ impl Benchmark {
 
     fn whole(&self, storm: Option<StormOptions>) -> Whole {
         Whole {
-            clients: storm.is_none().then_some(self.load.clients),
+            clients: storm.is_none().then_some(self.load.most_clients()),
             rate: self.load.rate,
             jobs: storm.is_some().then_some(self.load.jobs),
             storm,
             feeds: self.load.scripts.digest_of_feeds(),
+            plan: groups::digest(&self.load),
             thresholds: self.thresholds.iter().map(ToString::to_string).collect(),
         }
     }
@@ -123,13 +129,14 @@ impl Prepared<'_> {
 
     /// Runs the benchmark, and judges it.
     pub fn run(&mut self, show: impl FnMut(Update)) -> Result<Finished, Failure> {
-        let scenario = Scenario::benchmark(&self.load())?.on(self.connector);
+        let mut scenario = Scenario::benchmark(&self.load())?.on(self.connector);
+        GroupServer::assign(&self.servers, &mut scenario);
         let (mut finished, _) = self.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
         self.judge(&mut finished.record);
         Ok(finished)
     }
 
-    /// Runs the scenario. The record is its first group's; the other groups' results follow.
+    /// Runs the scenario. The record is of its reported groups; the others' results follow.
     pub fn measure(
         &mut self,
         scenario: &Scenario,
@@ -148,12 +155,17 @@ impl Prepared<'_> {
             // The time that the first readings took is no part of the duration.
             None => (observer.is_some() || self.benchmark.starts_once_connected).then(clock::now),
         };
-        // The server's time cannot be divided between groups or shards.
-        let is_alone = scenario.groups.len() == 1 && self.membership.is_none();
+        // The server's time cannot be divided between groups, shards or phases.
+        let load = &self.benchmark.load;
+        let is_alone = scenario.reported_groups() == scenario.groups.len()
+            && load.groups.iter().all(|group| group.server.is_none())
+            && (load.phases.iter().skip_while(|it| !it.measured)).all(|it| it.measured)
+            && self.membership.is_none();
+        let mut reported = Reported::of(scenario);
         let mut meter = self.postmaster.filter(|_| is_alone).map(CpuMeter::start);
         let (mut observation, mut server_time) = (None, None);
         let mut results = session.run(&scenario.phases, start, false, |event| {
-            match event {
+            reported.follow(&event, |event| match event {
                 RunEvent::Started(0, timeline) => {
                     observer
                         .iter()
@@ -167,14 +179,20 @@ impl Prepared<'_> {
                     observation = observer.take().map(Observer::finish);
                 }
                 _ => {}
-            }
+            });
             listen(&event)
         })?;
         let initial_connection_ms = session.connecting_time as f64 / 1e3;
         let log_failed = !session.close();
 
-        let first = results.groups.remove(0);
-        let first = first.ok_or_else(|| Failure::new("interrupted before the run began"))?;
+        let reported = results.groups.drain(..scenario.reported_groups());
+        let reported: Option<Vec<_>> = reported.collect();
+        let mut reported =
+            reported.ok_or_else(|| Failure::new("interrupted before the run began"))?;
+        let first = match load.groups.is_empty() {
+            true => reported.remove(0),
+            false => groups::sum(load, scenario, &self.servers, reported),
+        };
         let succeeded = first.record.measured.transactions.succeeded;
         let mut record = Record {
             server_cpu: server_time.and_then(|time| server_cpu(time, succeeded)),
@@ -206,6 +224,9 @@ impl Prepared<'_> {
         let part = group.own_clients.len() as f64 / group.clients as f64;
         record.format_version = FORMAT_VERSION;
         record.provenance = self.provenance.clone();
+        if !record.groups.is_empty() {
+            return;
+        }
         record.options = self.benchmark.options();
         let options = &mut record.options;
         (options.clients, options.jobs) = (group.own_clients.len(), group.jobs);
@@ -217,7 +238,7 @@ impl Prepared<'_> {
     }
 
     pub fn judge(&self, record: &mut Record) {
-        record.warnings = warnings::find(record);
+        record.warnings = record.find_warnings();
         let thresholds = self.benchmark.thresholds.iter();
         record.thresholds = thresholds.map(|limit| limit.check(record)).collect();
     }

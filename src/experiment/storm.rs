@@ -9,7 +9,7 @@ use super::run::{Finished, Prepared};
 use super::search::{PAUSE_BETWEEN_STEPS, find_limit};
 use crate::event::Failure;
 use crate::net::Connector;
-use crate::record::{Options, Record, RunKind, Shape, Storm, StormOptions};
+use crate::record::{Options, Record, RunKind, Shape, Storm};
 use crate::scenario::{Scenario, StormLoad};
 
 pub struct StormRun {
@@ -36,7 +36,7 @@ impl StormRun {
         show: impl FnMut(Update),
     ) -> Result<Finished, Failure> {
         let mut prepared =
-            (self.benchmark).prepare(Some(stored(&self.storm)), connector, |_| {})?;
+            (self.benchmark).prepare(Some(self.storm.stored()), connector, |_| {})?;
         self.measure(&mut prepared, &self.storm, connector, show)
     }
 
@@ -77,7 +77,7 @@ impl StormRun {
         };
         let seen = others.into_iter().flatten().next();
         record.storm = Some(Storm {
-            options: self.benchmark.load.part().part_of_storm(&stored(storm)),
+            options: self.benchmark.load.part().part_of_storm(&storm.stored()),
             bystanders: seen.map(|seen| recovery.summary(seen, connector.caller())),
             search: None,
         });
@@ -110,17 +110,5 @@ impl StormRun {
             storm.search = Some(search);
         }
         Ok(shown)
-    }
-}
-
-fn stored(storm: &StormLoad) -> StormOptions {
-    StormOptions {
-        shape: storm.shape,
-        hold_s: storm.hold_s,
-        drop_socket: storm.drop_socket,
-        retries: storm.retries,
-        backoff_s: storm.backoff_s,
-        timeout_s: storm.timeout_s,
-        max_in_flight: storm.max_in_flight,
     }
 }

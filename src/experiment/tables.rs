@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::datasets::{self, UNDEFINED_TABLE};
 use crate::admin::{Control, QueryError, catalog};
 use crate::event::{Event, Failure};
+use crate::net::SessionFacts;
 use crate::record::{Partitioning, ServerFacts, TableFacts};
 use crate::scenario::Scripts;
 
@@ -179,6 +180,17 @@ pub fn vacuum(control: &mut Control, accounts_too: bool, quiet: bool) -> Result<
         tell(Event::Text("end.\n".into()));
     }
     Ok(())
+}
+
+/// What a log-in tells.
+pub fn facts(session: &SessionFacts) -> ServerFacts {
+    ServerFacts {
+        version: session.server_version.clone(),
+        host: session.host.to_string(),
+        port: session.port,
+        database: session.database.to_string(),
+        ..ServerFacts::default()
+    }
 }
 
 /// Adds to the facts whatever the server will tell. Nothing here can fail a run.

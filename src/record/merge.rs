@@ -2,7 +2,7 @@
 
 use super::shard::{Merged, MergedShard, Shard, ShardFacts, name_shards};
 use super::throughput::{self, Span};
-use super::{Options, Outcome, Record, Shape, Threshold, Warning, warnings};
+use super::{GroupRecord, Options, Outcome, Record, Shape, Threshold, Warning};
 use crate::stats::ratio;
 
 const SHARDS_MISSING: &str = "shards-missing";
@@ -50,6 +50,10 @@ impl Part {
             values("rbench versions", &a.rbench_version, &b.rbench_version),
             plural("scripts", self.scripts().eq(other.scripts())),
             plural("data files", ours.whole.feeds == theirs.whole.feeds),
+            plural(
+                "groups or phases",
+                ours.whole.plan == theirs.whole.plan && self.layout().eq(other.layout()),
+            ),
             plural("options", same_options),
             plural("-D variables", a.variables == b.variables),
             values("random seeds", a.seed, b.seed),
@@ -61,6 +65,12 @@ impl Part {
     fn scripts(&self) -> impl Iterator<Item = (&String, u32, usize)> {
         let scripts = self.record.measured.scripts.iter();
         scripts.map(|script| (&script.text, script.weight, script.commands.len()))
+    }
+
+    /// How many groups it has, and how many each of its phases has.
+    fn layout(&self) -> impl Iterator<Item = usize> {
+        let phases = self.record.phases.iter().map(|phase| phase.groups.len());
+        phases.chain([self.record.groups.len()])
     }
 
     fn summary(&self) -> MergedShard {
@@ -96,14 +106,16 @@ impl Options {
 pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     parts.sort_by_key(Part::index);
     check(&parts)?;
-    let (first, others) = parts.split_first().ok_or("there is no result to merge")?;
-    let (facts, mut record) = (&first.facts, first.record.clone());
-    others.iter().for_each(|part| record.add(&part.record));
-    record.measured.series.fold_short_tail();
-    record.set_elapsed(elapsed_s(&parts, &record));
-    // A shard whose clients all starved took their waits for the usual.
-    record.starved_clients =
-        (record.measured).count_starved(record.options.connect_per_transaction);
+    let first = parts.first().ok_or("there is no result to merge")?;
+    let (facts, each) = (&first.facts, || parts.iter().map(|part| &part.record));
+    let ends_s: Vec<_> = parts.iter().map(|part| part.facts.ended_s).collect();
+    let mut record = sum(&each().collect::<Vec<_>>(), &ends_s);
+    for (index, phase) in record.phases.iter_mut().enumerate() {
+        phase.groups = sum_of_groups(each(), |record| &record.phases[index].groups);
+    }
+    if !record.groups.is_empty() {
+        record.set_groups(sum_of_groups(each(), |record| &record.groups));
+    }
     record.started_at = facts.start_at + record.options.warmup_s;
 
     if let Some(observation) = &mut record.observation {
@@ -114,14 +126,14 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     let count = facts.shard.count;
     let is_missing = |index: &usize| parts.binary_search_by_key(index, Part::index).is_err();
     let missing: Vec<usize> = (0..count).filter(is_missing).collect();
-    if missing.is_empty() {
+    if missing.is_empty() && record.groups.is_empty() {
         // The sum of the parts' rates can be off in the last digit.
         record.options.rate = facts.whole.rate;
         if let (Some(storm), Some(whole)) = (&mut record.storm, &facts.whole.storm) {
             storm.options = whole.clone();
         }
     }
-    record.warnings = warnings::find(&record);
+    record.warnings = record.find_warnings();
     if !missing.is_empty() {
         let message = format!(
             "this result is partial: it lacks {} of {count}, whose load the server may have carried too.",
@@ -144,20 +156,50 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
     Ok(record)
 }
 
+/// Each record comes with the end of the time that its throughput was taken from.
+fn sum(records: &[&Record], ends_s: &[Option<f64>]) -> Record {
+    let mut sum = records[0].clone();
+    records[1..].iter().for_each(|record| sum.add(record));
+    sum.measured.series.fold_short_tail();
+    sum.set_elapsed(elapsed_s(records, ends_s, &sum));
+    // A shard whose clients all starved took their waits for the usual.
+    sum.starved_clients = (sum.measured).count_starved(sum.options.connect_per_transaction);
+    sum
+}
+
+/// Adds up each group of a list that all the records have.
+fn sum_of_groups<'a>(
+    records: impl Iterator<Item = &'a Record>,
+    list: impl Fn(&Record) -> &Vec<GroupRecord>,
+) -> Vec<GroupRecord> {
+    let records: Vec<&Record> = records.collect();
+    let of_group = |(index, first): (usize, &GroupRecord)| {
+        let groups = records.iter().map(|record| (record, &list(record)[index]));
+        let (runs, ends_s): (Vec<_>, Vec<_>) =
+            (groups.map(|(record, group)| (record.of_group(group), group.ended_s))).unzip();
+        GroupRecord {
+            asked: first.asked,
+            server: first.server.clone(),
+            ..sum(&runs.iter().collect::<Vec<_>>(), &ends_s).as_group(&first.name)
+        }
+    };
+    list(records[0]).iter().enumerate().map(of_group).collect()
+}
+
 /// After a warm-up or a ramp, shards are out of step as their clients are.
-fn elapsed_s(parts: &[Part], sum: &Record) -> f64 {
+fn elapsed_s(records: &[&Record], ends_s: &[Option<f64>], sum: &Record) -> f64 {
     let (options, total) = (&sum.options, sum.measured.transactions.total());
-    let span = |part: &Part| {
+    let span = |(record, end_s): (&&Record, &Option<f64>)| {
         Some(Span {
-            clients: part.record.options.clients,
-            transactions: part.record.measured.transactions.total(),
-            length_s: part.record.elapsed_s,
-            end_s: part.facts.ended_s?,
+            clients: record.options.clients,
+            transactions: record.measured.transactions.total(),
+            length_s: record.elapsed_s,
+            end_s: (*end_s)?,
         })
     };
-    let spans: Option<Vec<Span>> = parts.iter().map(span).collect();
+    let spans: Option<Vec<Span>> = records.iter().zip(ends_s).map(span).collect();
     let Some(spans) = spans.filter(|_| options.warmup_s + options.ramp_s > 0.0 && total > 0) else {
-        return (parts.iter().map(|part| part.record.elapsed_s)).fold(0.0, f64::max);
+        return (records.iter().map(|record| record.elapsed_s)).fold(0.0, f64::max);
     };
     let is_closed = options.rate.is_none();
     let shortest_s = (sum.measured).shortest_transaction_s(options.connect_per_transaction);

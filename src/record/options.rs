@@ -21,6 +21,9 @@ pub struct Options {
     /// 0 is unlimited.
     pub max_tries: u32,
     pub connect_per_transaction: bool,
+    /// After this many transactions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reconnect_every: Option<u64>,
     pub continue_on_error: bool,
     pub reconnect: bool,
     pub progress_s: Option<u32>,
@@ -45,6 +48,7 @@ impl Default for Options {
             latency_limit_ms: None,
             max_tries: 1,
             connect_per_transaction: false,
+            reconnect_every: None,
             continue_on_error: false,
             reconnect: false,
             progress_s: None,

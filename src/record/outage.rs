@@ -26,6 +26,20 @@ impl Outage {
         self.start_s + self.duration_s
     }
 
+    /// Its part in a stretch of the run, with times from the start of that.
+    pub fn within(&self, start_s: f64, length_s: f64) -> Option<Outage> {
+        let (from_s, until_s) = (
+            self.start_s.max(start_s),
+            self.end_s().min(start_s + length_s),
+        );
+        (until_s > from_s).then(|| Outage {
+            start_s: from_s - start_s,
+            duration_s: until_s - from_s,
+            client_s: self.client_s * (until_s - from_s) / self.duration_s,
+            ..self.clone()
+        })
+    }
+
     pub fn described_cause(&self) -> &str {
         match (&self.cause, self.connections_lost) {
             (Some(cause), _) => cause,

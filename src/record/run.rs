@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::profile::Profile;
 use super::{
-    Baseline, Measurements, Observation, Options, Outcome, Provenance, Search, ServerCpu, Storm,
-    ThresholdResult, Warning, shard,
+    Baseline, GroupRecord, Measurements, Observation, Options, Outcome, PhaseRecord, Provenance,
+    Search, ServerCpu, Storm, ThresholdResult, Warning, shard,
 };
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -50,6 +50,14 @@ pub struct Record {
     /// `rbench merge`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged: Option<shard::Merged>,
+    /// A plan's. The other figures are then their sum.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub phases: Vec<PhaseRecord>,
+    /// The group that it stands for, if it was made from one.
+    #[serde(skip)]
+    pub group: Option<String>,
     #[serde(flatten)]
     pub measured: Measurements,
 }

@@ -104,6 +104,9 @@ pub struct Whole {
     pub jobs: Option<usize>,
     /// A digest of the values in the scripts' data files, of which each machine has a copy.
     pub feeds: Option<String>,
+    /// A digest of a plan's groups and phases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
     /// No part can judge these, so `rbench merge` does.
     pub thresholds: Vec<String>,
 }

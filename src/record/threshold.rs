@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::scope::Scope;
 use super::undone::{ResponseTimes, Undone, why_incomplete};
 use super::{Record, ThresholdResult};
 use crate::stats::{parse_duration, percent};
@@ -9,6 +10,7 @@ use crate::stats::{parse_duration, percent};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Threshold {
     text: String,
+    pub scope: Scope,
     metric: Metric,
     upper_bound: bool,
     inclusive: bool,
@@ -41,6 +43,7 @@ impl FromStr for Threshold {
             .find(['<', '>'])
             .ok_or("it needs one of <, <=, > and >=")?;
         let (name, comparison) = (text[..at].trim(), &text[at..]);
+        let (scope, name) = Scope::split_from(name)?;
         let inclusive = comparison[1..].starts_with('=');
         let limit = comparison[1 + usize::from(inclusive)..].trim();
         let percentile = name
@@ -93,6 +96,7 @@ impl FromStr for Threshold {
         let limit = margin.is_none().then(|| amount(limit)).transpose()?;
         Ok(Threshold {
             text: text.to_owned(),
+            scope,
             metric,
             upper_bound: comparison.starts_with('<'),
             inclusive,
@@ -136,11 +140,18 @@ impl Threshold {
         self.metric == Metric::Tps
     }
 
-    pub fn check(&self, record: &Record) -> ThresholdResult {
-        let measured = match why_incomplete(record) {
+    /// The figure of the part of the run that it names. The error says why there is none.
+    fn measure(&self, record: &Record) -> Result<f64, String> {
+        let narrowed = self.scope.narrow(record)?;
+        let part = narrowed.as_ref().unwrap_or(record);
+        match why_incomplete(part) {
             Some(reason) => Err(reason.to_owned()),
-            None => self.metric.of(record),
-        };
+            None => self.metric.of(part),
+        }
+    }
+
+    pub fn check(&self, record: &Record) -> ThresholdResult {
+        let measured = self.measure(record);
         let meets = |(value, limit): (f64, f64)| match value == limit {
             true => self.inclusive,
             false => (value < limit) == self.upper_bound,
@@ -170,8 +181,7 @@ impl Metric {
     /// The error says why there is no value.
     fn of(self, record: &Record) -> Result<f64, String> {
         let (counts, undone) = (&record.measured.transactions, Undone::of(record));
-        // A storm's arrival that never set out was turned away as surely as any.
-        let dropped = undone.cancelled + undone.backlog * u64::from(record.storm.is_some());
+        let dropped = undone.cancelled + undone.turned_away;
         let lost = record.measured.connections.lost_while_held;
         let failures = undone.failed + dropped + lost;
         let times = || ResponseTimes::of(record);

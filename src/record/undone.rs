@@ -25,19 +25,38 @@ pub struct Undone {
     pub backlog: u64,
     /// What starved clients, and those without a connection, would have sent.
     pub unsent: u64,
+    /// The part of the backlog that is a storm's: an arrival that never set out has failed.
+    pub turned_away: u64,
 }
 
 impl Undone {
     pub fn of(record: &Record) -> Undone {
+        let of_groups = record.parts().map(|part| Undone::of(&part));
+        if let Some(sum) = of_groups.reduce(Undone::plus) {
+            return sum;
+        }
         let (measured, counts) = (&record.measured, &record.measured.transactions);
+        let backlog = measured.backlog * u64::from(fell_behind(record));
         Undone {
             failed: (counts.failed.saturating_add(counts.unknown))
                 .saturating_add(measured.failed_after_end),
             skipped: counts.skipped,
             // What a signal cuts off says nothing about the server.
             cancelled: measured.cancelled * u64::from(record.outcome == Outcome::Completed),
-            backlog: measured.backlog * u64::from(fell_behind(record)),
+            backlog,
+            turned_away: backlog * u64::from(record.storm.is_some()),
             unsent: unsent(record),
+        }
+    }
+
+    fn plus(self, other: Undone) -> Undone {
+        Undone {
+            failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
+            cancelled: self.cancelled.saturating_add(other.cancelled),
+            backlog: self.backlog.saturating_add(other.backlog),
+            unsent: self.unsent.saturating_add(other.unsent),
+            turned_away: self.turned_away.saturating_add(other.turned_away),
         }
     }
 
@@ -108,6 +127,11 @@ impl<'a> ResponseTimes<'a> {
         );
         ResponseTimes {
             done: match connecting_outside_latency(record) {
+                _ if !record.groups.is_empty() => {
+                    let mut all = Distribution::default();
+                    (record.parts()).for_each(|part| all.merge(&ResponseTimes::of(&part).done));
+                    Cow::Owned(all)
+                }
                 Some(_) if !whole.is_empty() => Cow::Borrowed(whole),
                 // The first release recorded only the two parts.
                 Some(connecting) => Cow::Owned(latency.plus_by_rank(connecting)),

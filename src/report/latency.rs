@@ -92,7 +92,7 @@ pub fn statement_table(script: &ScriptResult, record: &Record) -> String {
 /// and has no `=`, `tps` or `latency` for a parser to take for a line of that report.
 pub fn overview(record: &Record) -> String {
     let (measured, options) = (&record.measured, &record.options);
-    if record.storm.is_some() || measured.latency_ms.is_empty() {
+    if record.storm.is_some() || !record.groups.is_empty() || measured.latency_ms.is_empty() {
         return String::new();
     }
     let names: Vec<_> = (1..=measured.scripts.len())

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod copy;
+mod groups;
 pub mod html;
 mod latency;
 mod observation;
@@ -22,10 +23,14 @@ use crate::record::Record;
 
 /// pgbench's report, and what flags added to it.
 pub fn text(record: &Record) -> Vec<u8> {
-    let mut report = search::text(record).into_bytes();
-    report.extend(match &record.storm {
+    let of_one = |record: &Record| match &record.storm {
         Some(storm) => storm::report(record, storm).into_bytes(),
         None => pgbench::report(record),
+    };
+    let mut report = search::text(record).into_bytes();
+    report.extend(match record.groups.is_empty() {
+        true => of_one(record),
+        false => groups::report(record, of_one),
     });
     let mut extras = copy::text(record);
     extras += &observation::text(record);

@@ -226,6 +226,8 @@ impl Report<'_> {
         measured.clients_lost + measured.clients_out_of_rows + measured.cancelled == 0
             && measured.outages.is_empty()
             && options.ramp_s <= options.warmup_s
+            && options.reconnect_every.is_none()
+            && self.record.group.is_none()
     }
 
     fn average_and_deviation(&mut self, label: &str, latency: &Distribution) {

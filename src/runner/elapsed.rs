@@ -20,6 +20,22 @@ pub struct EndedRun<'a> {
 }
 
 impl EndedRun<'_> {
+    /// How long each of the group's paces lasted: its length, unless the run was cut short, and
+    /// the last with the wait for stragglers.
+    pub fn times_of_paces(&self) -> Vec<Micros> {
+        let left_early = self.measured.clients_lost + self.measured.clients_out_of_rows;
+        let is_cut_short = self.workers.iter().any(|worker| worker.was_halted)
+            || left_early >= self.group.own_clients.len() as u64;
+        let end = match is_cut_short {
+            true => self.ended,
+            false => self.ended.max(self.orders.timeline.deadline),
+        };
+        let starts = || self.orders.phases.iter().map(|phase| phase.0.min(end));
+        let times = starts().zip(starts().skip(1).chain([end]));
+        let times = times.map(|(start, end)| end - start);
+        times.take(self.group.paces.len()).collect()
+    }
+
     /// Until the last visit was served, however long it then stayed, or to the end of a schedule
     /// that goes on.
     pub fn time_of_visits(&self) -> f64 {

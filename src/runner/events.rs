@@ -25,6 +25,7 @@ pub enum RunEvent<'a> {
 }
 
 /// An interval of the time series, and the state of the clients at its end.
+#[derive(Clone)]
 pub struct Tick {
     /// Tick 0 starts at the timeline's origin; the warm-up's are negative.
     pub number: i64,
@@ -36,6 +37,7 @@ pub struct Tick {
     pub backlog: u64,
 }
 
+#[derive(Clone)]
 pub struct BusyClient {
     pub client: u32,
     pub backend_pid: Option<i32>,
@@ -78,6 +80,8 @@ pub(super) enum WorkerEvent {
 pub(super) struct WorkerResult {
     /// One for each of its group's phases. The last has what belongs to the run as a whole.
     pub phases: Vec<Measurements>,
+    /// For each phase that ended in the run, the backlog that it left to the next.
+    pub handed_on: Vec<u64>,
     pub clients: Vec<ClientTime>,
     /// The long stretches in which clients waited for the server and it answered none.
     pub stalls: Vec<Range<Micros>>,

@@ -6,7 +6,6 @@ use std::collections::VecDeque;
 use super::log::TransactionLog;
 use super::pacer::Pacer;
 use crate::client::{Client, Seeding, Workload};
-use crate::record::shard::Shard;
 use crate::scenario::{Group, Lifecycle};
 use crate::script::{Random, Variables};
 use crate::stats::Micros;
@@ -48,6 +47,7 @@ pub fn jobs_of(
     for _ in 0..group.own_clients.start * STREAMS_PER_JOB {
         seeds.next_u64();
     }
+    let schedule = group.schedule();
     let job = |number: usize| {
         let [script_choice, throttle, sampling] =
             [(); STREAMS_PER_JOB].map(|()| Random::seeded(seeds.next_u64()));
@@ -57,7 +57,7 @@ pub fn jobs_of(
             clients: clients.by_ref().take(size).collect(),
             script_choice,
             sampling,
-            pacer: Pacer::new(group.pacing, number, group.jobs, throttle),
+            pacer: Pacer::new(&schedule, number, group.jobs, throttle),
             log: None,
             size,
             started: 0,
@@ -71,13 +71,13 @@ pub fn jobs_of(
 
 /// This process's clients, the first job's first.
 ///
-/// Visits may use only the first few of each job's clients. Their ids are dealt out in turn, so
-/// that those few have the lowest, and with them the first rows of a `unique` feed.
+/// Visits and phases may use only the first few of each job's clients. Their ids are dealt out in
+/// turn, so that those few have the lowest, and with them the first rows of a `unique` feed.
 fn client_ids(group: &Group) -> Vec<usize> {
-    let Lifecycle::Visit(_) = group.lifecycle else {
+    if !matches!(group.lifecycle, Lifecycle::Visit(_)) && !group.varies_clients() {
         return group.own_clients.clone().collect();
-    };
-    let (shard, jobs) = (group.shard.unwrap_or(Shard::WHOLE), group.jobs);
+    }
+    let (shard, jobs) = (group.part(), group.jobs);
     let places = (0..jobs).flat_map(|job| (job..group.own_clients.len()).step_by(jobs));
     places
         .map(|place| place * shard.count + shard.index)

@@ -13,6 +13,7 @@ mod os;
 mod outages;
 mod pacer;
 mod recording;
+mod reported;
 mod results;
 mod session;
 mod shell;
@@ -25,5 +26,6 @@ mod worker;
 
 pub use agenda::Timeline;
 pub use events::{RunEvent, Tick};
-pub use results::GroupResult;
+pub use reported::Reported;
+pub use results::{GroupResult, PhaseResult};
 pub use session::{Session, too_few_descriptors};

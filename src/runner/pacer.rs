@@ -9,142 +9,246 @@ pub struct Pacer {
     process: Process,
     /// When the schedule begins.
     start: Micros,
-    /// How far it has been handed out, in the time that this would take at the peak rate.
-    position: Micros,
+    /// A time that was handed out and given back, or [`NEVER`].
+    returned: Micros,
 }
 
 enum Process {
-    Poisson {
-        random: Random,
-        /// At the peak rate, with all the job's clients, and with those that have started.
-        full_gap: f64,
-        mean_gap: f64,
-        /// The first rate as a share of the peak, and its change in a microsecond.
-        first: f64,
-        slope: f64,
-    },
-    Burst {
-        size: u64,
-        /// Of the burst at `position`.
-        left: u64,
-        every: Micros,
-    },
+    Poisson(Poisson),
+    Bursts(Bursts),
+}
+
+struct Poisson {
+    random: Random,
+    /// At the peak rate, with all the job's clients, and with those that have started.
+    full_gap: f64,
+    mean_gap: f64,
+    slopes: Vec<Slope>,
+    /// How far the schedule has been handed out, in the time that this would take at the peak
+    /// rate, and the slope that this is on.
+    position: Micros,
+    current: usize,
+}
+
+/// A stretch in which the rate changes evenly, if at all.
+#[derive(Clone, Copy)]
+struct Slope {
+    start: Micros,
+    position: Micros,
+    /// The first rate as a share of the peak, and its change in a microsecond.
+    first: f64,
+    change: f64,
+}
+
+struct Bursts {
+    /// When each stretch begins, with its first burst, and the size of its bursts.
+    sizes: Vec<(Micros, u64)>,
+    every: Micros,
+    /// The next burst: its stretch, its time, and what is left of it.
+    current: usize,
+    time: Micros,
+    left: u64,
 }
 
 impl Pacer {
-    /// `None` for a closed loop.
-    pub fn new(pacing: Pacing, job: usize, jobs: usize, random: Random) -> Option<Self> {
-        let process = match pacing {
-            Pacing::Closed => return None,
-            Pacing::Poisson { from, to, over } => {
-                let peak = from.max(to);
-                let mean_gap = 1e6 / peak * jobs as f64;
-                Process::Poisson {
-                    random,
-                    full_gap: mean_gap,
-                    mean_gap,
-                    first: from / peak,
-                    slope: if from == to {
-                        0.0
-                    } else {
-                        (to - from) / peak / over as f64
-                    },
-                }
-            }
-            Pacing::Burst { size, every } => Process::Burst {
-                size: share(size as usize, job, jobs) as u64,
-                left: 0,
-                every: every.unwrap_or(NEVER),
-            },
+    /// `schedule` has each pacing with its start. Nothing is due while it is a closed loop, and
+    /// if it is one throughout, there is no pacer.
+    pub fn new(
+        schedule: &[(Micros, Pacing)],
+        job: usize,
+        jobs: usize,
+        random: Random,
+    ) -> Option<Self> {
+        let scheduled = schedule.iter().find(|(_, it)| *it != Pacing::Closed)?;
+        let process = match scheduled.1 {
+            Pacing::Burst { every, .. } => Process::Bursts(Bursts::new(schedule, every, job, jobs)),
+            _ => Process::Poisson(Poisson::new(schedule, jobs, random)),
         };
         Some(Pacer {
             process,
             start: NEVER,
-            position: 0,
+            returned: NEVER,
         })
     }
 
     pub fn start_at(&mut self, start: Micros) {
-        (self.start, self.position) = (start, 0);
-        if let Process::Burst { size, left, .. } = &mut self.process {
-            *left = *size;
+        (self.start, self.returned) = (start, NEVER);
+        match &mut self.process {
+            Process::Poisson(poisson) => (poisson.position, poisson.current) = (0, 0),
+            Process::Bursts(bursts) => bursts.enter(0),
         }
     }
 
     /// In a ramp, each client brings its share of the rate with it.
     pub fn set_share_of_rate(&mut self, share: f64) {
-        if let Process::Poisson {
-            full_gap, mean_gap, ..
-        } = &mut self.process
-        {
-            *mean_gap = *full_gap / share;
+        if let Process::Poisson(poisson) = &mut self.process {
+            poisson.mean_gap = poisson.full_gap / share;
         }
     }
 
     /// Hands out the next time of the schedule, which is [`NEVER`] after the last.
     #[inline]
     pub fn next(&mut self) -> Micros {
+        if self.returned < NEVER {
+            return std::mem::replace(&mut self.returned, NEVER);
+        }
         let offset = match &mut self.process {
-            Process::Poisson {
-                random,
-                mean_gap,
-                first,
-                slope,
-                ..
-            } => {
-                self.position = self.position.saturating_add(random.poisson_gap(*mean_gap));
-                time_at(self.position, *first, *slope)
-            }
-            Process::Burst { size: 0, .. } => NEVER,
-            Process::Burst { size, left, every } => {
-                let time = self.position;
-                *left -= 1;
-                if *left == 0 {
-                    (self.position, *left) = (time.saturating_add(*every), *size);
-                }
-                time
-            }
+            Process::Poisson(poisson) => poisson.next(),
+            Process::Bursts(bursts) => bursts.next(),
         };
         self.start.saturating_add(offset).min(NEVER)
+    }
+
+    /// Takes back the time that it has just handed out.
+    pub fn put_back(&mut self, time: Micros) {
+        self.returned = time;
     }
 
     /// How many were due before `end` and not handed out. At a rate it is the average, since
     /// there may be too many to draw.
     pub fn backlog(&self, end: Micros) -> u64 {
-        let end = (end - self.start).max(0);
-        match self.process {
-            Process::Poisson { mean_gap, .. } => {
-                (self.position_at(end).saturating_sub(self.position) as f64 / mean_gap) as u64
+        let offset = (end - self.start).max(0);
+        let undrawn = match &self.process {
+            Process::Poisson(it) => {
+                (it.position_at(offset).saturating_sub(it.position) as f64 / it.mean_gap) as u64
             }
-            Process::Burst { .. } if end <= self.position => 0,
-            Process::Burst { size, left, every } => {
-                left + size * ((end - 1 - self.position) / every) as u64
-            }
-        }
+            Process::Bursts(bursts) => bursts.due_before(offset),
+        };
+        undrawn.saturating_add(u64::from(self.returned < end))
     }
 
     /// Forgets what was due at a rate before `time`.
     pub fn drop_backlog(&mut self, time: Micros) {
-        if let Process::Poisson { .. } = self.process {
-            self.position = self.position.max(self.position_at(time - self.start));
+        if let Process::Poisson(poisson) = &mut self.process {
+            poisson.position = (poisson.position).max(poisson.position_at(time - self.start));
+            if self.returned < time {
+                self.returned = NEVER;
+            }
+        }
+    }
+}
+
+impl Poisson {
+    fn new(schedule: &[(Micros, Pacing)], jobs: usize, random: Random) -> Self {
+        let rates = |pacing: Pacing| match pacing {
+            Pacing::Poisson { from, to, over } => (from, to, over),
+            _ => (0.0, 0.0, NEVER),
+        };
+        let each = schedule.iter().map(|&(_, pacing)| rates(pacing));
+        let peak = each.fold(0.0, |peak, (from, to, _)| from.max(to).max(peak));
+        // With no rate at all, any peak leaves nothing due.
+        let peak = if peak > 0.0 { peak } else { 1.0 };
+        let mut slopes: Vec<Slope> = Vec::new();
+        for &(start, pacing) in schedule {
+            let (from, to, over) = rates(pacing);
+            slopes.push(Slope {
+                start,
+                position: slopes.last().map_or(0, |last| last.position_at(start)),
+                first: from / peak,
+                change: (to - from) / peak / over as f64,
+            });
+        }
+        let mean_gap = 1e6 / peak * jobs as f64;
+        Poisson {
+            random,
+            full_gap: mean_gap,
+            mean_gap,
+            slopes,
+            position: 0,
+            current: 0,
         }
     }
 
-    fn position_at(&self, offset: Micros) -> Micros {
-        match self.process {
-            Process::Poisson { first, slope, .. } if slope != 0.0 => {
-                let offset = offset as f64;
-                (first * offset + slope * offset * offset / 2.0) as Micros
-            }
-            _ => offset,
+    #[inline]
+    fn next(&mut self) -> Micros {
+        let gap = self.random.poisson_gap(self.mean_gap);
+        self.position = self.position.saturating_add(gap);
+        while (self.slopes.get(self.current + 1)).is_some_and(|it| it.position <= self.position) {
+            self.current += 1;
         }
+        let slope = &self.slopes[self.current];
+        let offset = time_at(self.position - slope.position, slope.first, slope.change);
+        slope.start.saturating_add(offset)
+    }
+
+    fn position_at(&self, offset: Micros) -> Micros {
+        let begun = self.slopes.partition_point(|slope| slope.start <= offset);
+        self.slopes[begun.saturating_sub(1)].position_at(offset)
+    }
+}
+
+impl Slope {
+    fn position_at(&self, offset: Micros) -> Micros {
+        let time = (offset - self.start) as f64;
+        let covered = self.first * time + self.change * time * time / 2.0;
+        self.position.saturating_add(covered as Micros)
+    }
+}
+
+impl Bursts {
+    fn new(schedule: &[(Micros, Pacing)], every: Option<Micros>, job: usize, jobs: usize) -> Self {
+        let size_of = |&(start, pacing): &(Micros, Pacing)| match pacing {
+            Pacing::Burst { size, .. } => (start, share(size as usize, job, jobs) as u64),
+            _ => (start, 0),
+        };
+        Bursts {
+            sizes: schedule.iter().map(size_of).collect(),
+            every: every.unwrap_or(NEVER),
+            current: 0,
+            time: NEVER,
+            left: 0,
+        }
+    }
+
+    /// Turns to the first burst of this stretch or of a later one.
+    fn enter(&mut self, stretch: usize) {
+        let empty = self.sizes[stretch..]
+            .iter()
+            .take_while(|(_, size)| *size == 0);
+        self.current = stretch + empty.count();
+        (self.time, self.left) = *self.sizes.get(self.current).unwrap_or(&(NEVER, 0));
+    }
+
+    fn end_of(&self, stretch: usize) -> Micros {
+        self.sizes.get(stretch + 1).map_or(NEVER, |next| next.0)
+    }
+
+    fn next(&mut self) -> Micros {
+        let time = self.time;
+        if self.left == 1 {
+            match time.saturating_add(self.every) {
+                later if later >= self.end_of(self.current) => self.enter(self.current + 1),
+                later => (self.time, self.left) = (later, self.sizes[self.current].1),
+            }
+        } else {
+            self.left = self.left.saturating_sub(1);
+        }
+        time
+    }
+
+    fn due_before(&self, end: Micros) -> u64 {
+        let stretches = self.sizes.iter().enumerate().skip(self.current);
+        let due = stretches.map(|(stretch, &(start, size))| {
+            let (first, left) = match stretch == self.current {
+                true => (self.time, self.left),
+                false => (start, size),
+            };
+            match end.min(self.end_of(stretch)) - first {
+                ..=0 => 0,
+                length => left + size * ((length - 1) / self.every) as u64,
+            }
+        });
+        due.sum()
     }
 }
 
 /// Solves first * t + slope * t^2 / 2 = position.
 #[inline]
 fn time_at(position: Micros, first: f64, slope: f64) -> Micros {
-    if slope == 0.0 || position == 0 {
+    if first == 0.0 && slope == 0.0 {
+        return NEVER;
+    }
+    if first == 1.0 && slope == 0.0 || position == 0 {
         return position;
     }
     let position = position as f64;
@@ -166,7 +270,7 @@ mod tests {
     use crate::stats::SECOND;
 
     fn started(pacing: Pacing, job: usize, jobs: usize) -> Pacer {
-        let mut pacer = Pacer::new(pacing, job, jobs, Random::seeded(7)).unwrap();
+        let mut pacer = Pacer::new(&[(0, pacing)], job, jobs, Random::seeded(7)).unwrap();
         pacer.start_at(0);
         pacer
     }

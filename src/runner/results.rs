@@ -32,6 +32,17 @@ pub struct GroupResult {
     pub warmup_transactions: u64,
     /// The end of the time that its throughput was taken from.
     pub timed_until: Micros,
+    /// One for each of the group's paces.
+    pub phases: Vec<PhaseResult>,
+}
+
+pub struct PhaseResult {
+    /// Since measuring began.
+    pub start_s: f64,
+    /// The last phase's includes the wait for stragglers. One that the run did not reach has none.
+    pub elapsed_s: f64,
+    /// Its backlog includes what it left to the next phase.
+    pub measured: Measurements,
 }
 
 impl GroupResult {
@@ -43,15 +54,20 @@ impl GroupResult {
     ) -> Option<Self> {
         let timeline = orders.timeline;
         let ended = workers.iter().map(|worker| worker.ended).max()?;
-        let (mut phases, mut warmup_transactions) = (Vec::new(), 0);
-        for (index, &(_, is_measured)) in orders.phases.iter().enumerate() {
-            let measured = sum(workers.iter().map(|worker| &worker.phases[index]));
-            match is_measured {
-                true => phases.push(measured),
-                false => warmup_transactions += measured.transactions.succeeded,
-            }
+        let of_phase = |index: usize| sum(workers.iter().map(|worker| &worker.phases[index]));
+        let phases: Vec<_> = (0..orders.phases.len()).map(of_phase).collect();
+        let of_kind = |measured: bool| {
+            let all = phases.iter().zip(&orders.phases);
+            all.filter_map(move |(phase, kind)| (kind.1 == measured).then_some(phase))
+        };
+        let warmup_transactions = of_kind(false).map(|it| it.transactions.succeeded).sum();
+        let mut measured = sum(of_kind(true));
+        // The last phase has what befell the run as a whole, whether it is measured or not.
+        if let Some(last) = phases.last() {
+            (measured.cancelled, measured.clients_lost) = (last.cancelled, last.clients_lost);
+            measured.clients_out_of_rows = last.clients_out_of_rows;
+            measured.outages.clone_from(&last.outages);
         }
-        let mut measured = sum(phases.iter());
         measured.series = series;
         // A shard's intervals must stay aligned with the other shards' until they are merged.
         if group.shard.is_none() {
@@ -76,6 +92,7 @@ impl GroupResult {
             },
             warmup_transactions,
             timed_until: ended,
+            phases: Vec::new(),
         };
         let stalls = match group.lifecycle {
             Lifecycle::Visit(_) => Vec::new(),
@@ -88,10 +105,26 @@ impl GroupResult {
             measured: &result.record.measured,
             ended,
         };
+        let times = run.times_of_paces();
         let (elapsed_s, timed_until) = match group.lifecycle {
+            _ if !times.is_empty() => {
+                let measured = times.iter().zip(&orders.phases).filter(|(_, kind)| kind.1);
+                (seconds(measured.map(|(time, _)| time).sum()), ended)
+            }
             Lifecycle::Visit(_) => (run.time_of_visits(), ended),
             _ => run.time_of_clients(&stalls),
         };
+        for (index, (mut measured, time)) in phases.into_iter().zip(times).enumerate() {
+            let handed_on = workers
+                .iter()
+                .flat_map(|worker| worker.handed_on.get(index));
+            measured.backlog = handed_on.fold(measured.backlog, |sum, it| sum.saturating_add(*it));
+            result.phases.push(PhaseResult {
+                start_s: seconds(orders.phases[index].0 - timeline.start),
+                elapsed_s: seconds(time),
+                measured,
+            });
+        }
         result.timed_until = timed_until;
         result.record.set_elapsed(elapsed_s.max(0.0));
         Some(result)

@@ -5,29 +5,37 @@ use super::load::Load;
 use super::parts::{Group, Lifecycle, Pacing, Phase, Scenario};
 use crate::client::Rules;
 use crate::event::Failure;
-use crate::stats::{NEVER, SECOND, micros};
+use crate::stats::{Micros, NEVER, SECOND, micros};
 
 impl Scenario {
-    pub fn benchmark(load: &Load) -> Result<Self, Failure> {
+    /// Of a load without groups.
+    pub(super) fn of_one_group(load: &Load) -> Result<Self, Failure> {
         check::load(load)?;
-        let group = Group::new(load);
+        Ok(Scenario {
+            targets: Vec::new(),
+            groups: vec![Group::new(load)],
+            phases: Phase::around(std::slice::from_ref(load)),
+        })
+    }
+}
+
+impl Phase {
+    /// The warm-up, the ramp and the rest, for groups with these loads and the same times.
+    pub(super) fn around(loads: &[Load]) -> Vec<Phase> {
         let phase = |length, measured| Phase {
-            groups: vec![0],
+            groups: (0..loads.len()).collect(),
             length,
             measured,
         };
-        let warmup = micros(load.warmup_s);
+        let warmup = micros(loads[0].warmup_s);
+        let last_start = |load: &Load| Group::new(load).start_of(load.clients - 1);
         // A phase of its own, because throughput is that of all the clients together.
-        let ramp = (group.start_of(load.clients - 1) - warmup).max(0);
-        let rest = load.duration_s.map(|seconds| micros(seconds) - ramp);
+        let ramp = loads.iter().map(last_start).fold(warmup, Micros::max) - warmup;
+        let rest = loads[0].duration_s.map(|seconds| micros(seconds) - ramp);
         let mut phases = vec![phase(Some(warmup), false), phase(Some(ramp), true)];
         phases.retain(|phase| phase.length > Some(0));
         phases.push(phase(rest, true));
-        Ok(Scenario {
-            targets: Vec::new(),
-            groups: vec![group],
-            phases,
-        })
+        phases
     }
 }
 
@@ -36,6 +44,7 @@ impl Group {
         let own_clients = load.part().part_of(load.clients);
         let share = own_clients.len() as f64 / load.clients as f64;
         Group {
+            name: None,
             target: 0,
             scripts: load.scripts.clone(),
             variables: load.variables.clone(),
@@ -51,6 +60,8 @@ impl Group {
                 to: rate * share,
                 over: NEVER,
             }),
+            paces: Vec::new(),
+            reconnect_every: load.reconnect_every,
             lifecycle: match load.connect_per_transaction {
                 true => Lifecycle::PerTransaction,
                 false => Lifecycle::Persistent,

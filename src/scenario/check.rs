@@ -2,7 +2,7 @@
 
 use super::load::Load;
 use crate::event::Failure;
-use crate::record::{Shape, Threshold};
+use crate::record::{Names, Shape, Threshold};
 use crate::script::is_variable_name;
 
 /// Fails with the first message whose condition holds.
@@ -31,6 +31,10 @@ pub(super) fn load(load: &Load) -> Result<(), Failure> {
             "an unlimited number of transaction tries can only be used with --latency-limit or a duration (-T)",
         ),
         (
+            load.connect_per_transaction && load.reconnect_every.is_some(),
+            "specify either -C or --reconnect-every, not both",
+        ),
+        (
             load.grace_s.is_some() && !timed,
             "--grace is allowed only with a duration (-T)",
         ),
@@ -40,6 +44,24 @@ pub(super) fn load(load: &Load) -> Result<(), Failure> {
         ),
     ])?;
     enough_for_shards(load, "-c", load.clients)
+}
+
+/// Refuses a threshold that names what the run does not have.
+pub fn thresholds(load: &Load, thresholds: &[Threshold]) -> Result<(), Failure> {
+    let groups = load
+        .groups
+        .iter()
+        .map(|group| group.name.as_str())
+        .chain([""]);
+    let scripts = load.workloads().into_iter().map(|it| it.names().collect());
+    let names = Names {
+        phases: (load.phases.iter().map(|it| (&*it.name, it.measured))).collect(),
+        groups: groups.zip(scripts).collect(),
+    };
+    thresholds.iter().try_for_each(|threshold| {
+        let refusal = |reason| Failure::new(format!("invalid threshold \"{threshold}\": {reason}"));
+        threshold.scope.check(&names).map_err(refusal)
+    })
 }
 
 pub fn variable_name(name: &[u8]) -> Result<(), Failure> {

@@ -1,6 +1,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::plan::{GroupLoad, PhaseLoad};
 use super::scripts::{Scripts, Variable};
 use super::watcher::Watcher;
 use crate::record::shard::Shard;
@@ -32,6 +33,8 @@ pub struct Load {
     /// Transactions a second.
     pub rate: Option<f64>,
     pub connect_per_transaction: bool,
+    /// After this many transactions.
+    pub reconnect_every: Option<u64>,
     pub busy_wait: bool,
 
     pub latency_limit_ms: Option<f64>,
@@ -54,6 +57,10 @@ pub struct Load {
     pub logging: bool,
     pub log: LogOptions,
     pub watcher: Option<Watcher>,
+
+    /// A plan's. With groups, the rest is what they start from. Phases need at least one group.
+    pub groups: Vec<GroupLoad>,
+    pub phases: Vec<PhaseLoad>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +73,13 @@ pub struct LogOptions {
 }
 
 impl LogOptions {
+    /// Each group numbers its jobs from 0, so it needs a prefix of its own.
+    pub(super) fn prefix_of(&self, group: &str) -> OsString {
+        let mut prefix = (self.prefix.clone()).unwrap_or_else(|| DEFAULT_LOG_PREFIX.into());
+        prefix.push(format!(".{group}"));
+        prefix
+    }
+
     pub fn path(&self, shard: Option<Shard>, job: usize) -> PathBuf {
         let mut name = self
             .prefix
@@ -101,6 +115,7 @@ impl Default for Load {
             grace_s: None,
             rate: None,
             connect_per_transaction: false,
+            reconnect_every: None,
             busy_wait: true,
             latency_limit_ms: None,
             max_tries: 1,
@@ -117,6 +132,8 @@ impl Default for Load {
             logging: false,
             log: LogOptions::default(),
             watcher: None,
+            groups: Vec::new(),
+            phases: Vec::new(),
         }
     }
 }
@@ -129,7 +146,8 @@ impl Load {
 
     /// How many transactions each client runs, unless a duration ends the run.
     pub fn quota(&self) -> Option<u64> {
-        let default = self.duration_s.is_none().then_some(DEFAULT_TRANSACTIONS);
+        let default =
+            (self.duration_s.is_none() && self.phases.is_empty()).then_some(DEFAULT_TRANSACTIONS);
         self.transactions.or(default)
     }
 }

@@ -5,18 +5,22 @@
 
 mod benchmark;
 mod check;
+mod groups;
 mod load;
 mod parts;
+mod plan;
 mod scripts;
 mod storm;
+mod storm_load;
 mod watcher;
 
 pub use check::{
     limit_search as check_limit_search, refuse, storm_search as check_storm_search,
-    variable_name as check_variable_name,
+    thresholds as check_thresholds, variable_name as check_variable_name,
 };
 pub use load::{Load, LogOptions};
-pub use parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
+pub use parts::{Group, Lifecycle, Pace, Pacing, Phase, Scenario, Visit};
+pub use plan::{Change, GroupLoad, PhaseLoad};
 pub use scripts::{Scripts, Variable};
-pub use storm::{BystanderLoad, StormLoad};
+pub use storm_load::{BystanderLoad, StormLoad};
 pub use watcher::{Reading, Watcher};

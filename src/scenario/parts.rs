@@ -6,15 +6,15 @@ use super::scripts::{Scripts, Variable};
 use super::watcher::Watcher;
 use crate::client::Rules;
 use crate::net::Connector;
+use crate::record::Shape;
 use crate::record::shard::Shard;
-use crate::stats::{Micros, NEVER};
+use crate::stats::{Micros, NEVER, micros};
 use crate::wire::frontend::Protocol;
 
 #[derive(Clone)]
 pub struct Scenario {
     /// Empty until [`Scenario::on`]: a scenario is checked before any server is started for it.
     pub targets: Vec<Arc<Connector>>,
-    /// The first is the one that the report is about.
     pub groups: Vec<Group>,
     pub phases: Vec<Phase>,
 }
@@ -25,10 +25,18 @@ impl Scenario {
         self
     }
 
+    /// How many of the groups, from the first, the report is about. Bystanders are not among them.
+    pub fn reported_groups(&self) -> usize {
+        let named = self.groups.iter().filter(|group| group.name.is_some());
+        named.count().max(1)
+    }
+
     /// Whether the duration includes connecting. It does in every run that pgbench has.
     pub fn is_timed_as_pgbench(&self) -> bool {
         let is_plain = |group: &Group| {
-            !matches!(group.lifecycle, Lifecycle::Visit(_)) && !group.scripts.has_setup()
+            group.name.is_none()
+                && !matches!(group.lifecycle, Lifecycle::Visit(_))
+                && !group.scripts.has_setup()
         };
         self.phases.len() == 1 && self.groups.iter().all(is_plain)
     }
@@ -48,6 +56,8 @@ impl Scenario {
 /// in another's latency.
 #[derive(Clone)]
 pub struct Group {
+    /// Only a plan's groups have one.
+    pub name: Option<String>,
     /// Among the scenario's targets.
     pub target: usize,
     pub scripts: Scripts,
@@ -62,7 +72,11 @@ pub struct Group {
     pub own_clients: Range<usize>,
     pub jobs: usize,
     pub pacing: Pacing,
+    /// One for each phase, in place of `pacing` and `clients`; or none.
+    pub paces: Vec<Pace>,
     pub lifecycle: Lifecycle,
+    /// A persistent connection is replaced after this many transactions.
+    pub reconnect_every: Option<u64>,
     /// The clients start one by one over this time.
     pub ramp: Micros,
     /// A client stops after this many measured transactions.
@@ -94,6 +108,97 @@ pub enum Pacing {
         size: u64,
         every: Option<Micros>,
     },
+}
+
+impl Pacing {
+    /// A storm's, if it lasts for `length`.
+    pub fn of(shape: Shape, length: Micros) -> Self {
+        match shape {
+            Shape::Burst { size, every_s } => Pacing::Burst {
+                size,
+                every: every_s.map(micros),
+            },
+            Shape::Rate { from, to } => Pacing::Poisson {
+                from,
+                to,
+                over: length,
+            },
+        }
+    }
+
+    /// At its start and at its end.
+    pub fn rates(self) -> Option<[f64; 2]> {
+        match self {
+            Pacing::Poisson { from, to, .. } => Some([from, to]),
+            _ => None,
+        }
+    }
+
+    pub fn burst(self) -> Option<u64> {
+        match self {
+            Pacing::Burst { size, .. } => Some(size),
+            _ => None,
+        }
+    }
+
+    /// Of the same kind, but with nothing due.
+    pub(super) fn paused(self) -> Self {
+        match self {
+            Pacing::Closed => self,
+            Pacing::Poisson { over, .. } => Pacing::of(Shape::Rate { from: 0.0, to: 0.0 }, over),
+            Pacing::Burst { every, .. } => Pacing::Burst { size: 0, every },
+        }
+    }
+
+    fn part(self, shard: Shard) -> Self {
+        match self {
+            Pacing::Closed => self,
+            Pacing::Poisson { from, to, over } => {
+                Pacing::of(shard.part_of_shape(Shape::Rate { from, to }), over)
+            }
+            Pacing::Burst { size, every } => Pacing::Burst {
+                size: shard.part_of(size as usize).len() as u64,
+                every,
+            },
+        }
+    }
+}
+
+/// What a group does in one phase, over all shards.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pace {
+    pub pacing: Pacing,
+    /// How many clients are at work at its start and at its end.
+    pub clients: [usize; 2],
+    pub length: Micros,
+}
+
+impl Pace {
+    /// When a client is at work, counted from the start. Each count of a ramp lasts equally long.
+    pub fn shift_of(&self, client: usize) -> Range<Micros> {
+        let [from, to] = self.clients;
+        let steps = (from.abs_diff(to) + 1) as i128;
+        let after = |step: usize| (i128::from(self.length) * step as i128 / steps) as Micros;
+        match (client < from, client < to) {
+            (true, true) => 0..self.length,
+            (false, true) => after(client + 1 - from)..self.length,
+            (true, false) => 0..after(from - client),
+            (false, false) => 0..0,
+        }
+    }
+
+    /// A warm-up for this: what it starts with, but no burst.
+    pub(super) fn held_for(&self, length: Micros) -> Pace {
+        let pacing = match self.pacing {
+            Pacing::Poisson { from, .. } => Pacing::of(Shape::Rate { from, to: from }, length),
+            other => other.paused(),
+        };
+        Pace {
+            pacing,
+            clients: [self.clients[0]; 2],
+            length,
+        }
+    }
 }
 
 /// How long a client keeps its connection.
@@ -136,6 +241,39 @@ impl Group {
     /// Whether each transaction has a connection of its own.
     pub fn connects_each_time(&self) -> bool {
         !matches!(self.lifecycle, Lifecycle::Persistent)
+    }
+
+    /// This process's place in the run, which is all of it without shards.
+    pub fn part(&self) -> Shard {
+        self.shard.unwrap_or(Shard::WHOLE)
+    }
+
+    /// This process's part of each pacing, with its time from the start of the group.
+    pub fn schedule(&self) -> Vec<(Micros, Pacing)> {
+        let (shard, mut end) = (self.part(), 0);
+        let stretch = |pace: &Pace| {
+            end += pace.length;
+            (end - pace.length, pace.pacing.part(shard))
+        };
+        match self.paces.is_empty() {
+            true => vec![(0, self.pacing)],
+            false => self.paces.iter().map(stretch).collect(),
+        }
+    }
+
+    /// Whether it has no schedule in this one of its phases.
+    pub fn is_closed_in(&self, phase: usize) -> bool {
+        self.paces
+            .get(phase)
+            .map_or(self.pacing, |pace| pace.pacing)
+            == Pacing::Closed
+    }
+
+    /// Whether some of its clients are not at work throughout.
+    pub fn varies_clients(&self) -> bool {
+        self.paces
+            .iter()
+            .any(|pace| pace.clients != [self.clients; 2])
     }
 
     /// When a client starts, counted from the start of the group.

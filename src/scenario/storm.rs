@@ -3,7 +3,7 @@
 use super::check;
 use super::load::Load;
 use super::parts::{Group, Lifecycle, Pacing, Phase, Scenario, Visit};
-use super::scripts::Scripts;
+use super::storm_load::{BystanderLoad, StormLoad};
 use crate::event::Failure;
 use crate::record::Shape;
 use crate::stats::{Micros, NEVER, micros};
@@ -11,7 +11,7 @@ use crate::sys::resources;
 
 /// Descriptors kept for the standard streams, control connections and look-ups.
 const SPARE_DESCRIPTORS: usize = 40;
-const DESCRIPTORS_PER_JOB: usize = 8;
+pub(super) const DESCRIPTORS_PER_JOB: usize = 8;
 const MOST_CLIENTS: usize = 1_000_000;
 
 /// The bystanders' first transactions are slow, and must not pass for their usual latency.
@@ -20,54 +20,6 @@ const BYSTANDER_WARMUP: Micros = 200_000;
 const BYSTANDER_TICK: Micros = 50_000;
 /// Their recovery is awaited for this many times the settling time.
 const LONGEST_RECOVERY: Micros = 10;
-
-/// What a storm adds to a [`Load`], which gives it scripts, jobs and a duration.
-#[derive(Clone)]
-pub struct StormLoad {
-    pub shape: Shape,
-    pub hold_s: f64,
-    pub drop_socket: bool,
-    pub retries: u32,
-    pub backoff_s: f64,
-    /// How long connecting, and each reply, may take.
-    pub timeout_s: f64,
-    pub max_in_flight: usize,
-    pub bystanders: BystanderLoad,
-}
-
-/// Long-lived clients beside a storm.
-#[derive(Clone)]
-pub struct BystanderLoad {
-    pub clients: usize,
-    /// If empty, they run the storm's.
-    pub scripts: Scripts,
-    pub rate: Option<f64>,
-    /// How long they are watched before the storm, and at least after it.
-    pub settle_s: f64,
-}
-
-impl Default for StormLoad {
-    fn default() -> Self {
-        StormLoad {
-            shape: Shape::Burst {
-                size: 0,
-                every_s: None,
-            },
-            hold_s: 0.0,
-            drop_socket: false,
-            retries: 0,
-            backoff_s: 0.1,
-            timeout_s: 30.0,
-            max_in_flight: 10_000,
-            bystanders: BystanderLoad {
-                clients: 0,
-                scripts: Scripts::default(),
-                rate: None,
-                settle_s: 1.0,
-            },
-        }
-    }
-}
 
 impl Scenario {
     /// With bystanders, they are group 1, and the phases are their warm-up, before, during and after.
@@ -82,23 +34,13 @@ impl Scenario {
             *clients == 0 && (rate.is_some() || !scripts.is_empty()),
             "options for bystanders are allowed only with --bystanders",
         )])?;
-        // A storm's shards divide its arrivals, and not `load.clients`.
-        check::load(&Load {
-            shard: None,
-            ..load.clone()
-        })?;
-        if let Shape::Burst { size, .. } = storm.shape {
-            check::enough_for_shards(load, "--burst", size as usize)?;
-        }
-        check::enough_for_shards(load, "--max-in-flight", storm.max_in_flight)?;
-
         let phase = |groups: &[usize], length, measured| Phase {
             groups: groups.to_vec(),
             length,
             measured,
         };
         let duration = load.duration_s.map(micros);
-        let mut groups = vec![storm.visitors(load)?];
+        let mut groups = vec![storm.visitors(load, *clients, 1)?];
         let mut phases = vec![phase(&[0], duration, true)];
         if storm.bystanders.clients > 0 {
             check::unsharded(load)?;
@@ -122,9 +64,25 @@ impl Scenario {
 
 impl StormLoad {
     /// Each client serves one arrival at a time, so there are as many as can be connected at once.
-    fn visitors(&self, load: &Load) -> Result<Group, Failure> {
+    /// It shares the open files with `others` connections, and what is left among `storms` storms.
+    pub(super) fn visitors(
+        &self,
+        load: &Load,
+        others: usize,
+        storms: usize,
+    ) -> Result<Group, Failure> {
+        // A storm's shards divide its arrivals, and not `load.clients`.
+        check::load(&Load {
+            shard: None,
+            ..load.clone()
+        })?;
+        if let Shape::Burst { size, .. } = self.shape {
+            check::enough_for_shards(load, "--burst", size as usize)?;
+        }
+        check::enough_for_shards(load, "--max-in-flight", self.max_in_flight)?;
+
         let part = load.part();
-        let (wanted, room) = (self.most_connections(load), self.room(load)?);
+        let (wanted, room) = (self.most_connections(load), room(load, others, storms)?);
         // Shards number their clients from a total that no one machine's limits may change.
         let clients = match part.count {
             1 => wanted.min(room),
@@ -137,17 +95,10 @@ impl StormLoad {
             clients,
             jobs: load.jobs.min(max_in_flight).min(own_clients.len()),
             own_clients,
-            pacing: match part.part_of_shape(self.shape) {
-                Shape::Burst { size, every_s } => Pacing::Burst {
-                    size,
-                    every: every_s.map(micros),
-                },
-                Shape::Rate { from, to } => Pacing::Poisson {
-                    from,
-                    to,
-                    over: load.duration_s.map_or(NEVER, micros),
-                },
-            },
+            pacing: Pacing::of(
+                part.part_of_shape(self.shape),
+                load.duration_s.map_or(NEVER, micros),
+            ),
             lifecycle: Lifecycle::Visit(Visit {
                 hold: micros(self.hold_s),
                 drop_socket: self.drop_socket,
@@ -185,14 +136,14 @@ impl StormLoad {
         let wanted = (cap + holding).min(within(load.duration_s.unwrap_or(0.0))) as usize;
         wanted.clamp(shards, shards * MOST_CLIENTS)
     }
+}
 
-    /// How many connections this process has descriptors for.
-    fn room(&self, load: &Load) -> Result<usize, Failure> {
-        let ceiling = resources::descriptor_ceiling()
-            .map_err(|error| Failure::io("getrlimit failed", &error))?;
-        let spare = SPARE_DESCRIPTORS + self.bystanders.clients + DESCRIPTORS_PER_JOB * load.jobs;
-        Ok(((ceiling as usize).saturating_sub(spare)).clamp(1, MOST_CLIENTS))
-    }
+/// How many connections of one storm this process has descriptors for.
+fn room(load: &Load, others: usize, storms: usize) -> Result<usize, Failure> {
+    let ceiling =
+        resources::descriptor_ceiling().map_err(|error| Failure::io("getrlimit failed", &error))?;
+    let each = (ceiling as usize).saturating_sub(SPARE_DESCRIPTORS + others) / storms;
+    Ok((each.saturating_sub(DESCRIPTORS_PER_JOB * load.jobs)).clamp(1, MOST_CLIENTS))
 }
 
 impl BystanderLoad {

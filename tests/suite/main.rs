@@ -9,6 +9,7 @@ mod connect;
 mod init;
 mod language;
 mod observe;
+mod plans;
 mod release;
 mod run;
 mod shards;

@@ -22,7 +22,7 @@ use crate::record::Cores;
 use crate::record::Threshold;
 use crate::record::study::{Metric, Slicing};
 use crate::report::study::Style;
-use crate::scenario::{Variable, Watcher};
+use crate::scenario::{GroupLoad, PhaseLoad, Variable, Watcher};
 use crate::script::Dialect;
 use crate::stats::Micros;
 use crate::wire::frontend::Protocol;
@@ -41,6 +41,8 @@ options! {
         pub variations: Vec<Variation>,
         /// Once `--metrics` are being served.
         pub watcher: Option<Watcher>,
+        pub groups: Option<Vec<GroupLoad>>,
+        pub phases: Option<Vec<PhaseLoad>>,
     }
 
     // The server.
@@ -150,6 +152,8 @@ options! {
         -c client("NUM"): Option<Vec<Clients>> = cells::clients;
         /// connect anew for every transaction
         -C connect: bool = flag;
+        /// connect anew after every NUM transactions, outside their latency
+        reconnect_every("NUM"): Option<u64> = Value::positive;
         /// start NUM transactions a second, on a random schedule
         -R rate("NUM"): Option<Option<f64>> = parse::rate;
         /// count transactions over NUM ms as late; with -R, skip those that would start so late
@@ -197,7 +201,8 @@ options! {
         failures_detailed: bool = flag;
         /// add latency percentiles (default: 50,90,99,99.9) and the maximum
         percentiles["LIST"]: Option<Vec<f64>> = parse::percentiles;
-        /// exit with 3 unless it holds, as in 'p99<5ms', 'tps>1000' or 'failures<1%'; repeatable
+        /// exit with 3 unless it holds, as in 'p99<5ms', 'tps>1000' or 'failures<1%', or for one
+        /// script, group or phase 'NAME:p99<5ms'; repeatable
         threshold("CONDITION"): Vec<Threshold> = parse::threshold;
         /// sample the server's wait events and counters, over one more connection
         observe: Option<bool> = flag;
@@ -281,7 +286,7 @@ options! {
 
     // Comparisons and sweeps.
     in Any {
-        /// read options from a TOML file; the command line overrides it
+        /// read options, groups and phases from a TOML file; the command line overrides it
         plan("FILE") => |o, v| { o.files_read.push(v.os().into()); Ok(()) };
         /// a target whose server rbench creates, loads and removes; the first target is the
         /// baseline

@@ -3,7 +3,7 @@
 use super::spec::{Change, Place, Spec, TargetSpec};
 use crate::event::Failure;
 use crate::init;
-use crate::record::study::{Kind, Metric};
+use crate::record::study::{Kind, Metric, Slicing};
 use crate::scenario::refuse;
 use crate::sys;
 
@@ -26,6 +26,11 @@ pub fn check(spec: &Spec) -> Result<(), Failure> {
         (
             spec.metric == Some(Metric::Cpu) && !sys::SEES_PROCESSES,
             "--metric cpu needs Linux",
+        ),
+        (
+            matches!(spec.slicing, Some(Slicing::Fixed(_)))
+                && !spec.benchmark.load.groups.is_empty(),
+            "a plan with groups or phases cannot be run in slices",
         ),
         (
             cells > MOST_CELLS,

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::setup::Sql;
 use super::spec::{CellSpec, Settings, Spec};
 use super::target::TargetServer;
-use crate::experiment::shown_value;
+use crate::experiment::{groups, shown_value};
 use crate::init;
 
 /// The first release did not save this part.
@@ -72,7 +72,8 @@ fn scripts(cell: &CellSpec) -> String {
     let variables = cell.benchmark.load.variables.iter();
     let variables = variables.map(|(name, value)| (name.to_string(), value.to_string()));
     let texts: Vec<_> = scripts.weighted_texts().collect();
-    digest(&(texts, shown(&variables.collect())))
+    let own = digest(&(texts, shown(&variables.collect())));
+    groups::digest(&cell.benchmark.load).unwrap_or(own)
 }
 
 fn target(server: &TargetServer) -> String {

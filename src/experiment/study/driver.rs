@@ -21,7 +21,7 @@ use crate::record::study::{
     Cell, CellResult, Design, Difference, FORMAT_VERSION, Kind, Origin, Slicing, Study,
 };
 use crate::record::{Outcome, Warning};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, check_thresholds};
 use crate::stats::paired::{shuffled, turns};
 use crate::stats::seconds;
 use crate::sys::clock;
@@ -37,6 +37,7 @@ pub fn run(
     let mut cells = spec.cells();
     for CellSpec { benchmark, .. } in &cells {
         Scenario::benchmark(&benchmark.load)?;
+        check_thresholds(&benchmark.load, &benchmark.thresholds)?;
     }
     let servers = (spec.targets.iter()).map(|target| TargetServer::new(spec, target, caller));
     let mut servers: Vec<_> = servers.collect::<Result<_, _>>()?;
@@ -90,10 +91,10 @@ pub fn run(
 fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Study {
     let cell = |cell: &CellSpec| Cell {
         factors: cell.factors.clone(),
-        clients: cell.benchmark.load.clients,
+        clients: cell.benchmark.load.most_clients(),
         jobs: cell.benchmark.load.jobs,
         metric: cell.metric,
-        scripts: cell.benchmark.load.scripts.names().collect(),
+        scripts: cell.benchmark.load.script_names(),
         results: vec![CellResult::default(); servers.len()],
         ..Cell::default()
     };
@@ -246,7 +247,7 @@ impl Driver<'_> {
 
     /// Fails if the cell has rounds from when a running server was different.
     fn note_facts(&mut self, cell: usize, facts: &[Option<Facts>]) -> Result<(), Failure> {
-        let workload = tables_of(&[&self.cells[cell].benchmark.load.scripts]);
+        let workload = tables_of(&self.cells[cell].benchmark.load.workloads());
         let cell = &mut self.study.cells[cell];
         let has_rounds = cell.whole_rounds() > Some(0);
         for ((result, facts), server) in cell.results.iter_mut().zip(facts).zip(&self.servers) {

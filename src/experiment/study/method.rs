@@ -29,6 +29,10 @@ const WRITES_OF_DATA: [&str; 3] = ["IO:DataFileWrite", "IO:DataFileExtend", "IO:
 pub fn objection(spec: &Spec, load: &Load, servers: &[&TargetServer]) -> Option<String> {
     let reasons = [
         (
+            !load.groups.is_empty(),
+            "a plan's groups and phases need time to act on each other",
+        ),
+        (
             load.rate.is_some(),
             "under -R a pause would empty the queue",
         ),

@@ -6,6 +6,7 @@ use crate::event::{Caller, Failure};
 use crate::experiment::check_cores;
 use crate::record::study::Kind;
 use crate::record::{Cores, Pinning};
+use crate::scenario::Load;
 use crate::sys;
 
 /// With fewer, parting the clients from the server leaves neither enough, and is less steady than
@@ -19,8 +20,15 @@ pub fn choose(spec: &Spec) -> Pinning {
     let are_builds = (spec.targets.iter()).all(|target| matches!(target.place, Place::Build(_)));
     let is_ours = spec.may_choose_cores && spec.kind == Kind::Compare && are_builds;
     let jobs = spec.clients.iter().map(|load| {
-        let jobs = load.jobs.unwrap_or(spec.benchmark.load.jobs);
-        jobs.min(load.clients)
+        let cell = Load {
+            clients: load.clients,
+            jobs: load.jobs.unwrap_or(spec.benchmark.load.jobs),
+            ..spec.benchmark.load.clone()
+        };
+        let groups = cell.of_groups().into_iter();
+        groups
+            .map(|group| group.jobs.min(group.clients))
+            .sum::<usize>()
     });
     match (sys::allowed_cores(), sys::current_core()) {
         (Ok(allowed), Ok(current)) if is_ours => {

@@ -154,8 +154,14 @@ impl Spec {
         let mut cell = cell.clone();
         let options = &mut cell.benchmark.load;
         options.clients = load.clients;
-        options.jobs = load.jobs.unwrap_or(options.jobs).min(load.clients);
-        let usual = options.rate.map_or(Metric::Tps, |_| SCHEDULED_METRIC);
+        options.jobs = load
+            .jobs
+            .unwrap_or(options.jobs)
+            .min(options.most_clients().max(1));
+        let usual = match options.has_schedule() {
+            true => SCHEDULED_METRIC,
+            false => Metric::Tps,
+        };
         cell.metric = self.metric.unwrap_or(usual);
         cell
     }
@@ -190,7 +196,11 @@ impl Spec {
     /// The most that any run opens at once.
     pub(super) fn connections(&self) -> usize {
         let clients = self.clients.iter().map(|load| load.clients).max();
-        clients.unwrap_or(1) + usize::from(self.benchmark.observe)
+        let busiest = Load {
+            clients: clients.unwrap_or(1),
+            ..self.benchmark.load.clone()
+        };
+        busiest.most_clients() + usize::from(self.benchmark.observe)
     }
 
     /// All that some cell runs.
@@ -201,8 +211,11 @@ impl Spec {
             _ => None,
         });
         match varied.collect::<Vec<_>>() {
-            none if none.is_empty() => vec![&self.benchmark.load.scripts],
-            varied => varied,
+            none if none.is_empty() => self.benchmark.load.workloads(),
+            varied => {
+                let own = self.benchmark.load.groups.iter().flat_map(|it| &it.scripts);
+                varied.into_iter().chain(own).collect()
+            }
         }
     }
 

@@ -5,11 +5,12 @@ mod storm;
 
 use super::{Interval, Record, Warning};
 use crate::stats::{percent, ratio};
-use backlog::tolerated_backlog;
+pub(super) use backlog::tolerated_backlog;
 
 pub const TRANSACTIONS_CANCELLED: &str = "transactions-cancelled";
 
 pub const RATE_NOT_REACHED: &str = "rate-not-reached";
+pub(super) const UNSTEADY: &str = "unsteady";
 const CLIENT_SATURATED: &str = "client-saturated";
 const CAP_REACHED: &str = "in-flight-cap-reached";
 const DESCRIPTORS_EXHAUSTED: &str = "descriptors-exhausted";
@@ -31,7 +32,7 @@ const CHECKS: [(&str, Check); 12] = [
     ("scale-mismatch", scale_mismatch),
     ("clients-exceed-scale", clients_exceed_scale),
     ("missing-primary-key", missing_primary_key),
-    ("unsteady", unsteady),
+    (UNSTEADY, unsteady),
     ("clients-lost", clients_lost),
     ("clients-starved", clients_starved),
     ("clients-ended-early", clients_ended_early),

@@ -9,6 +9,7 @@ mod chart;
 mod connections;
 mod flame;
 mod format;
+mod groups;
 mod latency;
 mod markdown;
 mod overview;

@@ -5,7 +5,7 @@ use super::chart::{Chart, Ink};
 use super::page::{Page, Section};
 use super::table::{Entry, Table};
 use super::tone::Tone;
-use super::{baseline, connections, format, latency, profile, search, shards, waits};
+use super::{baseline, connections, format, groups, latency, profile, search, shards, waits};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
 use crate::report::copy::Copied;
 use crate::stats::ratio;
@@ -43,11 +43,10 @@ pub fn page(record: &Record) -> Page {
     page.sections
         .extend(record.baseline.as_ref().map(baseline::section));
     page.sections.extend(search::section(record));
-    page.sections.push(over_time(record));
-    page.sections.extend(connections::section(record));
-    page.sections.extend(connections::bystanders(record));
-    page.sections
-        .extend([distribution(record), failures(record)]);
+    match record.groups.is_empty() {
+        true => page.sections.extend(measurements(record)),
+        false => page.sections.extend(of_groups(record)),
+    }
     page.sections
         .extend(observed.map(|seen| waits::section(record, seen)));
     let profiled = record.profile.as_ref();
@@ -55,8 +54,32 @@ pub fn page(record: &Record) -> Page {
         .extend(profiled.map(|it| profile::of_one("Profile".into(), it)));
     page.sections
         .extend(record.merged.as_ref().map(shards::section));
-    page.sections.extend([scripts(record), provenance(record)]);
+    page.sections
+        .extend(record.groups.is_empty().then(|| scripts(record)));
+    page.sections.push(provenance(record));
     page
+}
+
+fn measurements(record: &Record) -> Vec<Section> {
+    let mut sections = vec![over_time(record)];
+    sections.extend(connections::section(record));
+    sections.extend(connections::bystanders(record));
+    sections.extend([distribution(record), failures(record)]);
+    sections
+}
+
+/// The groups side by side, and then each as a run of its own.
+fn of_groups(record: &Record) -> Vec<Section> {
+    let mut sections = Vec::from(groups::overview(record));
+    sections.extend(record.observation.as_ref().map(|_| over_time(record)));
+    for group in &record.groups {
+        let (part, place) = (record.of_group(group), crate::report::groups::place(group));
+        let mut section = Section::new(format!("Group {}{place}", group.name), "");
+        let folds = measurements(&part).into_iter().chain([scripts(&part)]);
+        folds.for_each(|fold| section.fold(fold, false));
+        sections.push(section);
+    }
+    sections
 }
 
 fn title(record: &Record) -> String {
@@ -64,6 +87,7 @@ fn title(record: &Record) -> String {
         return connections::title(storm);
     }
     let workload = match &record.measured.scripts[..] {
+        _ if record.groups.len() > 1 => format::counted(record.groups.len(), "group"),
         [only] => only.name.clone(),
         several => format::counted(several.len(), "script"),
     };

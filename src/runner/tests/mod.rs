@@ -3,6 +3,7 @@
 mod outages;
 mod pacing;
 mod phases;
+mod plans;
 pub(crate) mod simulation;
 mod stopping;
 mod visits;

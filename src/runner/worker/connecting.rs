@@ -11,7 +11,7 @@ use crate::record::Outage;
 use crate::runner::events::WorkerEvent;
 use crate::runner::outages::ClientOutage;
 use crate::runner::system::{Interest, LoggedIn, System, Transport};
-use crate::scenario::{Lifecycle, Pacing};
+use crate::scenario::Lifecycle;
 use crate::script::Preamble;
 use crate::stats::{Micros, NEVER, SECOND, Verdict, seconds};
 
@@ -33,17 +33,27 @@ impl<S: System> Worker<'_, S> {
     /// Keeps connecting clients ahead of the first run, and tells the session when that is done.
     pub(super) fn open_connections(&mut self) {
         let connects_later = self.group.lifecycle != Lifecycle::Persistent || self.group.ramp > 0;
+        let at_first = self
+            .group
+            .paces
+            .first()
+            .map_or(usize::MAX, |it| it.clients[0]);
+        (self.opening.last_ready, self.opening.due) = (self.cx.now, NEVER);
+        while !connects_later
+            && self.opening.tried
+                < (self.slots.len()).min(self.opening.ready + INITIAL_ATTEMPTS_AT_ONCE)
+        {
+            let index = self.opening.tried;
+            self.opening.tried += 1;
+            match (self.slots[index].client.id() as usize) < at_first {
+                true => self.connect(index),
+                false => self.opening.ready += 1,
+            }
+        }
         if connects_later || self.opening.ready == self.slots.len() {
-            self.opening.due = NEVER;
             return self.given.outbox.send(WorkerEvent::Ready);
         }
-        self.opening.last_ready = self.cx.now;
         self.opening.due = self.cx.now + self.given.opening_limit.min(LONGEST_SILENT_OPENING);
-        let wanted = (self.slots.len()).min(self.opening.ready + INITIAL_ATTEMPTS_AT_ONCE);
-        for index in self.opening.tried..wanted {
-            self.connect(index);
-        }
-        self.opening.tried = wanted;
     }
 
     /// Says what keeps the clients from getting ready, and gives up at the limit.
@@ -123,13 +133,14 @@ impl<S: System> Worker<'_, S> {
         slot.readable = !logged_in.connection.short_read_drains();
         slot.connection = Some(logged_in.connection);
         (slot.preparing, slot.has_queried) = (false, false);
+        slot.uses_left = self.group.reconnect_every.unwrap_or(u64::MAX);
         if let Some(outage) = &mut slot.outage {
             outage.back_at = Some(self.cx.now);
             outage.unproven = self.recording.working_scripts(&self.run.phases);
         } else if slot.is_under_way() && self.group.lifecycle == Lifecycle::Persistent {
             // In a ramp as before a run, the first log-in is no part of the time at work.
             slot.started = self.cx.now;
-            if self.group.pacing == Pacing::Closed {
+            if self.run.is_closed {
                 slot.time.at_work.start = self.cx.now;
             }
         }

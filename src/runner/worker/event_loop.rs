@@ -121,6 +121,7 @@ impl<S: System> Worker<'_, S> {
             let step = match self.slots[index].stage {
                 Stage::Unstarted => self.start_client(index),
                 Stage::Scheduled => self.start_scheduled(index),
+                Stage::Idle => self.next_transaction(index),
                 Stage::Sleeping => Some(self.slots[index].client.resume(&mut self.cx)),
                 _ => {
                     self.wait_is_over(index);

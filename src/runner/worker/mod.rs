@@ -4,6 +4,7 @@ mod cancelling;
 mod connecting;
 mod event_loop;
 mod phases;
+mod shifts;
 mod slot;
 mod state;
 mod streaming;

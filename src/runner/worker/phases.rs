@@ -6,7 +6,7 @@ use crate::runner::agenda::Orders;
 use crate::runner::events::{BusyClient, ClientTime, Tick, WorkerEvent, WorkerResult};
 use crate::runner::outages::SHORTEST_STALL;
 use crate::runner::system::{System, Transport, Wake};
-use crate::scenario::{Lifecycle, Pacing};
+use crate::scenario::Lifecycle;
 use crate::stats::{Micros, NEVER, ratio, seconds};
 use crate::sys::clock;
 
@@ -45,6 +45,7 @@ impl<S: System> Worker<'_, S> {
             timed_from: timeline.launch,
             clients_lost: (self.slots.len() - alive) as u64,
             cpu_at_launch: clock::thread_cpu(),
+            is_closed: self.group.is_closed_in(0),
             ..RunState::none()
         };
         let mut previous_job = None;
@@ -68,7 +69,12 @@ impl<S: System> Worker<'_, S> {
             match (slot.stage, self.group.lifecycle) {
                 (Stage::Aborted, _) => {}
                 (_, Lifecycle::Visit(_)) => self.schedule_first_visit(index),
-                _ => self.wait_until(index, Stage::Unstarted, starts.min(timeline.deadline)),
+                _ => {
+                    if !self.group.paces.is_empty() {
+                        slot.shift_end = timeline.launch;
+                    }
+                    self.wait_until(index, Stage::Unstarted, starts.min(timeline.deadline));
+                }
             }
         }
     }
@@ -78,7 +84,7 @@ impl<S: System> Worker<'_, S> {
         for (index, slot) in self.slots.iter().enumerate() {
             let waits = match slot.stage {
                 Stage::Unstarted | Stage::Scheduled | Stage::BackingOff => true,
-                Stage::HeldBack | Stage::Holding => true,
+                Stage::Idle | Stage::HeldBack | Stage::Holding => true,
                 Stage::Connecting => slot.outage.is_some(),
                 _ => false,
             };
@@ -91,6 +97,7 @@ impl<S: System> Worker<'_, S> {
     fn look_up_phase(&mut self) {
         let (phases, current) = (&self.orders.phases, self.run.phases.len());
         self.run.is_measured = phases[current].1;
+        self.run.is_closed = self.group.is_closed_in(current);
         self.run.phase_end = phases.get(current + 1).map_or(NEVER, |next| next.0);
     }
 
@@ -123,7 +130,8 @@ impl<S: System> Worker<'_, S> {
         let measured = self.recording.take_phase(&mut self.cx);
         self.run.phases.push(measured);
         self.look_up_phase();
-        let is_closed = self.group.pacing == Pacing::Closed;
+        self.hand_on_backlog(end, was_measured);
+        let is_closed = self.run.is_closed;
         for slot in &mut self.slots {
             // A transaction under way counts in the next phase, so all its time does too.
             if !was_measured || is_closed {
@@ -137,10 +145,26 @@ impl<S: System> Worker<'_, S> {
                 slot.scheduled = slot.scheduled.max(began.min(end));
             }
         }
+    }
+
+    /// What a phase left undone stays due if the next one can serve and measure it. Otherwise it
+    /// is dropped, and counts as that phase's backlog.
+    fn hand_on_backlog(&mut self, end: Micros, was_measured: bool) {
+        let pace = self.group.paces.get(self.run.phases.len());
+        let rests = pace.is_some_and(|pace| pace.clients == [0, 0]);
         // What a warm-up left undone would be counted on top of the rate, and with its waits.
-        if !was_measured {
-            let pacers = self.jobs.iter_mut().flat_map(|job| &mut job.pacer);
-            pacers.for_each(|pacer| pacer.drop_backlog(end));
+        let stays_due = was_measured && self.run.is_measured && !self.run.is_closed && !rests;
+        let (mut due, mut left) = (0u64, 0u64);
+        for pacer in self.jobs.iter_mut().flat_map(|job| &mut job.pacer) {
+            due = due.saturating_add(pacer.backlog(end));
+            if !stays_due {
+                pacer.drop_backlog(end);
+            }
+            left = left.saturating_add(pacer.backlog(end));
+        }
+        self.run.handed_on.push(left);
+        if let Some(ended) = self.run.phases.last_mut() {
+            ended.backlog = due - left;
         }
     }
 
@@ -173,7 +197,7 @@ impl<S: System> Worker<'_, S> {
         interval.end_at(seconds(end.max(start) - timeline.start));
         // Clients that stop at the deadline were at work for all the time that counts.
         let remaining = match end < timeline.deadline {
-            true => self.run.alive,
+            true => self.run.alive - self.run.unstarted,
             false => (self.slots.len()).saturating_sub(self.run.clients_lost as usize),
         };
         interval.clients = self.run.tick_clients.min(remaining) as u64;
@@ -242,14 +266,15 @@ impl<S: System> Worker<'_, S> {
         }
         self.count_lack_of_clients(untaken);
         let last_tick = self.take_tick(ended);
+        let current = self.run.phases.len();
         while self.run.phases.len() < self.orders.phases.len() {
             let measured = self.recording.take_phase(&mut self.cx);
             self.run.phases.push(measured);
         }
         let clients = self.slots.iter().map(|slot| slot.time.clone()).collect();
         let mut run = std::mem::replace(&mut self.run, RunState::none());
+        run.phases[current].backlog = untaken.saturating_add(run.unserved);
         if let Some(last) = run.phases.last_mut() {
-            last.backlog = untaken.saturating_add(run.unserved);
             last.cancelled = cancelled;
             last.clients_lost = run.clients_lost;
             last.clients_out_of_rows = std::mem::take(&mut self.cx.clients_out_of_rows);
@@ -262,6 +287,7 @@ impl<S: System> Worker<'_, S> {
         }
         let result = WorkerResult {
             phases: run.phases,
+            handed_on: run.handed_on,
             clients,
             stalls: run.stalls,
             last_transaction: run.last_transaction,

@@ -9,7 +9,7 @@ use crate::stats::{Micros, NEVER};
 /// What a slot is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    /// For the run, or its place in the ramp.
+    /// For the run, its place in the ramp, or a phase that has work for it.
     Unstarted,
     /// For its turn to choose a transaction.
     Between,
@@ -17,6 +17,8 @@ pub enum Stage {
     Skipping,
     /// For its transaction's time.
     Scheduled,
+    /// For the end of its shift, before which nothing more is due.
+    Idle,
     /// For another visit to end.
     HeldBack,
     Connecting,
@@ -55,6 +57,10 @@ pub struct Slot<S: System> {
     pub stage: Stage,
     /// Among the worker's jobs.
     pub job: usize,
+    /// When its time at work in this phase ends; [`NEVER`] if phases do not change its work.
+    pub shift_end: Micros,
+    /// How many more transactions its connection is kept for.
+    pub uses_left: u64,
 
     /// Whether a transaction is chosen and its script has yet to begin.
     pub pending: bool,
@@ -110,6 +116,8 @@ impl<S: System> Slot<S> {
             has_task: false,
             stage: Stage::Done,
             job,
+            shift_end: NEVER,
+            uses_left: u64::MAX,
             pending: false,
             script: 0,
             scheduled: 0,

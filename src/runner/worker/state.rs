@@ -71,13 +71,17 @@ pub(super) struct Opening {
 /// What a worker keeps track of in one run.
 #[derive(Default)]
 pub(super) struct RunState {
-    /// Slots that are not done, and those of them that have yet to start.
+    /// Slots that are not done, and those of them that wait for their time to start.
     pub alive: usize,
     pub unstarted: usize,
     /// The phases that have ended, and of the one under way, its end and whether it is measured.
     pub phases: Vec<Measurements>,
     pub phase_end: Micros,
     pub is_measured: bool,
+    /// Whether the phase under way has no schedule.
+    pub is_closed: bool,
+    /// The backlog that each phase left to the next.
+    pub handed_on: Vec<u64>,
     pub tick: i64,
     pub tick_end: Micros,
     /// How many clients were at work when the tick began.

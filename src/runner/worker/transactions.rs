@@ -9,7 +9,7 @@ use crate::event::Failure;
 use crate::runner::events::WorkerEvent;
 use crate::runner::recording::Ended;
 use crate::runner::system::System;
-use crate::scenario::{Lifecycle, Pacing};
+use crate::scenario::Lifecycle;
 use crate::stats::{NEVER, Verdict, ratio};
 
 /// How many times of the schedule a client skips before it gives the others a turn.
@@ -76,10 +76,17 @@ impl<S: System> Worker<'_, S> {
         if !self.has_work_left(index) {
             return Some(Step::Finish);
         }
+        if self.cx.now >= self.slots[index].shift_end && !self.start_shift(index) {
+            return None;
+        }
+        if self.slots[index].uses_left == 0 {
+            self.renew_connection(index);
+            return None;
+        }
         self.choose_script(index);
-        match self.group.pacing {
-            Pacing::Closed => self.start_transaction(index),
-            _ => self.take_time_of_schedule(index),
+        match self.run.is_closed {
+            true => self.start_transaction(index),
+            false => self.take_time_of_schedule(index),
         }
     }
 
@@ -100,7 +107,13 @@ impl<S: System> Worker<'_, S> {
     pub(super) fn take_time_of_schedule(&mut self, index: usize) -> Option<Step> {
         for _ in 0..SKIPS_PER_TURN {
             let slot = &mut self.slots[index];
-            let scheduled = self.jobs[slot.job].pacer.as_mut()?.next();
+            let pacer = self.jobs[slot.job].pacer.as_mut()?;
+            let (scheduled, shift_end) = (pacer.next(), slot.shift_end);
+            if scheduled >= shift_end && shift_end < NEVER {
+                pacer.put_back(scheduled);
+                self.wait_until(index, Stage::Idle, shift_end.min(self.cx.deadline));
+                return None;
+            }
             slot.scheduled = scheduled;
             if self.cx.is_late(scheduled) {
                 self.count_transaction(index, Verdict::Skipped);
@@ -160,7 +173,7 @@ impl<S: System> Worker<'_, S> {
         if !matches!(self.group.lifecycle, Lifecycle::Visit(_)) {
             slot.began = self.cx.now;
         }
-        if self.group.pacing == Pacing::Closed {
+        if self.run.is_closed {
             slot.scheduled = slot.began;
         }
         Some(slot.client.begin(slot.script, slot.scheduled, &mut self.cx))
@@ -171,6 +184,7 @@ impl<S: System> Worker<'_, S> {
         self.count_transaction(index, verdict);
         let slot = &mut self.slots[index];
         slot.stage = Stage::Between;
+        slot.uses_left -= 1;
         if !slot.client.check_block_closed(&mut self.cx) {
             return Some(Step::Abort);
         }
@@ -210,12 +224,12 @@ impl<S: System> Worker<'_, S> {
             },
             at: now,
             latency: now - slot.scheduled,
-            lag: job.pacer.is_some().then_some(slot.began - slot.scheduled),
+            lag: (!self.run.is_closed).then_some(slot.began - slot.scheduled),
             late: self.cx.is_late(slot.scheduled),
         };
         self.recording.transaction(&ended);
         slot.client.tally_rows(&mut self.cx);
-        if self.group.connects_each_time() && job.pacer.is_none() && verdict == Verdict::Succeeded {
+        if self.group.connects_each_time() && self.run.is_closed && verdict == Verdict::Succeeded {
             (self.recording.latency_with_connecting).record(now - slot.started - slot.setup_time);
         }
         if is_measured {
@@ -283,7 +297,7 @@ impl<S: System> Worker<'_, S> {
         let is_at_rest = !slot.is_under_way() && slot.setup_began.is_none();
         let was_due = slot.scheduled <= self.cx.now.min(self.cx.deadline);
         let job = &mut self.jobs[slot.job];
-        self.run.unserved += u64::from(slot.pending && was_due && job.pacer.is_some());
+        self.run.unserved += u64::from(slot.pending && was_due && !self.run.is_closed);
         self.run.alive -= 1;
         (job.last_retired, slot.time.at_work.end) = (self.cx.now, self.cx.now);
         self.timers.cancel(index);

@@ -1,0 +1,1 @@
+SELECT bid, sum(abalance) FROM pgbench_accounts GROUP BY bid;
