@@ -128,7 +128,7 @@ pub struct PartComparison {
     pub after_ms: Option<f64>,
     pub difference_percent: Option<Estimate>,
     pub regression_excluded: bool,
-    /// Whether a gross loss is neither shown nor ruled out.
+    /// Whether it is not shown to be slower, yet seems so or may be by much.
     pub is_open: bool,
 }
 

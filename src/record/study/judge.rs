@@ -15,7 +15,6 @@ impl Study {
     /// Derives all findings anew from the runs.
     pub fn judge(&mut self) {
         let rule = self.rule();
-        let part_risks = self.part_risks(rule.to_pass);
         for cell in &mut self.cells {
             // A run without its partners is in no change, so it is in no figure beside one.
             let paired = cell.whole_rounds().unwrap_or(usize::MAX).max(1);
@@ -37,7 +36,7 @@ impl Study {
                 let mut comparison = pair.compare(self.kind, rule, cell.ratios(target));
                 if self.kind == Kind::Compare {
                     let scripts = cell.scripts_among(&self.scripts);
-                    pair.judge_parts(&mut comparison, &scripts, part_risks);
+                    pair.judge_parts(&mut comparison, &scripts, rule);
                     pair.explain(&mut comparison, &scripts);
                 }
                 cell.results[target].comparison = Some(comparison);

@@ -4,41 +4,27 @@
 
 use super::caveats::Pair;
 use super::figures::{change, interval_of_changes, listed, shortened};
+use super::rule::{Decision, Rule};
 use super::timing::Timing;
-use super::{Cell, Comparison, Estimate, PartComparison, Run, Script, Study, Verdict};
+use super::{Comparison, Estimate, Metric, PartComparison, Run, Script, Study, Verdict};
 use crate::record::statements;
 use crate::stats::paired::LogSample;
 use crate::stats::ratio;
 use crate::text::counted;
 
-/// A study goes on while a script may be slower by this share. To hold a rare script to the
-/// tolerance would take many times as long as the total needs.
+/// A study goes on while a script may be slower by this much more than the tolerance. To hold a
+/// rare script to the tolerance itself would take many times as long as the total needs.
 const GROSS_LOSS: f64 = 0.25;
+/// To a rule, all latencies are alike: lower is better.
+const LATENCY: Metric = Metric::Latency(50.0);
 /// Every slower script is named in the verdict, but only so many statements.
 const STATEMENTS_NAMED: usize = 3;
 const LONGEST_STATEMENT: usize = 60;
-
-/// The risk for one script, and for one statement: each kind shares the study's among its number.
-#[derive(Clone, Copy)]
-pub(super) struct PartRisks {
-    script: f64,
-    statement: f64,
-}
 
 impl Script {
     /// Each statement's place among the commands, and its name.
     pub fn statements(&self) -> Vec<(usize, String)> {
         statements::named(&self.commands)
-    }
-}
-
-impl Cell {
-    fn judges_scripts(&self) -> bool {
-        self.scripts.len() > 1
-    }
-
-    fn judges_statements(&self) -> bool {
-        (self.options.as_ref()).is_some_and(|options| options.report_per_command)
     }
 }
 
@@ -49,7 +35,7 @@ impl Comparison {
         parts.filter(|part| part.verdict == Verdict::Slower)
     }
 
-    /// Whether stopping now could hide a script that is much slower.
+    /// Whether stopping now could hide a slower script.
     pub fn awaits_scripts(&self) -> bool {
         self.scripts.iter().any(|script| script.is_open)
     }
@@ -134,34 +120,11 @@ impl Study {
             ),
         }
     }
-
-    pub(super) fn part_risks(&self, risk: f64) -> PartRisks {
-        let (mut scripts, mut statements) = (0, 0);
-        for cell in &self.cells {
-            if cell.judges_scripts() {
-                scripts += cell.scripts.len();
-            }
-            if cell.judges_statements() {
-                let each = cell.scripts_among(&self.scripts).into_iter();
-                statements += each.map(|script| script.statements().len()).sum::<usize>();
-            }
-        }
-        let shared_by = |parts: usize| risk / (parts * (self.targets.len() - 1)).max(1) as f64;
-        PartRisks {
-            script: shared_by(scripts),
-            statement: shared_by(statements),
-        }
-    }
 }
 
 impl Pair<'_> {
     /// Adds the parts' verdicts to that of the whole. `scripts` are the cell's.
-    pub(super) fn judge_parts(
-        &self,
-        whole: &mut Comparison,
-        scripts: &[&Script],
-        risks: PartRisks,
-    ) {
+    pub(super) fn judge_parts(&self, whole: &mut Comparison, scripts: &[&Script], rule: Rule) {
         let runs = || self.rounds().flat_map(|(a, b)| [a, b]);
         if runs().all(|run| run.scripts.is_empty()) {
             return;
@@ -179,21 +142,29 @@ impl Pair<'_> {
             }
             part
         };
+        let has_statements = (self.cell.options.as_ref()).is_some_and(|o| o.report_per_command);
+        let statements = scripts.iter().map(|script| script.statements().len());
+        let [for_script, for_statement] = [scripts.len(), statements.sum()].map(|n| rule.among(n));
         for (index, script) in scripts.iter().enumerate().filter(|(_, s)| s.weight > 0) {
             let timings = || runs().filter_map(|run| run.scripts.get(index));
-            if self.cell.judges_scripts() {
+            if scripts.len() > 1 {
                 let latency = |run: &Run| Some(run.scripts.get(index)?.latency);
-                let mut part = self.compare_part(script, None, latency, risks.script);
+                let mut part = self.compare_part(script, None, latency, for_script);
+                let seems_slower = (part.difference_percent)
+                    .is_some_and(|difference| difference.value > 100.0 * rule.tolerance);
+                let could_be_missed =
+                    part.verdict != Verdict::Slower && whole.verdict != Some(Verdict::Slower);
+                part.is_open |= seems_slower && could_be_missed;
                 // No number of rounds gives a latency to a script that always rolls back.
                 part.is_open &=
                     timings().all(|t| t.ran == 0) || timings().any(|t| t.latency.count > 0);
                 whole.scripts.push(withheld(part));
             }
-            if self.cell.judges_statements() {
+            if has_statements {
                 for (command, name) in script.statements() {
                     let latency = |run: &Run| Some(run.scripts.get(index)?.statement(command));
                     if timings().any(|timing| timing.statement(command).count > 0) {
-                        let part = self.compare_part(script, Some(name), latency, risks.statement);
+                        let part = self.compare_part(script, Some(name), latency, for_statement);
                         whole.statements.push(withheld(part));
                     }
                 }
@@ -206,7 +177,7 @@ impl Pair<'_> {
         script: &Script,
         statement: Option<String>,
         latency: impl Fn(&Run) -> Option<Timing>,
-        risk: f64,
+        rule: Rule,
     ) -> PartComparison {
         let mean_ms = |run| Some(f64::from(latency(run)?.mean_ms)).filter(|&ms| ms > 0.0);
         let means: Vec<(f64, f64)> = (self.rounds())
@@ -214,15 +185,14 @@ impl Pair<'_> {
             .collect();
         let sample = |value: fn(&(f64, f64)) -> f64| LogSample::of(means.iter().map(value));
         let ratios = sample(|&(before, after)| ratio(after, before));
-        let interval = ratios.and_then(|ratios| ratios.interval_for(self.design.looks(), risk));
-        let [low, high] = interval.unwrap_or([0.0, f64::INFINITY]);
-        let (least, most) = (1.0 - self.tolerance, 1.0 + self.tolerance);
-        let verdict = match () {
-            () if low > most => Verdict::Slower,
-            () if high < least => Verdict::Faster,
-            () if low >= least && high <= most => Verdict::Equivalent,
-            () => Verdict::Inconclusive,
-        };
+        let Decision {
+            verdict,
+            interval,
+            passes,
+        } = rule.decide(ratios, LATENCY);
+        let own_interval = ratios.and_then(|ratios| rule.interval(ratios, rule.to_pass));
+        let may_be_gross =
+            own_interval.is_none_or(|[_, high]| high > 1.0 + rule.tolerance + GROSS_LOSS);
         let as_percent = |ratio: f64| 100.0 * (ratio - 1.0);
         PartComparison {
             script: script.name.clone(),
@@ -235,8 +205,8 @@ impl Pair<'_> {
                 value: as_percent(ratios.geometric_mean()),
                 interval: interval.map(|bounds| bounds.map(as_percent)),
             }),
-            regression_excluded: high <= most,
-            is_open: verdict != Verdict::Slower && high > most + GROSS_LOSS,
+            regression_excluded: passes,
+            is_open: verdict != Verdict::Slower && may_be_gross,
         }
     }
 }

@@ -103,9 +103,8 @@ fn why_slower(study: &Study, cell: usize, target: usize) -> Option<String> {
 fn open_scripts(comparison: &Comparison) -> Option<String> {
     let open = comparison.scripts.iter().filter(|script| script.is_open);
     let names = listed(open.map(|script| script.script.clone()));
-    (comparison.regression_excluded && !names.is_empty()).then(|| {
-        format!("may yet be much slower in {names}, which ran too rarely or unevenly to tell.")
-    })
+    (comparison.regression_excluded && !names.is_empty())
+        .then(|| format!("may yet be slower in {names}, which ran too rarely or unevenly to tell."))
 }
 
 fn remark(study: &Study, cell: &Cell, result: &CellResult) -> Option<String> {

@@ -20,9 +20,9 @@ fn report(study: &Study, style: Style, lists_cells: bool) -> String {
     if overview::has_many_cells(study) {
         document.heading(&overview::caption(study));
         document.table(overview::table(study, document.width()));
-        let more = "--every-cell, --csv and --html have each cell's intervals and latencies.";
+        let more = "For intervals and latencies, add --every-cell, --csv or --html.";
         let remarks = overview::legend(study).into_iter();
-        let remarks = remarks.chain((!lists_cells).then(|| format!("The options {more}")));
+        let remarks = remarks.chain((!lists_cells).then(|| more.to_owned()));
         if let Some(remarks) = remarks.reduce(|first, next| format!("{first} {next}")) {
             document.paragraph(&remarks);
         }

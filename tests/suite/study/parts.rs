@@ -35,6 +35,7 @@ fn a_dropped_index_is_named_at_3_percent_of_the_mix() {
         .file("search.sql", SEARCH)
         .words("-f browse.sql@97 -f search.sql@3 -r -n -c 2 -T 250ms --rounds 8 --tolerance 90")
         .words("--set max_parallel_workers_per_gather=0 --fail-on-script --html page.html")
+        .arg("--slice=off")
         .arg("--csv=rows.csv")
         .run();
     let (study, text) = (saved(out.exits(1)), words(&out));
@@ -94,7 +95,7 @@ fn catalogs_that_a_log_in_reads_more_are_named_after_connecting() {
     let out = quick("compare")
         .args([server("a", &plain), server("b", &burdened)])
         .script("SELECT 1;")
-        .words("-C -n --rounds 3 --tolerance 0 -T 100ms")
+        .words("-C -n --rounds 3 --tolerance 0 -T 100ms --slice=off")
         .run();
     let text = words(out.exits(1));
     assert!(

@@ -66,15 +66,18 @@ fn a_slower_script_is_named_though_the_total_is_equivalent() {
 }
 
 #[test]
-fn a_study_waits_only_for_a_script_that_may_be_much_slower() {
+fn a_study_waits_for_a_script_that_seems_slower_or_may_be_by_much() {
     for (ratios, awaits) in [
         ([1.0, 1.04, 1.02, 1.03], false),
         ([6.0, 6.1, 5.9, 6.0], false),
+        ([1.02, 1.14, 1.06, 1.1], true),
         ([6.0, 0.0, 0.0, 0.0], true),
         ([6.0, 1.0, 9.0, 2.0], true),
     ] {
-        let comparison = judged(second_script(ratios));
-        assert_eq!(comparison.awaits_scripts(), awaits, "{ratios:?}");
+        let mut study = second_script(ratios);
+        study.judge();
+        assert_eq!(study.verdict, Some(Verdict::Equivalent));
+        assert_eq!(study.is_decided(&study.cells[0]), !awaits, "{ratios:?}");
     }
     assert!(!judged(mix(1, 4, |_, _, _| 0.0)).awaits_scripts());
 }
