@@ -74,14 +74,24 @@ impl Log {
     /// Adds the last words of the latest process.
     pub fn with_last_words(&mut self, failure: Failure) -> Failure {
         self.reported = self.length();
-        match self.tail(self.process_start, BYTES_SHOWN).trim() {
+        let failure = match self.tail(self.process_start, BYTES_SHOWN).trim() {
             "" => failure,
             words => failure.verbatim(words),
+        };
+        match self.reported.saturating_sub(self.process_start) > BYTES_SHOWN {
+            true => self.with_copy(failure),
+            false => failure,
         }
     }
 
-    /// The lines that tell why one of the server's processes crashed, if one has since the last call.
-    pub fn take_crash(&mut self) -> Option<String> {
+    /// Why one of the server's processes crashed, if one has since the last call.
+    pub fn take_crash(&mut self) -> Option<Failure> {
+        let crash = Failure::new("the server crashed, and its log says:");
+        let crash = crash.verbatim(self.take_causes()?);
+        Some(self.with_copy(crash))
+    }
+
+    fn take_causes(&mut self) -> Option<String> {
         let text = self.tail(self.reported, BYTES_KEPT);
         let before = &text[..text.find(CRASH)?];
         self.reported = self.length();
@@ -89,7 +99,14 @@ impl Log {
     }
 
     /// Copies the end of the log to a file that outlives the cluster.
-    pub fn keep(&self) -> io::Result<PathBuf> {
+    fn with_copy(&self, failure: Failure) -> Failure {
+        match self.copy() {
+            Ok(path) => failure.hint(format!("The log is kept in \"{}\".", path.display())),
+            Err(_) => failure,
+        }
+    }
+
+    fn copy(&self) -> io::Result<PathBuf> {
         let mut builder = tempfile::Builder::new();
         let mut copy = builder.prefix("rbench-server-").suffix(".log").tempfile()?;
         copy.write_all(self.tail(0, BYTES_KEPT).as_bytes())?;
@@ -121,14 +138,14 @@ mod tests {
         let calm = "LOG:  background worker \"launcher\" (PID 6) exited with exit code 1\n\
             LOG:  database system is ready to accept connections\nERROR:  division by zero\n";
         server.write_all(calm.as_bytes()).unwrap();
-        assert_eq!(log.take_crash(), None);
+        assert_eq!(log.take_causes(), None);
         let cause = "TRAP: failed Assert(\"x\"), File: \"heapam.c\", Line: 7, PID: 9\n\
             LOG:  client backend (PID 9) was terminated by signal 6: Aborted";
         let statement = "DETAIL:  Failed process was running: alter role r password 'sesame'";
         writeln!(server, "{cause}\n{statement}\nLOG:  {CRASH}").unwrap();
-        let quoted = log.take_crash().unwrap();
+        let quoted = log.take_causes().unwrap();
         assert!(quoted.starts_with(cause) && quoted.contains("alter role"));
         assert!(!quoted.contains("sesame"), "{quoted}");
-        assert_eq!(log.take_crash(), None);
+        assert_eq!(log.take_causes(), None);
     }
 }

@@ -53,6 +53,8 @@ pub struct Cluster {
     programs: Programs,
     /// initdb or the server, while it runs.
     process: Option<Child>,
+    /// Whether the server has started, and has not been told to stop.
+    should_run: bool,
     log: Log,
     workspace: Workspace,
     /// The installation's own, also where `programs` are a mirror.
@@ -85,7 +87,8 @@ impl Cluster {
             log,
             workspace,
             bindir: installation.bindir().to_owned(),
-            is_kept: options.keep_cluster,
+            is_kept: false,
+            should_run: false,
             caller: caller.clone(),
         };
         if data.is_none() {
@@ -93,6 +96,10 @@ impl Cluster {
             command.args(initdb::arguments(installation, &options.initdb));
             cluster.spawn(command)?;
             cluster.wait_for_success("initdb", "could not create the temporary server")?;
+        }
+        if options.keep_cluster {
+            cluster.is_kept = true;
+            cluster.workspace.keep();
         }
         Ok(cluster)
     }
@@ -134,7 +141,9 @@ impl Cluster {
         postgres.args(["-D", DATA]).args(arguments);
         sys::on_cores(cores.map(|cores| &**cores), || self.spawn(postgres))
             .map_err(|error| Failure::io("could not pin the server", &error))??;
-        self.wait_until_ready()
+        self.wait_until_ready()?;
+        self.should_run = true;
+        Ok(())
     }
 
     /// Shuts the server down cleanly, if it runs. It can be started again.
@@ -142,6 +151,7 @@ impl Cluster {
         if self.process.is_none() {
             return Ok(());
         }
+        self.should_run = false;
         self.signal(Signal::SIGINT);
         self.wait_for_success(
             "the temporary server to stop",
@@ -271,21 +281,14 @@ impl Cluster {
         failure
     }
 
-    /// A crash that has not been reported yet. The log then outlives the cluster.
+    /// A crash that has not been reported yet.
     fn take_crash(&mut self) -> Option<Failure> {
-        let ended = (self.process.as_mut()).and_then(|process| process.try_wait().ok()?);
-        let crash = match ended {
-            Some(status) => {
-                self.process = None;
-                self.failure(&format!("the server ended by itself ({status})"))
-            }
-            None => Failure::new("the server crashed, and its log says:")
-                .verbatim(self.log.take_crash()?),
+        let server = self.process.as_mut().filter(|_| self.should_run);
+        let Some(status) = server.and_then(|process| process.try_wait().ok()?) else {
+            return self.log.take_crash();
         };
-        Some(match self.log.keep() {
-            Ok(path) => crash.hint(format!("The log is kept in \"{}\".", path.display())),
-            Err(_) => crash,
-        })
+        self.process = None;
+        Some(self.failure(&format!("the server ended by itself ({status})")))
     }
 
     fn tell_of_crash(&mut self) {

@@ -34,12 +34,14 @@ impl Workspace {
             Some(named) => checked(named, account)?,
             None => parent_for(account, caller),
         };
-        let is_kept = options.keep_cluster;
-        let root = private_directory(&parent, is_kept)?;
+        let root = private_directory(&parent)?;
         let sockets = (!is_fit_for_sockets(root.path()))
-            .then(|| private_directory(FALLBACK.as_ref(), is_kept))
+            .then(|| private_directory(FALLBACK.as_ref()))
             .transpose()?;
-        let removed = sockets.iter().chain([&root]).filter(|_| !is_kept);
+        let removed = sockets
+            .iter()
+            .chain([&root])
+            .filter(|_| !options.keep_cluster);
         let watchdog = Watchdog::start(&removed.map(TempDir::path).collect::<Vec<_>>())
             .map_err(|error| Failure::io("could not run \"/bin/sh\"", &error))?;
         Ok(Workspace {
@@ -47,6 +49,13 @@ impl Workspace {
             root,
             sockets,
         })
+    }
+
+    /// Only for one that was created to be kept, since the watchdog removes any other.
+    pub fn keep(&mut self) {
+        for directory in self.sockets.iter_mut().chain([&mut self.root]) {
+            directory.disable_cleanup(true);
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -104,11 +113,10 @@ fn parent_for(account: &Account, caller: &Caller) -> PathBuf {
     }
 }
 
-fn private_directory(parent: &Path, is_kept: bool) -> Result<TempDir, Failure> {
+fn private_directory(parent: &Path) -> Result<TempDir, Failure> {
     tempfile::Builder::new()
         .prefix("rbench-")
         .permissions(Permissions::from_mode(0o700))
-        .disable_cleanup(is_kept)
         .tempdir_in(parent)
         .map_err(|error| {
             // The error's own text would name a directory that was never made.

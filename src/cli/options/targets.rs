@@ -115,8 +115,7 @@ pub fn data_dir(value: &Value) -> Result<Scoped<PathBuf>, Failure> {
 }
 
 pub fn kept_data(value: &Value) -> Result<PathBuf, Failure> {
-    // A plan has no way to leave a value out.
-    if value.is_given() && !(value.plan_directory.is_some() && value.text() == "true") {
+    if value.is_given() {
         return match value.os().is_empty() {
             true => Err(value.is_not("a directory")),
             false => Ok(path_from(value.directory(), value.os())),

@@ -5,9 +5,13 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::time::SystemTime;
 
+use nix::sys::signal::kill;
+
 use super::imitation::wrapped;
 use super::{Tmp, bindir, study};
-use crate::support::{Endpoint, Installation, Target, Version, program, rbench};
+use crate::support::{
+    Endpoint, Installation, Signal, Target, Version, program, rbench, wait_until,
+};
 
 /// Fails unless the condition holds.
 fn asserting(condition: &str) -> String {
@@ -152,6 +156,17 @@ fn a_crash_is_quoted_from_the_log_which_outlives_the_server() {
     };
     out.stderr_has(&format!("The log is kept in \"{}\"", log.display()));
     assert!(fs::read_to_string(log).unwrap().contains("kill -KILL"));
+}
+
+#[test]
+fn a_postmaster_that_is_killed_is_reported() {
+    let tmp = Tmp::new();
+    let (running, server) = tmp.start(tmp.rbench(bindir()));
+    kill(server.pid, Signal::SIGKILL).unwrap();
+    wait_until("the server is gone", || server.has_ended());
+    running.signal(Signal::SIGINT);
+    let out = running.wait();
+    out.stderr_has("the server ended by itself (signal: 9");
 }
 
 #[cfg(all(target_os = "linux", not(feature = "portable")))]

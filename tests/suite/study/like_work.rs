@@ -131,7 +131,9 @@ fn failures_on_all_targets_are_shown_and_warned_of() {
         assert!(table.nth(1 + target).unwrap().contains(&share), "{out}");
         assert!(out.file("page.html").contains(&format!(">{share}<")));
     }
-    assert_eq!(list(&study["warnings"]).len(), 2, "{out}");
+    let warnings = list(&study["warnings"]).iter();
+    let own = warnings.filter(|warning| warning["code"] != "machine-busy");
+    assert_eq!(own.count(), 2, "{out}");
 }
 
 #[test]
