@@ -23,6 +23,7 @@
 
 mod admin;
 mod api;
+mod audit;
 mod cli;
 mod client;
 mod cluster;

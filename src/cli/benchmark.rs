@@ -2,6 +2,7 @@
 
 use super::command::Command;
 use super::console;
+use super::failover;
 use super::live::Live;
 use super::options::{Mode, Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
@@ -44,7 +45,7 @@ const SECTIONS: &[Section] = sections! {
         plan, warmup, ramp, grace, reconnect, reconnect_every, continue_on_error, dialect,
         no_scram_cache, no_busy_wait, pin_clients,
     }
-    "Additions for capacity and failover" { find_limit, }
+    "Additions for capacity and failover" { find_limit, audit, replica, backlog, }
     "Additions for servers and tables" {
         temp_server, set, initdb, data_dir, keep_data, keep_cluster, pin_server,
         setup: "SQL or a dump to load into the temporary server; repeatable",
@@ -108,6 +109,7 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         options.modes.contains(&Mode::Initialization) && !is_temporary,
         "some of the specified options cannot be used in benchmarking mode",
     )])?;
+    failover::check(options, &benchmark)?;
     if options.find_limit {
         refuse([(
             options.groups.is_some(),
@@ -126,7 +128,8 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         benchmark.load.scale = None;
     }
 
-    let connections = benchmark.load.most_clients() + usize::from(benchmark.observe);
+    let of_its_own = usize::from(benchmark.observe) + 2 * usize::from(options.audit);
+    let connections = benchmark.load.most_clients() + of_its_own;
     let server = options.server(connections, "setup")?;
     let profiler = options.profiler(&server)?;
     if is_temporary {

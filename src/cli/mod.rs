@@ -6,6 +6,7 @@ mod benchmark;
 mod check;
 mod command;
 mod console;
+mod failover;
 mod generate;
 mod getopt;
 mod help;

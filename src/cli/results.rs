@@ -81,8 +81,9 @@ pub fn conclude(options: &Options, mut finished: Finished) -> u8 {
     add_changes(options, &mut finished.record);
     let record = &finished.record;
     let cut_short = options.exit_on_abort && finished.first_abort.is_some();
-    // A pipe gets only pgbench's lines, except about storms, groups and cancelling, which pgbench lacks.
-    let all = console::is_terminal() || record.storm.is_some() || !record.groups.is_empty();
+    // A pipe gets only pgbench's lines, except about what pgbench lacks.
+    let is_own = record.storm.is_some() || record.search.is_some() || record.audit.is_some();
+    let all = console::is_terminal() || is_own || !record.groups.is_empty();
     print_warnings(record, |code| all || code == TRANSACTIONS_CANCELLED);
     // The report comes after the warnings, or a parser of a terminal's text would read them as its lines.
     let delivered = deliver_run(options, record, !cut_short);

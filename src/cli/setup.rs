@@ -62,6 +62,7 @@ impl Options {
             max_tries: self.max_tries.unwrap_or(default.max_tries),
             continue_on_error: self.continue_on_error,
             reconnect: self.reconnect,
+            drop_backlog: self.backlog.unwrap_or(default.drop_backlog),
             exit_on_abort: self.exit_on_abort,
             report_per_command: self.report_per_command || self.report_latencies,
             time_commands: false,
@@ -98,6 +99,7 @@ impl Options {
                 || self.baseline.is_some()
                 || self.is_markdown()
                 || console::is_terminal(),
+            audit: self.audit.then(|| self.replica.clone()),
             observe: self.observe.unwrap_or(false),
             command: self.command_line.clone(),
             ..Benchmark::default()

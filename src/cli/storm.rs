@@ -2,6 +2,7 @@
 
 use super::command::Command;
 use super::console;
+use super::failover;
 use super::live::Live;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
@@ -65,6 +66,7 @@ fn run(mut options: Options) -> Result<u8, Failure> {
     )])?;
     let storm = storm_load(&options)?;
     let benchmark = benchmark(&options, storm.shape)?;
+    failover::refuse_thresholds(&options.threshold, "a storm")?;
     if options.find_limit {
         let bystanders = storm.bystanders.clients;
         check_storm_search(&benchmark.load, storm.shape, bystanders, &options.threshold)?;

@@ -24,6 +24,8 @@ pub struct Benchmark {
     /// Whether to ask the server for what provenance and warnings need.
     pub inspect: bool,
     pub observe: bool,
+    /// `--audit`, with the connection strings of `--replica`.
+    pub audit: Option<Vec<String>>,
     /// Whoever starts the server pins that.
     pub pinning: Pinning,
     /// Whether the duration counts from when the clients have connected, which pgbench's does not.
@@ -184,6 +186,7 @@ pub(super) fn options_of(load: &Load) -> Options {
         reconnect_every: load.reconnect_every,
         continue_on_error: load.continue_on_error,
         reconnect: load.reconnect,
+        drop_backlog: load.drop_backlog,
         progress_s: load.progress_s,
         report_per_command: load.report_per_command,
         failures_detailed: load.log.failures_detailed,

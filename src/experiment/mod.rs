@@ -1,5 +1,6 @@
 //! Whole jobs, from the first control query to the finished record.
 
+mod auditing;
 mod benchmark;
 mod bystanders;
 mod check;

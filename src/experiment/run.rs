@@ -66,6 +66,7 @@ impl Benchmark {
                 Membership::join(sharding, load, whole, &terms, self.seed_is_fixed, connector)?;
             if load.part().index > 0 {
                 (benchmark.vacuum, benchmark.observe) = (Vacuum::None, false);
+                benchmark.audit = None;
             }
             benchmark.load.seed = joined.seed;
             benchmark.thresholds.clear();
@@ -131,7 +132,9 @@ impl Prepared<'_> {
     pub fn run(&mut self, show: impl FnMut(Update)) -> Result<Finished, Failure> {
         let mut scenario = Scenario::benchmark(&self.load())?.on(self.connector);
         GroupServer::assign(&self.servers, &mut scenario);
+        let auditor = self.benchmark.start_audit(&scenario, self.connector)?;
         let (mut finished, _) = self.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
+        finished.record.audit = auditor.map(|it| it.finish(finished.record.started_at));
         self.judge(&mut finished.record);
         Ok(finished)
     }

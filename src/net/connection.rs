@@ -31,4 +31,7 @@ pub struct SessionFacts {
     pub host: Arc<str>,
     pub port: u16,
     pub database: Arc<str>,
+    /// What tells the server from others, and whether it was drawn from them at random.
+    pub server: Arc<str>,
+    pub is_balanced: bool,
 }

@@ -240,6 +240,8 @@ impl Connector {
             standard_conforming_strings: facts.standard_conforming_strings,
             host: Arc::clone(&endpoint.name),
             port: endpoint.port,
+            server: Arc::clone(&endpoint.server),
+            is_balanced: config.settings.shuffle_hosts,
             database: Arc::clone(&config.database),
             cancel: CancelKey {
                 config: Arc::clone(config),

@@ -195,6 +195,7 @@ mod tests {
             name: "127.0.0.1".into(),
             port: 1,
             address: SocketAddr::from(([127, 0, 0, 1], 1)).into(),
+            server: "".into(),
             error_prefix: String::new(),
         };
         let kind = |code| unreachable(&server, &io::Error::from_raw_os_error(code)).kind;

@@ -20,6 +20,8 @@ pub struct Endpoint {
     pub name: Arc<str>,
     pub port: u16,
     pub address: SockAddr,
+    /// What tells its server from others: `db:5432`, with the address that a name led to.
+    pub server: Arc<str>,
     /// What errors start with.
     pub error_prefix: String,
 }
@@ -88,7 +90,16 @@ impl Resolver {
 
 impl Site {
     fn endpoint(&self, address: SockAddr, place: String) -> Arc<Endpoint> {
+        let Site { name, port, .. } = self;
+        // The loopback addresses of one name are all one machine.
+        let ip = address.as_socket().map(|it| it.ip());
+        let server = match ip.filter(|ip| !ip.is_loopback() && ip.to_string() != **name) {
+            Some(ip) => format!("{name}:{port} ({ip})"),
+            None if name.contains(':') => format!("[{name}]:{port}"),
+            None => format!("{name}:{port}"),
+        };
         Arc::new(Endpoint {
+            server: server.into(),
             host: self.host,
             name: Arc::clone(&self.name),
             port: self.port,

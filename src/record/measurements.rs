@@ -6,7 +6,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::connections::add_counts;
-use super::{Connections, Outage, Series};
+use super::{Connections, Move, Outage, Series};
 use crate::stats::{Counts, Distribution};
 
 /// A client is starved from this many times the usual length of a transaction.
@@ -25,6 +25,9 @@ pub struct Measurements {
     pub latency_with_connecting_ms: Distribution,
     /// Scheduled transactions that were due and never started.
     pub backlog: u64,
+    /// Those of them that `--backlog=drop` gave up after an outage.
+    #[serde(default)]
+    pub backlog_dropped: u64,
     /// Transactions under way that a signal or the end of the grace period cut off.
     pub cancelled: u64,
     /// Transactions that failed after `-T` was over. As in pgbench, `transactions` leaves them out.
@@ -38,6 +41,8 @@ pub struct Measurements {
     /// Server errors by SQLSTATE.
     pub errors: BTreeMap<String, u64>,
     pub outages: Vec<Outage>,
+    #[serde(default)]
+    pub moves: Vec<Move>,
     /// For each client that waited over half the run for one reply, how long that was.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub long_waits_s: Vec<f64>,
@@ -95,6 +100,7 @@ impl Measurements {
         self.lag_ms.merge(&other.lag_ms);
         (self.latency_with_connecting_ms).merge(&other.latency_with_connecting_ms);
         self.backlog = self.backlog.saturating_add(other.backlog);
+        self.backlog_dropped = self.backlog_dropped.saturating_add(other.backlog_dropped);
         self.cancelled += other.cancelled;
         self.failed_after_end = self.failed_after_end.saturating_add(other.failed_after_end);
         self.clients_lost += other.clients_lost;
@@ -102,12 +108,23 @@ impl Measurements {
         self.setup_s += other.setup_s;
         add_counts(&mut self.errors, &other.errors);
         self.merge_outages(&other.outages);
+        (other.moves.iter()).for_each(|moved| Move::add(&mut self.moves, moved.clone()));
         self.long_waits_s.extend(&other.long_waits_s);
         self.connections.merge(&other.connections);
         self.series.merge(&other.series);
         for (script, addend) in self.scripts.iter_mut().zip(&other.scripts) {
             script.merge(addend);
         }
+    }
+
+    /// `dropped` is what was given up after outages, and `left` the rest.
+    pub fn set_backlog(&mut self, left: u64, dropped: u64) {
+        (self.backlog, self.backlog_dropped) = (left.saturating_add(dropped), dropped);
+    }
+
+    /// The part of the backlog that says something about the rate.
+    pub fn backlog_left(&self) -> u64 {
+        self.backlog.saturating_sub(self.backlog_dropped)
     }
 
     pub fn merge_outages(&mut self, others: &[Outage]) {

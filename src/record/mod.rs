@@ -3,6 +3,7 @@
 //! The format is a promise; `schema/result.schema.json` describes it. A field may be added with
 //! a default, and none may change its meaning without a new [`FORMAT_VERSION`].
 
+mod audit;
 mod baseline;
 pub mod changes;
 mod connections;
@@ -12,6 +13,7 @@ mod groups;
 mod json;
 mod measurements;
 pub mod merge;
+mod moves;
 mod observation;
 mod options;
 mod outage;
@@ -36,11 +38,13 @@ mod undone;
 mod warning;
 pub mod warnings;
 
+pub use audit::{Audit, Loss, ReplicaLag};
 pub use baseline::Baseline;
 pub use connections::{ConnectFailure, Connections, Phases};
 pub use cores::Cores;
 pub use groups::{Asked, GroupRecord, PhaseRecord, script_of_group};
 pub use measurements::{CommandResult, Measurements, ScriptResult};
+pub use moves::Move;
 pub use observation::*;
 pub use options::Options;
 pub use outage::Outage;
@@ -53,6 +57,6 @@ pub use search::{Bottleneck, GaveWay, Search, SearchStep};
 pub use series::{Interval, Series};
 pub use server_cpu::ServerCpu;
 pub use storm::{Bystanders, Shape, Storm, StormOptions};
-pub use threshold::Threshold;
+pub use threshold::{Need, Threshold};
 pub use threshold_result::ThresholdResult;
 pub use warning::Warning;

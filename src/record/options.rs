@@ -26,6 +26,9 @@ pub struct Options {
     pub reconnect_every: Option<u64>,
     pub continue_on_error: bool,
     pub reconnect: bool,
+    /// `--backlog=drop`. Left out otherwise, so that a saved study's digest stays what it was.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drop_backlog: bool,
     pub progress_s: Option<u32>,
     pub report_per_command: bool,
     pub failures_detailed: bool,
@@ -51,6 +54,7 @@ impl Default for Options {
             reconnect_every: None,
             continue_on_error: false,
             reconnect: false,
+            drop_backlog: false,
             progress_s: None,
             report_per_command: false,
             failures_detailed: false,

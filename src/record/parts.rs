@@ -122,7 +122,7 @@ impl Record {
     /// A run with groups has its groups' warnings.
     pub fn find_warnings(&self) -> Vec<Warning> {
         if self.groups.is_empty() {
-            return warnings::find(self);
+            return [warnings::find(self), warnings::of_audit(self)].concat();
         }
         let of_group = |group: &GroupRecord| {
             let mut found = self.of_group(group).warnings;
@@ -131,7 +131,8 @@ impl Record {
             }
             found
         };
-        self.groups.iter().flat_map(of_group).collect()
+        let found = self.groups.iter().flat_map(of_group);
+        found.chain(warnings::of_audit(self)).collect()
     }
 }
 
@@ -140,7 +141,7 @@ fn shortfall(phase: &PhaseRecord, name: &str) -> Option<Warning> {
     let (measured, counts) = (&group.measured, &group.measured.transactions);
     let due = counts.total().saturating_add(measured.backlog);
     let clients = group.storm.as_ref().map_or(group.options.clients, |_| 0);
-    let behind = measured.backlog.saturating_add(counts.skipped);
+    let behind = measured.backlog_left().saturating_add(counts.skipped);
     (behind as f64 > warnings::tolerated_backlog(due, clients)).then(|| {
         let message = format!(
             "phase {} served {:.1} transactions a second, which is less than its rate: {} were \

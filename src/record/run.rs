@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::profile::Profile;
 use super::{
-    Baseline, GroupRecord, Measurements, Observation, Options, Outcome, PhaseRecord, Provenance,
-    Search, ServerCpu, Storm, ThresholdResult, Warning, shard,
+    Audit, Baseline, GroupRecord, Measurements, Observation, Options, Outcome, PhaseRecord,
+    Provenance, Search, ServerCpu, Storm, ThresholdResult, Warning, shard,
 };
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -37,6 +37,9 @@ pub struct Record {
     /// `--find-limit`, unless it is a storm's. The rest is then of the best step, or of the last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub search: Option<Search>,
+    /// `--audit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audit: Option<Audit>,
     /// `--observe`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,

@@ -40,6 +40,10 @@ impl Scope {
         }
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn check(&self, names: &Names) -> Result<(), String> {
         self.choose(names).map(drop)
     }
@@ -78,7 +82,7 @@ impl Scope {
 
     /// That part as a run of its own, or `None` if it is the whole.
     pub fn narrow(&self, record: &Record) -> Result<Option<Record>, String> {
-        if self.0.is_empty() {
+        if self.is_whole() {
             return Ok(None);
         }
         let alone = record.groups.is_empty().then(|| [record.as_group("")]);
@@ -142,6 +146,7 @@ fn of_script(group: &GroupRecord, name: &str) -> Option<GroupRecord> {
         measured.latency_ms.merge(&script.latency_ms);
     }
     measured.backlog = (measured.backlog as f64 * share).round() as u64;
+    measured.backlog_dropped = (measured.backlog_dropped as f64 * share).round() as u64;
     measured.failed_after_end *= u64::from(measured.transactions.failed > 0);
     part.options.rate = part.options.rate.map(|rate| rate * share);
     part.tps = ratio(measured.transactions.succeeded as f64, part.elapsed_s);

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::scope::Scope;
 use super::undone::{ResponseTimes, Undone, why_incomplete};
-use super::{Record, ThresholdResult};
+use super::{Audit, Record, ThresholdResult};
 use crate::stats::{parse_duration, percent};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +33,20 @@ enum Metric {
     Percentile(f64),
     Failures,
     FailurePercentage,
+    /// The longest.
+    Outage,
+    LostMarks,
+    LostTime,
+    /// The longest, on any replica.
+    Lag,
+}
+
+/// What a run must be asked to do, for a threshold to have a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    Reconnecting,
+    Audit,
+    Replica,
 }
 
 impl FromStr for Threshold {
@@ -55,15 +69,22 @@ impl FromStr for Threshold {
             ("max", _) => Metric::Percentile(100.0),
             ("failures", _) if limit.ends_with('%') => Metric::FailurePercentage,
             ("failures", _) => Metric::Failures,
+            ("outage", _) => Metric::Outage,
+            ("lost", _) if limit.ends_with(['s', 'n', 'h', 'd']) => Metric::LostTime,
+            ("lost", _) => Metric::LostMarks,
+            ("lag", _) => Metric::Lag,
             (_, Some(percentile)) if percentile > 0.0 && percentile <= 100.0 => {
                 Metric::Percentile(percentile)
             }
             _ => {
                 return Err(format!(
-                    "\"{name}\" is not tps, mean, max, failures or a percentile such as p99"
+                    "\"{name}\" is not tps, mean, max, failures, outage, lost, lag or a percentile such as p99"
                 ));
             }
         };
+        if matches!(name, "lost" | "lag") && !scope.is_whole() {
+            return Err(format!("{name} is measured only for the whole run"));
+        }
         let number = |text: &str| {
             let number = text
                 .trim()
@@ -73,10 +94,10 @@ impl FromStr for Threshold {
             number.ok_or_else(|| format!("\"{limit}\" is not a number"))
         };
         let amount = |limit: &str| match metric {
-            Metric::Tps | Metric::Failures => number(limit),
+            Metric::Tps | Metric::Failures | Metric::LostMarks => number(limit),
             Metric::FailurePercentage => number(&limit[..limit.len() - 1]),
             // A bare number is seconds elsewhere and milliseconds in reports: no guess is safe.
-            _ if number(limit).is_ok() => Err(format!("a latency needs a unit, as in {limit}ms")),
+            _ if number(limit).is_ok() => Err(format!("a time needs a unit, as in {limit}ms")),
             _ => Ok(parse_duration(limit)? * 1e3),
         };
         let margin = |sign: f64, size: &str| match size.strip_suffix('%') {
@@ -132,6 +153,15 @@ impl Threshold {
         Ok(())
     }
 
+    pub fn need(&self) -> Option<Need> {
+        match self.metric {
+            Metric::Outage => Some(Need::Reconnecting),
+            Metric::LostMarks | Metric::LostTime => Some(Need::Audit),
+            Metric::Lag => Some(Need::Replica),
+            _ => None,
+        }
+    }
+
     pub fn bounds_latency(&self) -> bool {
         matches!(self.metric, Metric::Mean | Metric::Percentile(_))
     }
@@ -175,6 +205,8 @@ impl Metric {
             Metric::Mean | Metric::Percentile(_) => "ms",
             Metric::Failures => "transactions",
             Metric::FailurePercentage => "%",
+            Metric::Outage | Metric::LostTime | Metric::Lag => "ms",
+            Metric::LostMarks => "marks",
         }
     }
 
@@ -185,7 +217,21 @@ impl Metric {
         let lost = record.measured.connections.lost_while_held;
         let failures = undone.failed + dropped + lost;
         let times = || ResponseTimes::of(record);
+        let audit = || (record.audit.as_ref()).ok_or_else(|| "the run had no --audit".to_owned());
+        let loss = |amount: fn(&Audit) -> Option<f64>| {
+            audit().and_then(|audit| amount(audit).ok_or_else(|| audit.why_unchecked()))
+        };
         let value = match self {
+            Metric::Outage if !reconnects(record) => {
+                return Err("the run had no --reconnect".to_owned());
+            }
+            Metric::Outage => {
+                let lengths_s = record.measured.outages.iter().map(|it| it.duration_s);
+                Some(1e3 * lengths_s.fold(0.0, f64::max))
+            }
+            Metric::LostMarks => Some(loss(|audit| Some(audit.lost? as f64))?),
+            Metric::LostTime => Some(loss(|audit| Some(1e3 * audit.lost_span_s?))?),
+            Metric::Lag => Some(audit()?.longest_lag_ms()?),
             Metric::Tps => Some(record.tps),
             Metric::Mean => times().mean_ms(),
             Metric::Percentile(percentile) => times().percentile_ms(percentile),
@@ -200,6 +246,12 @@ impl Metric {
             format!("{} of {all} transactions were not done", undone.total())
         })
     }
+}
+
+/// Clients that do not reconnect have no outages, whatever their server does.
+fn reconnects(record: &Record) -> bool {
+    let mut lasting = record.groups.iter().filter(|group| group.storm.is_none());
+    record.options.reconnect && lasting.all(|group| group.options.reconnect)
 }
 
 #[cfg(test)]
@@ -308,6 +360,33 @@ mod tests {
         }
         let reason = "1 of 4 transactions were not done";
         assert_eq!(limit("p99<baseline"), Err(reason.to_owned()));
+    }
+
+    #[test]
+    fn outages_and_losses_are_judged_only_where_they_were_measured() {
+        let mut record = Record::default();
+        record.measured.transactions.succeeded = 1;
+        for text in ["outage<1s", "lost<1", "lost<1s", "lag<1s"] {
+            assert!(!met(text, &record), "{text}");
+        }
+        record.options.reconnect = true;
+        record.audit = Some(Audit::default());
+        assert!(met("outage<1ms", &record) && !met("lost<1", &record) && !met("lag<1s", &record));
+
+        let outage = |duration_s| crate::record::Outage {
+            duration_s,
+            recovered: true,
+            ..Default::default()
+        };
+        record.measured.outages = vec![outage(2.0), outage(1.0)];
+        record.audit = Some(Audit {
+            lost: Some(30),
+            lost_span_s: Some(0.3),
+            ..Audit::default()
+        });
+        for limit in ["outage<=2s", "lost<=30", "lost<=300ms"] {
+            assert!(met(limit, &record) && !met(&limit.replace('=', ""), &record));
+        }
     }
 
     #[test]

@@ -36,7 +36,10 @@ impl Undone {
             return sum;
         }
         let (measured, counts) = (&record.measured, &record.measured.transactions);
-        let backlog = measured.backlog * u64::from(fell_behind(record));
+        let backlog = match fell_behind(record) {
+            true => measured.backlog,
+            false => measured.backlog_dropped,
+        };
         Undone {
             failed: (counts.failed.saturating_add(counts.unknown))
                 .saturating_add(measured.failed_after_end),

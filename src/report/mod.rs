@@ -1,5 +1,6 @@
 //! Results as text. Each report is a function of a record, and of nothing else.
 
+mod audit;
 mod baseline;
 mod copy;
 mod groups;
@@ -33,6 +34,7 @@ pub fn text(record: &Record) -> Vec<u8> {
         false => groups::report(record, of_one),
     });
     let mut extras = copy::text(record);
+    extras += &audit::text(record);
     extras += &observation::text(record);
     extras += &shards::text(record);
     extras.extend(record.profile.as_ref().map(profile::text));

@@ -346,6 +346,16 @@ impl Report<'_> {
                     line!(self, "   cause: {}", outage.described_cause());
                 }
             }
+            for moved in &measured.moves {
+                line!(self, "change of server: {moved}");
+            }
+        }
+        if options.drop_backlog {
+            let dropped = measured.backlog_dropped;
+            line!(
+                self,
+                "number of transactions dropped after outages: {dropped}"
+            );
         }
         if measured.clients_out_of_rows > 0 {
             line!(

@@ -24,7 +24,7 @@ pub fn measured_value(result: &ThresholdResult) -> String {
 
 pub fn amount(value: f64, unit: &str) -> String {
     match unit {
-        "transactions" => format!("{value} transactions"),
+        "transactions" | "marks" => format!("{value} {unit}"),
         "%" => format!("{value:.3}%"),
         _ => format!("{value:.3} {unit}"),
     }

@@ -190,6 +190,8 @@ impl System for Os {
                         standard_conforming_strings: connection.session.standard_conforming_strings,
                     },
                     notices: connection.notices,
+                    server: connection.session.server,
+                    is_balanced: connection.session.is_balanced,
                 });
             Wake::LogIn(slot, Box::new(outcome))
         };

@@ -7,6 +7,8 @@ use crate::stats::{FailureCause, Micros, Verdict, seconds};
 
 /// Shorter pauses are taken for slow transactions.
 pub const SHORTEST_STALL: Micros = 750_000;
+/// A pause of all clients is a stall from this many times the usual length of a transaction.
+pub const STALL_FACTOR: Micros = 10;
 
 /// One client's outage. It lasts until transactions succeed, not just until there is a connection.
 pub struct ClientOutage {

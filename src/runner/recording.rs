@@ -51,7 +51,7 @@ impl Tally {
 
 pub(super) struct Recording {
     scripts: Vec<Tally>,
-    service_time: Recorder,
+    pub service_time: Recorder,
     lag: Recorder,
     pub latency_with_connecting: Recorder,
     pub connections: Connections,

@@ -5,13 +5,10 @@ use std::ops::Range;
 use super::agenda::{Orders, Timeline};
 use super::elapsed::EndedRun;
 use super::events::WorkerResult;
-use super::outages::{SHORTEST_STALL, common_to_all};
+use super::outages::{SHORTEST_STALL, STALL_FACTOR, common_to_all};
 use crate::record::{ClientCpu, Measurements, Outage, Outcome, Record, Series};
 use crate::scenario::{Group, Lifecycle};
 use crate::stats::{Micros, micros, seconds};
-
-/// A pause of all clients is a stall from this many times the usual length of a transaction.
-const STALL_FACTOR: Micros = 10;
 
 /// What one run of a session leaves behind.
 pub struct Results {

@@ -1,6 +1,7 @@
 //! All that a worker needs from outside. Tests put a simulation in the operating system's place.
 
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 use std::task::Waker;
 
 use bstr::BString;
@@ -93,4 +94,7 @@ pub struct LoggedIn<C> {
     pub phases: ConnectPhases,
     pub quoting: Quoting,
     pub notices: Vec<BString>,
+    /// What tells the server from others, and whether it was drawn from them at random.
+    pub server: Arc<str>,
+    pub is_balanced: bool,
 }

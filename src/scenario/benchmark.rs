@@ -82,6 +82,7 @@ impl Group {
             },
             // Only where the server's speed sets the pace does it gain from not having to wake us.
             busy_wait: load.busy_wait && load.rate.is_none() && !load.connect_per_transaction,
+            drops_backlog: load.drop_backlog && load.reconnect,
             exit_on_abort: load.exit_on_abort,
             log: load.logging.then(|| load.log.clone()),
             watcher: load.watcher.clone(),

@@ -42,6 +42,7 @@ pub struct Load {
     pub max_tries: u32,
     pub continue_on_error: bool,
     pub reconnect: bool,
+    pub drop_backlog: bool,
     pub exit_on_abort: bool,
 
     pub report_per_command: bool,
@@ -121,6 +122,7 @@ impl Default for Load {
             max_tries: 1,
             continue_on_error: false,
             reconnect: false,
+            drop_backlog: false,
             exit_on_abort: false,
             report_per_command: false,
             time_commands: false,

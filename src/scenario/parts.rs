@@ -85,6 +85,8 @@ pub struct Group {
     pub grace: Option<Micros>,
     pub rules: Rules,
     pub exit_on_abort: bool,
+    /// Whether what fell due during an outage is given up, instead of being caught up on.
+    pub drops_backlog: bool,
     /// Whether its workers may poll for replies on an idle core.
     pub busy_wait: bool,
     pub log: Option<LogOptions>,

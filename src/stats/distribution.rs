@@ -87,6 +87,10 @@ impl Recorder {
             .expect("an auto-resizing histogram holds any i64");
     }
 
+    pub fn moments(&self) -> &Moments {
+        &self.moments
+    }
+
     /// Hands over what was recorded and starts afresh, keeping the memory.
     pub fn take(&mut self) -> Distribution {
         let moments = std::mem::take(&mut self.moments);
@@ -312,7 +316,6 @@ impl TryFrom<Summary> for Distribution {
     }
 }
 
-#[cfg(test)]
 impl FromIterator<Micros> for Distribution {
     fn from_iter<I: IntoIterator<Item = Micros>>(values: I) -> Self {
         let mut recorder = Recorder::new(Precision::Fine);

@@ -235,6 +235,12 @@ options! {
     in Benchmarking {
         /// search for the highest -R that meets every --threshold, in steps of -T (default: 5)
         find_limit: bool = flag;
+        /// commit numbered marks to a table of rbench's own, and report those that a failover lost
+        audit: bool = flag;
+        /// with --audit, measure this standby's lag; repeatable
+        replica("CONNINFO"): Vec<String> = text;
+        /// after an outage under -R, catch-up (the default) on what fell due, or drop it
+        backlog("POLICY"): Option<bool> = |v| v.either(("catch-up", false), ("drop", true));
     }
 
     // One run over several processes.

@@ -1,6 +1,7 @@
 //! Signs that a result is not what it seems, each with its remedy.
 
 mod backlog;
+mod failover;
 mod storm;
 
 use super::{Interval, Record, Warning};
@@ -12,6 +13,7 @@ pub const TRANSACTIONS_CANCELLED: &str = "transactions-cancelled";
 pub const RATE_NOT_REACHED: &str = "rate-not-reached";
 pub(super) const UNSTEADY: &str = "unsteady";
 const CLIENT_SATURATED: &str = "client-saturated";
+const CLIENTS_MOVED: &str = "clients-moved";
 const CAP_REACHED: &str = "in-flight-cap-reached";
 const DESCRIPTORS_EXHAUSTED: &str = "descriptors-exhausted";
 const PORTS_EXHAUSTED: &str = "ports-exhausted";
@@ -25,7 +27,7 @@ pub const CLIENT_LIMITS: [&str; 4] = [
 
 type Check = fn(&Record) -> Option<String>;
 
-const CHECKS: [(&str, Check); 12] = [
+const CHECKS: [(&str, Check); 13] = [
     ("no-rows-matched", no_rows_matched),
     (RATE_NOT_REACHED, rate_not_reached),
     (CLIENT_SATURATED, client_saturated),
@@ -37,10 +39,11 @@ const CHECKS: [(&str, Check); 12] = [
     ("clients-starved", clients_starved),
     ("clients-ended-early", clients_ended_early),
     ("outage", outage),
+    (CLIENTS_MOVED, failover::clients_moved),
     (TRANSACTIONS_CANCELLED, transactions_cancelled),
 ];
 
-const STORM_CHECKS: [(&str, Check); 9] = [
+const STORM_CHECKS: [(&str, Check); 10] = [
     ("no-rows-matched", no_rows_matched),
     ("script-errors", storm::script_errors),
     (RATE_NOT_REACHED, storm::rate_not_reached),
@@ -48,8 +51,16 @@ const STORM_CHECKS: [(&str, Check); 9] = [
     (CAP_REACHED, storm::cap_reached),
     (DESCRIPTORS_EXHAUSTED, storm::descriptors_exhausted),
     (PORTS_EXHAUSTED, storm::ports_exhausted),
+    (CLIENTS_MOVED, failover::clients_moved),
     ("bystanders-stuck", storm::bystanders_stuck),
     ("bystander-errors", storm::bystander_errors),
+];
+
+const AUDIT_CHECKS: [(&str, Check); 4] = [
+    ("commits-lost", failover::commits_lost),
+    ("audit-unchecked", failover::audit_unchecked),
+    ("audit-table-left", failover::audit_table_left),
+    ("replica-behind", failover::replica_behind),
 ];
 
 /// A worker thread above this share of a core keeps replies waiting.
@@ -65,6 +76,15 @@ pub fn find(record: &Record) -> Vec<Warning> {
     } else {
         &CHECKS
     };
+    found_by(checks, record)
+}
+
+/// They are about a run as a whole, whatever its groups.
+pub fn of_audit(record: &Record) -> Vec<Warning> {
+    found_by(&AUDIT_CHECKS, record)
+}
+
+fn found_by(checks: &[(&str, Check)], record: &Record) -> Vec<Warning> {
     let found = checks
         .iter()
         .filter_map(|(code, check)| Some(Warning::new(code, check(record)?)));
@@ -104,8 +124,11 @@ fn no_rows_matched(record: &Record) -> Option<String> {
 fn rate_not_reached(record: &Record) -> Option<String> {
     let rate = record.options.rate?;
     let measured = &record.measured;
-    let (backlog, skipped) = (measured.backlog, measured.transactions.skipped);
-    let due = measured.transactions.total().saturating_add(backlog);
+    let due = measured
+        .transactions
+        .total()
+        .saturating_add(measured.backlog);
+    let (backlog, skipped) = (measured.backlog_left(), measured.transactions.skipped);
     let tolerated = tolerated_backlog(due, record.options.clients);
     (backlog as f64 + skipped as f64 > tolerated).then(|| {
         format!(

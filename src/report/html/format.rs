@@ -68,6 +68,7 @@ pub fn threshold_value(result: &ThresholdResult) -> String {
     match (result.value, result.unit.as_str()) {
         (None, _) => result.why_no_value().to_owned(),
         (Some(value), "transactions") => counted(value as usize, "transaction"),
+        (Some(value), "marks") => counted(value as usize, "mark"),
         (Some(value), unit) => format!("{} {unit}", number(value)),
     }
 }

@@ -7,6 +7,7 @@ mod axis;
 mod baseline;
 mod chart;
 mod connections;
+mod failover;
 mod flame;
 mod format;
 mod groups;

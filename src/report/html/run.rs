@@ -5,7 +5,9 @@ use super::chart::{Chart, Ink};
 use super::page::{Page, Section};
 use super::table::{Entry, Table};
 use super::tone::Tone;
-use super::{baseline, connections, format, groups, latency, profile, search, shards, waits};
+use super::{
+    baseline, connections, failover, format, groups, latency, profile, search, shards, waits,
+};
 use crate::record::{Outcome, Record, ScriptResult, ThresholdResult};
 use crate::report::copy::Copied;
 use crate::stats::ratio;
@@ -43,6 +45,7 @@ pub fn page(record: &Record) -> Page {
     page.sections
         .extend(record.baseline.as_ref().map(baseline::section));
     page.sections.extend(search::section(record));
+    page.sections.push(failover::section(record));
     match record.groups.is_empty() {
         true => page.sections.extend(measurements(record)),
         false => page.sections.extend(of_groups(record)),
@@ -254,6 +257,10 @@ fn failures(record: &Record) -> Section {
         ("over the latency limit", counts.late),
         ("skipped", counts.skipped),
         ("due but never started", measured.backlog),
+        (
+            "of those, dropped after an outage",
+            measured.backlog_dropped,
+        ),
         ("cancelled at the end", measured.cancelled),
         ("clients lost", measured.clients_lost),
         ("clients out of unique rows", measured.clients_out_of_rows),

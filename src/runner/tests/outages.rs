@@ -196,3 +196,77 @@ fn setup_is_no_part_of_the_latency_with_connecting() {
     });
     assert_eq!(record.measured.latency_with_connecting_ms.mean_ms(), 15.0);
 }
+
+#[test]
+fn a_backlog_is_caught_up_on_or_dropped_after_an_outage_or_a_stall() {
+    let mut down = failing_over(|_| Reply::After(10 * MS));
+    down.down = SECOND..3 * SECOND;
+    let mut frozen = Server::taking(10 * MS);
+    frozen.frozen = SECOND..3 * SECOND;
+    for server in [down, frozen] {
+        let run = |drop_backlog| {
+            let load = Load {
+                rate: Some(100.0),
+                drop_backlog,
+                ..load(3, 10.0)
+            };
+            reconnecting(&server, load)
+        };
+        let (caught_up, dropped) = (run(false).measured, run(true));
+        assert_eq!(caught_up.backlog_dropped, 0);
+        assert!(caught_up.backlog <= 3 && caught_up.latency_ms.percentile_ms(90.0) > 500.0);
+        let measured = &dropped.measured;
+        assert!(
+            (190..=230).contains(&measured.backlog_dropped),
+            "{measured:?}"
+        );
+        assert!(measured.latency_ms.percentile_ms(99.0) < 50.0);
+        assert_near(
+            (measured.transactions.total() + measured.backlog) as f64,
+            1000.0,
+            0.1,
+        );
+        // What was dropped is work that was not done.
+        let p90 = "p90<1h".parse::<Threshold>().unwrap();
+        assert!(!p90.check(&dropped).met);
+    }
+}
+
+#[test]
+fn no_backlog_is_dropped_without_an_outage() {
+    for (each, rate) in [(10 * MS, 1000.0), (SECOND, 5.0)] {
+        let overloaded = Load {
+            rate: Some(rate),
+            drop_backlog: true,
+            ..load(2, 10.0)
+        };
+        let measured = reconnecting(&Server::taking(each), overloaded).measured;
+        assert!(measured.backlog > 10 && measured.backlog_dropped == 0);
+    }
+}
+
+#[test]
+fn clients_move_when_they_reach_another_server_unless_by_chance() {
+    let moves = |server: &Server, connect_per_transaction| {
+        let load = Load {
+            connect_per_transaction,
+            ..load(3, 3.0)
+        };
+        let moves = reconnecting(server, load).measured.moves;
+        moves.iter().map(ToString::to_string).collect::<Vec<_>>()
+    };
+    let mut server = failing_over(|_| Reply::After(10 * MS));
+    assert!(moves(&server, false).is_empty());
+    (server.replaced_at, server.is_balanced) = (SECOND, true);
+    let found = moves(&server, false);
+    assert!(matches!(&found[..], [only] if only.ends_with("3 client(s) moved from old to new")));
+
+    let mut server = Server::taking(10 * MS);
+    server.replaced_at = SECOND;
+    assert_eq!(
+        moves(&server, true),
+        ["at 1.000 s, 3 client(s) moved from old to new"]
+    );
+    server.is_balanced = true;
+    assert!(moves(&server, true).is_empty());
+}

@@ -59,6 +59,9 @@ pub struct Server {
     /// Since the launch: when it answers nothing, and when it refuses connections.
     pub frozen: Range<Micros>,
     pub down: Range<Micros>,
+    /// Since the launch: from when connections reach another server.
+    pub replaced_at: Micros,
+    pub is_balanced: bool,
     pub seen: Arc<Mutex<Seen>>,
 }
 
@@ -78,6 +81,8 @@ impl Server {
             pool: usize::MAX,
             frozen: 0..0,
             down: 0..0,
+            replaced_at: NEVER,
+            is_balanced: false,
             seen: Arc::default(),
         }
     }
@@ -274,6 +279,11 @@ impl Simulation {
                     },
                     quoting: Quoting::default(),
                     notices: Vec::new(),
+                    server: match CLOCK.get() - LAUNCH < world.server.replaced_at {
+                        true => "old".into(),
+                        false => "new".into(),
+                    },
+                    is_balanced: world.server.is_balanced,
                 };
                 Some(Wake::LogIn(slot, Box::new(Ok(logged_in))))
             }

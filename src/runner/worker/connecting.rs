@@ -128,6 +128,7 @@ impl<S: System> Worker<'_, S> {
             self.given.outbox.notice(Event::Text(notice));
         }
         self.recording.connected(&logged_in.phases);
+        self.note_server(index, logged_in.server, logged_in.is_balanced);
         let slot = &mut self.slots[index];
         slot.client.connected(logged_in.quoting);
         slot.readable = !logged_in.connection.short_read_drains();
@@ -204,6 +205,9 @@ impl<S: System> Worker<'_, S> {
 
     fn put_to_work(&mut self, index: usize) {
         self.slots[index].failed_attempts = 0;
+        if self.group.drops_backlog && self.slots[index].outage.is_some() {
+            self.drop_backlog_after_outage(index);
+        }
         let slot = &self.slots[index];
         if !self.is_running() {
             self.slots[index].stage = Stage::Done;

@@ -3,6 +3,7 @@
 mod cancelling;
 mod connecting;
 mod event_loop;
+mod failover;
 mod phases;
 mod shifts;
 mod slot;

@@ -164,7 +164,7 @@ impl<S: System> Worker<'_, S> {
         }
         self.run.handed_on.push(left);
         if let Some(ended) = self.run.phases.last_mut() {
-            ended.backlog = due - left;
+            ended.set_backlog(due - left, std::mem::take(&mut self.run.dropped));
         }
     }
 
@@ -185,6 +185,9 @@ impl<S: System> Worker<'_, S> {
         let start = waiting_since.unwrap_or(NEVER).max(last_reply);
         if end - start >= SHORTEST_STALL {
             self.run.stalls.push(start..end);
+            if self.group.drops_backlog {
+                self.drop_backlog_after_stall(end - start);
+            }
         }
     }
 
@@ -273,8 +276,9 @@ impl<S: System> Worker<'_, S> {
         }
         let clients = self.slots.iter().map(|slot| slot.time.clone()).collect();
         let mut run = std::mem::replace(&mut self.run, RunState::none());
-        run.phases[current].backlog = untaken.saturating_add(run.unserved);
+        run.phases[current].set_backlog(untaken.saturating_add(run.unserved), run.dropped);
         if let Some(last) = run.phases.last_mut() {
+            last.moves = run.moves;
             last.cancelled = cancelled;
             last.clients_lost = run.clients_lost;
             last.clients_out_of_rows = std::mem::take(&mut self.cx.clients_out_of_rows);

@@ -1,5 +1,7 @@
 //! A client, with its connection and its place in the run.
 
+use std::sync::Arc;
+
 use crate::client::Client;
 use crate::runner::events::ClientTime;
 use crate::runner::outages::ClientOutage;
@@ -97,6 +99,8 @@ pub struct Slot<S: System> {
     pub setup_time: Micros,
     pub outage: Option<Box<ClientOutage>>,
     pub failed_attempts: u32,
+    /// Of its latest connection.
+    pub server: Option<Arc<str>>,
 }
 
 /// How the reply under way has arrived so far.
@@ -140,6 +144,7 @@ impl<S: System> Slot<S> {
             setup_time: 0,
             outage: None,
             failed_attempts: 0,
+            server: None,
         }
     }
 

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::slot::{Slot, Stage};
 use crate::client::{Context, Message, Rules, Workload};
 use crate::event::{Event, Failure, Level};
-use crate::record::{Measurements, Outage};
+use crate::record::{Measurements, Move, Outage};
 use crate::runner::agenda::Orders;
 use crate::runner::events::{Outbox, WorkerEvent};
 use crate::runner::job::Job;
@@ -57,6 +57,8 @@ pub(super) struct Worker<'a, S: System> {
     /// When the latest run began.
     pub last_launch: Micros,
     pub halted: bool,
+    /// Of the latest connection that any of its clients made.
+    pub latest_server: Option<Arc<str>>,
 }
 
 /// How far the connecting before the first run has come.
@@ -87,6 +89,7 @@ pub(super) struct RunState {
     /// How many clients were at work when the tick began.
     pub tick_clients: usize,
     pub outages: Vec<Outage>,
+    pub moves: Vec<Move>,
     pub stalls: Vec<Range<Micros>>,
     pub last_transaction: Micros,
     pub last_reply: Micros,
@@ -95,6 +98,8 @@ pub(super) struct RunState {
     pub clients_lost: u64,
     /// Times of the schedule that a client took and did not get to.
     pub unserved: u64,
+    /// Those that were given up after an outage, in the phase under way.
+    pub dropped: u64,
     /// How long the loop ran with work left over: unlike CPU time, it counts waiting for a core.
     pub time_behind: Micros,
     pub cpu_at_launch: Micros,
@@ -164,6 +169,7 @@ impl<'a, S: System> Worker<'a, S> {
             run: RunState::none(),
             last_launch: NEVER,
             halted: false,
+            latest_server: None,
             slots,
             jobs,
         }

@@ -253,7 +253,7 @@ impl<S: System> Worker<'_, S> {
 
     /// Leaves the slot without a transaction, chosen or under way.
     #[inline]
-    fn drop_transaction(&mut self, index: usize) {
+    pub(super) fn drop_transaction(&mut self, index: usize) {
         let slot = &mut self.slots[index];
         (slot.pending, slot.was_held_back) = (false, false);
         let was_under_way = std::mem::replace(&mut slot.started, NEVER) < NEVER;

@@ -1,3 +1,4 @@
 //! Limits, failovers and replicas.
 
+mod failover;
 mod limits;
