@@ -5,7 +5,7 @@ use super::options::Options;
 use crate::event::Failure;
 use crate::experiment::Finished;
 use crate::output_file::{self, OutputFile};
-use crate::record::study::Study;
+use crate::record::study::{EXIT_THRESHOLD_MISSED, Study};
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record, changes};
 use crate::report::profile::{folded, folded_study};
@@ -15,7 +15,6 @@ use crate::sys::signals;
 
 pub const EXIT_FAILURE: u8 = 1;
 pub const EXIT_ABORTED: u8 = 2;
-const EXIT_THRESHOLD_MISSED: u8 = 3;
 
 /// Says what could not be written, and tells whether all could.
 fn all_written<const N: usize>(attempts: [Option<Result<(), Failure>>; N]) -> bool {

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::command::Command;
 use super::console;
+use super::failover;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, deliver_study};
 use super::study_spec;
@@ -12,6 +13,7 @@ use crate::experiment::study;
 use crate::record::Outcome;
 use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER, Kind, Study};
 use crate::report;
+use crate::scenario::refuse;
 use crate::sys::signals;
 
 pub const COMPARE: Command = Command {
@@ -73,7 +75,10 @@ const SECTIONS: &[Section] = sections! {
     }
     "Each run" {
         jobs: "how many threads share the clients (default: 1)",
-        protocol, connect, reconnect_every, rate, latency_limit,
+        protocol, connect, reconnect_every,
+        rate("LIST"): "transactions a second; a list or a range, as in 100..800:x2, makes cells",
+        latency_limit,
+        threshold: "of a sweep: exit with 3 unless it holds in every run, as in 'p99<5ms'; repeatable",
         report_per_command: "give each statement's percentiles and verdict",
         max_tries, continue_on_error,
         grace: "this long after -T, cancel what still runs (default: 1min)",
@@ -109,6 +114,11 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
             "--fail-on-script is for compare; a sweep gives no verdicts",
         ));
     }
+    refuse([(
+        kind == Kind::Compare && !options.threshold.is_empty(),
+        "--threshold is for a sweep; a comparison has --tolerance",
+    )])?;
+    failover::refuse_thresholds(&options.threshold, "a sweep")?;
     let spec = study_spec::spec(kind, &mut options)?;
     signals::cancel_from_now_on();
     let mut caller = console::caller();

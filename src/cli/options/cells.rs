@@ -66,6 +66,46 @@ fn expand(item: &str) -> Option<impl Iterator<Item = Clients>> {
     (first <= last).then(|| counts.map(move |clients| Clients { clients, jobs }))
 }
 
+/// The items, with each range replaced by its rates.
+fn rates(items: &[String]) -> Result<Vec<String>, String> {
+    let mut all = Vec::new();
+    for item in items {
+        match item.contains("..") {
+            false => all.push(item.clone()),
+            true => {
+                let range = range_of_rates(item).ok_or_else(|| {
+                    format!("\"{item}\" is not a range such as 100..500:50 or 100..6400:x2")
+                })?;
+                all.extend(range.take(MOST_CELLS + 1).map(|rate| rate.to_string()));
+            }
+        }
+        if all.len() > MOST_CELLS {
+            return Err(format!("there are more than {MOST_CELLS} rates"));
+        }
+    }
+    Ok(all)
+}
+
+/// It needs a step, since a step of 1 is seldom meant.
+fn range_of_rates(item: &str) -> Option<impl Iterator<Item = f64>> {
+    let above = |text: &str, least: f64| {
+        (text.trim().parse::<f64>().ok()).filter(|&number| number > least && number.is_finite())
+    };
+    let (first, rest) = item.split_once("..")?;
+    let (last, step) = rest.split_once(':')?;
+    let (first, last) = (above(first, 0.0)?, above(last, 0.0)?);
+    let (factor, addend) = match step.trim().strip_prefix('x') {
+        Some(factor) => (above(factor, 1.0)?, 0.0),
+        None => (1.0, above(step, 0.0)?),
+    };
+    // Rounded, or 0.1..0.3:0.1 would lack its last rate.
+    let nth = move |n: i32| {
+        let rate = first * factor.powi(n) + addend * f64::from(n);
+        format!("{rate:.9e}").parse().unwrap_or(rate)
+    };
+    (first <= last).then(|| (0..).map(nth).take_while(move |&rate| rate <= last))
+}
+
 /// One `--vary`, as it was written.
 pub struct Variation {
     pub key: String,
@@ -90,8 +130,21 @@ impl Variation {
         Ok(Variation::new(&key, values.collect(), PathBuf::new()))
     }
 
+    /// `None` unless the value of `-R` is a study's, and has several rates.
+    pub fn of_rates(value: &Value) -> Option<Self> {
+        let text = value.text();
+        let items = text.split(',').map(|item| item.trim().to_owned());
+        (value.syntax == Syntax::Study && (text.contains(',') || text.contains("..")))
+            .then(|| Variation::new("rate", items.collect(), PathBuf::new()))
+    }
+
     pub fn axis(&self, dialect: Option<Dialect>) -> Result<Axis, Failure> {
-        let Variation { key, values, .. } = self;
+        let key = &self.key;
+        let values = match key.as_str() {
+            "rate" => (rates(&self.values))
+                .map_err(|reason| Failure::new(format!("cannot vary rate: {reason}")))?,
+            _ => self.values.clone(),
+        };
         let distinct: BTreeSet<&str> = values.iter().map(String::as_str).collect();
         if values.is_empty() || distinct.len() < values.len() || distinct.contains("") {
             return Err(Failure::new(format!(
@@ -164,6 +217,26 @@ mod tests {
             jobs: Some(20),
         };
         assert_eq!(client_counts("400/20"), Ok(vec![with_jobs]));
+    }
+
+    #[test]
+    fn ranges_of_rates_expand_and_need_a_step() {
+        let expanded = |list: &str| {
+            let items: Vec<String> = list.split(',').map(str::to_owned).collect();
+            rates(&items).map(|all| all.join(","))
+        };
+        assert_eq!(expanded("0.1..0.3:0.1,max").unwrap(), "0.1,0.2,0.3,max");
+        assert_eq!(expanded("100..400:x1.5").unwrap(), "100,150,225,337.5");
+        for list in [
+            "1..9",
+            "9..1:1",
+            "0..9:1",
+            "1..9:x1",
+            "1..inf:1",
+            "1..2:1e-99",
+        ] {
+            assert!(expanded(list).is_err(), "{list}");
+        }
     }
 
     #[test]

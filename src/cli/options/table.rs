@@ -155,7 +155,7 @@ options! {
         /// connect anew after every NUM transactions, outside their latency
         reconnect_every("NUM"): Option<u64> = Value::positive;
         /// start NUM transactions a second, on a random schedule
-        -R rate("NUM"): Option<Option<f64>> = parse::rate;
+        -R rate("NUM"): Option<Option<f64>> = parse::rate => Options::vary_rate;
         /// count transactions over NUM ms as late; with -R, skip those that would start so late
         -L latency_limit("NUM"): Option<Option<f64>> = parse::latency_limit;
         /// end after NUM transactions a client (default: 10)
@@ -359,6 +359,15 @@ impl Options {
             1,
             self.dialect,
         )?)
+    }
+
+    /// In a study, a list or a range of rates is short for `--vary rate`.
+    fn vary_rate(&mut self, value: &Value) -> Result<(), Stop> {
+        if let Some(variation) = Variation::of_rates(value) {
+            self.rate = None;
+            self.add_variation(variation)?;
+        }
+        Ok(())
     }
 
     pub fn add_target(&mut self, target: NamedTarget) -> Result<(), Failure> {

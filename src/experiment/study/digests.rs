@@ -29,8 +29,11 @@ pub fn of_parts(
 ) -> BTreeMap<String, String> {
     let method = (spec.kind, spec.tolerance_percent, spec.benchmark.observe);
     let factors = |cell: &CellSpec| digest(&(&cell.factors, cell.metric));
-    let options =
-        |cell: &CellSpec| digest(&(cell.benchmark.options(), spec.connect.no_scram_cache));
+    let options = |cell: &CellSpec| {
+        let options = digest(&(cell.benchmark.options(), spec.connect.no_scram_cache));
+        let thresholds = cell.benchmark.thresholds.iter();
+        thresholds.fold(options, |so_far, it| digest(&(so_far, it.to_string())))
+    };
     let tables = |cell: &CellSpec| tables(&cell.stage.tables, spec.initialize);
     let workloads = spec.workloads();
     let feeds: Vec<_> = workloads.iter().map(|w| w.digest_of_feeds()).collect();

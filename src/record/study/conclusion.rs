@@ -11,6 +11,7 @@ pub const EXIT_SLOWER: u8 = 1;
 pub const EXIT_CANNOT_TELL: u8 = 125;
 pub const EXIT_BROKEN: u8 = 128;
 const EXIT_CELL_FAILED: u8 = 2;
+pub const EXIT_THRESHOLD_MISSED: u8 = 3;
 
 #[derive(Clone, Debug)]
 pub struct Conclusion {
@@ -44,7 +45,24 @@ impl Study {
                 let cells = counted(short, "cell");
                 sentence += &format!(" In {cells}, 1% or more of the work was not done.");
             }
-            return without_verdict(sentence, if whole == all { 0 } else { EXIT_CELL_FAILED });
+            let mut exit_code = 0;
+            if let Some(within) = self.cells_within_thresholds() {
+                let cells = counted(all, "cell");
+                sentence += &format!(" The thresholds held in {within} of {cells}.");
+                exit_code = if within == all {
+                    0
+                } else {
+                    EXIT_THRESHOLD_MISSED
+                };
+            }
+            return without_verdict(
+                sentence,
+                if whole == all {
+                    exit_code
+                } else {
+                    EXIT_CELL_FAILED
+                },
+            );
         }
         if (self.cells.iter()).any(|cell| cell.results[0].error.is_some()) {
             let sentence = format!("No verdict: the baseline, {baseline}, failed.");

@@ -20,13 +20,14 @@ mod run;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod thresholds;
 mod timing;
 mod whole;
 
 pub use causes::CONNECTING;
 pub use cell::{Cell, CellResult, TableSize};
 pub use compilation::Compilation;
-pub use conclusion::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER};
+pub use conclusion::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER, EXIT_THRESHOLD_MISSED};
 pub use design::{Design, Factor, Kind, Method, Origin, Script, Slicing, Target};
 pub use findings::{
     Anomaly, AnomalyKind, Comparison, CounterGrowth, Difference, DifferenceKind, Estimate,

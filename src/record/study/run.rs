@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ScriptTiming;
 use crate::record::undone::{ResponseTimes, Undone, connecting_outside_latency};
-use crate::record::{CommandResult, Interval, Observation, Record, ScriptResult, statements};
+use crate::record::{
+    CommandResult, Interval, Observation, Record, ScriptResult, ThresholdResult, statements,
+};
 use crate::stats::{Distribution, ratio};
 
 /// Enough for a chart, and few enough to save thousands of runs after each of them.
@@ -72,6 +74,9 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server_cpu_us: Option<f64>,
     pub series: Vec<Point>,
+    /// A sweep's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thresholds: Vec<ThresholdResult>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observation: Option<Observation>,
 }
@@ -143,6 +148,7 @@ impl Run {
                 .chunks(joined)
                 .map(|chunk| Point::over(chunk, connecting)))
             .collect(),
+            thresholds: record.thresholds.clone(),
             observation: record.observation.as_ref().map(|observation| {
                 let mut kept = observation.clone();
                 kept.wait_series.clear();

@@ -4,7 +4,7 @@ use super::page::Section;
 use super::table::{Entry, Table};
 use super::tone::Tone;
 use crate::record::study::{Cell, Standing, Study};
-use crate::report::study::{Column, Grid, Mark, overview, parts};
+use crate::report::study::{Column, Grid, Mark, overview, parts, thresholds};
 
 /// In characters of the text's table.
 const PAGE_WIDTH: usize = 120;
@@ -15,6 +15,12 @@ pub fn section(study: &Study) -> Section {
     let mut section = Section::new("All cells", note);
     section.table(table(overview::table(study, PAGE_WIDTH), Entry::Text));
     section
+}
+
+pub fn thresholds(study: &Study) -> Option<Section> {
+    let mut section = Section::new(thresholds::TITLE, "");
+    section.table(table(thresholds::table(study)?, Entry::Text));
+    Some(section)
 }
 
 pub fn scripts(study: &Study, cell: &Cell) -> Table {

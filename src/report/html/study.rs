@@ -55,6 +55,7 @@ pub fn page(study: &Study) -> Page {
     notes.for_each(|note| fold.note(note));
     other_notes.fold(fold, false);
 
+    page.sections.extend(overview::thresholds(study));
     if is_large {
         let first = [overview::section(study), differences(study), other_notes];
         page.sections.extend(first);

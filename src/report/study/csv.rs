@@ -7,7 +7,8 @@ const COLUMNS: &str = "clients jobs target version rounds tps tps_low tps_high \
     latency_mean_ms latency_p50_ms latency_p90_ms latency_p99_ms succeeded unserved \
     metric metric_value difference_percent difference_low_percent difference_high_percent \
     verdict more_rounds error regression_excluded caveat \
-    failed unstarted not_done_percent metric_is_lower_bound retries rolled_back server_cpu_us slower_scripts";
+    failed unstarted not_done_percent metric_is_lower_bound retries rolled_back server_cpu_us \
+    thresholds_met slower_scripts";
 
 pub fn csv(study: &Study) -> Vec<u8> {
     let keys = study.cells[0].factors.iter().map(|factor| &*factor.key);
@@ -74,6 +75,7 @@ fn measured(cell: &Cell, result: &CellResult) -> Vec<Option<String>> {
         sum(|run| run.retries),
         sum(|run| run.rolled_back),
         number(result.server_cpu_us()),
+        (!result.worst_thresholds().is_empty()).then(|| result.meets_thresholds().to_string()),
     ]);
     let scripts = comparison.into_iter().flat_map(|c| &c.scripts);
     let slower = scripts.filter(|script| script.verdict == Verdict::Slower);

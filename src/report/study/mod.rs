@@ -14,6 +14,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod text;
+pub mod thresholds;
 mod workload;
 
 pub use self::csv::csv;

@@ -2,7 +2,9 @@
 
 use super::document::{Document, Style};
 use super::grid::Grid;
-use super::{chief_notes, method, notes, overview, parts, profiles, tables, warnings, workload};
+use super::{
+    chief_notes, method, notes, overview, parts, profiles, tables, thresholds, warnings, workload,
+};
 use crate::record::study::figures::shortened;
 use crate::record::study::{Cell, Study};
 
@@ -45,6 +47,10 @@ fn report(study: &Study, style: Style, lists_cells: bool) -> String {
         document.list("Notes", &chief_notes(study));
     }
     profiles::add(&mut document, study);
+    if let Some(table) = thresholds::table(study) {
+        document.heading(thresholds::TITLE);
+        document.table(table);
+    }
     document.list("Warnings", &warnings(study));
     document.paragraph(&study.conclusion().sentence);
     document.finish()

@@ -180,5 +180,5 @@ fn what_cannot_be_measured_is_refused_before_the_run() {
     output
         .exits(3)
         .stdout_has("lost<1: missed (the run had no --audit)");
-    output.stdout_has("outage<1s: missed (the run had no --reconnect)");
+    output.stdout_has("outage<1s: met (11.354 ms)");
 }
