@@ -30,6 +30,7 @@ mod cluster;
 mod conninfo;
 mod event;
 mod experiment;
+mod import;
 mod init;
 mod metrics;
 mod net;

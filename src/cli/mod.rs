@@ -10,6 +10,7 @@ mod failover;
 mod generate;
 mod getopt;
 mod help;
+mod import;
 mod input;
 mod live;
 mod merge;

@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 
 use super::command::Command;
-use super::{benchmark, check, getopt, merge, report, storm, study};
+use super::{benchmark, check, getopt, import, merge, report, storm, study};
 
 /// Recognised only as the first argument, and never under the name `pgbench`.
 pub const SUBCOMMANDS: &[&Command] = &[
     &storm::COMMAND,
     &study::COMPARE,
     &study::SWEEP,
+    &import::COMMAND,
     &check::COMMAND,
     &report::COMMAND,
     &merge::COMMAND,

@@ -21,6 +21,6 @@ pub use check::{
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pace, Pacing, Phase, Scenario, Visit};
 pub use plan::{Change, GroupLoad, PhaseLoad};
-pub use scripts::{Scripts, Variable};
+pub use scripts::{MOST_SCRIPTS, Scripts, Variable};
 pub use storm_load::{BystanderLoad, StormLoad};
 pub use watcher::{Reading, Watcher};

@@ -14,7 +14,7 @@ use crate::script::{
 };
 use crate::wire::frontend::Protocol;
 
-const MOST_SCRIPTS: usize = 128;
+pub const MOST_SCRIPTS: usize = 128;
 
 /// A name and its first value, as `-D` gives them.
 pub type Variable = (BString, BString);

@@ -41,6 +41,6 @@ pub use quoting::Quoting;
 pub use random::Random;
 pub use review::{Review, Severity};
 pub use setters::settable;
-pub use sql::{Capture, CaptureKind, Sql};
+pub use sql::{Capture, CaptureKind, MAX_PARAMETERS, Sql};
 pub use stream::{Setting, Stream};
 pub use variables::{AUTOMATIC_VARIABLES, Slot, Symbols, Variables};

@@ -12,7 +12,7 @@ use super::quoting::{Quoting, write_quoted};
 use super::{Slot, Variables};
 use crate::event::Failure;
 
-const MAX_PARAMETERS: usize = 255;
+pub const MAX_PARAMETERS: usize = 255;
 const MAX_LABEL_BYTES: usize = 127;
 
 #[derive(Clone, Debug)]

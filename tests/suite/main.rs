@@ -6,6 +6,7 @@ mod cli;
 mod cluster;
 mod compat;
 mod connect;
+mod import;
 mod init;
 mod language;
 mod observe;

@@ -1,6 +1,7 @@
 //! The benchmarks, in the table's order.
 
 mod client_alone;
+mod importing;
 mod loading;
 mod real_server;
 mod storms;
@@ -39,6 +40,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         client_alone::CASES,
         real_server::CASES,
         loading::CASES,
+        importing::CASES,
         storms::CASES,
         verdicts::CASES,
     ]

@@ -23,6 +23,18 @@ pub fn text(value: &Value) -> Result<String, Failure> {
     Ok(value.text())
 }
 
+pub fn directory(value: &Value) -> Result<std::path::PathBuf, Failure> {
+    match value.os().is_empty() {
+        true => Err(value.is_not("a directory's name")),
+        false => Ok(value.os().into()),
+    }
+}
+
+pub fn log_time(value: &Value) -> Result<crate::import::Micros, Failure> {
+    crate::import::parse_time(&value.text())
+        .ok_or_else(|| value.is_not("a time such as \"2025-01-31 12:00\""))
+}
+
 pub fn output_file(value: &Value) -> Result<OutputFile, Failure> {
     Ok(OutputFile::named(value.os()))
 }

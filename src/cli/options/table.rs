@@ -16,6 +16,7 @@ use super::targets::{self, NamedTarget, Scoped, SqlFile};
 use super::value::Value;
 use crate::event::Failure;
 use crate::experiment::study::{Clients, SetupFile};
+use crate::import;
 use crate::init::PartitionMethod;
 use crate::output_file::OutputFile;
 use crate::record::Cores;
@@ -330,6 +331,27 @@ options! {
         every_cell: bool = flag;
         /// write a row for each cell and target
         csv("FILE"): Option<OutputFile> = output_file;
+    }
+
+    // `import`.
+    in Any {
+        /// where to write the scripts, their feeds and plan.toml; it must be new or empty
+        output("DIR"): Option<PathBuf> = parse::directory;
+        /// the server's log_line_prefix, if it is not a usual one
+        log_line_prefix("PREFIX"): Option<import::Prefix> =
+            |v| import::Prefix::new(&v.text()).map_err(|reason| v.invalid(reason));
+        /// keep only the statements that read
+        read_only: bool = flag;
+        /// only what ran in this database; repeatable
+        database("NAME"): Vec<String> = text;
+        /// only what this role ran; repeatable
+        user("NAME"): Vec<String> = text;
+        /// only what ran under this application_name; repeatable
+        application("NAME"): Vec<String> = text;
+        /// only from this time on, by the log's clock, as in "2025-01-31 12:00"
+        since("TIME"): Option<import::Micros> = parse::log_time;
+        /// only before this time
+        until("TIME"): Option<import::Micros> = parse::log_time;
     }
 
     // `check` and `merge`.

@@ -1,0 +1,29 @@
+//! `rbench import`: a server's log, turned into scripts, feeds and a plan.
+//!
+//! One pass reads the `log`, puts `sessions`' transactions together, and keeps a `sample` of each
+//! shape. It does no more than hash most statements. All that looks at values (`workload` and
+//! `output`) works on the samples, whose size is bounded.
+
+mod catalog;
+mod driver;
+mod filter;
+mod log;
+mod omission;
+mod output;
+mod quotes;
+mod sample;
+mod session;
+mod sessions;
+mod sql;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod traffic;
+mod transaction;
+mod workload;
+
+pub use catalog::Catalog;
+pub use driver::Import;
+pub use filter::Filter;
+pub use log::{Micros, Prefix, parse_time};
+pub use output::PLAN;

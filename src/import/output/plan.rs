@@ -1,0 +1,37 @@
+//! The plan that runs the scripts as the log had them.
+
+use crate::import::workload::Workload;
+use crate::wire::frontend::Protocol;
+
+pub fn protocol_name(protocol: Protocol) -> String {
+    format!("{protocol:?}").to_lowercase()
+}
+
+pub fn text(workload: &Workload) -> String {
+    let file = |draft: &crate::import::workload::Draft| {
+        let weight = draft.amount.transactions.div_ceil(divisor(workload));
+        format!("  \"{}.sql@{weight}\",\n", draft.name)
+    };
+    let files = String::from_iter(workload.scripts.iter().map(file));
+    let rate = workload
+        .rate()
+        .map(|rate| format!("rate = {rate} # -R inf runs as fast as the server can\n"));
+    format!(
+        "# Imported from a server's log. Each weight is how often the log has that transaction.\n\
+         format_version = 1\n\n\
+         file = [\n{files}]\n\
+         client = {}\n\
+         {}\
+         protocol = \"{}\"\n\
+         no_vacuum = true\n\
+         continue_on_error = true\n",
+        workload.clients,
+        rate.unwrap_or_default(),
+        protocol_name(workload.protocol),
+    )
+}
+
+/// A weight must fit in 31 bits.
+fn divisor(workload: &Workload) -> u64 {
+    1 + workload.covered().transactions / 1_000_000_000
+}

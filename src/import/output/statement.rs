@@ -1,0 +1,229 @@
+//! One statement of a script, with variables in its slots.
+
+use super::literal::{write_name, write_text, write_value};
+use crate::import::quotes::undouble;
+use crate::import::sql::{Form, Kind, Part, Role, Template, Token, is_word_byte};
+use crate::import::workload::{Draft, Source, Use};
+use crate::wire::frontend::Protocol;
+
+const WIDTH: usize = 100;
+/// Words that start a line in a long statement.
+const CLAUSES: &str = "from where group order limit values returning join inner left";
+/// Types that may stand before a constant, as in `interval '1 day'`, but not before a parameter.
+const TYPES: &str = "interval date time timestamp timestamptz uuid json jsonb numeric inet";
+
+pub struct Statement<'a> {
+    draft: &'a Draft<'a>,
+    index: usize,
+    template: &'a Template<'a>,
+    protocol: Protocol,
+}
+
+impl<'a> Statement<'a> {
+    pub fn new(draft: &'a Draft<'a>, index: usize, protocol: Protocol) -> Self {
+        let template = &draft.templates[index];
+        Statement {
+            draft,
+            index,
+            template,
+            protocol,
+        }
+    }
+
+    /// Whether a slot keeps its first value although the log has others, since SQL takes no
+    /// parameter there.
+    pub fn is_frozen(&self, slot: usize) -> bool {
+        let (template, part) = (self.template, self.template.slots[slot].part);
+        let is_utility = matches!(
+            &*template.verb,
+            "set" | "notify" | "fetch" | "move" | "begin" | "start"
+        );
+        let is_long_type = template.is(part.wrapping_sub(3), "with without")
+            && template.is(part - 1, "zone")
+            || template.is(part.wrapping_sub(1), "interval")
+                && template.is(part + 1, "year month day hour minute second");
+        self.protocol != Protocol::Simple
+            && !self.draft.is_constant((self.index, slot))
+            && self.draft.variables[self.draft.uses[self.index][slot].variable].source
+                == Source::Logged
+            && (is_utility && self.setting().is_none() || is_long_type)
+    }
+
+    pub fn is_inline(&self, slot: usize) -> bool {
+        self.draft.is_constant((self.index, slot)) || self.is_frozen(slot)
+    }
+
+    /// The name in `SET [LOCAL] name = value`, if the value must be a parameter.
+    fn setting(&self) -> Option<Vec<u8>> {
+        let (template, last) = (self.template, self.template.parts.len().checked_sub(1)?);
+        let is_plain = template.kind == Kind::Set
+            && template.slots.len() == 1
+            && template.slots[0].part == last;
+        let name = 1 + usize::from(template.is(1, "local session"))..last.checked_sub(1)?;
+        let name = name
+            .flat_map(|part| template.text(part))
+            .filter(|byte| **byte != b'"');
+        (is_plain
+            && self.protocol != Protocol::Simple
+            && template.is(last - 1, "= to")
+            && !self.draft.is_constant((self.index, 0)))
+        .then(|| name.copied().collect())
+    }
+
+    /// Without a semicolon.
+    pub fn text(&self, indent: &str) -> Vec<u8> {
+        let (template, mut out) = (self.template, indent.as_bytes().to_vec());
+        if let Some(name) = self.setting() {
+            let variable = &self.draft.variables[self.draft.uses[self.index][0].variable].name;
+            out.extend_from_slice(b"SELECT set_config(");
+            write_text(&name, &mut out);
+            out.extend(format!(", :'{variable}', {})", template.is(1, "local")).bytes());
+            return out;
+        }
+        let unbroken = self.lines(indent, false);
+        if unbroken.len() > WIDTH {
+            self.lines(indent, true)
+        } else {
+            unbroken
+        }
+    }
+
+    fn lines(&self, indent: &str, is_long: bool) -> Vec<u8> {
+        let (template, mut out) = (self.template, indent.as_bytes().to_vec());
+        let (mut slot, mut depth, mut line_start, mut piece) = (0, 0_usize, 0, Vec::new());
+        let mut has_gap = false;
+        for (at, (part, span)) in template.parts.iter().enumerate() {
+            has_gap |= at > 0 && template.parts[at - 1].1.end < span.start;
+            piece.clear();
+            match part {
+                Part::Fixed(_) if self.is_moved_type(at, slot) => continue,
+                Part::Fixed(token) => write_token(*token, template.text(at), &mut piece),
+                Part::Savepoint => piece.extend_from_slice(b"step"),
+                _ => {
+                    self.write_slot(slot, &mut piece);
+                    slot += 1;
+                }
+            }
+            let is_clause = depth == 0
+                && template.is(at, CLAUSES)
+                && !template.is(
+                    at.wrapping_sub(1),
+                    "delete distinct default inner left right full cross outer natural within",
+                );
+            let is_full = out.len() - line_start + piece.len() > WIDTH;
+            let last = out.last().copied().filter(|_| at > 0);
+            if is_long && at > 0 && (is_clause || is_full && has_gap) {
+                line_start = out.len() + 1;
+                out.extend(format!("\n{indent}{}", if is_clause { "  " } else { "    " }).bytes());
+            } else if last.is_some_and(|last| has_gap || would_join(last, &piece, *part)) {
+                out.push(b' ');
+            }
+            out.extend_from_slice(&piece);
+            // Nothing may touch a variable's name or a closing quote, or follow a colon closely.
+            let next = template.text(at + 1).first().copied().unwrap_or(b' ');
+            has_gap = piece == b":"
+                || !matches!(part, Part::Fixed(_))
+                    && (is_word_byte(next) || b"'\"".contains(&next));
+            depth = (depth + usize::from(piece == b"(")).saturating_sub(usize::from(piece == b")"));
+        }
+        out
+    }
+
+    /// Whether a part is a type that goes behind the parameter in the slot after it.
+    fn is_moved_type(&self, part: usize, slot: usize) -> bool {
+        self.protocol != Protocol::Simple
+            && self
+                .template
+                .slots
+                .get(slot)
+                .is_some_and(|it| it.part == part + 1)
+            && self.template.is(part, TYPES)
+            && !self.is_inline(slot)
+    }
+
+    fn write_slot(&self, slot: usize, out: &mut Vec<u8>) {
+        let (own, place) = (
+            &self.draft.uses[self.index][slot],
+            &self.template.slots[slot],
+        );
+        let part = self.template.parts[place.part].0;
+        let variable = &self.draft.variables[own.variable];
+        if self.is_inline(slot) && part == Part::Array {
+            let mut array = Vec::new();
+            let elements = crate::import::sql::Values(own.first.text).map(|it| it.content());
+            super::literal::write_array(elements, &mut array);
+            return write_text(&array, out);
+        }
+        if self.is_inline(slot) {
+            return write_value(own.first, out);
+        }
+        let is_literal = self.protocol == Protocol::Simple && own.is_bare;
+        let is_list = part == Part::List && !matches!(variable.source, Source::Fresh(_));
+        out.extend(match is_literal || is_list {
+            true => format!(":{}", variable.name).into_bytes(),
+            false => format!(":'{}'", variable.name).into_bytes(),
+        });
+        let cast = match place
+            .part
+            .checked_sub(1)
+            .filter(|it| self.is_moved_type(*it, slot))
+        {
+            Some(part) => self.template.text(part),
+            None if is_literal || own.first.form == Form::List => b"",
+            None => self.cast(own, slot).as_bytes(),
+        };
+        if !cast.is_empty() {
+            out.extend_from_slice(b"::");
+            out.extend_from_slice(cast);
+        }
+    }
+
+    /// The type that a quoted value or a parameter needs to mean what the logged value meant.
+    fn cast(&self, own: &Use, slot: usize) -> &'static str {
+        let place = &self.template.slots[slot];
+        let is_tested = self.template.is(place.part + 1, "is") && self.protocol != Protocol::Simple;
+        match (own.number_type, place.role) {
+            _ if self.template.is(place.part + 1, "::") || self.template.kind == Kind::Set => "",
+            (Some(name), Role::Other) | (Some(name @ "numeric"), _) => name,
+            _ if is_tested && self.template.is(place.part + 2, "null not") => "text",
+            _ => "",
+        }
+    }
+}
+
+/// Whether a value, a variable or an escaped name could become part of what stands before it.
+fn would_join(last: u8, piece: &[u8], part: Part) -> bool {
+    let is_rewritten =
+        !matches!(part, Part::Fixed(_)) || piece.starts_with(b"U&") || piece.ends_with(b"'");
+    let is_unicode_text = last == b'&' && piece.starts_with(b"'");
+    is_rewritten && !matches!(last, b'(' | b'[' | b',') && !is_unicode_text
+}
+
+fn write_token(token: Token, text: &[u8], out: &mut Vec<u8>) {
+    let inside = |from: usize, quote| {
+        let mut inside = Vec::new();
+        undouble(&text[from..text.len() - 1], quote, &mut inside);
+        inside
+    };
+    match token {
+        Token::QuotedName => write_name(&inside(1, b'"'), out),
+        Token::PrefixedText
+            if !text[2..text.len() - 1]
+                .iter()
+                .all(u8::is_ascii_alphanumeric) =>
+        {
+            write_text(&inside(2, b'\''), out);
+        }
+        Token::Hint => {
+            for byte in text {
+                out.push(if byte.is_ascii_control() || *byte == b'\\' {
+                    b' '
+                } else {
+                    *byte
+                });
+                out.extend((*byte == b':').then_some(b' '));
+            }
+        }
+        _ => out.extend_from_slice(text),
+    }
+}

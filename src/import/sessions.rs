@@ -1,0 +1,212 @@
+//! Dealing a log's lines to their sessions, in bounded memory.
+
+use foldhash::HashMap;
+
+use super::filter::Filter;
+use super::log::{Line, Message, Micros, Origin, Parameters, Severity, connection_field};
+use super::omission::Omission;
+use super::sample::Mix;
+use super::session::Session;
+use super::traffic::Traffic;
+
+/// Beyond either, the half of the sessions that has been silent longest is closed.
+const MOST_SESSIONS: usize = 20_000;
+const MOST_BYTES: usize = 32 << 20;
+/// A session that is silent for longer was no client meanwhile, and its number may be another's.
+const LONGEST_PAUSE: Micros = 60_000_000;
+const LONGEST_CONNECTION_LINE: usize = 512;
+
+pub struct Sessions {
+    filter: Filter,
+    by_process: HashMap<u32, Tracked>,
+    bytes: usize,
+    lines: u64,
+    /// The longest parameter that does not end in `...`. One that the server cut is no shorter.
+    longest_whole: usize,
+    mix: Mix,
+    traffic: Traffic,
+}
+
+struct Tracked {
+    session: Session,
+    /// The database, user and application that `log_connections` gave.
+    connection: Option<Box<[Vec<u8>; 3]>>,
+    visit: Option<[Micros; 2]>,
+    last_line: u64,
+    /// What the previous line was, to which a `DETAIL` or `STATEMENT` belongs.
+    previous: Previous,
+}
+
+#[derive(PartialEq)]
+enum Previous {
+    Statement,
+    Error,
+    Other,
+}
+
+impl Sessions {
+    pub fn new(filter: Filter, mix: Mix) -> Self {
+        Sessions {
+            filter,
+            by_process: HashMap::default(),
+            bytes: 0,
+            lines: 0,
+            longest_whole: 0,
+            mix,
+            traffic: Traffic::default(),
+        }
+    }
+
+    pub fn add(&mut self, line: Line) {
+        self.lines += 1;
+        let message = match line.severity {
+            Severity::Log => Message::of(line.text),
+            Severity::Other => return,
+            _ => Message::Other,
+        };
+        let process = line.origin.process;
+        match message {
+            Message::Connected(fields) => {
+                self.close(process, false);
+                let fields = &fields[..fields.len().min(LONGEST_CONNECTION_LINE)];
+                let names = [" database=", " user=", " application_name="];
+                let connection = names.map(|name| connection_field(fields, name).to_vec());
+                self.open(process, Some(Box::new(connection)));
+            }
+            Message::Disconnected => self.close(process, false),
+            _ if line.severity == Severity::Fatal => self.close(process, true),
+            Message::Statement { .. } | Message::Step(_)
+                if !self.by_process.contains_key(&process) =>
+            {
+                self.open(process, None);
+                self.deliver(&line, message);
+            }
+            _ => self.deliver(&line, message),
+        }
+        while self.by_process.len() > MOST_SESSIONS || self.bytes > MOST_BYTES {
+            self.close_oldest(self.by_process.len().div_ceil(2));
+        }
+    }
+
+    fn deliver(&mut self, line: &Line, message: Message) {
+        let Some(tracked) = self.by_process.get_mut(&line.origin.process) else {
+            return;
+        };
+        let connected = |index: usize| tracked.connection.as_ref().map(|names| &names[index][..]);
+        let origin = Origin {
+            database: line.origin.database.or(connected(0)),
+            user: line.origin.user.or(connected(1)),
+            application: line.origin.application.or(connected(2)),
+            ..line.origin
+        };
+        let previous = std::mem::replace(&mut tracked.previous, Previous::Other);
+        if !self.filter.admits(&origin) {
+            if let Message::Statement { .. } = message {
+                self.traffic.filtered += 1;
+                self.traffic.missing_escape = self.filter.missing_escape(&origin);
+            }
+            return;
+        }
+        tracked.last_line = self.lines;
+        let (session, mix) = (&mut tracked.session, &mut self.mix);
+        self.bytes -= session.size();
+        match (message, line.severity) {
+            (Message::Statement { sql, protocol, ms }, _) => {
+                let time = origin.time.unwrap_or(self.lines as Micros);
+                self.traffic.add_statement(&origin, ms);
+                self.traffic.reads += session.run(sql, protocol, ms, time, mix);
+                tracked.previous = Previous::Statement;
+                match &mut tracked.visit {
+                    Some([_, to]) if (time - *to).abs() <= LONGEST_PAUSE => *to = time,
+                    visit => match visit.replace([time, time]) {
+                        Some(ended) => self.traffic.add_visit(ended),
+                        None => self.traffic.sessions += 1,
+                    },
+                }
+            }
+            (Message::Duration(ms), _) => session.add_duration(ms, true),
+            (Message::Step(ms), _) => session.add_duration(ms, false),
+            (_, Severity::Error) => {
+                session.fail(mix);
+                tracked.previous = Previous::Error;
+            }
+            (_, Severity::Statement) if previous == Previous::Error => {
+                session.failed_in(line.text, mix)
+            }
+            (_, Severity::Detail) if previous == Previous::Error => tracked.previous = previous,
+            (_, Severity::Detail) if previous == Previous::Statement => {
+                if let Some(parameters) = Parameters::in_detail(line.text) {
+                    let list = parameters.0;
+                    match count_whole(parameters, &mut self.longest_whole) {
+                        Ok(count) => session.open().bind(list, count),
+                        Err(omission) => session.open().omit(omission),
+                    }
+                }
+            }
+            _ => {}
+        }
+        self.bytes += session.size();
+    }
+
+    fn open(&mut self, process: u32, connection: Option<Box<[Vec<u8>; 3]>>) {
+        let tracked = Tracked {
+            session: Session::new(process, connection.is_some() && self.filter.since.is_none()),
+            connection,
+            visit: None,
+            last_line: self.lines,
+            previous: Previous::Other,
+        };
+        self.bytes += tracked.session.size();
+        self.by_process.insert(process, tracked);
+    }
+
+    fn close(&mut self, process: u32, is_fatal: bool) {
+        if let Some(tracked) = self.by_process.remove(&process) {
+            self.bytes -= tracked.session.size();
+            tracked
+                .visit
+                .into_iter()
+                .for_each(|visit| self.traffic.add_visit(visit));
+            tracked.session.close(is_fatal, &mut self.mix);
+        }
+    }
+
+    fn close_oldest(&mut self, count: usize) {
+        let mut ages = Vec::from_iter(
+            self.by_process
+                .iter()
+                .map(|(process, it)| (it.last_line, *process)),
+        );
+        ages.sort_unstable();
+        for (_, process) in ages.into_iter().take(count) {
+            self.close(process, false);
+        }
+    }
+
+    pub fn finish(mut self) -> (Mix, Traffic) {
+        self.close_oldest(usize::MAX);
+        (self.mix, self.traffic)
+    }
+}
+
+/// The number of parameters, unless `log_parameter_max_length` cut one.
+fn count_whole(parameters: Parameters, longest_whole: &mut usize) -> Result<usize, Omission> {
+    if parameters.0.contains(&0) {
+        return Err(Omission::Garbled);
+    }
+    let (mut count, mut longest_dotted) = (0, None);
+    for value in parameters {
+        count += 1;
+        let value = value.unwrap_or_default();
+        let length = || value.len() - memchr::memchr_iter(b'\'', value).count() / 2;
+        match value.ends_with(b"...") {
+            true => longest_dotted = longest_dotted.max(Some(length())),
+            false if value.len() > *longest_whole => *longest_whole = length().max(*longest_whole),
+            false => {}
+        }
+    }
+    match longest_dotted.is_some_and(|length| length >= *longest_whole) {
+        true => Err(Omission::CutValues),
+        false => Ok(count),
+    }
+}

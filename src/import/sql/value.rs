@@ -1,0 +1,192 @@
+//! The values of a statement's execution, packed into bytes for as long as they are a sample.
+
+use super::keyword::lowered;
+use super::lexer::{Lexer, Token};
+use super::parts::{Part, Parts, list_item};
+use crate::import::quotes::undouble;
+
+/// How a value was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Form {
+    Null,
+    Number,
+    Boolean,
+    Text,
+    /// A parameter, which the log shows as text.
+    Bound,
+    BoundNull,
+    /// Its text is its elements, packed.
+    List,
+}
+
+const FORMS: [Form; 7] = [
+    Form::Null,
+    Form::Number,
+    Form::Boolean,
+    Form::Text,
+    Form::Bound,
+    Form::BoundNull,
+    Form::List,
+];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Value<'a> {
+    pub form: Form,
+    pub text: &'a [u8],
+}
+
+impl<'a> Value<'a> {
+    pub fn is_null(self) -> bool {
+        matches!(self.form, Form::Null | Form::BoundNull)
+    }
+
+    /// What two equal values have in common, however they were written.
+    pub fn content(self) -> Option<&'a [u8]> {
+        (!self.is_null()).then_some(self.text)
+    }
+
+    pub fn is_bound(self) -> bool {
+        match self.form {
+            Form::List => Values(self.text).any(Value::is_bound),
+            form => matches!(form, Form::Bound | Form::BoundNull),
+        }
+    }
+
+    /// Only if writing the integer gives the same text.
+    pub fn integer(self) -> Option<i64> {
+        let number: i64 = std::str::from_utf8(self.text).ok()?.parse().ok()?;
+        (itoa::Buffer::new().format(number).as_bytes() == self.text).then_some(number)
+    }
+}
+
+/// Unpacks values.
+#[derive(Clone)]
+pub struct Values<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for Values<'a> {
+    type Item = Value<'a>;
+
+    fn next(&mut self) -> Option<Value<'a>> {
+        let ([form, length @ ..], rest) = self.0.split_first_chunk::<5>()?;
+        let text;
+        (text, self.0) = rest.split_at(u32::from_le_bytes(*length) as usize);
+        let form = FORMS[usize::from(*form)];
+        Some(Value { form, text })
+    }
+}
+
+pub fn parameter_number(token: &[u8]) -> usize {
+    let digits = token[1..].iter().map(|digit| usize::from(digit - b'0'));
+    digits.fold(0, |number: usize, digit| {
+        number.saturating_mul(10).saturating_add(digit)
+    })
+}
+
+/// Appends a value for each slot of a statement, and returns their number. Stops with `None` once
+/// `out` is longer than `limit`, since a statement can name one long parameter many times.
+pub fn encode_values(
+    sql: &[u8],
+    parameters: &[Option<&[u8]>],
+    limit: usize,
+    out: &mut Vec<u8>,
+) -> Option<usize> {
+    let mut count = 0;
+    for (part, span) in Parts::new(sql) {
+        let sql = &sql[span];
+        match part {
+            Part::Value(token) => pack(out, |out| decode(token, sql, parameters, out)),
+            Part::List | Part::Array => pack(out, |out| {
+                let mut lexer = Lexer { sql, at: 0 };
+                if part == Part::Array {
+                    lexer.nth(1);
+                }
+                while let Some((token, span, _)) =
+                    list_item(&mut lexer).filter(|_| out.len() <= limit)
+                {
+                    pack(out, |out| decode(token, &sql[span], parameters, out));
+                }
+                Form::List
+            }),
+            Part::Fixed(_) | Part::Savepoint => continue,
+        }
+        count += 1;
+        (out.len() <= limit).then_some(())?;
+    }
+    Some(count)
+}
+
+fn pack(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Form) {
+    let start = out.len();
+    out.extend([0; 5]);
+    out[start] = write(out) as u8;
+    let length = (out.len() - start - 5) as u32;
+    out[start + 1..start + 5].copy_from_slice(&length.to_le_bytes());
+}
+
+fn decode(token: Token, text: &[u8], parameters: &[Option<&[u8]>], out: &mut Vec<u8>) -> Form {
+    match (token, text) {
+        (Token::Parameter, _) => {
+            let value = parameters.get(parameter_number(text).wrapping_sub(1));
+            let Some(Some(value)) = value else {
+                return Form::BoundNull;
+            };
+            undouble(value, b'\'', out);
+            return Form::Bound;
+        }
+        (Token::Word, [b'n' | b'N', ..]) => return Form::Null,
+        (Token::Word, _) => {
+            lowered(text, |word| out.extend_from_slice(word));
+            return Form::Boolean;
+        }
+        (Token::Number, _) => {
+            out.extend_from_slice(text);
+            return Form::Number;
+        }
+        (_, [b'\'', inner @ .., _]) => undouble(inner, b'\'', out),
+        (_, [b'E' | b'e', _, inner @ .., _]) => unescape(inner, out),
+        _ => {
+            let tag = memchr::memchr(b'$', &text[1..]).map_or(0, |at| at + 2);
+            out.extend_from_slice(&text[tag..text.len() - tag]);
+        }
+    }
+    Form::Text
+}
+
+/// The inside of `E'...'`.
+fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr2(b'\\', b'\'', text) {
+        out.extend_from_slice(&text[..at]);
+        let escape = &text[at + 1..];
+        let (skipped, radix, most) = match escape.first() {
+            Some(b'0'..=b'7') => (0, 8, 3),
+            Some(b'x') => (1, 16, 2),
+            Some(b'u') => (1, 16, 4),
+            Some(b'U') => (1, 16, 8),
+            _ => (0, 10, 0),
+        };
+        let digits = escape[skipped..].iter().take(most);
+        let digits = digits.map_while(|digit| char::from(*digit).to_digit(radix));
+        let (length, code) = digits.fold((0, 0), |(length, code), digit| {
+            (length + 1, code * radix + digit)
+        });
+        match (length, escape.first()) {
+            (0, Some(b'b')) => out.push(8),
+            (0, Some(b'f')) => out.push(12),
+            (0, Some(b'n')) => out.push(b'\n'),
+            (0, Some(b'r')) => out.push(b'\r'),
+            (0, Some(b't')) => out.push(b'\t'),
+            (0, other) => out.extend(other),
+            (_, Some(b'u' | b'U')) => {
+                let character = char::from_u32(code).filter(|it| *it != '\0');
+                let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+                out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+            }
+            // No server accepts a NUL, and no feed can hold one.
+            _ => out.extend(Some(code as u8).filter(|byte| *byte != 0)),
+        }
+        text = escape
+            .get(if length == 0 { 1 } else { skipped + length }..)
+            .unwrap_or_default();
+    }
+    out.extend_from_slice(text);
+}

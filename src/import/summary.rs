@@ -1,0 +1,188 @@
+//! What an import says about its work: what it covers, what it left out, and what to doubt.
+
+use bstr::ByteSlice;
+
+use super::log::Reader;
+use super::omission::{Amount, Omission};
+use super::output::protocol_name;
+use super::traffic::Traffic;
+use super::workload::Workload;
+use crate::event::Failure;
+use crate::report::Table;
+use crate::text::counted;
+
+/// Any application runs some statement faster than this.
+const SLOW_MS: f64 = 1.0;
+
+fn total(workload: &Workload) -> Amount {
+    let mut total = workload.covered();
+    workload
+        .omitted
+        .values()
+        .for_each(|amount| total += *amount);
+    total
+}
+
+/// Only all is 100%, and only nothing is 0%.
+fn percent(part: f64, whole: f64) -> String {
+    let share = 100.0 * part / whole;
+    let is_extreme = part == 0.0 || part == whole;
+    format!(
+        "{:.1}%",
+        if is_extreme {
+            share
+        } else {
+            share.clamp(0.1, 99.9)
+        }
+    )
+}
+
+pub fn text(
+    workload: &Workload,
+    traffic: &Traffic,
+    reader: &Reader,
+    dropped_writes: u64,
+) -> String {
+    let (total, covered) = (total(workload), workload.covered());
+    let has_time = total.ms > 0.0;
+    let shares = |amount: Amount| {
+        [
+            percent(amount.transactions as f64, total.transactions as f64),
+            percent(amount.ms, total.ms),
+        ]
+    };
+    let table = |title: &str, rows: Vec<(String, Amount)>| {
+        let columns = 3 + usize::from(has_time);
+        let mut table = Table::new(
+            [title, "transactions", "share", "time"]
+                .into_iter()
+                .take(columns),
+        );
+        for (name, amount) in rows {
+            table.row(
+                [name, amount.transactions.to_string()]
+                    .into_iter()
+                    .chain(shares(amount))
+                    .take(columns),
+            );
+        }
+        table.render("")
+    };
+    let count = |number: u64, noun| counted(number as usize, noun);
+    let mut lines = vec![format!(
+        "log: {} in {} of {}, over {:.1} s",
+        count(traffic.statements, "statement"),
+        count(total.transactions, "transaction"),
+        count(traffic.sessions, "session"),
+        workload.seconds,
+    )];
+    let counts = [
+        (reader.unreadable_lines, "unreadable lines"),
+        (traffic.filtered, "statements outside the filters"),
+        (
+            dropped_writes,
+            "writes taken out of transactions that also read",
+        ),
+    ];
+    lines.extend(
+        counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{what}: {count}")),
+    );
+    let [by_count, by_time] = shares(covered);
+    lines.push(match has_time {
+        true => format!("covered: {by_count} of the transactions, {by_time} of their time"),
+        false => format!("covered: {by_count} of the transactions (the log has no durations)"),
+    });
+    lines.push(format!(
+        "workload: {}, {}, {}, {} protocol\n",
+        counted(workload.scripts.len(), "script"),
+        counted(workload.clients, "client"),
+        workload.rate().map_or("no rate".to_owned(), |rate| format!(
+            "{rate} transactions a second"
+        )),
+        protocol_name(workload.protocol),
+    ));
+    let scripts = workload
+        .scripts
+        .iter()
+        .map(|it| (format!("{}.sql", it.name), it.amount));
+    let settings = workload
+        .settings
+        .iter()
+        .map(|it| ("a SET in \\setup".to_owned(), it.amount));
+    lines.push(table("script", scripts.chain(settings).collect()));
+    if !workload.omitted.is_empty() {
+        let rows = workload
+            .omitted
+            .iter()
+            .map(|(why, amount)| (why.reason().to_owned(), *amount));
+        lines.push(table("left out", rows.collect()));
+    }
+    lines.join("\n")
+}
+
+pub fn warnings(workload: &Workload, traffic: &Traffic, reader: &Reader) -> Vec<String> {
+    let total = total(workload).transactions;
+    let incomplete = workload
+        .omitted
+        .get(&Omission::Incomplete)
+        .map_or(0, |it| it.transactions);
+    let untrue = |why: &str| format!("the log seems to be no true sample of the traffic: {why}");
+    let databases = Vec::from_iter(
+        traffic
+            .databases
+            .iter()
+            .map(|name| format!("{:?}", name.as_bstr())),
+    );
+    let shortest = traffic.shortest_ms.filter(|ms| *ms >= SLOW_MS);
+    let warnings = [
+        shortest.map(|ms| untrue(&format!("it has no statement faster than {ms:.3} ms, as with log_min_duration_statement above 0"))),
+        (traffic.reads == 0).then(|| untrue("it has no reads, as with log_statement = 'mod'")),
+        (incomplete > 2 * traffic.sessions && incomplete > total / 20)
+            .then(|| untrue("many transactions lack their BEGIN or COMMIT, as with log_statement_sample_rate")),
+        (reader.entries.iter().filter(|count| **count > traffic.statements / 4 && **count > 0).count() > 1)
+            .then(|| "the logs are in several forms; what stands in more than one of them counts more than once".to_owned()),
+        (databases.len() > 1).then(|| format!("the workload mixes the databases {}; choose one with --database", databases.join(", "))),
+        Some("scripts and feeds hold the log's values, which may be production data; only their owner can read them".to_owned()),
+    ];
+    workload
+        .warnings
+        .iter()
+        .cloned()
+        .chain(warnings.into_iter().flatten())
+        .collect()
+}
+
+/// Why no script came of a log.
+pub fn nothing_found(workload: &Workload, traffic: &Traffic, reader: &Reader) -> Failure {
+    let reasons = workload
+        .omitted
+        .iter()
+        .map(|(why, it)| format!("{}: {}", why.reason(), it.transactions));
+    if traffic.statements > 0 {
+        let failure = Failure::new("none of the log's transactions can become a script");
+        return reasons.fold(failure, Failure::detail);
+    }
+    if traffic.filtered > 0 {
+        let failure = Failure::new(format!(
+            "the filters leave none of the log's {}",
+            counted(traffic.filtered as usize, "statement")
+        ));
+        let hint = |escape| {
+            format!("The filters need {escape} in log_line_prefix, or a csvlog or jsonlog.")
+        };
+        return traffic
+            .missing_escape
+            .map(hint)
+            .into_iter()
+            .fold(failure, Failure::hint);
+    }
+    let failure = Failure::new("the log holds no statement");
+    match reader.unreadable_lines {
+        0 => failure.hint("Set log_min_duration_statement = 0 and lc_messages = 'C' on the server."),
+        count => (failure.detail(format!("{} could not be read.", counted(count as usize, "line"))))
+            .hint("Give the server's prefix with --log-line-prefix. It needs %p or %c, and the messages must be in English."),
+    }
+}

@@ -1,0 +1,243 @@
+//! Seeded logs, whole and damaged. `RBENCH_FUZZ_CASES` and `RBENCH_SEED` make a longer or another run.
+
+use std::fs;
+use std::path::Path;
+
+use bstr::{BString, ByteSlice};
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus as Random;
+use regex::bytes::Regex;
+
+use crate::event::Caller;
+use crate::import::log::{Reader, Severity};
+use crate::import::{Catalog, Filter, Import};
+use crate::script::{Dialect, Source, Symbols, compile};
+
+const FIXTURE: &[u8] = include_bytes!("../../../tests/fixtures/logs/shop.log");
+const PIECES: [&str; 44] = [
+    "'",
+    "''",
+    "\"",
+    "\\",
+    "\n",
+    "\n\t",
+    "\t",
+    ",",
+    ";",
+    "(",
+    ")",
+    "[",
+    "]",
+    "{",
+    "--",
+    "/*",
+    "/*+",
+    "*/",
+    "$$",
+    "$1",
+    "$9",
+    "E'",
+    "N'",
+    "U&",
+    "-1",
+    ":",
+    "::",
+    ":scale",
+    ":'scale'",
+    "\":scale\"",
+    "':scale'",
+    "\n\t\\shell date\n\t",
+    "../",
+    "é",
+    " ",
+    " IN (",
+    "NULL",
+    " RETURNING *",
+    " interval ",
+    "...",
+    "LOG:  ",
+    "\\N",
+    "COMMIT",
+    "2025-01-31 12:00:00.000 UTC",
+];
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// Each case's own seed, for its failure's message, and its random numbers.
+fn cases(default: u64) -> impl Iterator<Item = (u64, Random)> {
+    let first = setting("RBENCH_SEED", 0) << 32;
+    let seeds = first..first + setting("RBENCH_FUZZ_CASES", default);
+    seeds.map(|seed| (seed, Random::seed_from_u64(seed)))
+}
+
+fn piece(random: &mut Random) -> &'static str {
+    PIECES[random.random_range(0..PIECES.len())]
+}
+
+/// An entry as the server writes it to stderr, csvlog and jsonlog.
+fn in_each_form(process: u32, message: &str) -> [String; 3] {
+    let time = "2025-01-31 12:00:00.123 UTC";
+    let json = serde_json::json!({"timestamp": time, "pid": process, "error_severity": "LOG", "message": message});
+    [
+        format!(
+            "{time} [{process}] u@d LOG:  {}\n",
+            message.replace('\n', "\n\t")
+        ),
+        format!(
+            "{time},\"u\",\"d\",{process},,1.1,1,,,,0,LOG,00000,\"{}\",,,,,,,,,\"a\"\n",
+            message.replace('"', "\"\"")
+        ),
+        format!("{json}\n"),
+    ]
+}
+
+fn read(log: &[u8]) -> (Vec<(u32, BString)>, u64) {
+    let (mut reader, mut lines) = (Reader::new(None), Vec::new());
+    let mut keep = |line: crate::import::log::Line| {
+        assert_eq!(line.severity, Severity::Log);
+        lines.push((line.origin.process, line.text.into()));
+    };
+    reader.read(log, &mut keep, drop).unwrap();
+    (lines, reader.unreadable_lines)
+}
+
+#[test]
+fn every_form_gives_back_any_message_and_loses_only_a_cut_one() {
+    for (seed, mut random) in cases(200) {
+        let mut message = |_| {
+            let count = random.random_range(0..8);
+            String::from_iter(std::iter::once("x").chain((0..count).map(|_| piece(&mut random))))
+        };
+        let messages = Vec::from_iter((1..=6).zip((0..).map(&mut message)));
+        let expected = Vec::from_iter(
+            messages
+                .iter()
+                .map(|(process, text)| (*process, BString::from(&**text))),
+        );
+        for form in 0..3 {
+            let mut entries = Vec::from_iter(
+                messages
+                    .iter()
+                    .map(|(process, text)| in_each_form(*process, text)[form].clone()),
+            );
+            assert_eq!(
+                read(entries.concat().as_bytes()),
+                (expected.clone(), 0),
+                "seed {seed}"
+            );
+
+            // On stderr, only a cut before the message shows.
+            let whole = in_each_form(7, "lost")[form].clone();
+            let end = if form == 0 {
+                whole.find("LOG").unwrap()
+            } else {
+                whole.len() - 4
+            };
+            let cut = format!("{}\n", &whole[..random.random_range(1..end)]);
+            entries.insert(random.random_range(0..=6), cut);
+            assert_eq!(
+                read(entries.concat().as_bytes()),
+                (expected.clone(), 1),
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn entries_may_span_reads_and_one_past_the_limit_is_lost_alone() {
+    for form in 0..3 {
+        let entry =
+            |length: usize| in_each_form(1, &format!("{}\ny", "x".repeat(length)))[form].clone();
+        let log = [entry(600_000), entry(5 << 20), entry(1)].concat();
+        let (lines, unreadable) = read(log.as_bytes());
+        assert_eq!(
+            Vec::from_iter(lines.iter().map(|(_, text)| text.len())),
+            [600_002, 3]
+        );
+        assert_eq!(unreadable, if form == 2 { 1 } else { 2 });
+    }
+}
+
+fn damaged(random: &mut Random) -> Vec<u8> {
+    let mut log = FIXTURE.to_vec();
+    if random.random_bool(0.3) {
+        log = log.replace("execute <unnamed>", "statement");
+    }
+    for _ in 0..random.random_range(1..20) {
+        let at = random.random_range(0..log.len());
+        let end = log.len().min(at + random.random_range(0..12));
+        match random.random_range(0..6) {
+            0 => drop(log.drain(at..end)),
+            1 => log[at] = random.random(),
+            // The same damage in every execution of a statement.
+            2 if end > at + 3 => {
+                log = log.replace(
+                    &log[at..end],
+                    [&log[at..end], piece(random).as_bytes()].concat(),
+                )
+            }
+            _ => drop(log.splice(at..at, piece(random).bytes())),
+        }
+    }
+    log
+}
+
+fn check_script(path: &Path, seed: u64, [command, variable]: &[Regex; 2]) {
+    let text = fs::read(path).unwrap();
+    let shown = format!("seed {seed}:\n{}", text.as_bstr());
+    let lines = text.lines().map(<[u8]>::trim_ascii_start);
+    assert!(
+        lines
+            .filter(|line| line.starts_with(b"\\"))
+            .all(|line| command.is_match(line)),
+        "{shown}"
+    );
+    assert!(!variable.is_match(&text), "{shown}");
+    let source = Source {
+        name: "imported".into(),
+        text,
+        path: Some(path.into()),
+    };
+    if let Err(error) = compile(&source, Dialect::Modern, &mut Symbols::default()) {
+        panic!("{shown}\n{error:?}");
+    }
+}
+
+#[test]
+fn no_damage_makes_a_log_more_than_text() {
+    let command = r"^\\(feed|next|set|if|endif|for|endfor|once|endonce|setup|endsetup|rollback)\b";
+    let patterns = [command, r"[^:]:scale\b"].map(|pattern| Regex::new(pattern).unwrap());
+    let mut scripts = 0;
+    for (seed, mut random) in cases(60) {
+        let directory = tempfile::tempdir().unwrap();
+        let import = Import {
+            logs: vec![directory.path().join("log")],
+            output: directory.path().join("out"),
+            prefix: None,
+            filter: Filter::default(),
+            is_read_only: random.random_bool(0.1),
+        };
+        fs::write(&import.logs[0], damaged(&mut random)).unwrap();
+        if let Err(failure) = import.run(&Catalog::default(), &Caller::absent()) {
+            assert!(
+                !failure.to_string().contains("could not write"),
+                "seed {seed}: {failure}"
+            );
+            continue;
+        }
+        for path in fs::read_dir(&import.output)
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+        {
+            if path.extension().is_some_and(|it| it == "sql") {
+                check_script(&path, seed, &patterns);
+                scripts += 1;
+            }
+        }
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 2);
+    }
+    assert!(scripts > 0);
+}

@@ -1,0 +1,222 @@
+//! What becomes of logged values, seen from the database.
+
+use super::{SHOP, importing, log_of, run_plan, written};
+use crate::support::{Database, Target};
+
+const SHOP_TABLES: &str = "
+    CREATE TABLE products AS SELECT id, 'p' AS name, now() AS added FROM generate_series(1, 9) id;
+    CREATE TABLE orders (id serial PRIMARY KEY, customer_id int, token uuid UNIQUE, note text);
+    CREATE TABLE order_lines (order_id int REFERENCES orders, product_id int, UNIQUE (order_id, product_id));
+    CREATE TABLE payments (order_id int UNIQUE REFERENCES orders, cents int)";
+const MODES: [&str; 3] = ["simple", "extended", "prepared"];
+
+#[test]
+fn ids_are_tied_keys_are_fresh_and_rows_stay_together() {
+    let db = Database::empty();
+    db.query(SHOP_TABLES);
+    let import = importing(SHOP).run();
+    for mode in MODES {
+        run_plan(&import, &db, &format!("-t 150 -M {mode}"));
+    }
+    let orders = "SELECT DISTINCT customer_id, quote_nullable(note), array_agg(product_id ORDER BY product_id) \
+        FROM orders JOIN order_lines ON order_id = id GROUP BY id ORDER BY 3";
+    let expected = "4|'it''s a gift'|{1}\n9|NULL|{2,3}\n4|''|{3,4,5}\n\
+        2|E'ring \"twice\",\n\\\\shell date :scale'|{4}\n7|NULL|{5,6}\n9|E'\\\\N'|{6,7,8}";
+    assert_eq!(db.query(orders), expected);
+    assert!(db.count("SELECT count(*) FROM payments") > 100);
+}
+
+#[test]
+fn logged_text_stays_text() {
+    let db = Database::empty();
+    db.query(r#"CREATE TABLE "../a:scale" (scale text, "b:scale" text, part int[], n int)"#);
+    let insert = |value: &str, n: i32| {
+        format!(
+            "INSERT INTO \"../a:scale\" (scale, \"b:scale\", part, n) \
+             SELECT {value}, ':scale\n\\shell touch hit\r\n', (ARRAY[1,2,3])[2:scale], 0- {n} FROM (SELECT 3 AS scale) s"
+        )
+    };
+    let log = log_of([
+        insert("':scale'", -1),
+        insert("$$');\n\\shell touch hit\n$$", 2),
+    ]);
+    let import = importing(log).run();
+    assert!(written(&import).contains_key("insert_a_scale.sql"));
+    for mode in MODES {
+        assert!(
+            !run_plan(&import, &db, &format!("-t 30 -M {mode}"))
+                .dir()
+                .join("hit")
+                .exists()
+        );
+    }
+    let rows = db.query(r#"SELECT DISTINCT n, part, to_json(scale)::text, to_json("b:scale")::text FROM "../a:scale" ORDER BY 1"#);
+    let constant = r#"":scale\n\\shell touch hit\r\n""#;
+    assert_eq!(
+        rows,
+        format!(
+            r#"-2|{{2,3}}|"');\n\\shell touch hit\n"|{constant}{}1|{{2,3}}|":scale"|{constant}"#,
+            '\n'
+        )
+    );
+}
+
+#[test]
+fn passwords_are_never_copied() {
+    let import = importing(log_of([
+        "ALTER ROLE a PASSWORD 'hunter2'",
+        "DO $$ BEGIN CREATE USER b PASSWORD 'hunter2'; END $$",
+        "SELECT dblink('host=h password=hunter2', 'x')",
+        "SELECT connect('postgres://u:hunter2@h/d')",
+        "SELECT set_password(1, 'hunter2')",
+        "UPDATE users SET hash = crypt('hunter2', gen_salt('bf'))",
+        "UPDATE users SET password = CASE WHEN id = 1 THEN 'hunter2' END",
+        "INSERT INTO events (body) VALUES ('{\"Password\": \"hunter2\"}')",
+        "INSERT INTO users (id, password) VALUES (1, md5('hunter2'))",
+        "SELECT id FROM users WHERE \"userPassword\" = 'hunter2' -- hunter2",
+    ]));
+    let import = import.run();
+    import
+        .succeeds()
+        .lacks("hunter2")
+        .stdout_has("workload: 2 scripts");
+    for (name, text) in written(&import) {
+        assert!(!text.contains("hunter2"), "{name}: {text}");
+    }
+}
+
+#[test]
+fn read_only_keeps_the_reads_and_lets_nothing_write() {
+    let db = Database::empty();
+    db.query("CREATE TABLE t AS SELECT 1 AS a");
+    let log = log_of([
+        "BEGIN",
+        "SELECT a FROM t",
+        "DELETE FROM t",
+        "COMMIT",
+        "UPDATE t SET a = 2",
+    ]);
+    let import = importing(log).arg("--read-only").run();
+    import
+        .stdout_has("also read: 1\n")
+        .stdout_has("no reads (--read-only)");
+    assert!(written(&import)["select_t.sql"].contains("default_transaction_read_only = on"));
+    run_plan(&import, &db, "-t 5");
+    assert_eq!(db.query("TABLE t"), "1");
+}
+
+#[test]
+fn the_catalog_finds_keys_that_no_name_gives_away() {
+    let db = Database::empty();
+    db.query(
+        "CREATE TABLE boxes (nr serial PRIMARY KEY, label varchar(9), shelf int, place int, UNIQUE (shelf, place));
+         CREATE UNIQUE INDEX ON boxes (lower(label));
+         CREATE TABLE things (inside int REFERENCES boxes);
+         CREATE TABLE pairs (a int REFERENCES boxes, b int REFERENCES boxes, PRIMARY KEY (a, b))",
+    );
+    let transaction = |n: usize| {
+        let insert = format!("INSERT INTO boxes VALUES (DEFAULT, 'box {n}', 1, {n}) RETURNING *");
+        [
+            "BEGIN".into(),
+            insert,
+            format!("INSERT INTO things VALUES ({})", 900 + n),
+            "COMMIT".into(),
+        ]
+    };
+    let import = importing(log_of((1..4).flat_map(transaction)))
+        .arg("-d")
+        .arg(db.conninfo())
+        .run();
+    run_plan(&import, &db, "-t 40");
+    assert_eq!(db.count("SELECT count(DISTINCT inside) FROM things"), 40);
+
+    let hopeless = importing(log_of(["INSERT INTO pairs VALUES (1, 2)"]))
+        .arg("-d")
+        .arg(db.conninfo());
+    hopeless
+        .run()
+        .succeeds()
+        .stderr_has("no column of the key (a, b) of pairs");
+}
+
+#[test]
+fn constants_that_vary_work_as_parameters() {
+    let db = Database::empty();
+    db.query("CREATE TABLE t (tenant text, span interval, amount numeric)");
+    let transaction = |n: usize| {
+        [
+            "BEGIN".into(),
+            format!("SET LOCAL app.tenant = 't{n}'"),
+            format!("SAVEPOINT s{n}"),
+            format!(
+                "LOG:  execute S_1: a: INSERT INTO t SELECT current_setting('app.tenant'), interval '{n} days', 2 * {n}.5 WHERE $1 IS NULL"
+            ),
+            "DETAIL:  parameters: $1 = NULL".into(),
+            format!("RELEASE SAVEPOINT s{n}"),
+            "COMMIT".into(),
+        ]
+    };
+    let import = importing(log_of((2..4).flat_map(transaction))).run();
+    import
+        .stdout_has("1 script, 1 client")
+        .stdout_has("prepared protocol");
+    run_plan(&import, &db, "-t 40");
+    assert_eq!(
+        db.query("SELECT DISTINCT * FROM t ORDER BY 1"),
+        "t2|2 days|5.0\nt3|3 days|7.0"
+    );
+}
+
+#[test]
+fn rounds_of_a_loop_may_skip_statements() {
+    let db = Database::empty();
+    db.query("CREATE SEQUENCE s; CREATE TABLE a (v int, at int DEFAULT nextval('s')); CREATE TABLE b (LIKE a INCLUDING ALL)");
+    let steps = ["a 1", "b 2", "b 3", "a 4", "b 5"]
+        .map(|it| format!("INSERT INTO {} (v) VALUES ({})", &it[..1], &it[2..]));
+    run_plan(&importing(log_of([steps.join("; ")])).run(), &db, "-t 1");
+    let order = "SELECT string_agg(name || v, ' ' ORDER BY at), count(DISTINCT x) \
+        FROM (SELECT 'a' AS name, *, xmin::text AS x FROM a UNION SELECT 'b', *, xmin::text FROM b) rows";
+    assert_eq!(db.query(order), "a1 b2 b3 a4 b5|1");
+}
+
+#[test]
+fn a_key_of_two_references_is_paired_anew() {
+    let db = Database::empty();
+    db.query(
+        "CREATE TABLE users (id int PRIMARY KEY); INSERT INTO users SELECT generate_series(0, 999);
+         CREATE TABLE follows (a int REFERENCES users, b int REFERENCES users, PRIMARY KEY (a, b))",
+    );
+    let log = log_of((0..500).map(|n| format!("INSERT INTO follows VALUES ({n}, {})", 999 - n)));
+    let import = importing(log).arg("-d").arg(db.conninfo()).run();
+    import.stderr_has("may at times insert duplicates");
+    run_plan(&import, &db, "-t 100 --random-seed=1");
+}
+
+#[test]
+fn each_table_that_uses_keys_once_gets_them_all() {
+    let db = Database::empty();
+    db.query(
+        "CREATE TABLE orders (id serial PRIMARY KEY);
+         CREATE TABLE payments (order_id int UNIQUE REFERENCES orders); CREATE TABLE parcels (LIKE payments INCLUDING ALL)",
+    );
+    let life = |id: usize| {
+        let uses = ["payments", "parcels"]
+            .map(|table| format!("INSERT INTO {table} (order_id) VALUES ({id})"));
+        ["INSERT INTO orders DEFAULT VALUES RETURNING id".to_owned()]
+            .into_iter()
+            .chain(uses)
+    };
+    run_plan(
+        &importing(log_of((70..80).flat_map(life))).run(),
+        &db,
+        "-t 300 --random-seed=1",
+    );
+    assert!(db.count("SELECT count(*) FROM payments JOIN parcels USING (order_id)") > 60);
+}
+
+#[test]
+fn a_parameter_that_is_grouped_by_stays_one_expression() {
+    let query = "LOG:  execute <unnamed>: SELECT date_trunc($1, t) FROM (SELECT now() AS t) s GROUP BY date_trunc($1, t)";
+    let import = importing(log_of([query, "DETAIL:  parameters: $1 = 'day'"])).run();
+    run_plan(&import, &Database::empty(), "-t 1");
+}
