@@ -147,6 +147,8 @@ impl Driver<'_> {
                     entering_s[index] = self.countdown.lap_s();
                     self.conditions.begin(&mut self.study, &self.servers);
                     self.run_stage(stage, allowance_s)?;
+                    self.study.judge();
+                    (wanting.into_iter()).try_for_each(|cell| self.take_counters(cell))?;
                 }
             }
         }

@@ -25,13 +25,12 @@ const TOLERATED_BACKGROUND: f64 = 0.25;
 const TOLERATED_WRITING: f64 = 0.25;
 const WRITES_OF_DATA: [&str; 3] = ["IO:DataFileWrite", "IO:DataFileExtend", "IO:DataFileFlush"];
 
+/// Not even `--slice` overrides this one.
+pub const GROUPS: &str = "a plan's groups and phases need time to act on each other";
+
 /// What speaks against slices before anything has run.
 pub fn objection(spec: &Spec, load: &Load, servers: &[&TargetServer]) -> Option<String> {
     let reasons = [
-        (
-            !load.groups.is_empty(),
-            "a plan's groups and phases need time to act on each other",
-        ),
         (
             load.rate.is_some(),
             "under -R a pause would empty the queue",
@@ -51,6 +50,10 @@ pub fn objection(spec: &Spec, load: &Load, servers: &[&TargetServer]) -> Option<
             "the CPU time of backends that exit cannot be read for each turn",
         ),
         (
+            load.scripts.has_once() && any_is_shared(servers),
+            "\\once must see what the other targets have done on their server",
+        ),
+        (
             !spec.reset.is_empty() && any_is_shared(servers),
             "--reset must come between the runs on one server",
         ),
@@ -59,7 +62,7 @@ pub fn objection(spec: &Spec, load: &Load, servers: &[&TargetServer]) -> Option<
     reasons.find_map(|(applies, reason)| applies.then(|| reason.to_owned()))
 }
 
-fn any_is_shared(servers: &[&TargetServer]) -> bool {
+pub fn any_is_shared(servers: &[&TargetServer]) -> bool {
     (servers.iter()).any(|server| server.shares_server_with(servers))
 }
 

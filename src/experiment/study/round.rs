@@ -9,12 +9,13 @@ use super::state::{Driver, Stop};
 use super::target::TargetServer;
 use super::turn;
 use crate::event::Failure;
-use crate::record::study::{Method, Metric, Run, Slicing};
+use crate::record::study::{Comparison, Method, Metric, Run, Slicing};
 use crate::record::{Record, Warning};
 use crate::stats::paired::turns;
 
-/// Sets the keys of a trial apart from those of any round.
-const TRIAL: usize = (1 << 20) - 1;
+/// They set the keys of runs that are no round apart from those of any round.
+const TRIAL: usize = 1 << 19;
+const COUNTER_RUN: usize = TRIAL + 1;
 /// A transaction that is still under way by then has shown all that a trial needs to know.
 const TRIAL_GRACE_S: f64 = 1.0;
 /// A server's own work, such as an ANALYZE, takes fewer transaction numbers than this in a trial.
@@ -70,6 +71,31 @@ impl Driver<'_> {
         match doubt {
             Some(doubt) => self.heed(cell, doubt, restart_s),
             None => (self.file).save_round(&mut self.study, cell, round, self.caller),
+        }
+        Ok(())
+    }
+
+    /// Targets that take turns on one server have no counters, which a slower one needs to be explained.
+    pub(super) fn take_counters(&mut self, cell: usize) -> Result<(), Stop> {
+        let measured = &self.study.cells[cell];
+        let active = active_targets(self.study.kind, measured);
+        let lacks_counters = self.spec.benchmark.observe
+            && self.study.design.slicing == Slicing::Auto
+            && measured.slice_s().is_some()
+            && method::any_is_shared(&self.servers_of(&active));
+        let mut comparisons = measured.results.iter().flat_map(|r| &r.comparison);
+        if !lacks_counters || !comparisons.any(Comparison::has_loss) {
+            return Ok(());
+        }
+        for entry in self.entries(cell, COUNTER_RUN, &active)? {
+            let outcome = turn::measure(&entry.benchmark, &entry.connector);
+            let settled = outcome.and_then(|record| {
+                let run = Run::of(&record, Metric::Tps);
+                self.study.cells[cell].results[entry.target].counter_run = Some(run);
+                self.servers[entry.target].settle()
+            });
+            self.note_settling(cell, entry.target, settled);
+            self.caller.check()?;
         }
         Ok(())
     }
@@ -169,6 +195,7 @@ impl Driver<'_> {
         let slice_s = match (self.study.design.slicing, objection) {
             _ if active.len() < 2 => return Ok(whole),
             (Slicing::Off, _) => return Ok(whole),
+            _ if !load.groups.is_empty() => Err(method::GROUPS.to_owned()),
             (Slicing::Fixed(slice_s), objection) => {
                 objection
                     .into_iter()

@@ -19,15 +19,19 @@ const RELATIONS: &str = "select n.nspname, t.relname, pg_catalog.pg_table_is_vis
     join pg_catalog.pg_class t on t.oid = coalesce(i.indrelid, r.oid) \
     join pg_catalog.pg_namespace n on n.oid = t.relnamespace \
     where t.relkind in ('r', 'm') and n.nspname !~ '^(pg_|information_schema$)' \
-        and (r.oid = t.oid or a.amname = 'btree' and i.indisvalid and i.indpred is null)";
+        and (r.oid = t.oid or a.amname = 'btree' and i.indisvalid \
+            and i.indpred is null and i.indexprs is null)";
 
-/// A sequential scan of a large table would keep only a small ring of buffers.
+/// A sequential scan of a large table would keep only a small ring of buffers. The timeout is for
+/// an index whose rows must each be looked up in the table.
 const NO_SCANS: &str = "set enable_seqscan = off; set enable_sort = off; \
-    set enable_bitmapscan = off; set statement_timeout = 0";
+    set enable_bitmapscan = off; set statement_timeout = '30s'";
 /// Its cost is counted in the plan, and a compiler would take longer than the reading.
 const NO_JIT: &str = "set jit = off";
 /// How many pages one query asks for by their addresses.
 const PAGES_A_QUERY: u64 = 50_000;
+/// Of an index that has not been counted.
+const USUAL_ROWS_A_PAGE: u64 = 200;
 
 struct Relation {
     table: String,
@@ -89,7 +93,11 @@ impl Relation {
         match &self.first_column {
             _ if pages == 0 => Vec::new(),
             Some(column) => {
-                let rows = (self.rows.max(0.0) * pages as f64 / self.pages as f64) as u64;
+                let rows = match pages == self.pages {
+                    true => i64::MAX as u64 / 2,
+                    false if self.rows > 0.0 => (self.rows * pages as f64 / self.pages as f64) as u64,
+                    false => pages * USUAL_ROWS_A_PAGE,
+                };
                 vec![format!(
                     "select 1 from only {table} order by ({column}) offset {rows} limit 1"
                 )]

@@ -48,7 +48,7 @@ impl CellResult {
     /// Each counter's rise for one transaction, over the runs that could read it.
     pub fn counters_per_transaction(&self) -> BTreeMap<&str, f64> {
         let mut sums: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
-        for run in &self.runs {
+        for run in self.counted_runs() {
             let (retries, transactions) = sums.entry(RETRIES).or_default();
             *retries += run.retries as f64;
             *transactions += run.succeeded as f64;
@@ -92,7 +92,7 @@ impl CellResult {
             _ => run.observation.as_ref()?.counters.get(name).copied(),
         };
         let always_rose = |name: &str| {
-            let mut rounds = baseline.runs.iter().zip(&self.runs);
+            let mut rounds = baseline.counted_runs().iter().zip(self.counted_runs());
             rounds.all(|(a, b)| {
                 (total(a, name).zip(total(b, name))).is_some_and(|(a, b)| b > NOTABLE_FACTOR * a)
             })

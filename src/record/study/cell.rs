@@ -72,6 +72,9 @@ pub struct CellResult {
     /// or in whole runs, because slices misled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unpaired_runs: Vec<Run>,
+    /// A whole run after sliced rounds on a shared server, only for the counters that those lack.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counter_run: Option<Run>,
     /// Before the first run, of the tables that the scripts name and do not fill or empty.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub table_sizes: BTreeMap<String, TableSize>,
@@ -92,6 +95,11 @@ impl CellResult {
     /// How many succeeded, and how many were unserved.
     pub fn transactions(&self) -> (u64, u64) {
         (self.sum(|run| run.succeeded), self.sum(|run| run.unserved))
+    }
+
+    /// The runs whose counters explain a verdict.
+    pub(super) fn counted_runs(&self) -> &[Run] {
+        (self.counter_run.as_ref()).map_or(&self.runs, std::slice::from_ref)
     }
 
     pub fn sum(&self, count: fn(&Run) -> u64) -> u64 {

@@ -35,6 +35,11 @@ impl Comparison {
         parts.filter(|part| part.verdict == Verdict::Slower)
     }
 
+    /// Whether the whole or a part is slower.
+    pub fn has_loss(&self) -> bool {
+        self.verdict == Some(Verdict::Slower) || self.slower_parts().next().is_some()
+    }
+
     /// Whether stopping now could hide a slower script.
     pub fn awaits_scripts(&self) -> bool {
         self.scripts.iter().any(|script| script.is_open)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::caveats::Pair;
-use super::{Comparison, Run, ScanGrowth, Script, ScriptTiming, TimeGrowth, Verdict};
+use super::{Comparison, Run, ScanGrowth, Script, ScriptTiming, TimeGrowth};
 use crate::record::TableScans;
 use crate::stats::paired::is_beyond_chance;
 use crate::stats::ratio;
@@ -20,8 +20,7 @@ const NOTABLE_READS: f64 = 0.1;
 impl Pair<'_> {
     /// Adds all that grew, if the whole or a part is slower. `scripts` are the cell's.
     pub(super) fn explain(&self, comparison: &mut Comparison, scripts: &[&Script]) {
-        if comparison.verdict == Some(Verdict::Slower) || comparison.slower_parts().next().is_some()
-        {
+        if comparison.has_loss() {
             comparison.grown_times = self.grown_times(comparison, scripts);
             comparison.grown_waits = self.candidate.waits_grown_since(self.baseline);
             comparison.grown_tables = self.grown_tables();
@@ -102,7 +101,7 @@ impl Pair<'_> {
             let seen = run.observation.iter().flat_map(|seen| &seen.tables);
             seen.flat_map(|tables| tables.keys())
         }
-        let names: BTreeSet<&String> = self.rounds().flat_map(|(_, b)| tables(b)).collect();
+        let names: BTreeSet<&String> = self.candidate.counted_runs().iter().flat_map(tables).collect();
         let growths = names.into_iter().filter_map(|name| self.grown_table(name));
         let mut grown: Vec<ScanGrowth> = growths.collect();
         let added = |growth: &ScanGrowth| growth.after.reads() - growth.before.reads();
@@ -120,7 +119,8 @@ impl Pair<'_> {
                 run.succeeded as f64 + seen.warmup_transactions as f64,
             ))
         };
-        let rounds: Vec<[(TableScans, f64); 2]> = (self.rounds())
+        let rounds: Vec<[(TableScans, f64); 2]> = (self.baseline.counted_runs().iter())
+            .zip(self.candidate.counted_runs())
             .filter_map(|(a, b)| Some([counted(a)?, counted(b)?]))
             .collect();
         let rose = |[(before, earlier), (after, later)]: &[(TableScans, f64); 2]| {

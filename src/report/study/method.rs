@@ -130,7 +130,7 @@ fn lives(study: &Study) -> Vec<String> {
     let running = listed(running.map(|target| target.name.clone()));
     if !running.is_empty() && study.targets.len() > 1 {
         sentences.push(format!(
-            "The clients of {running} connected anew for each round, but a running server is not restarted, so no interval can see a lasting speed of its processes, which may be a percent or two."
+            "The clients of {running} connected anew for each round, but a running server is not restarted, so no interval allows for its own lasting speed, which can be off by a percent or two."
         ));
     }
     sentences

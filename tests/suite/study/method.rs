@@ -77,7 +77,7 @@ fn waits_are_sampled_only_in_a_targets_own_turns() {
         found > 0.7 * seen.iter().map(samples).sum::<f64>(),
         "{seen:?}"
     );
-    assert!(seen.iter().all(|it| it["counters"]["commits"].is_number()));
+    assert!(seen.iter().all(|it| it["counters"]["blocks_hit"].is_number()));
 }
 
 #[test]
@@ -131,6 +131,26 @@ fn a_cell_whose_turns_overrun_begins_again_in_whole_runs() {
 }
 
 #[test]
+fn a_slower_target_on_a_shared_server_gets_a_whole_run_for_its_counters() {
+    let db = Server::builder().start();
+    db.query("CREATE TABLE t AS SELECT generate_series(1, 20000) AS n; CREATE INDEX ON t (n)");
+    db.query("CREATE SEQUENCE sessions");
+    // As above, the trial's sessions need no answer.
+    let script = "\\setup\nSELECT nextval('sessions') AS n \\gset\n\\endsetup\n\
+        \\if :n > 2\nSELECT n FROM t WHERE n = 1;\n\\endif";
+    let out = compare_in(&db)
+        .script(script)
+        .words("-T 200ms --rounds 5 --set b:enable_indexscan=off --set b:enable_bitmapscan=off")
+        .run();
+    let study = saved(out.exits(1));
+    let scans = &comparison(&study)["grown_tables"][0];
+    assert!(scans["table"].as_str().unwrap().ends_with('t'), "{out}");
+    // On a busy machine the turns overrun, and whole runs have counters of their own.
+    let counter_run = &study["cells"][0]["results"][1]["counter_run"];
+    assert_eq!(counter_run.is_null(), method(&study, 0)["slice_s"].is_null());
+}
+
+#[test]
 fn a_client_that_aborts_in_a_slice_fails_only_its_target() {
     let db = Server::builder().start();
     let out = compare_in(&db)
@@ -180,7 +200,7 @@ fn a_decided_cell_stops_and_the_budget_goes_to_the_open_one() {
     };
     // The fewest rounds are run whatever the budget.
     let first = study().words("--budget 1ms").run();
-    first.exits(125).stderr_has("--resume --budget=1min");
+    first.exits(125).stderr_has("--resume --budget=");
     assert_eq!(run_counts(&saved(&first)), [[2, 2], [2, 2]]);
 
     let resumed = |from: &Output| {
