@@ -66,7 +66,7 @@ const SECTIONS: &[Section] = sections! {
     "Method" {
         budget, rounds, slice,
         time("DURATION"): "each target's time in a round, as in 500ms, 30 or 5min (default: 5s, \
-                           or 1s in slices without --rounds)",
+                           or 1s for reads in slices, without --rounds)",
         warmup: "run this long before each run, uncounted (default: a fifth of -T)",
         tolerance, metric, fail_on_script, setup, reset,
         no_vacuum: "neither vacuum nor empty the history between runs",

@@ -242,6 +242,8 @@ impl Driver<'_> {
             }
             if cell.results.iter().all(|result| result.runs.is_empty()) {
                 cell.differences.clone_from(&differences);
+                // It may have been chosen without a target that had failed.
+                cell.method = None;
             }
         }
         Ok(())

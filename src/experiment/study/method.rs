@@ -15,8 +15,9 @@ const TRANSACTIONS_A_SLICE: f64 = 20.0;
 const SHORTEST_SLICE_S: f64 = 0.02;
 const LONGEST_SLICE_S: f64 = 0.1;
 const FEWEST_SLICES: f64 = 4.0;
-/// Only rounds are samples, so many short ones tell more than a few long ones.
-const SLICED_DURATION_S: f64 = 1.0;
+/// Only rounds are samples, so many short ones tell more than a few long ones. That is for reads:
+/// writes need the usual time to reach a checkpoint or to bloat a table.
+pub const READING_DURATION_S: f64 = 1.0;
 const TOLERATED_OVERRUN: f64 = 0.25;
 const TOLERATED_IDLE_CPU: f64 = 0.1;
 /// How many background processes may be at work on average.
@@ -99,14 +100,8 @@ pub fn fits_shortest_slice(transaction_s: f64) -> bool {
 /// The times of a round that the user left open. A run lasts at least as long as it takes to get
 /// ready for it, of which `restart_s` is its share of restarting and warming the servers.
 pub fn with_times(spec: &Spec, method: Method, restart_s: f64) -> Method {
-    if spec.is_duration_given {
-        return method;
-    }
     let load = &spec.benchmark.load;
-    let shortest_s = match method.slice_s {
-        Some(slice_s) => SLICED_DURATION_S.max(FEWEST_SLICES * slice_s),
-        None => load.duration_s.unwrap_or_default(),
-    };
+    let shortest_s = (method.duration_s).max(FEWEST_SLICES * method.slice_s.unwrap_or(0.0));
     let given_warmup_s = spec.is_warmup_given.then_some(load.warmup_s);
     let duration_s = shortest_s.max((restart_s + given_warmup_s.unwrap_or(0.0)).floor());
     Method {

@@ -21,6 +21,12 @@ const TRIAL_GRACE_S: f64 = 1.0;
 /// A server's own work, such as an ANALYZE, takes fewer transaction numbers than this in a trial.
 const FEWEST_WRITES: u64 = 3;
 
+/// What a few uncounted turns show of a cell.
+struct Trial {
+    slice_s: f64,
+    has_written: bool,
+}
+
 impl Driver<'_> {
     /// `restart_s` is one run's share of restarting the servers.
     pub(super) fn run_round(&mut self, cell: usize, restart_s: f64) -> Result<(), Stop> {
@@ -28,7 +34,7 @@ impl Driver<'_> {
             return Ok(());
         };
         if self.study.cells[cell].method.is_none() {
-            let method = self.choose_method(cell, restart_s)?;
+            let method = self.choose_method(cell)?;
             self.adopt(cell, method, restart_s);
         }
         // Far apart, so that no two cells share an order.
@@ -187,49 +193,68 @@ impl Driver<'_> {
         }
     }
 
-    fn choose_method(&mut self, cell: usize, restart_s: f64) -> Result<Method, Stop> {
+    fn choose_method(&mut self, cell: usize) -> Result<Method, Stop> {
         let active = active_targets(self.study.kind, &self.study.cells[cell]);
         let load = &self.cells[cell].benchmark.load;
         let objection = method::objection(self.spec, load, &self.servers_of(&active));
         let whole = self.whole_runs(None);
-        let slice_s = match (self.study.design.slicing, objection) {
+        let forced_s = match self.study.design.slicing {
             _ if active.len() < 2 => return Ok(whole),
-            (Slicing::Off, _) => return Ok(whole),
-            _ if !load.groups.is_empty() => Err(method::GROUPS.to_owned()),
-            (Slicing::Fixed(slice_s), objection) => {
-                objection
-                    .into_iter()
-                    .for_each(|why| self.warn_of_slices(cell, &why));
-                Ok(slice_s.min(self.timed(whole.clone(), restart_s).duration_s))
+            Slicing::Off => return Ok(whole),
+            _ if !load.groups.is_empty() => {
+                return Ok(self.whole_runs(Some(method::GROUPS.to_owned())));
             }
-            (Slicing::Auto, Some(objection)) => Err(objection),
-            (Slicing::Auto, None) => match method::slice_for(0.0, whole.duration_s) {
-                Ok(_) => self.try_slices(cell, &active, whole.duration_s)?,
-                too_short => too_short,
-            },
+            Slicing::Fixed(slice_s) => Some(slice_s.min(whole.duration_s)),
+            Slicing::Auto => None,
+        };
+        let trial = match (objection, method::slice_for(0.0, whole.duration_s)) {
+            (Some(objection), _) => Err(objection),
+            // Nothing is left to choose, and the rounds will show what speaks against it.
+            _ if forced_s.is_some() && !self.chooses_times() => {
+                return Ok(Method {
+                    slice_s: forced_s,
+                    ..whole
+                });
+            }
+            (None, Err(too_short)) => Err(too_short),
+            (None, Ok(_)) => self.try_slices(cell, &active, whole.duration_s)?,
+        };
+        let only_reads = trial.as_ref().is_ok_and(|trial| !trial.has_written);
+        let slice_s = match (trial, forced_s) {
+            (Ok(trial), _) => forced_s.unwrap_or(trial.slice_s),
+            (Err(reason), None) => return Ok(self.whole_runs(Some(reason))),
+            (Err(reason), Some(slice_s)) => {
+                self.warn_of_slices(cell, &reason);
+                slice_s
+            }
         };
         Ok(Method {
-            slice_s: slice_s.as_ref().ok().copied(),
-            reason: slice_s.err(),
+            slice_s: Some(slice_s),
+            duration_s: match only_reads && self.chooses_times() {
+                true => method::READING_DURATION_S,
+                false => whole.duration_s,
+            },
             ..whole
         })
     }
 
-    /// The slice that suits the cell's transactions, or why none does.
+    /// The inner error says why no slice suits the cell.
     fn try_slices(
         &mut self,
         cell: usize,
         active: &[usize],
         duration_s: f64,
-    ) -> Result<Result<f64, String>, Stop> {
+    ) -> Result<Result<Trial, String>, Stop> {
         let mut entries = self.entries(cell, TRIAL, active)?;
         for Entry { benchmark, .. } in &mut entries {
             benchmark.load.grace_s = benchmark.load.grace_s.map(|s| s.min(TRIAL_GRACE_S));
         }
         let to_writes = method::objection_to_writes(self.spec, &self.servers_of(active));
         let write_marks = |servers: &[TargetServer]| -> Vec<Option<u64>> {
-            let entries = entries.iter().filter(|_| to_writes.is_some());
-            entries.map(|e| servers[e.target].write_mark()).collect()
+            entries
+                .iter()
+                .map(|e| servers[e.target].write_mark())
+                .collect()
         };
         let before = write_marks(&self.servers);
         let trials = slices::try_out(&entries, method::fits_shortest_slice);
@@ -249,20 +274,23 @@ impl Driver<'_> {
         Ok(match to_writes.filter(|_| has_written) {
             _ if !were_connected => Err("the targets could not be connected at once".to_owned()),
             Some(objection) => Err(objection.to_owned()),
-            None => method::slice_for(slowest_s, duration_s),
+            None => method::slice_for(slowest_s, duration_s).map(|slice_s| Trial {
+                slice_s,
+                has_written,
+            }),
         })
     }
 
     /// A fixed design has fixed times.
-    fn timed(&self, method: Method, restart_s: f64) -> Method {
-        match self.study.design.budget_s {
-            Some(_) => method::with_times(self.spec, method, restart_s),
-            None => method,
-        }
+    fn chooses_times(&self) -> bool {
+        self.study.design.budget_s.is_some() && !self.spec.is_duration_given
     }
 
     fn adopt(&mut self, cell: usize, method: Method, restart_s: f64) {
-        self.study.cells[cell].method = Some(self.timed(method, restart_s));
+        self.study.cells[cell].method = Some(match self.chooses_times() {
+            true => method::with_times(self.spec, method, restart_s),
+            false => method,
+        });
         let methods = self.study.cells.iter().flat_map(|cell| &cell.method);
         if let Some(longest) = methods.max_by(|a, b| a.duration_s.total_cmp(&b.duration_s)) {
             let design = &mut self.study.design;

@@ -95,7 +95,9 @@ impl Relation {
             Some(column) => {
                 let rows = match pages == self.pages {
                     true => i64::MAX as u64 / 2,
-                    false if self.rows > 0.0 => (self.rows * pages as f64 / self.pages as f64) as u64,
+                    false if self.rows > 0.0 => {
+                        (self.rows * pages as f64 / self.pages as f64) as u64
+                    }
                     false => pages * USUAL_ROWS_A_PAGE,
                 };
                 vec![format!(

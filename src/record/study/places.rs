@@ -101,7 +101,12 @@ impl Pair<'_> {
             let seen = run.observation.iter().flat_map(|seen| &seen.tables);
             seen.flat_map(|tables| tables.keys())
         }
-        let names: BTreeSet<&String> = self.candidate.counted_runs().iter().flat_map(tables).collect();
+        let names: BTreeSet<&String> = self
+            .candidate
+            .counted_runs()
+            .iter()
+            .flat_map(tables)
+            .collect();
         let growths = names.into_iter().filter_map(|name| self.grown_table(name));
         let mut grown: Vec<ScanGrowth> = growths.collect();
         let added = |growth: &ScanGrowth| growth.after.reads() - growth.before.reads();

@@ -77,7 +77,10 @@ fn waits_are_sampled_only_in_a_targets_own_turns() {
         found > 0.7 * seen.iter().map(samples).sum::<f64>(),
         "{seen:?}"
     );
-    assert!(seen.iter().all(|it| it["counters"]["blocks_hit"].is_number()));
+    assert!(
+        seen.iter()
+            .all(|it| it["counters"]["blocks_hit"].is_number())
+    );
 }
 
 #[test]
@@ -147,7 +150,30 @@ fn a_slower_target_on_a_shared_server_gets_a_whole_run_for_its_counters() {
     assert!(scans["table"].as_str().unwrap().ends_with('t'), "{out}");
     // On a busy machine the turns overrun, and whole runs have counters of their own.
     let counter_run = &study["cells"][0]["results"][1]["counter_run"];
-    assert_eq!(counter_run.is_null(), method(&study, 0)["slice_s"].is_null());
+    assert_eq!(
+        counter_run.is_null(),
+        method(&study, 0)["slice_s"].is_null()
+    );
+}
+
+#[test]
+fn rounds_are_short_by_default_only_if_the_workload_does_not_write() {
+    let servers = [(); 2].map(|()| Server::builder().start());
+    // The trial's session writes in its set-up or not, and every later one fails at once.
+    let script = "\\setup\nSELECT 1 / (nextval('sessions') = 1)::int;\n\
+        \\for i 1 :writes\nSELECT txid_current();\n\\endfor\n\\endsetup\n\\set x 1";
+    for (writes, duration_s) in [(0, 1.0), (5, 5.0)] {
+        for db in &servers {
+            db.query("DROP SEQUENCE IF EXISTS sessions; CREATE SEQUENCE sessions");
+        }
+        let out = rbench()
+            .words(format!("compare --json study.json -D writes={writes}"))
+            .args([server("a", &servers[0]), server("b", &servers[1])])
+            .script(script)
+            .run();
+        let expected = json!({"slice_s": 0.02, "duration_s": duration_s, "warmup_s": duration_s / 5.0, "reason": null});
+        assert_eq!(*method(&saved(&out), 0), expected);
+    }
 }
 
 #[test]
