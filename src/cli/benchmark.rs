@@ -111,10 +111,6 @@ fn measure(options: &Options) -> Result<u8, Failure> {
     )])?;
     failover::check(options, &benchmark)?;
     if options.find_limit {
-        refuse([(
-            options.groups.is_some(),
-            "--find-limit cannot be used with groups or phases",
-        )])?;
         search::as_step(&mut benchmark, options.warmup)?;
     }
     Scenario::benchmark(&benchmark.load)?;
@@ -149,8 +145,11 @@ fn measure(options: &Options) -> Result<u8, Failure> {
     };
     if let Some(profiler) = profiler {
         let (record, connector) = (&mut finished.record, &home);
-        // After a search, the rate is that of its limit.
-        benchmark.load.rate = record.options.rate;
+        if options.find_limit {
+            benchmark
+                .load
+                .set_first_rate(record.first_part().options.rate);
+        }
         profiler.add_to(record, &benchmark, connector, |short, show| {
             short.run(connector, show)
         });

@@ -125,7 +125,7 @@ impl Prepared<'_> {
 
     /// For the next run.
     pub fn set_rate(&mut self, rate: Option<f64>) {
-        self.benchmark.load.rate = rate;
+        self.benchmark.load.set_first_rate(rate);
     }
 
     /// Runs the benchmark, and judges it.

@@ -1,6 +1,8 @@
 //! A group as a run of its own, and a run as the sum of its groups. So all that judges or reports
 //! a run serves for a group too.
 
+use std::borrow::Cow;
+
 use super::groups::{GroupRecord, PhaseRecord, script_of_group};
 use super::warnings::{self, RATE_NOT_REACHED, UNSTEADY};
 use super::{ClientCpu, Measurements, Options, Outcome, Record, RunKind, Storm, Warning};
@@ -68,6 +70,11 @@ impl Record {
     /// Each of its groups, if it has any.
     pub fn parts(&self) -> impl Iterator<Item = Record> {
         self.groups.iter().map(|group| self.of_group(group))
+    }
+
+    /// What a search is about: its first group, or all of a run without groups.
+    pub fn first_part(&self) -> Cow<'_, Record> {
+        self.parts().next().map_or(Cow::Borrowed(self), Cow::Owned)
     }
 
     pub fn as_group(&self, name: &str) -> GroupRecord {

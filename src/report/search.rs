@@ -28,7 +28,7 @@ pub fn text(record: &Record) -> String {
 }
 
 /// What a rate counts.
-pub fn unit(record: &Record) -> &'static str {
+fn unit(record: &Record) -> &'static str {
     match record.storm {
         Some(_) => "connections",
         None => "transactions",
@@ -80,12 +80,21 @@ fn limit(record: &Record, search: &Search) -> String {
     // The first release did not record whose limit it was.
     let is_open = (search.lowest_miss()).is_none_or(|miss| miss.limited_by_client);
     let bound = if is_open { "at least " } else { "" };
-    format!("{bound}{limit} {} a second", unit(record))
+    format!("{bound}{limit} {}", per_second(record))
+}
+
+/// Such as `transactions a second in group web`.
+pub fn per_second(record: &Record) -> String {
+    let group = record
+        .groups
+        .first()
+        .map(|it| format!(" in group {}", it.name));
+    format!("{} a second{}", unit(record), group.unwrap_or_default())
 }
 
 /// How far the limit can be trusted, and what set it.
 pub fn remarks(record: &Record, search: &Search) -> Vec<String> {
-    let mut remarks = Vec::new();
+    let (record, mut remarks) = (&*record.first_part(), Vec::new());
     if search.limit.is_some() {
         remarks.push(match search.confirmed {
             true => "A second run at that rate confirmed it.".to_owned(),
@@ -105,8 +114,8 @@ pub fn remarks(record: &Record, search: &Search) -> Vec<String> {
                 .to_owned(),
         ),
         Some(Bottleneck::Clients) => remarks.push(format!(
-            "The limit was the number of clients': transactions waited for one of the {}, while the \
-             server answered as fast as at lower rates. Raise -c to find the server's.",
+            "The number of clients set the limit: transactions waited for one of the {}, while the \
+             server answered as fast as at lower rates. Add clients to find the server's limit.",
             record.options.clients
         )),
         Some(Bottleneck::Server) | None => {}

@@ -155,8 +155,12 @@ pub fn limit_search(load: &Load, thresholds: &[Threshold]) -> Result<(), Failure
             "--find-limit runs each step for a duration (-T), not a number of transactions (-t)",
         ),
         (
-            load.ramp_s > 0.0,
-            "--find-limit tries steady rates, and cannot be used with --ramp",
+            load.ramp_s > 0.0 || !load.phases.is_empty(),
+            "--find-limit tries steady rates, and cannot be used with --ramp or a plan's phases",
+        ),
+        (
+            load.groups.first().is_some_and(|it| it.storm.is_some()),
+            "--find-limit varies the rate of a plan's first group, which must not be a storm",
         ),
         (
             load.logging,

@@ -20,6 +20,14 @@ impl Load {
         }
     }
 
+    /// Sets the rate that a search varies: the first group's, if there are groups.
+    pub fn set_first_rate(&mut self, rate: Option<f64>) {
+        match self.groups.first_mut() {
+            Some(group) => group.rate = Some(rate),
+            None => self.rate = rate,
+        }
+    }
+
     fn of_group(&self, index: usize) -> Load {
         let group = &self.groups[index];
         let mut load = Load {

@@ -111,6 +111,7 @@ impl StormLoad {
             transactions: None,
             // What aborts a client here is a fault of the script, which every arrival would repeat.
             exit_on_abort: true,
+            drops_backlog: false,
             busy_wait: false,
             ..Group::new(load)
         };

@@ -40,19 +40,21 @@ fn missed_for_more_than_latency(record: &Record) -> bool {
 }
 
 /// How long a transaction keeps its client, on average.
-fn service_ms(record: &Record) -> f64 {
+fn service_ms(whole: &Record) -> f64 {
+    let record = whole.first_part();
     let measured = &record.measured;
     let connecting = f64::from(record.options.connect_per_transaction);
     measured.service_time_ms.mean_ms() + connecting * measured.connections.time_ms.mean_ms()
 }
 
 /// Whether transactions spent long waiting for a client, and nothing else went wrong.
-fn lacked_clients(record: &Record) -> bool {
+fn lacked_clients(whole: &Record) -> bool {
+    let record = whole.first_part();
     let measured = &record.measured;
-    let busy = record.tps * service_ms(record) / 1e3 / record.options.clients as f64;
+    let busy = record.tps * service_ms(whole) / 1e3 / record.options.clients as f64;
     let queued = measured.lag_ms.max_ms() > BEYOND_A_STALL * measured.service_time_ms.max_ms();
     record.storm.is_none()
-        && !missed_for_more_than_latency(record)
+        && !missed_for_more_than_latency(whole)
         && (busy >= MOSTLY_BUSY || busy >= MOSTLY_IDLE && queued)
 }
 

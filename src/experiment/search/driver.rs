@@ -75,7 +75,8 @@ pub fn find_limit(
     Ok((shown, search))
 }
 
-fn judge(rate: f64, record: &Record) -> SearchStep {
+fn judge(rate: f64, whole: &Record) -> SearchStep {
+    let record = whole.first_part();
     let warned = |codes: &[&str]| {
         let mut found = record.warnings.iter();
         found.any(|warning| codes.contains(&warning.code.as_str()))
@@ -88,7 +89,7 @@ fn judge(rate: f64, record: &Record) -> SearchStep {
     let percentile = |percentile| (!latency.is_empty()).then(|| latency.percentile_ms(percentile));
     SearchStep {
         rate,
-        passed: !fell_behind && record.thresholds.iter().all(|result| result.met),
+        passed: !fell_behind && whole.thresholds.iter().all(|result| result.met),
         runs: Vec::new(),
         fell_behind,
         limited_by_client: warned(&warnings::CLIENT_LIMITS),
@@ -97,6 +98,6 @@ fn judge(rate: f64, record: &Record) -> SearchStep {
         tps: record.tps,
         p50_ms: percentile(50.0),
         p99_ms: percentile(99.0),
-        thresholds: record.thresholds.clone(),
+        thresholds: whole.thresholds.clone(),
     }
 }

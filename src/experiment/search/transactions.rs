@@ -14,7 +14,9 @@ use crate::record::{Outcome, Search};
 const FIRST_SHARE: f64 = 0.25;
 
 impl Benchmark {
-    /// Starts from the load's rate. Without one, a run without a schedule shows where to start.
+    /// With groups, it varies the first one's rate, and the others run as planned.
+    ///
+    /// Starts from the rate that was given. Without one, a run without a schedule shows where to start.
     pub fn find_limit(
         &self,
         connector: &Arc<Connector>,
@@ -28,11 +30,11 @@ impl Benchmark {
             prepared.run(&mut show)
         };
         let mut unthrottled_tps = None;
-        let first = match asked.rate {
+        let first = match asked.of_groups()[0].rate {
             Some(rate) => rate,
             None => {
                 let mut finished = measure(None, 0)?;
-                let tps = finished.record.tps;
+                let tps = finished.record.first_part().tps;
                 if finished.record.outcome != Outcome::Completed || tps == 0.0 {
                     finished.record.search = Some(Search::default());
                     return Ok(finished);

@@ -8,15 +8,15 @@ use super::table::{Entry, Table};
 use super::tone::Tone;
 use crate::record::study::Estimate;
 use crate::record::{Record, Search, SearchStep};
-use crate::report::search::{remarks, result, unit};
+use crate::report::search::{per_second, remarks, result};
 use crate::stats::ratio;
 
 pub fn title(record: &Record) -> Option<String> {
     Some(match record.search()?.limit {
         Some(limit) => format!(
-            "The thresholds held at {} {} a second",
+            "The thresholds held at {} {}",
             format::fixed(limit, usize::from(limit.fract() != 0.0)),
-            unit(record)
+            per_second(record)
         ),
         None => "No rate that was tried met the thresholds".to_owned(),
     })

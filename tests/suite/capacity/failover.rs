@@ -51,17 +51,23 @@ fn finish(run: Running, server: &Server) -> (Output, Value) {
 fn a_planted_replay_delay_is_measured_within_a_tenth() {
     let primary = primary();
     let late = (primary.replica().set("recovery_min_apply_delay", "700ms")).start();
+    let plan = format!(
+        "format_version = 1\n[[group]]\nname = 'web'\n[[group]]\nname = 'reads'\nserver = '{}'",
+        late.conninfo()
+    );
     let output = rbench()
         .on(&primary)
         .script("SELECT 1;")
-        .words("-n -R 50 -T 2 --audit --threshold lag<500ms --threshold lag<1min")
-        .args(["--replica", &late.conninfo(), "--json=result.json"])
+        .file("plan.toml", plan)
+        .words("--plan plan.toml -n -R 50 -T 2 --json=result.json")
+        .words("--audit --threshold lag<500ms --threshold lag<1min")
         .run();
     let result = output.exits(3).result("result.json");
     output.stderr_has("threshold missed: lag<500ms\n");
     let lag = number_at(&result, "audit.replicas.0.lag_ms.p50");
     assert!((630.0..=770.0).contains(&lag), "{output}");
     assert_eq!(number_at(&result, "audit.replicas.0.unseen"), 0.0);
+    assert_eq!(result["audit"]["replicas"].as_array().unwrap().len(), 1);
     assert_eq!(number_at(&result, "audit.lost"), 0.0);
     assert_eq!(primary.query(AUDIT_TABLES), "");
 }
@@ -158,6 +164,7 @@ fn what_cannot_be_measured_is_refused_before_the_run() {
             "needs --audit and a --replica",
         ),
         ("--threshold outage<1s", "needs --reconnect"),
+        ("--audit --threshold web:lost<1", "only for the whole run"),
         ("--replica dbname=postgres", "only with --audit"),
         ("--audit --replica dbname=postgres", "is not a standby"),
         ("--backlog drop -R 10", "needs -R and --reconnect"),

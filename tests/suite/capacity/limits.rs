@@ -66,3 +66,38 @@ fn a_search_refuses_what_it_cannot_do() {
         search.run().exits(1).stderr_has(cause);
     }
 }
+
+#[test]
+fn a_search_with_a_plan_varies_its_first_group_alone() {
+    let plan = "format_version = 1
+        no_vacuum = true
+        time = '200ms'
+        warmup = 0
+        [[group]]
+        name = 'web'
+        file = 'web.sql'
+        rate = 40
+        threshold = 'p50<1ms'
+        [[group]]
+        name = 'nightly'
+        file = 'web.sql'
+        rate = 30";
+    let mock = Mock::answering(|_| Reply::ok().after(Duration::from_millis(2)));
+    let search = |plan: &str| {
+        let search = rbench().on(&mock).file("web.sql", "SELECT 1;");
+        (search.file("plan.toml", plan)).words("--plan plan.toml --find-limit --json=result.json")
+    };
+    let result = search(plan).run().exits(3).result("result.json");
+    let rates = [
+        "search.steps.0.rate",
+        "groups.0.options.rate",
+        "groups.1.options.rate",
+    ];
+    assert_eq!(
+        rates.map(|path| number_at(&result, path)),
+        [40.0, 20.0, 30.0]
+    );
+
+    let with_phases = search(&format!("{plan}\n[[phase]]\nname = 'peak'")).run();
+    with_phases.exits(1).stderr_has("a plan's phases");
+}
