@@ -13,14 +13,14 @@ use crate::experiment::study;
 use crate::record::Outcome;
 use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER, Kind, Study};
 use crate::report;
-use crate::scenario::refuse;
 use crate::sys::signals;
 
 pub const COMPARE: Command = Command {
     name: "compare",
     summary: "tell whether a build or a server is slower than another, and why",
     operands: "",
-    sections: SECTIONS,
+    // A comparison has its tolerance in place of thresholds.
+    sections: SECTIONS.split_last().unwrap().1,
     syntax: Syntax::Study,
     run: |options| {
         // A panic's own exit code would make `git bisect run` call the commit bad.
@@ -78,7 +78,6 @@ const SECTIONS: &[Section] = sections! {
         protocol, connect, reconnect_every,
         rate("LIST"): "transactions a second; a list or a range, as in 100..800:x2, makes cells",
         latency_limit,
-        threshold: "of a sweep: exit with 3 unless it holds in every run, as in 'p99<5ms'; repeatable",
         report_per_command: "give each statement's percentiles and verdict",
         max_tries, continue_on_error,
         grace: "this long after -T, cancel what still runs (default: 1min)",
@@ -93,6 +92,7 @@ const SECTIONS: &[Section] = sections! {
         host, port, username,
         dbname: "the database of a sweep that names no target",
     }
+    "Goals" { threshold: "exit with 3 unless it holds in every run, as in 'p99<5ms'; repeatable", }
 };
 
 fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failure> {
@@ -114,10 +114,6 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
             "--fail-on-script is for compare; a sweep gives no verdicts",
         ));
     }
-    refuse([(
-        kind == Kind::Compare && !options.threshold.is_empty(),
-        "--threshold is for a sweep; a comparison has --tolerance",
-    )])?;
     failover::refuse_thresholds(&options.threshold, "a sweep")?;
     let spec = study_spec::spec(kind, &mut options)?;
     signals::cancel_from_now_on();

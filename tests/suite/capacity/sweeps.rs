@@ -58,5 +58,7 @@ fn what_a_study_cannot_judge_is_refused() {
         .on(&db)
         .words("compare --server a=user=postgres --server b=user=postgres");
     let output = compare.words("--threshold p99<1s").run();
-    output.exits(128).stderr_has("--threshold is for a sweep");
+    output
+        .exits(128)
+        .stderr_has("unrecognized option '--threshold'");
 }
