@@ -7,7 +7,9 @@ use super::plan_file::{Item, List, Reader, in_order, unknown_key};
 use super::storm::{default_script, storm_load};
 use crate::event::Failure;
 use crate::record::Threshold;
-use crate::scenario::{Change, GroupLoad, PhaseLoad, Scripts, check_variable_name, refuse};
+use crate::scenario::{
+    Change, GroupLoad, PhaseLoad, SHORTEST_PHASE_S, Scripts, check_variable_name, refuse,
+};
 use crate::stats::parse_duration;
 
 const MOST_GROUPS: usize = 64;
@@ -239,7 +241,10 @@ impl Reader<'_> {
                 "time" => {
                     let length_s =
                         parse_duration(&self.typed::<String>(item)?).map_err(Failure::new)?;
-                    refuse([(length_s < 0.001, "a phase must last at least 1ms")])?;
+                    refuse([(
+                        length_s < SHORTEST_PHASE_S,
+                        "a phase must last at least 1ms",
+                    )])?;
                     phase.length_s = Some(length_s);
                 }
                 "measured" => {

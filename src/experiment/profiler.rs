@@ -109,11 +109,12 @@ impl Profiler {
             duration_s: Some(duration_s),
             warmup_s: benchmark.load.warmup_s.min(duration_s / 5.0),
             ramp_s: 0.0,
+            phases: benchmark.load.phases_cut_to(duration_s),
             logging: false,
             watcher: None,
             ..benchmark.load.clone()
         };
-        let most_hz = SAMPLES_A_SECOND / load.clients.min(resources::cores()) as f64;
+        let most_hz = SAMPLES_A_SECOND / load.most_clients().max(1).min(resources::cores()) as f64;
         let hz = FREQUENCIES.into_iter().find(|&hz| f64::from(hz) <= most_hz);
         let benchmark = Benchmark {
             load,

@@ -33,6 +33,7 @@ pub fn run<S: System>(
         jobs: 1,
         lifecycle: Lifecycle::Persistent,
         ramp: 0,
+        paces: Vec::new(),
         ..group.clone()
     };
     // The client then says why it lost its connection.

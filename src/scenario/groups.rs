@@ -3,13 +3,13 @@
 use super::check::{self, refuse};
 use super::load::Load;
 use super::parts::{Group, Pace, Pacing, Phase, Scenario};
-use super::plan::{Change, GroupLoad, PhaseLoad};
+use super::plan::{Change, GroupLoad, PhaseLoad, SHORTEST_PHASE_S};
 use super::scripts::Scripts;
 use super::storm::DESCRIPTORS_PER_JOB;
 use super::storm_load::StormLoad;
 use crate::event::Failure;
 use crate::record::Shape;
-use crate::stats::{NEVER, micros, seconds};
+use crate::stats::{NEVER, micros, ratio, seconds};
 
 impl Load {
     /// The load of each group. Without groups, that is this one.
@@ -126,6 +126,21 @@ impl Load {
         (self.groups.is_empty() && self.rate.is_some())
             || self.groups.iter().any(is_scheduled)
             || changes.any(|(_, change)| matches!(change, Change::Rate(Some(_))))
+    }
+
+    /// The measured phases, each with its share of that time.
+    pub fn phases_cut_to(&self, duration_s: f64) -> Vec<PhaseLoad> {
+        let share = ratio(duration_s, self.measured_s().unwrap_or(0.0));
+        let cut = |phase: &PhaseLoad| PhaseLoad {
+            length_s: (phase.length_s.or(self.duration_s))
+                .map(|it| (it * share).max(SHORTEST_PHASE_S)),
+            ..phase.clone()
+        };
+        self.phases
+            .iter()
+            .filter(|it| it.measured)
+            .map(cut)
+            .collect()
     }
 
     /// How long the measured part of the run lasts, if a time ends it.

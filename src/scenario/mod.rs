@@ -20,7 +20,7 @@ pub use check::{
 };
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pace, Pacing, Phase, Scenario, Visit};
-pub use plan::{Change, GroupLoad, PhaseLoad};
+pub use plan::{Change, GroupLoad, PhaseLoad, SHORTEST_PHASE_S};
 pub use scripts::{MOST_SCRIPTS, Scripts, Variable};
 pub use storm_load::{BystanderLoad, StormLoad};
 pub use watcher::{Reading, Watcher};

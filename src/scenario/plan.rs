@@ -6,6 +6,8 @@ use super::scripts::{Scripts, Variable};
 use super::storm_load::StormLoad;
 use crate::wire::frontend::Protocol;
 
+pub const SHORTEST_PHASE_S: f64 = 0.001;
+
 /// A group with a name. What it leaves out is as in the rest of the load, which a study varies.
 #[derive(Clone, Default)]
 pub struct GroupLoad {

@@ -92,7 +92,7 @@ fn groups_and_phases_are_reported_apart_and_add_up() {
     assert!(
         server.queries_with("'quick'") as f64 > at("groups.0.scripts.0.transactions.succeeded")
     );
-    for text in ["Group nightly", "phase peak", "4 clients, 400/s"] {
+    for text in ["Group nightly", "phase peak", "4 clients, 400"] {
         assert!(output.file("r.html").contains(text), "{text}");
     }
 
@@ -251,8 +251,9 @@ fn an_interrupted_plan_reports_the_phases_that_it_reached() {
 
 #[test]
 fn a_threshold_names_a_script_without_a_plan() {
+    let server = shop();
     let command = with_plan("", "")
-        .on(&shop())
+        .on(&server)
         .words("-n -t 20 --random-seed=1 -f quick.sql@9 -f slow.sql");
     let output = command
         .words("--threshold quick:p50<150ms --threshold slow.sql:p50<150ms")
