@@ -110,6 +110,26 @@ fn the_steady_state_allocates_nothing() {
     }
 }
 
+const PLAN: &str = "format_version = 1
+select_only = true
+time = '300ms'
+group = [{ name = 'a', client = 2 }, { name = 'b', protocol = 'prepared' }]
+phase = [{ name = 'calm' }, { name = 'peak', client = { a = '2..4' } }]";
+
+/// The same phases at two rates. Each group has histograms for each phase, which can grow.
+fn nor_do_groups_and_phases() {
+    let db = Database::with_tables();
+    let [few, many] = [50, 3000].map(|rate| {
+        let command = program(std::env::current_exe().unwrap()).env(AS_RBENCH, "1");
+        let command = command.on(&db).file("plan.toml", PLAN);
+        let output = command
+            .words(format!("-n --plan=plan.toml -R {rate}"))
+            .run();
+        output.succeeds().number("allocations:")
+    });
+    assert!(many - few <= 10.0 * ALLOWED_FOR_GROWTH, "{few} and {many}");
+}
+
 fn main() -> ExitCode {
     if std::env::var_os(AS_RBENCH).is_some() {
         let code = rbench::cli_main();
@@ -127,6 +147,7 @@ fn main() -> ExitCode {
         println!("{TEST}: test");
     } else if filters.clone().next().is_none() || filters.any(|word| TEST.contains(word)) {
         the_steady_state_allocates_nothing();
+        nor_do_groups_and_phases();
         println!("test {TEST} ... ok");
     }
     ExitCode::SUCCESS

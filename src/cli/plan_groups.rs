@@ -370,7 +370,7 @@ pub fn override_with(given: &Options, plan: &mut Options) {
     }
 }
 
-/// Gives phases a group to work on, and storms a script.
+/// Once all options are known: gives phases a group to work on, and storms a script.
 pub fn complete(options: &mut Options) -> Result<(), Failure> {
     if options.phases.is_some() && options.groups.is_none() {
         options.groups = Some(vec![GroupLoad {
@@ -378,6 +378,15 @@ pub fn complete(options: &mut Options) -> Result<(), Failure> {
             ..GroupLoad::default()
         }]);
     }
+    let is_elsewhere = options
+        .groups
+        .iter()
+        .flatten()
+        .any(|it| it.server.is_some());
+    refuse([(
+        is_elsewhere && (options.profile || options.stacks.is_some()),
+        "--profile cannot be used if a group has a server of its own",
+    )])?;
     let has_common_scripts = options.scripts.is_some() || options.varies("workload");
     for group in options.groups.iter_mut().flatten() {
         if group.storm.is_some() && group.scripts.is_none() && !has_common_scripts {

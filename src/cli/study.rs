@@ -115,6 +115,13 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
         ));
     }
     failover::refuse_thresholds(&options.threshold, "a sweep")?;
+    let groups = options.groups.iter().flatten();
+    for group in groups.filter(|it| it.server.is_some() && options.targets.len() > 1) {
+        console::warning(format!(
+            "the server of group \"{}\" overrides each target's; if it names a host, the group does not tell the targets apart",
+            group.name
+        ));
+    }
     let spec = study_spec::spec(kind, &mut options)?;
     signals::cancel_from_now_on();
     let mut caller = console::caller();

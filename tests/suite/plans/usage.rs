@@ -88,6 +88,11 @@ fn what_does_not_fit_together_is_refused() {
             "--ramp 1s",
             "--ramp cannot be used with phases",
         ),
+        (
+            "server = 'port=1'".into(),
+            "--profile",
+            "a server of its own",
+        ),
         ("burst = 5".into(), "", "needs a time"),
         ("connect = true\nreconnect_every = 2".into(), "", "not both"),
         (
