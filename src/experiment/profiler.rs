@@ -1,6 +1,6 @@
 //! `--profile`: runs of their own under perf, since sampling slows a server down.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::benchmark::{Benchmark, Update, Vacuum};
@@ -37,9 +37,8 @@ impl Profiler {
     }
 
     pub fn for_server(connector: &Arc<Connector>) -> Result<Profiler, Failure> {
-        let pid = postmaster(connector)?.pid();
-        let program = PathBuf::from(format!("/proc/{pid}/exe"));
-        Profiler::new(pid, &program, connector.caller())
+        let server = postmaster(connector)?;
+        Profiler::new(server.pid(), &server.program(), connector.caller())
     }
 
     fn new(pid: i32, program: &Path, caller: &Caller) -> Result<Profiler, Failure> {

@@ -15,7 +15,7 @@ use super::script_output::{FIELDS, Reader};
 use crate::event::{Caller, Failure};
 use crate::record::profile::Samples;
 use crate::stats::Micros;
-use crate::sys::resources;
+use crate::sys::{kernel_has_names, resources};
 
 /// For starting, for stopping and for reading a recording, each.
 const WAIT_LIMIT: Duration = Duration::from_secs(300);
@@ -92,15 +92,6 @@ fn scope(whole_cores: bool, processes: &[i32]) -> Vec<String> {
         true => vec!["--all-cpus".to_owned()],
         false => vec!["--pid".to_owned(), ids.join(",")],
     }
-}
-
-/// To those who may not know them, every address in the list is zero.
-fn kernel_has_names() -> bool {
-    let lines = std::fs::File::open("/proc/kallsyms").map(|file| {
-        let lines = io::BufRead::lines(io::BufReader::new(file));
-        lines.map_while(Result::ok)
-    });
-    lines.is_ok_and(|mut lines| lines.any(|line| !line.starts_with("0000")))
 }
 
 fn perf(subcommand: &str, directory: &TempDir) -> Command {

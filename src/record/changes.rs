@@ -14,9 +14,10 @@ const OF_RUN: [&str; 6] = [
     "p99>0s",
     "failures>0%",
 ];
+const OF_GROUP: [&str; 3] = ["tps>0", "p50>0s", "p99>0s"];
 
 pub fn since(file: &str, earlier: &Record, record: &Record) -> Baseline {
-    let change = |text: &str| {
+    let change = |text: String| {
         let threshold = text.parse::<Threshold>().ok()?;
         let [before, now] = [earlier, record].map(|run| threshold.check(run));
         let both = before.value.zip(now.value).filter(|(old, _)| *old > 0.0);
@@ -28,11 +29,14 @@ pub fn since(file: &str, earlier: &Record, record: &Record) -> Baseline {
             percent: both.map(|(old, new)| 100.0 * (new / old - 1.0)),
         })
     };
+    let groups = record.groups.iter();
+    let of_groups = groups.flat_map(|group| OF_GROUP.map(|text| format!("{}:{text}", group.name)));
+    let figures = OF_RUN.map(str::to_owned).into_iter().chain(of_groups);
     Baseline {
         file: file.to_owned(),
         started_at: earlier.started_at,
         differences: differences(earlier, record),
-        changes: OF_RUN.into_iter().filter_map(change).collect(),
+        changes: figures.filter_map(change).collect(),
     }
 }
 

@@ -74,6 +74,10 @@ pub fn is_in_memory(_: &std::path::Path) -> bool {
     false
 }
 
+pub fn kernel_has_names() -> bool {
+    false
+}
+
 pub const SEES_PROCESSES: bool = false;
 
 /// POSIX cannot list a process's children, so no server's processes are ever found.
@@ -90,6 +94,10 @@ impl Postmaster {
     }
 
     pub fn pid(&self) -> i32 {
+        match *self {}
+    }
+
+    pub fn program(&self) -> std::path::PathBuf {
         match *self {}
     }
 

@@ -1,6 +1,7 @@
 //! What the kernel tells of the machine.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
@@ -65,4 +66,11 @@ pub fn governor() -> Option<String> {
 
 pub fn is_in_memory(path: &Path) -> bool {
     statfs(path).is_ok_and(|found| found.filesystem_type() == TMPFS_MAGIC)
+}
+
+/// To a user who may not know the kernel's symbols, all their addresses are zero.
+pub fn kernel_has_names() -> bool {
+    let list = fs::File::open("/proc/kallsyms").map(BufReader::new);
+    let is_known = |line: String| !line.starts_with("0000");
+    list.is_ok_and(|list| list.lines().map_while(Result::ok).any(is_known))
 }

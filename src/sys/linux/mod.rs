@@ -7,7 +7,7 @@ mod proc;
 mod waiting;
 
 pub use affinity::{allowed_cores, current_core, pin_thread};
-pub use machine::{cpu_model, governor, is_in_memory};
+pub use machine::{cpu_model, governor, is_in_memory, kernel_has_names};
 pub use postmaster::Postmaster;
 pub use waiting::{Alarm, preemption_counter, receive, send};
 

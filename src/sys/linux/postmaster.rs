@@ -1,5 +1,6 @@
 //! The processes of a PostgreSQL server on this machine.
 
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -48,6 +49,10 @@ impl Postmaster {
 
     pub fn pid(&self) -> i32 {
         self.pid
+    }
+
+    pub fn program(&self) -> PathBuf {
+        format!("/proc/{}/exe", self.pid).into()
     }
 
     /// Its own id and those of its children.
