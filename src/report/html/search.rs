@@ -73,7 +73,7 @@ fn steps(record: &Record, search: &Search) -> Table {
             Entry::text(format::count(number)),
             Entry::number(step.rate),
             Entry::bar(ink, ratio(step.rate, highest)),
-            Entry::Badge(tone.label(&result(step))),
+            Entry::Badge(tone.label(result(step))),
             match is_storm {
                 true => Entry::count(step.established),
                 false => Entry::number(step.tps),
