@@ -13,6 +13,9 @@ const COMMANDS_PER_TURN: usize = 512;
 const EVALUATION_FAILED: &str = "evaluation of meta-command failed";
 const ASSIGNMENT_FAILED: &str = "assignment of meta-command failed";
 const EXECUTION_FAILED: &str = "execution of meta-command failed";
+/// The one failure for which pgbench gives no reason.
+const NO_VALUE: &str =
+    "a variable is empty, or NULL from \\gset, where a number or a boolean is needed";
 
 /// How a shell command ended.
 #[derive(Debug)]
@@ -272,7 +275,11 @@ impl Client {
             .messages()
             .iter()
             .for_each(|line| cx.error(BString::clone(line)));
-        self.abort_in(name, reason, cx)
+        let step = self.abort_in(name, reason, cx);
+        if error.messages().is_empty() {
+            cx.messages.push(Message::Advice(NO_VALUE));
+        }
+        step
     }
 
     #[cold]

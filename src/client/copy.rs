@@ -4,6 +4,7 @@
 //! time, rows and bytes are its statement's, and the commands that make its rows are not timed.
 
 use super::commands::Flow;
+use super::copy_state::Stage;
 use super::{Awaiting, Client, Context, Message, Step};
 use crate::script::{Command, CopyFile, Copying, Expr, Op};
 use crate::wire::backend::HEADER_LEN;
@@ -15,61 +16,6 @@ const PIECE_BYTES: usize = 64 << 10;
 const NOT_IN_PGBENCH: &str = "COPY is not supported in pgbench, aborting";
 const WHAT_IS_SUPPORTED: &str = "outside a pipeline, rbench runs COPY ... TO STDOUT, and \
     COPY ... FROM STDIN that ends in \\copyrows or \\copyfile";
-
-#[derive(Default)]
-pub(super) struct CopyState {
-    stage: Stage,
-    /// The position of the statement.
-    statement: u32,
-    /// Of the COPY under way.
-    bytes: u64,
-    /// For each COPY that this try has completed: its position, and its bytes.
-    pub bytes_of_try: Vec<(u32, u64)>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stage {
-    #[default]
-    None,
-    Receiving,
-    /// The server takes rows, and nothing else.
-    Sending,
-    /// All rows are queued, and the server has yet to answer.
-    Sent,
-}
-
-impl CopyState {
-    #[inline]
-    pub fn is_sending(&self) -> bool {
-        self.stage == Stage::Sending
-    }
-
-    #[inline]
-    pub fn is_under_way(&self) -> bool {
-        self.stage != Stage::None
-    }
-
-    /// Counts a CopyData message, and tells whether one was due.
-    #[inline]
-    pub fn receive(&mut self, length: usize) -> bool {
-        self.bytes += length as u64;
-        self.stage == Stage::Receiving
-    }
-
-    pub fn is_receiving(&self) -> bool {
-        self.stage == Stage::Receiving
-    }
-
-    /// The server has ended the statement without an error.
-    pub fn complete(&mut self) {
-        self.bytes_of_try.push((self.statement, self.bytes));
-        self.forget();
-    }
-
-    pub fn forget(&mut self) {
-        self.stage = Stage::None;
-    }
-}
 
 impl Client {
     /// Whether the client awaits no reply, and is to be resumed once all that it queued is sent.

@@ -3,19 +3,10 @@
 use bstr::ByteSlice;
 
 use super::commands::Flow;
+use super::incoming::Cursor;
 use super::{Client, Context, Step};
-use crate::script::{Op, Slot, is_variable_name};
+use crate::script::{Op, is_variable_name};
 use crate::wire::backend::{column_names, row_values};
-
-/// The rows that a loop has yet to go through.
-#[derive(Default)]
-pub(super) struct Cursor {
-    /// The bodies of DataRow messages, each after its length.
-    rows: Vec<u8>,
-    offset: usize,
-    /// For each column, unless no script names it.
-    slots: Vec<Option<Slot>>,
-}
 
 impl Client {
     /// Takes over the result of the statement before, and tells whether it has a first row.

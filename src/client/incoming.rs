@@ -1,6 +1,6 @@
 //! What a client keeps of the reply that it is reading.
 
-use crate::script::CaptureKind;
+use crate::script::{CaptureKind, Slot};
 use crate::stats::FailureCause;
 
 /// The largest result that a `\foreach` keeps.
@@ -80,4 +80,14 @@ impl Captured {
         self.all_rows.extend_from_slice(body);
         self.rows <= MOST_ROWS && self.all_rows.len() <= MOST_BYTES
     }
+}
+
+/// The rows that a `\foreach` has yet to go through.
+#[derive(Default)]
+pub(super) struct Cursor {
+    /// The bodies of DataRow messages, each after its length.
+    pub rows: Vec<u8>,
+    pub offset: usize,
+    /// For each column, unless no script names it.
+    pub slots: Vec<Option<Slot>>,
 }

@@ -8,6 +8,7 @@ mod commands;
 mod context;
 mod control;
 mod copy;
+mod copy_state;
 mod failure;
 mod foreach;
 mod incoming;
@@ -32,9 +33,8 @@ use smallvec::SmallVec;
 use crate::script::{Command, Preamble, Quoting, Random, Stream, Variables};
 use crate::stats::{FailureCause, Micros, Verdict};
 use crate::wire::frontend;
-use copy::CopyState;
-use foreach::Cursor;
-use incoming::Reply;
+use copy_state::CopyState;
+use incoming::{Cursor, Reply};
 
 /// What a client needs from its caller.
 #[derive(Debug, PartialEq, Eq)]
@@ -152,6 +152,10 @@ impl Client {
 
     pub fn id(&self) -> u32 {
         self.id
+    }
+
+    pub fn variables(&self) -> &Variables {
+        &self.variables
     }
 
     /// How often the current or last transaction was repeated.

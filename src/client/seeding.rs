@@ -30,7 +30,7 @@ impl Seeding {
             variables,
             client_id: unset(b"client_id"),
             // Apart from the streams that pgbench has, and the same in every shard.
-            first_stream: Stream::new(0, Random::seeded(!seed)),
+            first_stream: symbols.first_stream(Random::seeded(!seed)),
         };
         (seeding, seeds)
     }

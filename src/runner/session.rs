@@ -67,12 +67,12 @@ impl Session {
         cores: usize,
         system: impl Fn(&Group) -> io::Result<S>,
     ) -> Result<Self, Failure> {
-        let once = |group| once::run(group, scenario.longest_time(group), &system, caller);
-        let once_clients: Vec<_> = (scenario.groups.iter().map(once)).collect::<Result<_, _>>()?;
+        let groups = scenario.coordinated_groups();
+        let once_clients = once::run(&groups, scenario, &system, caller)?;
         let (sender, events) = mpsc::channel();
         let opened = S::now();
         let mut session = Session {
-            groups: scenario.groups.iter().cloned().map(Arc::new).collect(),
+            groups: groups.into_iter().map(Arc::new).collect(),
             workers: Vec::new(),
             events,
             notices: Arc::default(),

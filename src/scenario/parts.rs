@@ -31,6 +31,14 @@ impl Scenario {
         named.count().max(1)
     }
 
+    /// The groups, each with its share of the values that a run hands out only once.
+    pub fn coordinated_groups(&self) -> Vec<Group> {
+        let mut groups = self.groups.clone();
+        let scripts = groups.iter_mut().map(|group| &mut group.scripts);
+        Scripts::coordinate(&mut scripts.collect::<Vec<_>>());
+        groups
+    }
+
     /// Whether the duration includes connecting. It does in every run that pgbench has.
     pub fn is_timed_as_pgbench(&self) -> bool {
         let is_plain = |group: &Group| {

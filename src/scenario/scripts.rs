@@ -118,6 +118,29 @@ impl Scripts {
         (self.entries.iter()).any(|entry| entry.program.setup.is_some())
     }
 
+    /// Readies the scripts of a run's groups to run side by side.
+    pub(super) fn coordinate(groups: &mut [&mut Scripts]) {
+        // One group's `\once` keeps a column for the others only if it knows the name.
+        if groups.iter().any(|scripts| scripts.has_once()) {
+            let mut all = Symbols::default();
+            (groups.iter()).for_each(|scripts| all.intern_all(&scripts.symbols));
+            (groups.iter_mut()).for_each(|scripts| scripts.symbols.intern_all(&all));
+        }
+        let symbols = groups.iter_mut().map(|scripts| &mut scripts.symbols);
+        script::divide_supplies(&mut symbols.collect::<Vec<_>>());
+    }
+
+    pub fn has_unique_values(&self) -> bool {
+        self.symbols.has_unique_values()
+    }
+
+    /// Whether the script with this index among `others` is one of these too.
+    pub fn has_script_of(&self, others: &Scripts, index: usize) -> bool {
+        let other = &others.entries[index];
+        (self.entries.iter())
+            .any(|it| it.program.name == other.program.name && it.text == other.text)
+    }
+
     pub fn has_once(&self) -> bool {
         (self.entries.iter()).any(|entry| entry.program.once.is_some())
     }

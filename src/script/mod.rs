@@ -24,6 +24,7 @@ mod review;
 mod setters;
 mod sql;
 mod stream;
+mod supplies;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -43,4 +44,5 @@ pub use review::{Review, Severity};
 pub use setters::settable;
 pub use sql::{Capture, CaptureKind, MAX_PARAMETERS, Sql};
 pub use stream::{Setting, Stream};
+pub use supplies::divide_supplies;
 pub use variables::{AUTOMATIC_VARIABLES, Slot, Symbols, Variables};

@@ -107,6 +107,16 @@ fn captured<'a>(sql: &'a Sql, symbols: &Symbols) -> Targets<'a> {
 }
 
 impl Program {
+    /// The variables that its `\once` may set.
+    pub fn set_once(&self, symbols: &Symbols) -> HashSet<Slot> {
+        let ops = self.commands.iter().map(|command| &command.op);
+        let block = ops.skip(self.once.unwrap_or(usize::MAX));
+        set_by(
+            block.take_while(|op| !matches!(op, Op::EndPreamble(_))),
+            symbols,
+        )
+    }
+
     /// Whether [`Program::settled`] has anything to look at.
     pub fn quotes_variables(&self) -> bool {
         self.statements()

@@ -20,13 +20,28 @@ pub struct Setting {
 pub struct Stream {
     pub(super) random: Random,
     client: u32,
-    /// The client's next number from each supply.
-    counters: Vec<u64>,
+    counters: Vec<Counter>,
     /// When the transaction began, on the caller's clock.
     pub(super) began: i64,
     /// Where a retry starts again.
     random_at_start: Random,
-    counters_at_start: Vec<u64>,
+    counters_at_start: Vec<Counter>,
+}
+
+/// A client's place in a supply of numbers.
+#[derive(Clone, Copy, Debug)]
+struct Counter {
+    next: u64,
+    /// How far apart its group's numbers are, since other groups may take those between.
+    stride: u64,
+}
+
+/// A group of clients gets every `groups`-th number of a supply, from `index` on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Share {
+    pub counter: usize,
+    pub index: u64,
+    pub groups: u64,
 }
 
 impl Stream {
@@ -41,11 +56,21 @@ impl Stream {
         }
     }
 
-    /// Leaves out the numbers that `earlier`, a lone client 0, has taken.
+    pub(super) fn keep_to(&mut self, share: Share) {
+        *self.counter(share.counter) = Counter {
+            next: share.index + u64::from(self.client) * share.groups,
+            stride: share.groups,
+        };
+    }
+
+    /// Keeps to the shares of `earlier`, a lone client 0, and leaves out the numbers that it has taken.
     pub fn follow(&mut self, earlier: &Stream) {
         let client = u64::from(self.client);
         self.counters = (earlier.counters.iter())
-            .map(|taken| taken + client)
+            .map(|&Counter { next, stride }| Counter {
+                next: next + client * stride,
+                stride,
+            })
             .collect();
     }
 
@@ -67,11 +92,15 @@ impl Stream {
 
     /// This client's next number, when 0, 1, 2... are dealt out to all the clients in turn.
     pub(super) fn deal(&mut self, counter: usize, clients: u32) -> u64 {
-        if self.counters.len() <= counter {
-            self.counters.resize(counter + 1, self.client.into());
+        let Counter { next, stride } = self.counter(counter);
+        std::mem::replace(next, *next + u64::from(clients) * *stride)
+    }
+
+    fn counter(&mut self, index: usize) -> &mut Counter {
+        if self.counters.len() <= index {
+            let (next, stride) = (self.client.into(), 1);
+            self.counters.resize(index + 1, Counter { next, stride });
         }
-        let number = self.counters[counter];
-        self.counters[counter] += u64::from(clients);
-        number
+        &mut self.counters[index]
     }
 }

@@ -8,6 +8,7 @@ use super::EvalError;
 use super::eval::Texts;
 use super::feed::Feeds;
 use super::list::{self, Element};
+use super::stream::Share;
 use super::value::{Kind, Value};
 
 /// What every client starts with, the scale first.
@@ -23,6 +24,9 @@ pub struct Symbols {
     names: Vec<BString>,
     slots: BTreeMap<Vec<u8>, Slot>,
     pub feeds: Feeds,
+    pub(super) calls_sequence: bool,
+    /// Of the supplies that other groups of clients draw on too.
+    pub(super) shares: Vec<Share>,
 }
 
 impl Symbols {
@@ -34,6 +38,12 @@ impl Symbols {
             self.slots.insert(name.into(), slot);
             slot
         })
+    }
+
+    pub fn intern_all(&mut self, other: &Symbols) {
+        for name in other.slots.keys() {
+            self.intern(name);
+        }
     }
 
     /// A slot that no script can name.
@@ -89,6 +99,13 @@ struct Cell {
     buffer: u32,
 }
 
+impl Cell {
+    /// The kind of a text that pgbench could not have put there.
+    fn own_kind(self) -> Option<Kind> {
+        self.text_kind.filter(|kind| *kind != Kind::NullColumn)
+    }
+}
+
 impl Variables {
     /// Makes room for the names known so far, all unset.
     pub fn new(symbols: &Symbols) -> Self {
@@ -120,6 +137,17 @@ impl Variables {
         let cell = &mut self.cells[slot.0 as usize];
         (cell.text_kind, cell.bits) = (Some(kind), 0);
         self.has_had_list |= kind == Kind::List;
+    }
+
+    /// Gives a variable the value that `source` has among `others`, if it has one.
+    pub fn copy_from(&mut self, slot: Slot, others: &Variables, source: Slot) {
+        let text_kind = others.cells[source.0 as usize].text_kind;
+        match (others.text(source), text_kind, others.typed(source)) {
+            (Some(text), Some(kind), _) => self.set_textual(slot, kind, text),
+            (Some(text), None, _) => self.set_text(slot, text),
+            (None, _, Some(value)) => self.set(slot, value),
+            (None, _, None) => {}
+        }
     }
 
     /// Sets a column of `\gset` or `\aset`.
@@ -170,7 +198,7 @@ impl Variables {
     #[inline]
     pub(super) fn is_textual(&self, slot: Slot) -> bool {
         let cell = &self.cells[slot.0 as usize];
-        cell.has_text && cell.text_kind.is_some()
+        cell.has_text && cell.own_kind().is_some()
     }
 
     pub(super) fn is_null(&self, slot: Slot) -> bool {
@@ -245,7 +273,7 @@ impl Variables {
         let Some(text) = self.text(slot) else {
             return Err(EvalError::join(&[b"undefined variable \"", name, b"\""]));
         };
-        if let Some(kind) = self.cells[slot.0 as usize].text_kind {
+        if let Some(kind) = self.cells[slot.0 as usize].own_kind() {
             return texts.add(kind, text);
         }
         let value = Value::from_text(name, text)?;

@@ -55,6 +55,10 @@ pub fn objection(spec: &Spec, load: &Load, servers: &[&TargetServer]) -> Option<
             "\\once must see what the other targets have done on their server",
         ),
         (
+            load.scripts.has_unique_values() && any_is_shared(servers),
+            "the targets would bring the same unique values to one server",
+        ),
+        (
             !spec.reset.is_empty() && any_is_shared(servers),
             "--reset must come between the runs on one server",
         ),

@@ -111,6 +111,17 @@ impl Tree {
             }
             Node::Variable(slot) => vec![Emit(Instruction::Variable(slot))],
             Node::Binary(operator, left, right) => match *self.node(right) {
+                // Whatever a column holds, it can be tested for NULL.
+                Node::Constant(Value::NULL) if operator == Operator::Is => {
+                    let load = match *self.node(left) {
+                        Node::Variable(slot) => Emit(Instruction::VariableOrText(slot)),
+                        _ => Visit(left),
+                    };
+                    vec![
+                        load,
+                        Emit(Instruction::ApplyConstant(operator, Value::NULL)),
+                    ]
+                }
                 Node::Constant(value) => vec![
                     Visit(left),
                     Emit(Instruction::ApplyConstant(operator, value)),

@@ -114,7 +114,6 @@ impl Function {
         {
             *argument = match self {
                 Function::Debug => *argument,
-                _ if argument.kind == Kind::NullColumn => texts.scalar(*argument)?,
                 Function::Int | Function::Double => texts.parse(*argument)?,
                 _ => texts.scalar(*argument)?,
             };

@@ -22,7 +22,7 @@ use bstr::ByteSlice;
 pub use code::Expr;
 use code::Instruction;
 pub use error::EvalError;
-use extension::Extension;
+pub(super) use extension::Extension;
 use function::Caches;
 pub(super) use function::Function;
 use integer::Inputs;

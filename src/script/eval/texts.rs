@@ -112,8 +112,7 @@ impl Texts {
     #[cold]
     fn read(&self, value: Value) -> Result<Value, EvalError> {
         match value.kind {
-            Kind::Untyped => self.parse(value),
-            Kind::NullColumn => Err(EvalError::unexplained()),
+            Kind::Untyped | Kind::NullColumn => self.parse(value),
             _ => Err(self.refuse(value, b"\" where a number or a boolean is needed")),
         }
     }

@@ -142,6 +142,12 @@ impl Feeds {
         Ok(file)
     }
 
+    /// The counter and the file of each `unique` feed.
+    pub(super) fn unique_ones(&self) -> impl Iterator<Item = (usize, &Path)> {
+        let unique = self.feeds.iter().filter(|feed| feed.order == Order::Unique);
+        unique.map(|feed| (feed.counter, &*feed.path))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
         let copied = self.copied.iter().map(|file| file.path.clone());
         (self.feeds.iter().map(|feed| feed.path.clone())).chain(copied)

@@ -8,7 +8,7 @@ use super::tokens::{
 };
 use super::{Text, span_of};
 use crate::script::diagnostic::{Diagnostic, Parsed, Span, closest};
-use crate::script::eval::{Node, NodeId, Operator, SIGNATURES, Signature, Tree};
+use crate::script::eval::{Callee, Extension, Node, NodeId, Operator, SIGNATURES, Signature, Tree};
 use crate::script::value::Value;
 use crate::script::{Expr, Symbols};
 
@@ -315,6 +315,7 @@ impl Builder<'_> {
                 .naming(signature.name.as_bytes())
                 .with_help(usage));
         }
+        self.symbols.calls_sequence |= signature.function == Callee::Extension(Extension::Sequence);
         if signature.takes_seed() && arguments.len() < signature.parameters.len() {
             arguments.push(
                 self.tree

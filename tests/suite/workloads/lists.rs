@@ -12,8 +12,10 @@ const FEED: &str = r"\feed f 'f.csv' sequential delimiter ',' null '\N' \
 #[test]
 fn null_reaches_sql_from_every_source_and_can_be_tested() {
     let script = FEED.to_owned()
-        + r"SELECT NULL::int AS missing, '' AS empty \gset
-        \set copy :missing
+        + r"SELECT NULL::int AS missing, '' AS empty, 'abc' AS word \gset
+        \set copy choice(:missing)
+        \set both :missing IS NULL AND :word NOTNULL
+        \assert :both
         \assert :missing IS NULL AND :copy IS NULL AND :empty IS NOT NULL AND :missing = ''
         \if :note IS NULL
           \set tested 'null'

@@ -40,6 +40,50 @@ fn keys_stay_fresh_however_the_clients_connect() {
 }
 
 #[test]
+fn groups_share_one_run_of_it_and_no_value() {
+    let db = tables();
+    db.query("CREATE TABLE names (name text PRIMARY KEY)");
+    let script = FRESH_KEYS.to_owned()
+        + "\n\\feed f f.csv unique\n\\next f\nINSERT INTO names VALUES (:'name');";
+    let names: String = (0..5000).map(|n| format!("n{n}\n")).collect();
+    let storm = rbench().words(
+        "storm --burst 10 --bystanders 2 --bystander-rate 100 --settle 0.2s --verbose-errors",
+    );
+    let output = storm
+        .on(&db)
+        .script(script)
+        .file("f.csv", format!("name\n{names}"))
+        .run();
+    output.succeeds().lacks("duplicate key");
+    assert_eq!(db.count("SELECT count(*) FROM runs"), 1);
+    // The storm has the odd numbers, the first of which the block took.
+    assert_eq!(db.count("SELECT count(*) FROM t WHERE id % 2 = 1"), 11);
+    assert!(db.count("SELECT count(*) FROM t WHERE id % 2 = 0") > 0);
+}
+
+#[test]
+fn the_groups_of_a_plan_share_it_too() {
+    let db = tables();
+    let group =
+        |name| format!("[[group]]\nname = '{name}'\nfile = 's.sql'\nclient = 2\nrate = 50\n");
+    let plan = format!(
+        "format_version = 1\nno_vacuum = true\ntime = 1\n{}{}",
+        group("a"),
+        group("b")
+    );
+    let command = rbench()
+        .on(&db)
+        .file("s.sql", FRESH_KEYS)
+        .file("p.toml", plan);
+    command.arg("--plan=p.toml").run().succeeds();
+    assert_eq!(db.count("SELECT count(*) FROM runs"), 1);
+    assert_eq!(
+        db.count("SELECT count(DISTINCT id % 2) FROM t WHERE id > 1"),
+        2
+    );
+}
+
+#[test]
 fn a_client_that_reconnects_keeps_the_variables() {
     let db = tables();
     let script = FRESH_KEYS.to_owned()
@@ -55,7 +99,7 @@ fn each_run_of_a_study_gets_fresh_keys() {
     let db = tables();
     let servers = ["a", "b"].map(|name| format!("--server={name}={}", db.conninfo()));
     let study = rbench()
-        .words("compare -n -c 2 -T 60ms --warmup 0 --rounds 2")
+        .words("compare -n -c 2 -T 100ms --warmup 0 --rounds 2")
         .args(servers);
     let output = study.script(FRESH_KEYS).run();
     output.lacks("duplicate key").lacks("aborted");
