@@ -47,7 +47,8 @@ impl Csvlog {
             };
             count += 1;
         };
-        let process = leading_number(cells[PROCESS], 10).and_then(|it| it.0.try_into().ok());
+        let process = leading_number(cells[PROCESS], 10).filter(|(_, rest)| rest.is_empty());
+        let process = process.and_then(|(number, _)| number.try_into().ok());
         let (true, Some(process)) = (COLUMNS.contains(&count), process) else {
             return Parsed::Foreign;
         };

@@ -111,8 +111,8 @@ impl<'a> Iterator for Parameters<'a> {
             }
             other => (None, other.strip_prefix(b"NULL")?),
         };
-        self.0 = match rest {
-            [] => rest,
+        self.0 = match rest.trim_ascii_start() {
+            [] => b"",
             _ => rest.strip_prefix(b", ")?,
         };
         Some(value)

@@ -50,12 +50,15 @@ impl Reader {
             let outcome = input.by_ref().take(CHUNK).read_to_end(&mut buffer);
             let is_all = !matches!(outcome, Ok(count) if count as u64 == CHUNK);
             self.bytes += (buffer.len() - kept) as u64;
+            // A last line without its line feed may be cut. Only csvlog and jsonlog can show that it is not.
+            let is_last_doubtful = is_all && !buffer.ends_with(b"\n");
+            buffer.extend(is_last_doubtful.then_some(b'\n'));
             let mut rest = &buffer[..];
             while !rest.is_empty() {
                 let line_end = memchr(b'\n', rest);
                 let parsed = match line_end {
                     _ if is_skipping => Parsed::Foreign,
-                    Some(end) => self.parse(rest, end, is_all, sink),
+                    Some(end) => self.parse(rest, end, is_all && !is_last_doubtful, sink),
                     None => Parsed::Unfinished,
                 };
                 let length = match parsed {

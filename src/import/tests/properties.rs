@@ -128,6 +128,19 @@ fn every_form_gives_back_any_message_and_loses_only_a_cut_one() {
                 "seed {seed}"
             );
 
+            let without_last_line_feed = entries.concat();
+            let (lines, _) = read(
+                without_last_line_feed
+                    .strip_suffix('\n')
+                    .unwrap()
+                    .as_bytes(),
+            );
+            assert_eq!(
+                lines,
+                expected[..if form == 0 { 5 } else { 6 }],
+                "seed {seed}"
+            );
+
             // On stderr, only a cut before the message shows.
             let whole = in_each_form(7, "lost")[form].clone();
             let end = if form == 0 {

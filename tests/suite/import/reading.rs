@@ -85,6 +85,7 @@ fn however_a_log_is_saved_it_gives_the_same_workload() {
         importing(early).file("later", gzipped(late)).arg("later"),
         importing(SHOP.replace('\n', "\r\n")),
         importing(Vec::from_iter(utf16)),
+        importing(SHOP.replace("NULL\n", "NULL \n")),
         importing(SHOP.replace("Parameters", "parameters")),
         importing(SHOP.replace("LOG:  ", "LOG:  00000: ")),
         rbench().words("import - --output out").stdin(gzipped(SHOP)),
