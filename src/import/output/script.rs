@@ -148,6 +148,8 @@ impl Script<'_> {
         }
         if key.needs_latest {
             self.line(format!("SELECT (SELECT {column} FROM {table} ORDER BY 1 DESC LIMIT 1) AS latest_{name} \\gset"));
+            // A result that is no number can be copied only as a text.
+            self.line(format!("\\set latest_{name} CASE WHEN :latest_{name} IS NOT NULL THEN text(:latest_{name}) END"));
         }
         for consumer in 0..key.consumers.len() {
             self.line(format!("\\set {} ''", key.queue(consumer)));
@@ -299,7 +301,16 @@ impl Script<'_> {
         for made in &self.draft.made {
             let (key, variable) = (&self.workload.keys[made.key], &made.variable);
             if key.needs_latest {
-                self.line(format!("\\set latest_{} :{variable}", key.name));
+                let value = match made.prefix {
+                    Some(_) if self.draft.templates[made.statement].returns_one_row() => {
+                        format!("text(:{variable})")
+                    }
+                    Some(_) => {
+                        format!("CASE WHEN :{variable} IS NOT NULL THEN text(:{variable}) END")
+                    }
+                    None => format!(":{variable}"),
+                };
+                self.line(format!("\\set latest_{} {value}", key.name));
             }
             for unused in (0..key.consumers.len()).map(|consumer| key.queue(consumer)) {
                 let has_room =

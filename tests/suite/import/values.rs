@@ -220,3 +220,20 @@ fn a_parameter_that_is_grouped_by_stays_one_expression() {
     let import = importing(log_of([query, "DETAIL:  parameters: $1 = 'day'"])).run();
     run_plan(&import, &Database::empty(), "-t 1");
 }
+
+#[test]
+fn keys_that_are_no_numbers_reach_later_transactions() {
+    let db = Database::empty();
+    db.query(
+        "CREATE TABLE teams (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), size int);
+         CREATE TABLE notes (team_id uuid REFERENCES teams)",
+    );
+    let note = "INSERT INTO notes (team_id) VALUES ('5b1c0a5e-7f3d-4c1b-9a0e-000000000001')";
+    let team = "INSERT INTO teams (size) VALUES (1) RETURNING id";
+    let import = importing(log_of([team].into_iter().chain([note; 9]))).run();
+    // The first run starts on an empty table, and the second on the rows of the first.
+    for seed in 1..=2 {
+        run_plan(&import, &db, &format!("-c 8 -t 30 --random-seed={seed}"));
+    }
+    assert!(db.count("SELECT count(DISTINCT team_id) FROM notes") > 10);
+}
