@@ -18,7 +18,7 @@ pub fn conditions(study: &Study) -> [(&'static str, String); 7] {
             by_target(study, |target| target.data_dir.clone().unwrap_or_default()),
         ),
         (
-            "configured unlike",
+            "configure options that differ",
             by_target(study, |target| own_features(study, target)),
         ),
         ("pinned", design.pinning.in_words().unwrap_or_default()),
