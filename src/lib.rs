@@ -39,6 +39,7 @@ mod output_file;
 mod profile;
 mod record;
 mod report;
+mod revision;
 mod runner;
 mod scenario;
 mod script;

@@ -3,6 +3,7 @@
 mod abbreviations;
 mod arguments;
 mod benchmark;
+mod bisect;
 mod check;
 mod command;
 mod console;
@@ -19,6 +20,7 @@ mod plan_file;
 mod plan_groups;
 mod report;
 mod results;
+mod revisions;
 mod search;
 mod setup;
 mod storm;

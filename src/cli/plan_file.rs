@@ -23,7 +23,7 @@ use crate::text::{describe_lookalike, line_at};
 const FORMAT_VERSION: &str = "1";
 
 /// Options that only a command line gives, or that a plan spells as a `[[target]]`.
-const NOT_IN_PLANS: &str = "plan build server initialize resume format every_cell csv json html \
+const NOT_IN_PLANS: &str = "plan build server rev initialize resume format every_cell csv json html \
     host port username dbname temp_server";
 
 /// The keys of [`Tables`]. All others are options.
@@ -46,6 +46,7 @@ struct Target {
     name: String,
     build: Option<String>,
     server: Option<String>,
+    rev: Option<String>,
     set: Named<String>,
     initdb: Option<Spanned<List>>,
     data_dir: Option<String>,
@@ -279,10 +280,15 @@ impl Reader<'_> {
         }
         for target in tables.target {
             let target = self.enter(target);
-            let location = match (target.build, target.server) {
-                (Some(bindir), None) => Location::Build(path_from(self.directory, bindir)),
-                (None, Some(conninfo)) => Location::Server(conninfo),
-                _ => return Err(Failure::new("a target needs either build or server")),
+            let location = match (target.build, target.server, target.rev) {
+                (Some(bindir), None, None) => Location::Build(path_from(self.directory, bindir)),
+                (None, Some(conninfo), None) => Location::Server(conninfo),
+                (None, None, Some(revision)) => Location::Revision(revision),
+                _ => {
+                    return Err(Failure::new(
+                        "a target needs either build or server, or else rev",
+                    ));
+                }
             };
             options.add_target(NamedTarget::new(target.name.clone(), location)?)?;
             add_settings(options, Some(&target.name), target.set);
@@ -320,7 +326,7 @@ impl Reader<'_> {
         match error.message() {
             text if text.starts_with("unknown field") => {
                 Failure::new(format!("\"{}\" is not a key of a target", &self.text[span]))
-                    .hint("A target has name, build or server, set, setup, initdb and data_dir. Options go above the first table.")
+                    .hint("A target has name, build or server or rev, set, setup, initdb and data_dir. Options go above the first table.")
             }
             text if text.ends_with("expected a string") => {
                 Failure::new("expected a string, a number, true or false")

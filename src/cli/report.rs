@@ -6,6 +6,7 @@ use super::options::{Options, Syntax, sections};
 use super::results::{self, EXIT_FAILURE};
 use crate::event::Failure;
 use crate::record::Record;
+use crate::record::bisect::Bisection;
 use crate::record::study::Study;
 use crate::scenario::refuse;
 
@@ -29,21 +30,29 @@ fn run(options: Options) -> Result<u8, Failure> {
     options.check_files([name.into()])?;
     let json = read_text(name)?;
     let unreadable = |reason| unreadable(name, reason);
+    if let Some(bisection) = Bisection::find_in(&json) {
+        let bisection = Bisection::from_json(bisection).map_err(unreadable)?;
+        return show_many_runs(&options, || {
+            results::deliver_bisection(&options, &bisection)
+        });
+    }
     match Study::find_in(&json) {
-        Some(study) => show_study(&Study::from_json(study).map_err(unreadable)?, &options),
+        Some(study) => {
+            let study = Study::from_json(study).map_err(unreadable)?;
+            show_many_runs(&options, || results::deliver_study(&options, &study))
+        }
         None => show_run(Record::only_one_in(&json).map_err(unreadable)?, options),
     }
 }
 
-fn show_study(study: &Study, options: &Options) -> Result<u8, Failure> {
+fn show_many_runs(options: &Options, deliver: impl FnOnce() -> bool) -> Result<u8, Failure> {
     refuse([(
         options.percentiles.is_some()
             || options.baseline.is_some()
             || !options.threshold.is_empty(),
         "--baseline, --percentiles and --threshold are for a single run, not a comparison or a sweep",
     )])?;
-    let delivered = results::deliver_study(options, study);
-    Ok(if delivered { 0 } else { EXIT_FAILURE })
+    Ok(if deliver() { 0 } else { EXIT_FAILURE })
 }
 
 fn show_run(mut record: Record, options: Options) -> Result<u8, Failure> {

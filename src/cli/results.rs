@@ -5,6 +5,7 @@ use super::options::Options;
 use crate::event::Failure;
 use crate::experiment::Finished;
 use crate::output_file::{self, OutputFile};
+use crate::record::bisect::Bisection;
 use crate::record::study::{EXIT_THRESHOLD_MISSED, Study};
 use crate::record::warnings::TRANSACTIONS_CANCELLED;
 use crate::record::{Outcome, Record, changes};
@@ -56,11 +57,29 @@ fn deliver_run(options: &Options, record: &Record, with_text: bool) -> bool {
     ])
 }
 
-pub fn deliver_study(options: &Options, study: &Study) -> bool {
-    let style = match console::stdout_is_terminal() && console::uses_color() {
+fn style(options: &Options) -> Style {
+    match console::stdout_is_terminal() && console::uses_color() {
         true => options.format.unwrap_or(Style::Terminal),
         false => options.format.unwrap_or(Style::Plain),
-    };
+    }
+}
+
+pub fn deliver_bisection(options: &Options, bisection: &Bisection) -> bool {
+    let (study, style) = (bisection.chief_study(), style(options));
+    console::clear_status();
+    all_written([
+        (options.json.as_ref()).map(|file| write(file, &bisection.to_json())),
+        (options.csv.as_ref().zip(study)).map(|(file, it)| write(file, &report::study::csv(it))),
+        (options.html.as_ref().zip(study))
+            .map(|(file, it)| write(file, html::of_study(it).as_bytes())),
+        (study.filter(|_| !bisection.culprits.is_empty()))
+            .and_then(|it| write_stacks(options, || folded_study(it))),
+        (options.allows_text()).then(|| console::stdout(report::bisect::text(bisection, style))),
+    ])
+}
+
+pub fn deliver_study(options: &Options, study: &Study) -> bool {
+    let style = style(options);
     let text = match options.every_cell {
         true => report::study::text_of_every_cell,
         false => report::study::text,

@@ -7,6 +7,7 @@ use super::console;
 use super::failover;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, deliver_study};
+use super::revisions::Revisions;
 use super::study_spec;
 use crate::event::Failure;
 use crate::experiment::study;
@@ -40,9 +41,9 @@ pub const SWEEP: Command = Command {
     failure_code: EXIT_FAILURE,
 };
 
-const SECTIONS: &[Section] = sections! {
+pub const SECTIONS: &[Section] = sections! {
     "Targets" {
-        build, server,
+        build, server, rev, repo, make, build_cache,
         set("[NAME:]SETTING=VALUE"): "a setting of all targets, or of one; a running server takes \
                                       only those of a session",
         initialize: "drop and load the workloads' tables on running servers too",
@@ -106,7 +107,7 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
     command.no_more_operands(&options.operands)?;
     if kind == Kind::Compare && options.targets.len() < 2 {
         return Err(command.suggest_help(Failure::new(
-            "a comparison needs two or more targets, each a --build or a --server",
+            "a comparison needs two or more targets, each a --build, a --server or a --rev",
         )));
     }
     if kind == Kind::Sweep && options.fail_on_script {
@@ -122,10 +123,15 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
             group.name
         ));
     }
-    let spec = study_spec::spec(kind, &mut options)?;
-    signals::cancel_from_now_on();
     let mut caller = console::caller();
     caller.server_option = "--build";
+    let revisions = Revisions::place(&mut options, &caller)?;
+    let spec = study_spec::spec(kind, &mut options)?;
+    signals::cancel_from_now_on();
+    if let Some(revisions) = revisions {
+        study::check(&spec)?;
+        revisions.build(&caller)?;
+    }
     let (study, save_file) = study::run(&spec, options.json.as_ref(), options.resume, &caller)?;
     let delivered = deliver_study(&options, &study);
     if let (Outcome::Interrupted, Some(signal)) = (study.outcome, signals::received()) {

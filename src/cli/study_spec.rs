@@ -6,7 +6,7 @@ use crate::conninfo::Target;
 use crate::event::Failure;
 use crate::experiment::study::{Axis, Change, Clients, Place, Spec, TargetSpec};
 use crate::net::ConnectOptions;
-use crate::record::study::Kind;
+use crate::record::study::{Kind, Study};
 
 const ONE_CLIENT: Clients = Clients {
     clients: 1,
@@ -54,6 +54,7 @@ pub fn spec(kind: Kind, options: &mut Options) -> Result<Spec, Failure> {
         slicing: options.slice,
         is_duration_given,
         is_warmup_given,
+        until: Box::new(Study::is_decided),
         tolerance_percent: options.tolerance.unwrap_or(DEFAULT_TOLERANCE_PERCENT),
         metric: options.metric,
         profile: options.profiles(),
@@ -84,28 +85,36 @@ fn time_phases(options: &mut Options) {
 }
 
 fn targets(options: &Options) -> Result<Vec<TargetSpec>, Failure> {
-    let target = |name: &str, place| TargetSpec {
+    let target = |name: &str, place, revision| TargetSpec {
         name: name.to_owned(),
         cluster: match place {
             Place::Build(_) => options.cluster(name),
             Place::Server(_) => Default::default(),
         },
         place,
+        revision,
         settings: in_scope(&options.set, name).cloned().collect(),
         setup: (in_scope(&options.setup, name).map(|file| file.contents.clone())).collect(),
     };
     let place = |location: &Location| match location {
-        Location::Build(bindir) => Place::Build(bindir.clone()),
+        Location::Build(bindir) | Location::Built(bindir, _) => Place::Build(bindir.clone()),
+        Location::Revision(_) => unreachable!("revisions are placed first"),
         Location::Server(conninfo) => Place::Server(Target {
             dbname: Some(conninfo.as_str().into()),
             ..options.target()
         }),
     };
     let mut targets: Vec<_> = (options.targets.iter())
-        .map(|named| target(&named.name, place(&named.location)))
+        .map(|named| {
+            target(
+                &named.name,
+                place(&named.location),
+                named.location.revision(),
+            )
+        })
         .collect();
     if targets.is_empty() {
-        targets.push(target("server", Place::Server(options.target())));
+        targets.push(target("server", Place::Server(options.target()), None));
     }
     let scopes = options.set.iter().map(|(scope, _)| scope);
     let scopes = scopes.chain(options.setup.iter().map(|(scope, _)| scope));

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::command::Command;
-use super::{benchmark, check, getopt, import, merge, report, storm, study};
+use super::{benchmark, bisect, check, getopt, import, merge, report, storm, study};
 
 /// Recognised only as the first argument, and never under the name `pgbench`.
 pub const SUBCOMMANDS: &[&Command] = &[
@@ -11,6 +11,7 @@ pub const SUBCOMMANDS: &[&Command] = &[
     &study::COMPARE,
     &study::SWEEP,
     &import::COMMAND,
+    &bisect::COMMAND,
     &check::COMMAND,
     &report::COMMAND,
     &merge::COMMAND,

@@ -112,11 +112,16 @@ fn mirror(bindir: &Path, root: &Path) -> io::Result<Programs> {
         fs::write(mirror.place_of(&original), program)?;
         open_to_all(&mirror.place_of(&original))?;
     }
-    mirror.files(&pkglibdir, is_library)?;
+    // Scripts that wrap another installation have nothing beside them.
+    if pkglibdir.is_dir() {
+        mirror.files(&pkglibdir, is_library)?;
+    }
     if libdir != pkglibdir && libdir.is_dir() {
         mirror.files(&libdir, is_library)?;
     }
-    mirror.files(&sharedir, |_| true)?;
+    if sharedir.is_dir() {
+        mirror.files(&sharedir, |_| true)?;
+    }
     for name in SHARED_SUBDIRECTORIES {
         mirror.tree(&sharedir.join(name))?;
     }

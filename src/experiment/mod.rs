@@ -2,6 +2,7 @@
 
 mod auditing;
 mod benchmark;
+pub mod bisect;
 mod bystanders;
 mod check;
 mod cpu_meter;

@@ -5,7 +5,9 @@
 
 mod audit;
 mod baseline;
+pub mod bisect;
 pub mod changes;
+mod commit;
 mod connections;
 mod container_log;
 mod cores;
@@ -40,6 +42,7 @@ pub mod warnings;
 
 pub use audit::{Audit, Loss, ReplicaLag};
 pub use baseline::Baseline;
+pub use commit::{Commit, short};
 pub use connections::{ConnectFailure, Connections, Phases};
 pub use cores::Cores;
 pub use groups::{Asked, GroupRecord, PhaseRecord, script_of_group};

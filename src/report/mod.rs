@@ -2,6 +2,7 @@
 
 mod audit;
 mod baseline;
+pub mod bisect;
 mod copy;
 mod groups;
 pub mod html;

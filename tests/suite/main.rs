@@ -1,6 +1,7 @@
 //! Tests of the binary against real servers, mock servers and pgbench itself.
 
 mod automation;
+mod bisect;
 mod capacity;
 mod cli;
 mod cluster;

@@ -1,6 +1,7 @@
 //! The benchmarks, in the table's order.
 
 mod client_alone;
+mod hunts;
 mod importing;
 mod loading;
 mod real_server;
@@ -43,6 +44,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         importing::CASES,
         storms::CASES,
         verdicts::CASES,
+        hunts::CASES,
     ]
     .into_iter()
     .flatten()

@@ -46,9 +46,21 @@ pub enum Mode {
 }
 
 /// Some of a command's options, under one heading of its help.
+#[derive(Clone, Copy)]
 pub struct Section {
     pub title: &'static str,
     pub options: &'static [Opt],
+}
+
+impl Section {
+    /// One of another command's. A wrong title does not compile.
+    pub const fn titled(title: &str, sections: &[Section]) -> Section {
+        let mut index = 0;
+        while !(sections[index].title.as_bytes()).eq_ignore_ascii_case(title.as_bytes()) {
+            index += 1;
+        }
+        sections[index]
+    }
 }
 
 /// Why parsing ended early.

@@ -13,7 +13,7 @@ use super::parse::{self, Seed, flag, output_file, text};
 use super::scripts::{self, Chosen};
 use super::shard::{self, ShardChoice};
 use super::targets::{self, NamedTarget, Scoped, SqlFile};
-use super::value::Value;
+use super::value::{Value, path_from};
 use crate::event::Failure;
 use crate::experiment::study::{Clients, SetupFile};
 use crate::import;
@@ -352,6 +352,22 @@ options! {
         since("TIME"): Option<import::Micros> = parse::log_time;
         /// only before this time
         until("TIME"): Option<import::Micros> = parse::log_time;
+    }
+
+    // Revisions, and the search among them.
+    in Any {
+        /// the Git repository, which is only read (default: the current directory)
+        repo("DIR"): Option<PathBuf> = |v| Ok(path_from(v.directory(), v.os()));
+        /// a shell command that builds a checkout and installs it into $RBENCH_PREFIX
+        make("COMMAND"): Option<String> = text;
+        /// where builds and their logs are kept (default: ~/.cache/rbench/builds)
+        build_cache("DIR"): Option<PathBuf> = |v| Ok(path_from(v.directory(), v.os()));
+        /// a target that --make builds from a revision, such as a branch or a tag
+        rev("NAME=REV") => |o, v| Ok(o.add_target(NamedTarget::revision(v)?)?);
+        /// a revision without the regression
+        good("REV"): Option<String> = text;
+        /// a later revision that has it
+        bad("REV"): Option<String> = text;
     }
 
     // `check` and `merge`.

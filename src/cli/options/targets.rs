@@ -8,6 +8,7 @@ use crate::cluster::initdb;
 use crate::conninfo;
 use crate::event::{Failure, cause};
 use crate::experiment::study::{SetupFile, Sql};
+use crate::record::Commit;
 
 pub struct NamedTarget {
     pub name: String,
@@ -17,6 +18,18 @@ pub struct NamedTarget {
 pub enum Location {
     Build(PathBuf),
     Server(String),
+    /// Until it is known where its build will be.
+    Revision(String),
+    Built(PathBuf, Commit),
+}
+
+impl Location {
+    pub fn revision(&self) -> Option<Commit> {
+        match self {
+            Location::Built(_, commit) => Some(commit.clone()),
+            _ => None,
+        }
+    }
 }
 
 impl NamedTarget {
@@ -44,6 +57,12 @@ impl NamedTarget {
     pub fn build(value: &Value) -> Result<Self, Failure> {
         let (name, bindir) = value.assignment().unwrap_or_default();
         NamedTarget::new(name, Location::Build(path_from(value.directory(), bindir)))
+    }
+
+    /// `NAME=REV`.
+    pub fn revision(value: &Value) -> Result<Self, Failure> {
+        let (name, revision) = value.assignment()?;
+        NamedTarget::new(name, Location::Revision(revision))
     }
 
     /// `NAME=CONNINFO`. No refusal shows the value, which may hold a password.

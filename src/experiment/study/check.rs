@@ -1,10 +1,10 @@
-//! What a study must be like, beyond the scenario of each of its cells.
+//! What a study must be like, as far as that is known without its targets.
 
-use super::spec::{Change, Place, Spec, TargetSpec};
+use super::spec::{CellSpec, Change, Place, Spec, TargetSpec};
 use crate::event::Failure;
 use crate::init;
 use crate::record::study::{Kind, Metric, Slicing};
-use crate::scenario::refuse;
+use crate::scenario::{Scenario, check_thresholds, refuse};
 use crate::sys;
 
 /// At a minute each, a week's work.
@@ -44,7 +44,10 @@ pub fn check(spec: &Spec) -> Result<(), Failure> {
             ))
             .hint("Add -i to let rbench drop and load the workloads' tables there."))
         }
-        _ => Ok(()),
+        _ => (spec.cells().iter()).try_for_each(|CellSpec { benchmark, .. }| {
+            Scenario::benchmark(&benchmark.load)?;
+            check_thresholds(&benchmark.load, &benchmark.thresholds)
+        }),
     }
 }
 

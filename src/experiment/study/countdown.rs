@@ -58,14 +58,14 @@ fn all_runs_left(study: &Study) -> usize {
 
 impl<'a> Countdown<'a> {
     /// Says how long the study will take.
-    pub fn start(study: &Study, preparation: Preparation, caller: &'a Caller) -> Self {
+    pub fn start(spec: &Spec, study: &Study, preparation: Preparation, caller: &'a Caller) -> Self {
         let (design, runs) = (&study.design, all_runs_left(study));
         let size = format!(
             "{} x {}",
             counted(study.cells.len(), "cell"),
             counted(study.targets.len(), "target")
         );
-        let has_work = runs > 0 || study.cells.iter().any(|cell| is_open(study, cell));
+        let has_work = runs > 0 || study.cells.iter().any(|cell| is_open(spec, study, cell));
         let loading_s = preparation.loading_s * f64::from(has_work);
         let rounds = runs as f64 / (study.cells.len() * study.targets.len()) as f64;
         let runs_s = runs as f64 * (design.warmup_s + design.duration_s);

@@ -60,6 +60,11 @@ pub fn of_parts(
     parts.map(|(part, digest)| (part.to_owned(), digest)).into()
 }
 
+/// Of all that a study's file must find unchanged but the targets' places, and of these texts.
+pub fn digest_with(spec: &Spec, texts: &[&str]) -> String {
+    digest(&(of_parts(spec, &[], &spec.cells()), spec.slicing, texts))
+}
+
 /// Secrets are left out: a digest would let them be guessed.
 fn shown(settings: &Settings) -> Settings {
     let hide = |(name, value): &(String, String)| (name.clone(), shown_value(name, value));

@@ -21,7 +21,6 @@ use crate::record::study::{
     Cell, CellResult, Design, Difference, FORMAT_VERSION, Kind, Origin, Slicing, Study,
 };
 use crate::record::{Outcome, Warning};
-use crate::scenario::{Scenario, check_thresholds};
 use crate::stats::paired::{shuffled, turns};
 use crate::stats::seconds;
 use crate::sys::clock;
@@ -35,10 +34,6 @@ pub fn run(
 ) -> Result<(Study, SaveFile), Failure> {
     check(spec)?;
     let mut cells = spec.cells();
-    for CellSpec { benchmark, .. } in &cells {
-        Scenario::benchmark(&benchmark.load)?;
-        check_thresholds(&benchmark.load, &benchmark.thresholds)?;
-    }
     let servers = (spec.targets.iter()).map(|target| TargetServer::new(spec, target, caller));
     let mut servers: Vec<_> = servers.collect::<Result<_, _>>()?;
     if let (Kind::Compare, Err(failure)) = (spec.kind, &servers[0].installation) {
@@ -73,7 +68,7 @@ pub fn run(
     }
     let mut driver = Driver {
         conditions: Conditions::default(),
-        countdown: Countdown::start(&study, Preparation::of(spec, &cells), caller),
+        countdown: Countdown::start(spec, &study, Preparation::of(spec, &cells), caller),
         spec,
         doubts: vec![Doubts::default(); cells.len()],
         restart_s: 0.0,
@@ -138,7 +133,7 @@ impl Driver<'_> {
         let mut entering_s = vec![0.0; stages.len()];
         for _ in 0..2 {
             for (index, stage) in stages.iter().enumerate() {
-                let allowance_s = allowance_s(&self.study, stage, &stages[index + 1..]);
+                let allowance_s = allowance_s(self.spec, &self.study, stage, &stages[index + 1..]);
                 // A second visit must be worth loading the tables again.
                 let wanting = self.wanting(stage, allowance_s - entering_s[index]);
                 if !wanting.is_empty() {
@@ -156,7 +151,9 @@ impl Driver<'_> {
     }
 
     fn wanting(&self, cells: &[usize], allowance_s: f64) -> Vec<usize> {
-        let wants = |&cell: &usize| wants_round(&self.study, &self.study.cells[cell], allowance_s);
+        let wants = |&cell: &usize| {
+            wants_round(self.spec, &self.study, &self.study.cells[cell], allowance_s)
+        };
         cells.iter().copied().filter(wants).collect()
     }
 
@@ -180,7 +177,9 @@ impl Driver<'_> {
             let seed = self.study.design.seed.wrapping_add(life as u64);
             for (visited, position) in shuffled(open.len(), seed).into_iter().enumerate() {
                 let (cell, left_s) = (open[position], until_s - self.study.spent_s());
-                if visited == 0 || wants_round(&self.study, &self.study.cells[cell], left_s) {
+                if visited == 0
+                    || wants_round(self.spec, &self.study, &self.study.cells[cell], left_s)
+                {
                     self.run_round(cell, restart_s)?;
                 }
             }
@@ -235,7 +234,12 @@ impl Driver<'_> {
         let differences = facts::differences(&facts);
         self.warn_of_mistakes(&differences);
         for &cell in cells {
-            let has_work = wants_round(&self.study, &self.study.cells[cell], f64::INFINITY);
+            let has_work = wants_round(
+                self.spec,
+                &self.study,
+                &self.study.cells[cell],
+                f64::INFINITY,
+            );
             let cell = &mut self.study.cells[cell];
             if has_work {
                 set_aside_unpaired(cell);

@@ -1,5 +1,6 @@
 //! What a cell has still to run.
 
+use super::spec::Spec;
 use crate::record::study::{Cell, CellResult, Kind, Study};
 
 /// The targets that are still worth running. A comparison needs its baseline and one more.
@@ -19,22 +20,22 @@ pub fn runs_left(study: &Study, cell: &Cell) -> usize {
 }
 
 /// Whether more rounds are worth a part of the budget. The study must have been judged.
-pub fn is_open(study: &Study, cell: &Cell) -> bool {
+pub fn is_open(spec: &Spec, study: &Study, cell: &Cell) -> bool {
     study.design.budget_s.is_some()
         && !active_targets(study.kind, cell).is_empty()
-        && !study.is_decided(cell)
+        && !(spec.until)(study, cell)
 }
 
 /// Whether a cell is to have another round, with this much of the budget at hand.
-pub fn wants_round(study: &Study, cell: &Cell, allowance_s: f64) -> bool {
-    runs_left(study, cell) > 0 || cell.round_s() < allowance_s && is_open(study, cell)
+pub fn wants_round(spec: &Spec, study: &Study, cell: &Cell, allowance_s: f64) -> bool {
+    runs_left(study, cell) > 0 || cell.round_s() < allowance_s && is_open(spec, study, cell)
 }
 
 /// The part of the remaining budget that is due to these cells, when `later` ones are yet to come.
-pub fn allowance_s(study: &Study, cells: &[usize], later: &[Vec<usize>]) -> f64 {
+pub fn allowance_s(spec: &Spec, study: &Study, cells: &[usize], later: &[Vec<usize>]) -> f64 {
     let count = |cells: &[usize]| {
         let cells = cells.iter().map(|&cell| &study.cells[cell]);
-        cells.filter(|cell| is_open(study, cell)).count() as f64
+        cells.filter(|cell| is_open(spec, study, cell)).count() as f64
     };
     let others: f64 = later.iter().map(|stage| count(stage)).sum();
     study.budget_left_s() * crate::stats::ratio(count(cells), count(cells) + others)

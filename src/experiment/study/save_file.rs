@@ -20,7 +20,7 @@ use crate::record::study::{Cell, Script, Study};
 use crate::record::{Outcome, Warning};
 
 /// A forgotten `--resume` must not cost more than this.
-const DISPENSABLE_S: f64 = 300.0;
+pub const DISPENSABLE_S: f64 = 300.0;
 /// The appended rounds stay below the study's size divided by this.
 const APPENDED_DIVISOR: usize = 4;
 

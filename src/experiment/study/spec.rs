@@ -10,7 +10,8 @@ use crate::conninfo::Target;
 use crate::experiment::{Benchmark, Vacuum, shown_value};
 use crate::init;
 use crate::net::ConnectOptions;
-use crate::record::study::{Factor, Kind, Metric, Slicing};
+use crate::record::Commit;
+use crate::record::study::{Cell, Factor, Kind, Metric, Slicing, Study};
 use crate::scenario::{Load, Scripts};
 use crate::wire::frontend::Protocol;
 
@@ -30,6 +31,9 @@ const ROUNDS_BUDGETED: f64 = 15.0;
 /// Server settings. Of two with one name, the later counts.
 pub type Settings = Vec<(String, String)>;
 
+/// Whether a cell has had enough rounds, though the budget allows more. The study has been judged.
+pub type Until = Box<dyn Fn(&Study, &Cell) -> bool>;
+
 pub struct Spec {
     pub kind: Kind,
     /// The first is the baseline.
@@ -48,6 +52,7 @@ pub struct Spec {
     /// If not, the benchmark has the times of a whole run, and a cell may get others.
     pub is_duration_given: bool,
     pub is_warmup_given: bool,
+    pub until: Until,
     pub tolerance_percent: f64,
     pub metric: Option<Metric>,
     /// Run before every run.
@@ -58,9 +63,12 @@ pub struct Spec {
     pub profile: bool,
 }
 
+#[derive(Clone)]
 pub struct TargetSpec {
     pub name: String,
     pub place: Place,
+    /// What a build was made from, if rbench made it.
+    pub revision: Option<Commit>,
     pub settings: Settings,
     /// Only for a build.
     pub cluster: ClusterOptions,
@@ -164,6 +172,23 @@ impl Spec {
         };
         cell.metric = self.metric.unwrap_or(usual);
         cell
+    }
+
+    /// Leaves only the cell of that index.
+    pub fn keep_only(&mut self, cell: usize) {
+        let mut rest = cell / self.clients.len();
+        self.clients = vec![self.clients[cell % self.clients.len()]];
+        for Axis { levels, .. } in self.axes.iter_mut().rev() {
+            let count = levels.len();
+            *levels = vec![levels.swap_remove(rest % count)];
+            rest /= count;
+        }
+    }
+
+    /// Makes `rounds` the least number, by giving the usual budget if there is none.
+    pub fn allow_more_rounds(&mut self) {
+        let rounds = self.rounds.take();
+        (self.budget_s, self.rounds) = (self.rounds_and_budget(self.cells().len()).1, rounds);
     }
 
     /// How many rounds each of that many cells must have, and the budget if there may be more.

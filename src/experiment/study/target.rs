@@ -68,6 +68,7 @@ impl<'a> TargetServer<'a> {
     ) -> Result<Self, Failure> {
         let mut description = Target {
             name: target.name.clone(),
+            revision: target.revision.clone(),
             setup: target
                 .setup
                 .iter()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Compilation;
-use crate::record::Pinning;
+use crate::record::{Commit, Pinning};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -88,6 +88,9 @@ pub struct Target {
     /// The directory of a build, or else a running server's connection string without its password.
     pub build: Option<String>,
     pub server: Option<String>,
+    /// What the build was made from, if rbench made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Commit>,
     /// `None` if it never answered.
     pub version: Option<String>,
     /// The names of its `--setup` files.

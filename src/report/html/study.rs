@@ -424,7 +424,8 @@ fn provenance(study: &Study) -> Section {
     section.code(format::command(&study.provenance.command));
     let mut table = Table::new(["target", "PostgreSQL", "build or server"]);
     for (number, target) in study.targets.iter().enumerate() {
-        let place = target.build.as_ref().or(target.server.as_ref());
+        let revision = target.revision.as_ref().map(ToString::to_string);
+        let place = (revision.as_ref().or(target.build.as_ref())).or(target.server.as_ref());
         table.row([
             Entry::Named(Ink::Series(number), target.name.clone()),
             Entry::text(target.version.as_deref().unwrap_or(format::NONE)),

@@ -8,7 +8,7 @@ mod grid;
 mod method;
 pub mod overview;
 pub mod parts;
-mod profiles;
+pub(super) mod profiles;
 mod sentences;
 mod tables;
 #[cfg(test)]

@@ -9,6 +9,8 @@ use crate::record::study::{Cell, CellResult, Metric, Run, Study};
 
 /// Keeps a table of differences within a mail's width.
 const LONGEST_VALUE: usize = 24;
+/// The same for the table of targets.
+const LONGEST_REVISION: usize = 56;
 
 pub(super) fn columns(named: &[(&str, Column)]) -> Vec<(String, Column)> {
     named
@@ -31,7 +33,13 @@ fn by_target(study: &Study, corner: &str, kind: Column) -> Vec<(String, Column)>
 
 pub fn targets(study: &Study) -> Grid {
     let rows = study.targets.iter().map(|target| {
-        let facts = [&target.version, &target.build, &target.server];
+        let revision =
+            (target.revision.as_ref()).map(|it| shortened(&it.to_string(), LONGEST_REVISION));
+        let facts = [
+            &target.version,
+            &revision.or(target.build.clone()),
+            &target.server,
+        ];
         let facts = facts.map(|fact| fact.clone().unwrap_or_default());
         [target.name.clone()].into_iter().chain(facts).collect()
     });

@@ -104,3 +104,33 @@ fn what_is_missing_is_said_before_anything_is_measured() {
     let elsewhere = Mock::answering(|_| Reply::ok());
     refused(rbench().on(&elsewhere), "cannot find the processes of");
 }
+
+#[test]
+fn a_bisection_profiles_only_its_culprit() {
+    if !has_perf() {
+        return;
+    }
+    let repository = crate::support::Repository::new();
+    for (subject, rows) in [("good", 1), ("culprit", 20_000)] {
+        repository.commit(subject, &[("options", &format!("-c t.rows={rows}"))]);
+    }
+    let script =
+        "SELECT count(md5(n::text)) FROM generate_series(1, current_setting('t.rows')::int) n;";
+    let out = repository
+        .rbench("bisect")
+        .script(script)
+        .words("--good HEAD~ --bad HEAD -I dt -n -T 60ms --slice off --set fsync=off")
+        .words("--json=hunt.json --stacks=stacks.txt")
+        .time_limit(Duration::from_secs(600))
+        .run();
+    let hunt: Value = serde_json::from_str(&out.succeeds().file("hunt.json")).unwrap();
+    check_schema(&hunt, "bisect.schema.json");
+    let profiles = [0, 1]
+        .map(|index| &hunt["measurements"][index]["study"]["cells"][0]["results"][1]["profile"]);
+    assert_eq!(profiles.map(Value::is_object), [false, true]);
+    let (_, tables) = out.stdout.split_once("server function").unwrap();
+    assert!(
+        tables.contains("md5") && out.file("stacks.txt").contains("md5_text"),
+        "{out}"
+    );
+}

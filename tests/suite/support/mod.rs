@@ -33,6 +33,7 @@ mod output;
 mod pooler;
 mod process;
 mod proxy;
+mod repository;
 mod server;
 
 use std::time::{Duration, Instant};
@@ -52,6 +53,7 @@ pub use output::{Output, mask_timings};
 pub use pooler::{PgBouncer, PoolMode};
 pub use process::Running;
 pub use proxy::{Proxy, Recording};
+pub use repository::Repository;
 pub use server::{Server, ServerBuilder};
 
 /// Wire messages, for tests that play the server by hand.

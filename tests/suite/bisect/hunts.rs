@@ -1,0 +1,144 @@
+//! Histories with known culprits.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::*;
+use crate::support::number_at;
+
+fn contents(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = fs::read_dir(directory)
+        .unwrap()
+        .map(|it| it.unwrap().path());
+    let files = paths.flat_map(|path| match path.is_dir() {
+        true => contents(&path),
+        false => [(path.clone(), fs::read(path).unwrap())].into(),
+    });
+    files.collect()
+}
+
+#[test]
+fn one_culprit_is_found_in_the_clearest_cell_and_the_repository_is_untouched() {
+    let repository = history(&[4, 4, 4]);
+    let subject = "Nap <b>longer</b> | $(id)";
+    repository.commit(subject, &[("options", "-c t.nap=40 -c enable_sort=off")]);
+    repository.commit("change 4", &[]);
+    fs::write(repository.path().join("options"), "not committed").unwrap();
+    let before = contents(&repository.path());
+
+    let out = bisect(&repository)
+        .words("--vary t.naps=0,1 --html page.html")
+        .file(
+            "script.sql",
+            NAP.replace("/ 1000", "* current_setting('t.naps')::int / 1000 + 0.002"),
+        )
+        // As in a hook.
+        .env("GIT_DIR", repository.path().join(".git"))
+        .env("GIT_INDEX_FILE", repository.path().join(".git/index"))
+        .run();
+    let (json, culprit) = (saved(out.succeeds()), repository.hash(subject));
+    assert_eq!(each(&json["culprits"], "commit"), [&culprit]);
+    assert_eq!(json["culprits"][0]["parent"], repository.hash("change 2"));
+    let [low, change, high] = ["interval.0", "value", "interval.1"]
+        .map(|field| number_at(&json, &format!("culprits.0.difference_percent.{field}")));
+    assert!(low < change && change < high && high < -20.0, "{out}");
+    assert!(contents(&repository.path()) == before);
+
+    let report = unwrapped(&out);
+    for phrase in [
+        &format!("Subject: {subject} Commit {culprit} is slower than its parent"),
+        "the loss is clearest at t.naps=1",
+        "It changes enable_sort (on to off)",
+        "Measured commits",
+        "Verdict: 1 culprit",
+    ] {
+        assert!(report.contains(phrase), "{phrase}\n{out}");
+    }
+    assert!(!out.file("page.html").contains("<b>longer"));
+    out.stderr_has("4 commits left, about 2 steps");
+
+    let again = || {
+        rbench()
+            .file("out.json", out.file("out.json"))
+            .words("report out.json")
+    };
+    assert_eq!(again().run().succeeds().stdout, out.stdout);
+    let markdown = again().arg("--format=markdown").run();
+    markdown.stdout_has(r"Nap \<b\>longer\</b\> \| \$(id)");
+}
+
+#[test]
+fn two_culprits_are_both_found() {
+    let repository = history(&[2, 14, 14, 100]);
+    let out = bisect(&repository).run();
+    let json = saved(out.succeeds());
+    assert_eq!(each(&json["culprits"], "subject"), ["change 1", "change 3"]);
+    out.stdout_has("Verdict: 2 culprits");
+}
+
+#[test]
+fn commits_that_do_not_build_or_start_are_gone_around() {
+    let repository = history(&[4]);
+    commit(&repository, "culprit", 40);
+    repository.commit("does not build", &[("before", "echo a typo; exit 2")]);
+    repository.commit(
+        "does not start",
+        &[("before", ""), ("options", "-c no_such=1")],
+    );
+    commit(&repository, "mended", 40);
+    commit(&repository, "last", 40);
+    let out = bisect(&repository).run();
+    let json = saved(out.succeeds());
+    assert_eq!(each(&json["culprits"], "subject"), ["culprit"]);
+
+    let report = unwrapped(&out);
+    assert!(
+        report.contains("(does not start): could not start"),
+        "{out}"
+    );
+    let (_, log) = (report.split_once("the build failed (exit status: 2); see ")).unwrap();
+    let log = fs::read_to_string(log.split(' ').next().unwrap());
+    assert_eq!(log.unwrap(), "a typo\n");
+}
+
+#[test]
+fn a_culprit_whose_parent_is_broken_shares_the_suspicion_with_it() {
+    let repository = history(&[4]);
+    repository.commit("installs nothing", &[("before", "exit 0")]);
+    repository.commit("slow", &[("before", ""), ("options", "-c t.nap=40")]);
+    let out = bisect(&repository).run();
+    let json = saved(out.exits(125));
+    assert_eq!(json["culprits"], serde_json::json!([]));
+    let suspects = ["installs nothing", "slow"].map(|subject| repository.hash(subject));
+    assert_eq!(
+        json["unresolved"][0]["suspects"],
+        serde_json::json!(suspects)
+    );
+    out.stdout_has("Verdict: cannot tell")
+        .stderr_has("left no initdb");
+}
+
+#[test]
+fn a_culprit_is_followed_into_a_merged_branch() {
+    let repository = history(&[4]);
+    repository.git(&["checkout", "-qb", "topic"]);
+    commit(&repository, "culprit", 40);
+    commit(&repository, "after it", 40);
+    repository.git(&["checkout", "-q", "main"]);
+    commit(&repository, "meanwhile", 4);
+    repository.git(&["merge", "-q", "--no-ff", "-m", "merge", "topic"]);
+    let out = bisect(&repository).run();
+    let culprits = &saved(out.succeeds())["culprits"];
+    assert_eq!(each(culprits, "subject"), ["culprit"]);
+    assert_eq!(each(culprits, "merge"), [repository.hash("merge")]);
+}
+
+#[test]
+fn without_a_regression_only_the_ends_are_built() {
+    let repository = history(&[10, 100, 10]);
+    let out = bisect(&repository).run();
+    let json = saved(out.exits(1).stdout_has("Verdict: no regression"));
+    assert_eq!(json["verdict"], "no-regression");
+    assert_eq!(repository.built(), ["change 0", "change 2"]);
+}

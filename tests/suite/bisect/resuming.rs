@@ -1,0 +1,60 @@
+//! Searches that are stopped, or run out of time.
+
+use std::fs;
+
+use super::*;
+use crate::support::{Signal, wait_until};
+
+#[test]
+fn a_search_that_is_stopped_in_a_build_ends_it_and_resumes() {
+    let repository = history(&[4]);
+    let marker = repository.cache().join("hanging");
+    let hang = format!(
+        "if [ ! -e '{0}' ]; then sleep 600 & echo $! > '{0}'; wait; fi",
+        marker.display()
+    );
+    repository.commit("culprit", &[("before", &hang), ("options", "-c t.nap=40")]);
+    repository.commit("last", &[("before", "")]);
+
+    let search = bisect(&repository).spawn();
+    search.wait_for("2 commits left");
+    let sleeper = || fs::read_to_string(&marker).unwrap_or_default();
+    wait_until("the build hangs", || sleeper().ends_with('\n'));
+    search.signal(Signal::SIGINT);
+    let stopped = search.wait();
+    let first = saved(stopped.exits(130).stdout_has("Unfinished"));
+    assert_eq!(first["outcome"], "interrupted");
+    wait_until("the build's child has ended", || {
+        let command = fs::read(format!("/proc/{}/cmdline", sleeper().trim()));
+        command.unwrap_or_default().is_empty()
+    });
+
+    let resume = || {
+        let command = bisect(&repository).arg("--resume");
+        command.file("out.json", stopped.file("out.json"))
+    };
+    let changed = resume().words("-c 2").run();
+    changed.exits(128).stderr_has("have changed");
+    let out = resume().run();
+    let json = saved(out.succeeds().lacks("comparing the ends"));
+    assert_eq!(each(&json["culprits"], "subject"), ["culprit"]);
+    assert_eq!(json["measurements"][0], first["measurements"][0]);
+    let built = ["change 0", "last", "culprit", "culprit"];
+    assert_eq!(repository.built(), built);
+}
+
+#[test]
+fn ends_that_stay_unclear_are_measured_further_with_a_larger_budget() {
+    let repository = history(&[4, 40]);
+    let short = bisect(&repository).arg("--budget=1ms").run();
+    short
+        .exits(125)
+        .stderr_has("--resume and a larger --budget");
+    let runs = |output: &Output| {
+        let result = &saved(output)["measurements"][0]["study"]["cells"][0]["results"][0];
+        result["runs"][0].clone()
+    };
+    let longer = bisect(&repository).words("--resume --budget=5min");
+    let longer = longer.file("out.json", short.file("out.json")).run();
+    assert_eq!(runs(longer.succeeds()), runs(&short));
+}

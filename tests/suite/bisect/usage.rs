@@ -1,0 +1,57 @@
+//! Command lines that are wrong, or that mean something else.
+
+use super::*;
+use crate::support::{Server, Target};
+
+#[test]
+fn with_only_a_benchmarks_options_the_word_names_a_database() {
+    let server = Server::builder().start();
+    server.query("CREATE DATABASE bisect");
+    let check = "SELECT 1 / (current_database() = 'bisect')::int;";
+    let benchmark = rbench().on(&server).words("bisect -n -t 3").script(check);
+    benchmark.run().succeeds().stdout_has("processed: 3/3");
+
+    let piped = rbench().arg("bisect").run();
+    piped.exits(1).lacks("--help");
+    let typed = rbench().arg("bisect").on_terminal().run();
+    typed.exits(1).stdout_has("try \"rbench bisect --help\"");
+}
+
+#[test]
+fn mistakes_are_named_before_anything_is_built() {
+    let repository = history(&[4, 40]);
+    for (words, cause) in [
+        ("--bad nowhere", "\"nowhere\" names no commit"),
+        ("--bad=--all", "\"--all\" names no commit"),
+        ("--bad HEAD~..HEAD", "names no commit"),
+        ("--good HEAD --bad HEAD~", "--good is the older revision"),
+        ("--repo missing", "could not read the repository"),
+        ("--make=", "--make must say how"),
+        (
+            "--build-cache script.sql/builds",
+            "--build-cache says where",
+        ),
+        ("--set good:work_mem=1MB", "no target has that name"),
+        ("--rounds 1", "two or more rounds"),
+        ("--json missing/out.json", "could not write"),
+        ("--resume", "cannot resume"),
+    ] {
+        let out = bisect(&repository).words(words).run();
+        out.exits(128).stderr_has(cause);
+    }
+    let no_ends = quick("bisect", &repository).run();
+    no_ends.exits(128).stderr_has("needs a --good revision");
+    let no_revisions = quick("compare", &repository).words("--build a=x --build b=y");
+    no_revisions.run().exits(128).stderr_has("that --rev names");
+    assert!(repository.built().is_empty());
+}
+
+#[test]
+fn an_end_that_does_not_build_stops_the_search_with_its_log() {
+    let repository = history(&[4]);
+    repository.commit("broken", &[("before", "echo a typo; exit 2")]);
+    let out = bisect(&repository).run();
+    out.exits(128)
+        .stderr_has("the bad revision")
+        .stderr_has("a typo");
+}
