@@ -192,9 +192,11 @@ mod tests {
     #[test]
     fn work_that_outlasts_a_turn_is_a_doubt_and_commits_and_locks_are_not() {
         let doubt_of = |overrun, change: fn(&mut Observation)| {
-            let mut seen = Observation::default();
-            seen.waits = [("IO:WalSync".into(), 1.0), ("Lock:tuple".into(), 3.0)].into();
-            seen.background_waits = [("other database CPU".into(), 9.0)].into();
+            let mut seen = Observation {
+                waits: [("IO:WalSync".into(), 1.0), ("Lock:tuple".into(), 3.0)].into(),
+                background_waits: [("other database CPU".into(), 9.0)].into(),
+                ..Observation::default()
+            };
             change(&mut seen);
             let record = Record {
                 observation: Some(seen),
