@@ -80,9 +80,18 @@ pub fn percentile_table<'a>(
 
 /// The percentiles of a script's statements.
 pub fn statement_table(script: &ScriptResult, record: &Record) -> String {
+    labelled_statements(script, record, |_, name| shortened(name, LONGEST_STATEMENT))
+}
+
+/// `label` is given each statement's number and name.
+fn labelled_statements(
+    script: &ScriptResult,
+    record: &Record,
+    label: impl Fn(usize, &str) -> String,
+) -> String {
     let mut statements = script.statements();
-    for (name, _) in &mut statements {
-        *name = shortened(name, LONGEST_STATEMENT);
+    for (number, (name, _)) in (1..).zip(&mut statements) {
+        *name = label(number, name);
     }
     let rows = (statements.iter()).map(|(name, command)| (name.as_str(), &command.latency_ms));
     percentile_table("statement", rows, record)
@@ -124,7 +133,12 @@ fn statements(record: &Record) -> String {
     if record.options.report_per_command && record.options.percentiles.is_none() {
         let scripts = (1..).zip(&record.measured.scripts);
         for (number, script) in scripts.filter(|(_, s)| s.transactions.total() > 0) {
-            let table = statement_table(script, record);
+            // Their whole text could be taken for a line of the report, which has it anyway.
+            let table = labelled_statements(script, record, |number, name| {
+                let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+                let first = words.find(|word| !word.is_empty()).unwrap_or_default();
+                format!("{number} {}", first.to_ascii_uppercase())
+            });
             let _ = write!(text, "\nin script {number}:\n{table}");
         }
     }
