@@ -55,9 +55,13 @@ pub struct Section {
 impl Section {
     /// One of another command's. A wrong title does not compile.
     pub const fn titled(title: &str, sections: &[Section]) -> Section {
-        let mut index = 0;
-        while !(sections[index].title.as_bytes()).eq_ignore_ascii_case(title.as_bytes()) {
-            index += 1;
+        let (title, mut index, mut matched) = (title.as_bytes(), 0, 0);
+        while matched < title.len() {
+            let other = sections[index].title.as_bytes();
+            match other.len() == title.len() && other[matched] == title[matched] {
+                true => matched += 1,
+                false => (index, matched) = (index + 1, 0),
+            }
         }
         sections[index]
     }
