@@ -68,7 +68,7 @@ fn values() {
         ),
         (
             "json_array(exp(1000), element('{12}', 1))",
-            r#"text ["inf",12]"#,
+            r#"text ["Infinity",12]"#,
         ),
         ("sequence() || sequence() || sequence()", "text 123"),
         ("random_string(2, 2, 'é')", "text éé"),

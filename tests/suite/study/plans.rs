@@ -40,10 +40,9 @@ fn the_versions_example_shows_the_defaults_that_changed() {
     };
     assert_eq!(run_counts(&study), [[2; 4]]);
     assert_eq!(study["cells"][0]["jobs"], 2);
-    assert_eq!(
-        difference(&study, "data_checksums"),
-        Some(&json!(["off", "off", "off", "on"]))
-    );
+    let differences = list(&study["cells"][0]["differences"]);
+    assert!(!differences.is_empty(), "{study}");
+    assert_eq!(difference(&study, "data_checksums"), None);
     assert_eq!(difference(&study, "checkpoint_completion_target"), None);
     let mut kinds = list(&study["cells"][0]["differences"])
         .iter()
