@@ -32,6 +32,8 @@ pub struct RunInTurns<'c> {
     sum: TurnSum,
     cpu: TurnCpu,
     warmup_transactions: u64,
+    /// In a whole run, a transaction that hangs in the warm-up is cancelled in the measured time.
+    cancelled_in_warmup: u64,
     first_abort: Option<String>,
 }
 
@@ -80,6 +82,7 @@ impl<'c> RunInTurns<'c> {
             observer: None,
             sum: TurnSum::default(),
             warmup_transactions: 0,
+            cancelled_in_warmup: 0,
             first_abort: None,
         })
     }
@@ -100,8 +103,9 @@ impl<'c> RunInTurns<'c> {
         self.warmup_transactions += counts.succeeded;
         let clients = self.scenario.groups[0].own_clients.len() as f64;
         let transaction_s = turn.elapsed_s * clients / (counts.total() as f64).max(1.0);
-        if !is_sound(&turn) {
-            self.sum.add(turn);
+        match is_sound(&turn) {
+            true => self.cancelled_in_warmup += turn.measured.cancelled,
+            false => self.sum.add(turn),
         }
         Ok(transaction_s)
     }
@@ -180,6 +184,7 @@ impl<'c> RunInTurns<'c> {
         self.close();
         let group = &self.scenario.groups[0];
         let mut record = self.sum.finish(group.connects_each_time());
+        record.measured.cancelled += self.cancelled_in_warmup;
         // Work that a server puts off is its work all the same.
         let cpu = match self.shares_server {
             true => self.cpu.whole.and(Some(self.cpu.in_turns)),

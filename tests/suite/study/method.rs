@@ -189,6 +189,23 @@ fn a_client_that_aborts_in_a_slice_fails_only_its_target() {
 }
 
 #[test]
+fn a_transaction_that_hangs_in_the_warm_up_of_slices_is_not_forgotten() {
+    let db = Server::builder().start();
+    db.query("CREATE SEQUENCE calls");
+    let script = "SELECT pg_sleep(CASE WHEN current_setting('t.name') = 'a' THEN 0 \
+        WHEN nextval('calls') = 1 THEN 100 ELSE 0 END);";
+    let out = compare_in(&db)
+        .script(script)
+        .words("--set t.name=a --set b:t.name=b --slice 20ms --rounds 2")
+        .words("--warmup 200ms --grace 1s --no-observe")
+        .run();
+    let study = saved(&out);
+    let first = &study["cells"][0]["results"][1]["runs"][0];
+    assert_eq!(first["cancelled"], 1, "{out}");
+    assert!(text(&out).contains("outlasted --grace"), "{out}");
+}
+
+#[test]
 fn each_round_meets_a_new_server_whose_buffers_are_full() {
     // A table that a sequential scan would not keep, and a look at how much of it is in the buffers.
     let setup =
