@@ -89,10 +89,11 @@ fn target(server: &TargetServer) -> String {
     let installation = server.installation.as_ref().ok().and_then(Option::as_ref);
     let stamp = installation.and_then(|it| it.stamp("postgres"));
     let target = digest(&(&known.name, &known.build, &known.server, stamp));
-    match known.initdb.is_empty() {
+    let target = match known.initdb.is_empty() {
         true => target,
         false => digest(&(target, &known.initdb)),
-    }
+    };
+    (known.data_dir.iter()).fold(target, |target, directory| digest(&(target, directory)))
 }
 
 /// Spelled out, so that the type is free to change.

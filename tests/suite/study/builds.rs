@@ -86,3 +86,17 @@ fn a_wait_that_an_old_baseline_cannot_show_is_not_called_cpu() {
     let cause = "longer in CPU or waits that the older server does not show";
     assert!(words.join(" ").contains(cause), "{out}");
 }
+
+#[test]
+fn a_study_is_not_resumed_with_its_data_in_another_place() {
+    let sweep = || {
+        quick("sweep")
+            .arg(build("pg", Installation::any()))
+            .script("SELECT 1;")
+            .words("--rounds 1 -I dt --set fsync=off")
+    };
+    let first = sweep().run().file("study.json");
+    let resumed = sweep().file("study.json", first);
+    let out = resumed.words("--resume --data-dir .").run();
+    out.exits(1).stderr_has("has changed (targets)");
+}
