@@ -280,7 +280,11 @@ impl Pair<'_> {
             Metric::Cpu => ratios.interval(RISK_OF_LOST_TPS)?[1],
             _ => kept,
         };
-        let is_hidden = self.cell.metric != Metric::Tps && verdict != Verdict::Slower;
+        // A metric that has risen by half as much shows the loss, and only needs more rounds.
+        let metrics = LogSample::of(self.rounds().map(|(a, b)| b.metric / a.metric));
+        let least_rise = kept.powf(-0.5).max(1.0 + self.tolerance);
+        let has_risen = metrics.is_some_and(|metrics| metrics.geometric_mean() > least_rise);
+        let is_hidden = self.cell.metric != Metric::Tps && verdict != Verdict::Slower && !has_risen;
         (is_unscheduled && is_hidden && at_best < 1.0 - self.tolerance).then(|| Caveat {
             text: format!(
                 "its tps is {:.1}% lower, which its {} does not show",

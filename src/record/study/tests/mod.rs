@@ -356,6 +356,22 @@ fn tps_under_a_rate_that_the_baseline_reaches_can_only_show_a_slower_candidate()
 }
 
 #[test]
+fn lost_throughput_withholds_a_verdict_only_if_the_metric_does_not_show_it() {
+    for (cpu, expected) in [
+        ([0.5, 1.0, 2.0, 1.0], Standing::NotJudged),
+        ([3.0, 1.1, 9.0, 2.0], Standing::Inconclusive),
+    ] {
+        let mut study = pair([0.5; 4]);
+        let cell = &mut study.cells[0];
+        (cell.metric, cell.options) = (Metric::Cpu, Some(Default::default()));
+        for (run, ratio) in cell.results[1].runs.iter_mut().zip(cpu) {
+            run.metric *= 2.0 * ratio;
+        }
+        assert_eq!(judged(study).standing(), expected, "{cpu:?}");
+    }
+}
+
+#[test]
 fn only_tables_that_surely_differ_in_earnest_withhold_a_verdict() {
     use Standing::*;
     let size = |rows, is_lower_bound| TableSize {
