@@ -178,6 +178,9 @@ fn in_phase(whole: &GroupRecord, group: &Group, pace: &Pace, result: PhaseResult
     describe(&mut part, group, &[*pace]);
     let within = |outage: &Outage| outage.within(result.start_s, result.elapsed_s);
     part.measured.outages = whole.measured.outages.iter().filter_map(within).collect();
+    let times = result.start_s..result.start_s + result.elapsed_s;
+    part.measured.moves.clone_from(&whole.measured.moves);
+    (part.measured.moves).retain(|moved| times.contains(&moved.start_s));
     part
 }
 

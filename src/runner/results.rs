@@ -64,6 +64,7 @@ impl GroupResult {
             (measured.cancelled, measured.clients_lost) = (last.cancelled, last.clients_lost);
             measured.clients_out_of_rows = last.clients_out_of_rows;
             measured.outages.clone_from(&last.outages);
+            measured.moves.clone_from(&last.moves);
         }
         measured.series = series;
         // A shard's intervals must stay aligned with the other shards' until they are merged.

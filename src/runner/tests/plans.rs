@@ -312,3 +312,15 @@ fn a_connection_is_renewed_outside_the_latency() {
     };
     assert!((0..198).all(|connection| uses(connection) == 5));
 }
+
+#[test]
+fn a_move_is_kept_when_the_last_phase_is_not_measured() {
+    let mut server = Server::taking(100 * MS);
+    server.replaced_at = SECOND;
+    let load = Load {
+        connect_per_transaction: true,
+        ..plan(3, [phase(&[]), unmeasured(&[])])
+    };
+    let moves = run(&server, &load).record.measured.moves;
+    assert!(matches!(&moves[..], [only] if only.clients == 3), "{moves:?}");
+}
