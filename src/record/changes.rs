@@ -15,6 +15,8 @@ const OF_RUN: [&str; 6] = [
     "failures>0%",
 ];
 const OF_GROUP: [&str; 3] = ["tps>0", "p50>0s", "p99>0s"];
+/// The conditions in which a group can differ while the sum of the groups does not.
+const CONDITIONS_OF_GROUP: [&str; 4] = ["clients", "rate", "protocol", "-C"];
 
 pub fn since(file: &str, earlier: &Record, record: &Record) -> Baseline {
     let change = |text: String| {
@@ -43,7 +45,8 @@ pub fn since(file: &str, earlier: &Record, record: &Record) -> Baseline {
 /// What a run was given that bears on its figures.
 fn conditions(record: &Record) -> [(&'static str, String); 10] {
     let (options, provenance) = (&record.options, &record.provenance);
-    let or_none = |value: Option<f64>| value.map_or("none".to_owned(), |it| it.to_string());
+    let rounded = |value: f64| ((value * 1e3).round() / 1e3).to_string();
+    let or_none = |value: Option<f64>| value.map_or("none".to_owned(), rounded);
     let scripts = record.measured.scripts.iter();
     let scripts: Vec<_> = scripts
         .map(|it| format!("{}@{}", it.name, it.weight))
@@ -70,6 +73,17 @@ fn differences(earlier: &Record, record: &Record) -> Vec<String> {
     for ((name, old), (_, new)) in conditions(earlier).iter().zip(&conditions(record)) {
         note(name, old, new);
     }
+    for group in &record.groups {
+        let Some(before) = earlier.groups.iter().find(|it| it.name == group.name) else {
+            continue;
+        };
+        let [old, new] = [earlier.of_group(before), record.of_group(group)];
+        for ((name, old), (_, new)) in conditions(&old).iter().zip(&conditions(&new)) {
+            if CONDITIONS_OF_GROUP.contains(name) {
+                note(&format!("{name} of {}", group.name), old, new);
+            }
+        }
+    }
     if let [Some(old), Some(new)] = [earlier, record].map(|run| &run.provenance.server.settings) {
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let [old, new] = [old, new].map(|all| all.get(name).map_or("default", String::as_str));
@@ -87,4 +101,24 @@ fn differences(earlier: &Record, record: &Record) -> Vec<String> {
         }
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_groups_rate_is_compared_although_the_whole_run_has_none() {
+        let run = |rate| {
+            let mut groups = ["web", "nightly"].map(|name| Record::default().as_group(name));
+            groups[0].options.rate = Some(rate);
+            let mut record = Record::default();
+            record.set_groups(groups.into());
+            record
+        };
+        assert_eq!(
+            differences(&run(500.0), &run(100.0 / 3.0)),
+            ["rate of web: 500, now 33.333"]
+        );
+    }
 }
