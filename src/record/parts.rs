@@ -151,7 +151,7 @@ fn shortfall(phase: &PhaseRecord, name: &str) -> Option<Warning> {
     let behind = measured.backlog_left().saturating_add(counts.skipped);
     (behind as f64 > warnings::tolerated_backlog(due, clients)).then(|| {
         let message = format!(
-            "phase {} served {:.1} transactions a second, which is less than its rate: {} were \
+            "phase {} served {:.1} transactions a second, and was behind the schedule: {} were \
              skipped, and {} had not started when it ended, so their waits are not in its latency. \
              Lower the rate, or add clients if the server has room.",
             phase.name, group.tps, counts.skipped, measured.backlog
