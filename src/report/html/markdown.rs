@@ -42,6 +42,8 @@ fn add(document: &mut Document, section: &Section) {
     for block in &section.blocks {
         match block {
             Block::Table(table) => document.table(grid(table)),
+            // A script's lines would run together, and its table has the statements.
+            Block::Code(text) if text.lines().count() > 1 => {}
             Block::Note(text) | Block::Code(text) if has_tables => document.paragraph(text),
             Block::Fold { section, is_open } if *is_open => add(document, section),
             _ => {}
