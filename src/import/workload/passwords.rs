@@ -37,8 +37,27 @@ pub fn may_hide_one(template: &Template) -> bool {
         .parts
         .iter()
         .filter(|(part, _)| matches!(part, Part::Fixed(_)));
-    !template.slots.is_empty() && template.names.iter().any(hides)
+    !template.slots.is_empty() && (template.names.iter().any(hides) || is_named_apart(template))
         || fixed.any(|(_, span)| is_in(&template.sql[span.clone()]))
+}
+
+/// Whether a password's name is not the last name before its value, as in `'x' = password`,
+/// `(a, password) = (1, 'x')` and `set_config('app.password', 'x', true)`.
+fn is_named_apart(template: &Template) -> bool {
+    let is_password = |part: usize| {
+        is_password_column(template.text(part).to_str_lossy().trim_matches(['"', '\'']))
+    };
+    let is_row = |at: usize| {
+        template.is(at, ")") && template.is(at + 1, "=") && template.is(at + 2, "( row")
+    };
+    let is_reversed = |at: usize| {
+        let is_qualified = template.is(at + 3, ".");
+        template.is(at + 1, "=") && is_password(at + if is_qualified { 4 } else { 2 })
+    };
+    let is_setting = |at: usize| template.is(at.wrapping_sub(2), "set_config") && is_password(at);
+    let names_one = template.names.iter().any(|name| is_password_column(name));
+    names_one && (0..template.parts.len()).any(is_row)
+        || (template.slots.iter()).any(|slot| is_reversed(slot.part) || is_setting(slot.part))
 }
 
 /// Whether text holds one as connection strings, URIs, JSON and SQL do.
