@@ -180,9 +180,18 @@ pub fn nothing_found(workload: &Workload, traffic: &Traffic, reader: &Reader) ->
             .fold(failure, Failure::hint);
     }
     let failure = Failure::new("the log holds no statement");
-    match reader.unreadable_lines {
-        0 => failure.hint("Set log_min_duration_statement = 0 and lc_messages = 'C' on the server."),
-        count => (failure.detail(format!("{} could not be read.", counted(count as usize, "line"))))
-            .hint("Give the server's prefix with --log-line-prefix. It needs %p or %c, and the messages must be in English."),
+    if reader.unreadable_lines == 0 {
+        return failure
+            .hint("Set log_min_duration_statement = 0 and lc_messages = 'C' on the server.");
     }
+    let lines = counted(reader.unreadable_lines as usize, "line");
+    let hint = match reader.has_altered_csvlog {
+        true => {
+            "This seems to be a csvlog that a spreadsheet saved again. Use the file as the server wrote it."
+        }
+        false => {
+            "Give the server's prefix with --log-line-prefix. It needs %p or %c, and the messages must be in English."
+        }
+    };
+    (failure.detail(format!("{lines} could not be read."))).hint(hint)
 }

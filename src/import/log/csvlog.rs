@@ -17,6 +17,12 @@ const DETAIL: usize = 14;
 const STATEMENT: usize = 19;
 const APPLICATION: usize = 22;
 
+/// Whether a line that is no entry has the severity in a cell, however it is quoted and delimited.
+pub fn resembles_entry(line: &[u8]) -> bool {
+    let mut cells = line.split(|byte| matches!(byte, b',' | b';' | b'\t'));
+    cells.any(|cell| matches!(cell.trim_ascii(), b"LOG" | b"\"LOG\""))
+}
+
 #[derive(Default)]
 pub struct Csvlog {
     texts: [Vec<u8>; 3],

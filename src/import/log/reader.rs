@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use memchr::memchr;
 
-use super::csvlog::Csvlog;
+use super::csvlog::{self, Csvlog};
 use super::jsonlog;
 use super::line::{Line, Parsed};
 use super::prefix::Prefix;
@@ -19,6 +19,8 @@ pub struct Reader {
     csvlog: Csvlog,
     pub bytes: u64,
     pub unreadable_lines: u64,
+    /// Whether one of those seems to come from a csvlog.
+    pub has_altered_csvlog: bool,
     /// Entries of csvlog, jsonlog and stderr.
     pub entries: [u64; 3],
 }
@@ -30,6 +32,7 @@ impl Reader {
             csvlog: Csvlog::default(),
             bytes: 0,
             unreadable_lines: 0,
+            has_altered_csvlog: false,
             entries: [0; 3],
         }
     }
@@ -68,6 +71,7 @@ impl Reader {
                         let length = line_end.map_or(rest.len(), |end| end + 1);
                         let is_new = !is_skipping && !rest[..length].trim_ascii().is_empty();
                         self.unreadable_lines += u64::from(is_new);
+                        self.has_altered_csvlog |= csvlog::resembles_entry(&rest[..length]);
                         is_skipping = line_end.is_none();
                         length
                     }

@@ -229,6 +229,20 @@ fn only_the_most_important_shapes_become_scripts() {
 }
 
 #[test]
+fn a_csvlog_that_a_spreadsheet_saved_again_is_named_as_the_cause() {
+    let entry = "2025-01-31 12:00:00.123 UTC,u,d,5,,1.1,1,,,,0,LOG,0,statement: TABLE t,,,,,,,,,a";
+    importing(entry).run().succeeds();
+    for saved in [
+        entry.replace(',', ";"),
+        entry.replace(',', "\t"),
+        format!("\"{}\"", entry.replace(',', "\",\"")),
+    ] {
+        let output = importing(saved).run();
+        (output.exits(1).lacks("--log-line-prefix")).stderr_has("a spreadsheet saved again");
+    }
+}
+
+#[test]
 fn mistakes_are_refused_with_their_cause() {
     for (command, cause) in [
         (
