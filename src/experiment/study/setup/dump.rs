@@ -151,6 +151,7 @@ impl<'a> Dump<'a> {
             source,
             pg_restore,
             in_rows: false,
+            is_crlf: None,
         })
     }
 }
@@ -172,6 +173,8 @@ struct Lines<'a> {
     /// With the file that takes its stderr.
     pg_restore: Option<(Child, File)>,
     in_rows: bool,
+    /// Judged by the first line. In other dumps, a CR belongs to a function's body or a text.
+    is_crlf: Option<bool>,
 }
 
 impl Lines<'_> {
@@ -185,6 +188,10 @@ impl Lines<'_> {
                 return Err(io::Error::other(io::read_to_string(complaints)?));
             }
             return Ok(None);
+        }
+        let has_cr = bytes.ends_with(b"\r\n");
+        if *self.is_crlf.get_or_insert(has_cr) && has_cr {
+            bytes.remove(bytes.len() - 2);
         }
         let (line, is_row) = (bytes.trim_ascii_end(), self.in_rows);
         self.in_rows = match is_row {
@@ -251,6 +258,18 @@ fn standard_table(line: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dump_from_windows_gives_the_same_texts() {
+        let clean = "--\nSELECT 'a\nb', 'c\r\nd';\n";
+        for saved in [clean.to_owned(), clean.replace('\n', "\r\n")] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, saved).unwrap();
+            let dump = Dump::new("dump", file.path(), &Programs::new(&[])).unwrap();
+            let lines = dump.lines(18, true).unwrap().flat_map(Result::unwrap);
+            assert_eq!(Vec::from_iter(lines).as_bstr(), clean);
+        }
+    }
 
     #[test]
     fn roles_are_whole_names_and_never_more_sql() {
