@@ -44,6 +44,19 @@ pub fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
         .build(bytes)
 }
 
+/// The program that unpacks a compressed file, given its first four bytes.
+pub fn unpacker(start: &[u8]) -> Option<&'static str> {
+    Some(match start {
+        [0x1F, 0x8B, ..] => "zcat",
+        b"\x28\xB5\x2F\xFD" => "zstdcat",
+        b"\xFD7zX" => "xzcat",
+        [b'B', b'Z', b'h', ..] => "bzcat",
+        b"\x04\x22\x4D\x18" => "lz4cat",
+        b"PK\x03\x04" => "unzip -p",
+        _ => return None,
+    })
+}
+
 /// A file of any size, which may be gzipped, as [`decoded`] text.
 pub fn open(path: &Path) -> io::Result<impl BufRead + use<>> {
     let mut file = BufReader::new(File::open(path)?);

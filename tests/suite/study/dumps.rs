@@ -93,6 +93,13 @@ fn sql_may_be_of_the_kind_that_cannot_run_in_a_transaction() {
 }
 
 #[test]
+fn a_file_that_must_be_unpacked_is_refused_with_the_program_for_it() {
+    let packed = rbench().file("dump", b"\x28\xB5\x2F\xFD\0");
+    let out = packed.words("--temp-server --setup dump").run();
+    out.exits(1).stderr_has("unpack it with zstdcat");
+}
+
+#[test]
 fn a_single_run_sets_up_only_a_temporary_server() {
     let out = rbench().file("s.sql", "").words("--setup s.sql").run();
     (out.exits(1)).stderr_has("--setup is allowed only with --temp-server");

@@ -1,5 +1,6 @@
 //! Telling a dump from SQL, and SQL that one query can carry from SQL that needs psql.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -60,7 +61,7 @@ impl SetupFile {
             (crate::text::open(path)?.take(KEPT_BYTES)).read_to_end(&mut start)?;
             let mut header = start[..start.len().min(HEADER_BYTES)].lines();
             if !header.any(|line| HEADERS.map(str::as_bytes).contains(&line)) {
-                return Ok(None);
+                return refuse_compressed(path).map(|()| None);
             }
         }
         let text = match crate::text::decode(&start).map(String::from_utf8) {
@@ -72,6 +73,17 @@ impl SetupFile {
             sql: Sql { file, text },
             dump: Some(path.to_owned()),
         }))
+    }
+}
+
+fn refuse_compressed(path: &Path) -> io::Result<()> {
+    let mut start = Vec::new();
+    File::open(path)?.take(4).read_to_end(&mut start)?;
+    match crate::text::unpacker(&start) {
+        Some(program) => Err(io::Error::other(format!(
+            "it is compressed, and not a gzipped plain dump; unpack it with {program}"
+        ))),
+        None => Ok(()),
     }
 }
 
