@@ -3,7 +3,7 @@
 use super::recorded;
 use crate::support::{Database, Mock, Reply, rbench};
 
-const SMALL_KB: u64 = 30_000;
+const SMALL_KB: u64 = 45_000;
 
 fn answering_clients_with(reply: Reply) -> Mock {
     Mock::answering(move |query| {
