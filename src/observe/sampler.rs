@@ -26,7 +26,7 @@ const LIMIT: Duration = Duration::from_secs(5);
 const LIMIT_ONCE_CANCELLED: Duration = Duration::from_millis(1500);
 /// Pauses are drawn from this range, so that samples cannot fall in step with the workload.
 const PAUSE: std::ops::Range<Micros> = 50_000..150_000;
-/// While a sample takes longer than this, the run goes unobserved.
+/// While a sample takes longer than this, or than half of the run, the run goes unobserved.
 const STARVED_AFTER: Micros = SECOND;
 /// How long the clients' backends get to exit, which is when they report the last of their work.
 const EXIT_GRACE: Micros = 2 * SECOND;
@@ -42,7 +42,8 @@ struct Sampler {
     opened_at: Micros,
     /// When the sample that is under way was asked for.
     asked: Option<Micros>,
-    starved: Micros,
+    /// How long each answer took that held up the next sample.
+    slow_answers: Vec<Micros>,
 }
 
 /// The clients wait until `ready` is dropped. `run` gives the time at which measuring begins, which
@@ -62,7 +63,7 @@ pub async fn observe(
         checkpoints: CheckpointWatch::default(),
         opened_at,
         asked: None,
-        starved: 0,
+        slow_answers: Vec::new(),
     };
     let before = within_limit(caller, sampler.read_counters(opened_at)).await;
     let before = before.unwrap_or(Err(
@@ -125,8 +126,8 @@ impl Sampler {
                 sleep_until(answered + PAUSE.start).await;
             }
             self.asked = None;
-            if answered - asked > STARVED_AFTER {
-                self.starved += answered - asked;
+            if answered - asked > PAUSE.end {
+                self.slow_answers.push(answered - asked);
             }
             // After its turn, a run's sessions are idle.
             if self.turns.is_at_work(answered) {
@@ -142,18 +143,18 @@ impl Sampler {
     }
 
     fn note_starvation(&mut self, measured: Micros) {
-        let unanswered = self.asked.map_or(0, |asked| clock::now() - asked);
-        if unanswered > STARVED_AFTER.min(measured / 2).max(PAUSE.end) {
-            self.starved += unanswered;
-        }
+        let unanswered = self.asked.map(|asked| clock::now() - asked);
+        let limit = STARVED_AFTER.min(measured / 2).max(PAUSE.end);
+        let waits = self.slow_answers.iter().copied().chain(unanswered);
+        let starved: Micros = waits.filter(|&wait| wait > limit).sum();
         match self.probe.is_pooled() {
-            _ if self.starved == 0 => {}
+            _ if starved == 0 => {}
             false => (self.findings).starved("sampling was starved by a server slow to answer"),
             true => {
                 (self.findings)
                     .starved("sampling was starved, as the pooler had no connection free");
                 // The few samples show the moments at which the pool was not full.
-                if self.starved > measured / 2 {
+                if starved > measured / 2 {
                     self.findings.withhold_samples();
                 }
             }
