@@ -238,7 +238,7 @@ fn unsteady(record: &Record) -> Option<String> {
     (beyond_noise && change > TOLERATED_DRIFT * early.max(late)).then(|| {
         format!(
             "throughput went from {early:.0} tps early in the run to {late:.0} late in it, so the average \
-             describes neither. Use --warmup or a longer -T, and look for checkpoints, vacuum or other load."
+             describes neither. Use a longer --warmup, and look for checkpoints, vacuum or other load."
         )
     })
 }
