@@ -322,5 +322,8 @@ fn a_move_is_kept_when_the_last_phase_is_not_measured() {
         ..plan(3, [phase(&[]), unmeasured(&[])])
     };
     let moves = run(&server, &load).record.measured.moves;
-    assert!(matches!(&moves[..], [only] if only.clients == 3), "{moves:?}");
+    assert!(
+        matches!(&moves[..], [only] if only.clients == 3),
+        "{moves:?}"
+    );
 }

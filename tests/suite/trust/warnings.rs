@@ -70,10 +70,10 @@ fn a_client_that_never_waits_is_saturated() {
 fn throughput_that_collapses_is_unsteady() {
     let first = OnceLock::new();
     let mock = Mock::answering(move |_| {
-        let late = first.get_or_init(Instant::now).elapsed() > ms(2000);
+        let late = first.get_or_init(Instant::now).elapsed() > ms(3000);
         Reply::ok().after(ms(if late { 200 } else { 10 }))
     });
-    assert_warns(recorded(&mock, "SELECT 1;", "-c 4 -T 4"), &["unsteady"]);
+    assert_warns(recorded(&mock, "SELECT 1;", "-c 4 -T 6"), &["unsteady"]);
 }
 
 #[test]
