@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::warnings::RATE_NOT_REACHED;
-use super::{Outcome, Record};
+use super::{Outcome, Record, ThresholdResult};
 use crate::stats::{Distribution, ratio};
 
 /// What fell due this close to the end of a healthy run may not have started.
@@ -14,6 +14,8 @@ const LAST_MOMENT_S: f64 = 0.1;
 
 /// A client that loses its connection this close to the end may not be back in time.
 const LAST_RECONNECTION_S: f64 = 0.5;
+
+const NOTHING_MEASURED: &str = "nothing was measured";
 
 /// In transactions.
 #[derive(Clone, Copy, Debug)]
@@ -185,10 +187,21 @@ pub fn why_incomplete(record: &Record) -> Option<&'static str> {
         ),
         (
             counts.total() == counts.skipped && counts.unknown == 0,
-            "nothing was measured",
+            NOTHING_MEASURED,
         ),
     ];
     (reasons.into_iter()).find_map(|(applies, reason)| applies.then_some(reason))
+}
+
+impl Record {
+    /// A threshold that had no transaction to judge, if the run missed none for another reason and
+    /// left no work undone. Such a miss is chance's, and says nothing about the server.
+    pub fn threshold_without_work(&self) -> Option<&str> {
+        let mut missed = self.thresholds.iter().filter(|result| !result.met);
+        let is_empty = |result: &ThresholdResult| result.why_no_value() == NOTHING_MEASURED;
+        let is_chance = missed.clone().all(is_empty) && Undone::of(self).total() == 0;
+        Some(&*missed.next().filter(|_| is_chance)?.threshold)
+    }
 }
 
 #[cfg(test)]

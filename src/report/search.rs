@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::Table;
 use super::thresholds::measured_value;
-use crate::record::{Bottleneck, GaveWay, Record, Search, SearchStep};
+use crate::record::{Bottleneck, GaveWay, Outcome, Record, Search, SearchStep};
 
 const BAR_WIDTH: f64 = 40.0;
 /// With fewer transactions in a step, chance alone moves its rate by over 5%.
@@ -74,12 +74,19 @@ pub fn result(step: &SearchStep) -> String {
 }
 
 fn limit(record: &Record, search: &Search) -> String {
-    let Some(limit) = search.limit else {
-        return "no rate met the thresholds".to_owned();
+    let is_cut_short = record.outcome != Outcome::Completed;
+    let limit = match search.limit {
+        Some(limit) => limit,
+        None if is_cut_short => return "not found, since the search was cut short".to_owned(),
+        None => return "no rate met the thresholds".to_owned(),
     };
     // The first release did not record whose limit it was.
     let is_open = (search.lowest_miss()).is_none_or(|miss| miss.limited_by_client);
-    let bound = if is_open { "at least " } else { "" };
+    let bound = if is_open || is_cut_short {
+        "at least "
+    } else {
+        ""
+    };
     format!("{bound}{limit} {}", per_second(record))
 }
 

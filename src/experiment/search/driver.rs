@@ -48,6 +48,19 @@ pub fn find_limit(
             caller.warn("a unique feed ran out of rows before the step was over");
             outcome = Outcome::Aborted;
         }
+        // Halving a rate that was missed ends in steps without any work, and those are misses.
+        let is_at_bottom = search.limit.is_none()
+            && !search.steps.is_empty()
+            && finished.record.first_part().measured.transactions.total() == 0;
+        if let Some(threshold) = finished.record.threshold_without_work()
+            && !is_at_bottom
+        {
+            caller.warn(format!(
+                "the step at {rate} {unit} a second had no transaction for the threshold {threshold} \
+                 to judge. Give a longer -T, or start at a higher rate."
+            ));
+            outcome = Outcome::Aborted;
+        }
         if outcome != Outcome::Completed {
             unfinished = Some(finished);
             break;

@@ -111,6 +111,34 @@ fn the_statement_that_gave_way_is_not_the_slowest_but_the_one_that_grew() {
 }
 
 #[test]
+fn a_script_that_chance_left_out_of_a_step_does_not_set_the_limit() {
+    let (server, asked) = (Server::taking(MS), load(4, 1.0));
+    let (mut shown, found) = search_by(|rate, seed| {
+        let mut finished = step(&server, &asked, "p99<50ms", rate, seed);
+        if seed == 2 {
+            let idle = "p99<1s".parse::<Threshold>().unwrap();
+            (finished.record.thresholds).push(idle.check(&Record::default()));
+        }
+        Ok(finished)
+    });
+    assert_eq!(shown.outcome, Outcome::Aborted);
+    assert!(found.lowest_miss().is_none());
+    assert_eq!((found.limit, found.limited_by), (Some(100.0), None));
+
+    // A server that answers nothing measures nothing too, and that is a miss.
+    shown.thresholds = vec![
+        "p99<1s"
+            .parse::<Threshold>()
+            .unwrap()
+            .check(&Record::default()),
+    ];
+    shown.outcome = Outcome::Completed;
+    assert_eq!(shown.threshold_without_work(), Some("p99<1s"));
+    shown.measured.cancelled = 1;
+    assert_eq!(shown.threshold_without_work(), None);
+}
+
+#[test]
 fn a_step_that_cannot_start_keeps_the_earlier_ones() {
     let (server, asked) = (Server::taking(MS), load(4, 1.0));
     let (shown, found) = search_by(|rate, seed| match seed {

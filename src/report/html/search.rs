@@ -7,7 +7,7 @@ use super::page::Section;
 use super::table::{Entry, Table};
 use super::tone::Tone;
 use crate::record::study::Estimate;
-use crate::record::{Record, Search, SearchStep};
+use crate::record::{Outcome, Record, Search, SearchStep};
 use crate::report::search::{per_second, remarks, result};
 use crate::stats::ratio;
 
@@ -18,6 +18,7 @@ pub fn title(record: &Record) -> Option<String> {
             format::fixed(limit, usize::from(limit.fract() != 0.0)),
             per_second(record)
         ),
+        None if record.outcome != Outcome::Completed => "The search was cut short".to_owned(),
         None => "No rate that was tried met the thresholds".to_owned(),
     })
 }

@@ -52,6 +52,16 @@ fn a_search_in_which_nothing_succeeds_has_no_limit() {
 }
 
 #[test]
+fn a_search_that_an_error_ends_does_not_blame_the_thresholds() {
+    let mock = Mock::answering(|_| Reply::error("22012", "division by zero"));
+    let search = rbench().on(&mock).script("SELECT 1 / 0;");
+    let output = search.words("-n --find-limit --threshold p99<1s").run();
+    output
+        .exits(2)
+        .stdout_has("limit: not found, since the search was cut short");
+}
+
+#[test]
 fn a_search_refuses_what_it_cannot_do() {
     for (options, cause) in [
         ("", "needs a --threshold"),
