@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::baseline::{Baseline, Change};
-use super::{Record, Threshold};
+use super::{Record, Threshold, script_of_group};
 
 /// Thresholds that are there for their values, so that a change is of the figure that they judge.
 const OF_RUN: [&str; 6] = [
@@ -42,6 +42,17 @@ pub fn since(file: &str, earlier: &Record, record: &Record) -> Baseline {
     }
 }
 
+/// Each build may have its own checkout, and a script's text tells whether it is the same one.
+fn without_directory(script: &str) -> String {
+    let Some((directory, file)) = script.rsplit_once('/') else {
+        return script.to_owned();
+    };
+    match directory.split_once(": ") {
+        Some((group, _)) => script_of_group(group, file),
+        None => file.to_owned(),
+    }
+}
+
 /// What a run was given that bears on its figures.
 fn conditions(record: &Record) -> [(&'static str, String); 10] {
     let (options, provenance) = (&record.options, &record.provenance);
@@ -49,7 +60,7 @@ fn conditions(record: &Record) -> [(&'static str, String); 10] {
     let or_none = |value: Option<f64>| value.map_or("none".to_owned(), rounded);
     let scripts = record.measured.scripts.iter();
     let scripts: Vec<_> = scripts
-        .map(|it| format!("{}@{}", it.name, it.weight))
+        .map(|it| format!("{}@{}", without_directory(&it.name), it.weight))
         .collect();
     [
         ("kind", format!("{:?}", record.kind).to_lowercase()),
@@ -96,7 +107,7 @@ fn differences(earlier: &Record, record: &Record) -> Vec<String> {
         .iter()
         .zip(&record.measured.scripts)
     {
-        if old.name == new.name && old.text != new.text {
+        if without_directory(&old.name) == without_directory(&new.name) && old.text != new.text {
             found.push(format!("{} was edited", new.name));
         }
     }
@@ -106,6 +117,25 @@ fn differences(earlier: &Record, record: &Record) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_script_in_another_directory_differs_only_if_it_was_edited() {
+        let run = |name: &str, text: &str| {
+            let mut record = Record::default();
+            record.measured.scripts = vec![crate::record::ScriptResult {
+                name: name.to_owned(),
+                text: text.to_owned(),
+                ..Default::default()
+            }];
+            record
+        };
+        let earlier = run("web: pay.sql", "SELECT 1;");
+        assert!(differences(&earlier, &run("web: /ci/2/pay.sql", "SELECT 1;")).is_empty());
+        assert_eq!(
+            differences(&earlier, &run("web: ../pay.sql", "SELECT 2;")),
+            ["web: ../pay.sql was edited"]
+        );
+    }
 
     #[test]
     fn a_groups_rate_is_compared_although_the_whole_run_has_none() {
