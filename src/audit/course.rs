@@ -97,7 +97,16 @@ async fn set_up(
         .map_err(|error| (error.to_failure()).then("could not create connection for the audit"))?;
     let table = Table::choose(&mut connection).await?;
     match table.create(&mut connection).await {
-        Ok(()) => Ok((table, connection, watchers)),
+        Ok(()) => {
+            let Some(publication) = table.publication(&mut connection).await else {
+                return Ok((table, connection, watchers));
+            };
+            let _ = table.remove(&mut connection).await;
+            Err(Failure::new(format!(
+                "publication \"{publication}\" would send the audit's marks to subscribers that lack its table, and stop their replication"
+            ))
+            .hint("Audit a database, or a schema, whose new tables are not published."))
+        }
         // A commit that waits for a synchronous standby is not undone by cancelling it.
         Err(QueryError::Interrupted) => {
             table::detach(&mut connection, PATIENCE_ONCE_CANCELLED);

@@ -9,6 +9,7 @@ use crate::event::Failure;
 use crate::net::Connector;
 
 const UNDEFINED_TABLE: &str = "42P01";
+const FIRST_WITH_PUBLICATIONS: u32 = 100_000;
 
 /// Marks count from 1.
 pub type Mark = u64;
@@ -16,6 +17,7 @@ pub type Mark = u64;
 pub struct Table {
     /// Quoted, and with its schema, since a replica's role may have another search path.
     pub name: String,
+    bare_name: String,
 }
 
 impl Table {
@@ -26,9 +28,10 @@ impl Table {
         let schema = first_value(rows).ok_or_else(|| {
             Failure::new("the search path has no schema that could hold the audit's table")
         })?;
-        let (schema, number) = (quote_identifier(&schema), rand::random::<u32>());
+        let bare_name = format!("rbench_audit_{:08x}", rand::random::<u32>());
         Ok(Table {
-            name: format!("{schema}.rbench_audit_{number:08x}"),
+            name: format!("{}.{bare_name}", quote_identifier(&schema)),
+            bare_name,
         })
     }
 
@@ -38,6 +41,20 @@ impl Table {
             self.name
         );
         primary.execute(&sql).await
+    }
+
+    /// A publication that has taken the table in, if the database has a subscriber's slot.
+    pub async fn publication(&self, primary: &mut AsyncControl) -> Option<String> {
+        let sql = format!(
+            "SELECT pubname FROM pg_catalog.pg_publication_tables WHERE tablename = '{}' \
+             AND EXISTS (SELECT FROM pg_catalog.pg_replication_slots \
+             WHERE plugin = 'pgoutput' AND database = pg_catalog.current_database())",
+            self.bare_name
+        );
+        if primary.session().server_version_num < FIRST_WITH_PUBLICATIONS {
+            return None;
+        }
+        first_value(primary.query(&sql).await.ok()?)
     }
 
     /// A failover can lose the table itself. It is then made again, and the mark is not written.
