@@ -28,10 +28,12 @@ pub fn section(record: &Record) -> Section {
     let Some(audit) = &record.audit else {
         return section;
     };
-    section.note(format!("Audit: {}.", summary(audit)));
-    for detail in details(audit) {
-        section.note(detail);
+    // As a table, since Markdown leaves out a section that has none.
+    let mut findings = Table::new(["audit"]);
+    for text in [summary(audit)].into_iter().chain(details(audit)) {
+        findings.row([Entry::Text(text)]);
     }
+    section.table(findings);
     let mut lags = latency::table(&["lag of"]);
     for replica in &audit.replicas {
         let name = [Entry::text(&replica.server)].into_iter();
