@@ -7,7 +7,7 @@ use crate::experiment::Finished;
 use crate::output_file::{self, OutputFile};
 use crate::record::bisect::Bisection;
 use crate::record::study::{EXIT_THRESHOLD_MISSED, Study};
-use crate::record::warnings::TRANSACTIONS_CANCELLED;
+use crate::record::warnings::{CLIENTS_MOVED, TRANSACTIONS_CANCELLED};
 use crate::record::{Outcome, Record, changes};
 use crate::report::profile::{folded, folded_study};
 use crate::report::study::Style;
@@ -102,7 +102,9 @@ pub fn conclude(options: &Options, mut finished: Finished) -> u8 {
     // A pipe gets only pgbench's lines, except about what pgbench lacks.
     let is_own = record.storm.is_some() || record.search.is_some() || record.audit.is_some();
     let all = console::is_terminal() || is_own || !record.groups.is_empty();
-    print_warnings(record, |code| all || code == TRANSACTIONS_CANCELLED);
+    print_warnings(record, |code| {
+        all || code == TRANSACTIONS_CANCELLED || code == CLIENTS_MOVED && record.options.reconnect
+    });
     // The report comes after the warnings, or a parser of a terminal's text would read them as its lines.
     let delivered = deliver_run(options, record, !cut_short);
     match (record.outcome, signals::received()) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shard::Sharding;
-use super::{datasets, tables};
+use super::{datasets, identity, tables};
 use crate::admin::Control;
 use crate::event::{Caller, Failure};
 use crate::net::{Connector, SessionFacts};
@@ -75,11 +75,12 @@ impl Benchmark {
     }
 
     /// Everything on the control connection, which is closed before the clients need its place.
+    /// The text is the server's identity, if the run is meant to live through a failover.
     pub(super) fn prepare_server(
         &self,
         connector: &Arc<Connector>,
         mut show: impl FnMut(Update),
-    ) -> Result<(Provenance, Option<Postmaster>), Failure> {
+    ) -> Result<(Provenance, Option<Postmaster>, Option<String>), Failure> {
         let (caller, began) = (connector.caller(), clock::now());
         let mut control = Control::connect_for("setup", connector)?;
         let postmaster =
@@ -122,7 +123,11 @@ impl Benchmark {
         if self.inspect {
             tables::inspect(&mut control, &mut provenance.server);
         }
-        Ok((provenance, postmaster))
+        // Any other run must send only what pgbench sends.
+        let may_fail_over =
+            self.audit.is_some() || self.load.of_groups().iter().any(|it| it.reconnect);
+        let identity = may_fail_over.then(|| identity::identify(&mut control));
+        Ok((provenance, postmaster, identity.flatten()))
     }
 
     fn debug_line(&self, session: &SessionFacts) -> String {

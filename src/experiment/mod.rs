@@ -8,6 +8,7 @@ mod check;
 mod cpu_meter;
 mod datasets;
 mod groups;
+mod identity;
 mod kept_tables;
 mod profiler;
 mod run;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::benchmark::{Benchmark, Update, Vacuum};
 use super::cpu_meter::{CpuMeter, server_cpu};
 use super::groups::{self, GroupServer};
+use super::identity;
 use super::shard::Membership;
 use crate::conninfo::redact_sql;
 use crate::event::Failure;
@@ -34,6 +35,8 @@ pub(super) struct Prepared<'c> {
     provenance: Provenance,
     /// Of a server on this machine.
     pub postmaster: Option<Postmaster>,
+    /// Of the server before the run, if it is to be asked again afterwards.
+    identity: Option<String>,
     membership: Option<Membership>,
     connector: &'c Arc<Connector>,
     /// One for each of a plan's groups.
@@ -72,11 +75,12 @@ impl Benchmark {
             benchmark.thresholds.clear();
             membership = Some(joined);
         }
-        let (provenance, postmaster) = benchmark.prepare_server(connector, show)?;
+        let (provenance, postmaster, identity) = benchmark.prepare_server(connector, show)?;
         Ok(Prepared {
             servers: GroupServer::all(&benchmark, connector)?,
             provenance,
             postmaster,
+            identity,
             benchmark,
             membership,
             connector,
@@ -135,7 +139,12 @@ impl Prepared<'_> {
         let auditor = self.benchmark.start_audit(&scenario, self.connector)?;
         let (mut finished, _) = self.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
         finished.record.audit = auditor.map(|it| it.finish(finished.record.started_at));
-        self.judge(&mut finished.record);
+        let record = &mut finished.record;
+        self.judge(record);
+        // Clients that saw a move themselves have said more.
+        if let (Some(before), []) = (&self.identity, &record.measured.moves[..]) {
+            (record.warnings).extend(identity::change_since(before, self.connector));
+        }
         Ok(finished)
     }
 

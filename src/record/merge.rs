@@ -2,6 +2,7 @@
 
 use super::shard::{Merged, MergedShard, Shard, ShardFacts, name_shards};
 use super::throughput::{self, Span};
+use super::warnings::CLIENTS_MOVED;
 use super::{GroupRecord, Options, Outcome, Record, Shape, Threshold, Warning};
 use crate::stats::ratio;
 
@@ -134,6 +135,11 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Record, String> {
         }
     }
     record.warnings = record.find_warnings();
+    if record.measured.moves.is_empty() {
+        // A move behind one address is in no figure.
+        let mut warnings = each().flat_map(|part| &part.warnings);
+        (record.warnings).extend(warnings.find(|it| it.code == CLIENTS_MOVED).cloned());
+    }
     if !missing.is_empty() {
         let message = format!(
             "this result is partial: it lacks {} of {count}, whose load the server may have carried too.",
