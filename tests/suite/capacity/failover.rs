@@ -131,6 +131,45 @@ fn a_clean_switchover_reports_no_loss() {
 }
 
 #[test]
+fn a_failover_behind_one_address_is_told() {
+    let mut primary = primary();
+    let replica = primary.replica().start();
+    let address = primary.owned_dir("address");
+    let lead_to = |server: &Server| {
+        let link = address.join(".s.PGSQL.1");
+        let _ = std::fs::remove_file(&link);
+        let socket = (server.socket_dir()).join(format!(".s.PGSQL.{}", server.port()));
+        std::os::unix::fs::symlink(socket, link).unwrap();
+    };
+    lead_to(&primary);
+    let run = rbench().script(UNTIL_DONE).arg("-h").arg(&address);
+    let run = run.words("-p 1 -U postgres -n -t 3 --reconnect --json=result.json postgres");
+    let run = run.spawn();
+    let running = "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'DO %'";
+    wait_until("the run has begun", || primary.count(running) == 1);
+    primary.stop();
+    replica.promote();
+    lead_to(&replica);
+    replica.query("INSERT INTO done DEFAULT VALUES");
+    let output = run.wait();
+    let result = output.succeeds().result("result.json");
+    output.stderr_has("timeline 1) before the run, and a primary");
+    output.stderr_has("timeline 2) after it");
+    assert!(warning_codes(&result).contains(&"clients-moved"));
+}
+
+#[test]
+fn a_restart_is_no_move_and_markdown_has_the_audit() {
+    let mut primary = primary();
+    let run = audit(&[&primary], "--format=markdown");
+    wait_for_more_marks(&primary);
+    primary.restart();
+    let (output, result) = finish(run, &primary);
+    assert!(!warning_codes(&result).contains(&"clients-moved"));
+    output.stdout_has("acknowledged, none lost");
+}
+
+#[test]
 fn an_audit_that_could_not_be_checked_does_not_say_zero() {
     let mut primary = primary();
     let run = audit(&[&primary], "");
@@ -151,6 +190,18 @@ fn an_interrupted_audit_is_checked_and_removed() {
     run.signal(Signal::SIGINT);
     run.wait().exits(130).stdout_has("none lost");
     assert_eq!(primary.query(AUDIT_TABLES), "");
+}
+
+#[test]
+fn an_audit_does_not_send_marks_to_a_logical_subscriber() {
+    let server = Server::builder().set("wal_level", "logical").start();
+    let run = || (rbench().on(&server).script("SELECT 1;")).words("-n -t 1 --audit");
+    server.query("CREATE PUBLICATION everything FOR ALL TABLES");
+    run().run().succeeds();
+    server.query("SELECT pg_create_logical_replication_slot('subscriber', 'pgoutput')");
+    let output = run().run();
+    output.exits(1).stderr_has("publication \"everything\"");
+    assert_eq!(server.query(AUDIT_TABLES), "");
 }
 
 #[test]
