@@ -110,7 +110,7 @@ fn turns(study: &Study) -> Vec<String> {
         let names: Vec<String> = cells.iter().take(CELLS_NAMED).map(|c| c.name()).collect();
         match cells.len() {
             _ if kinds.len() == 1 => format!("The targets took turns {how}."),
-            ..=CELLS_NAMED => format!("At {}, they took turns {how}.", names.join("; ")),
+            ..=CELLS_NAMED => format!("At {}, they took turns {how}.", names.join(" and at ")),
             count => format!("In {count} cells, they took turns {how}."),
         }
     };
