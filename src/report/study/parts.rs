@@ -52,23 +52,29 @@ pub fn statements(study: &Study, cell: &Cell) -> Grid {
         }
         for (command, name) in script.statements() {
             let mut label = Some(name.clone());
-            for (target, result) in study.targets.iter().zip(&cell.results) {
+            let parts = cell.results.iter().map(|result| {
+                let mut parts = result.comparison.iter().flat_map(|c| &c.statements);
+                parts.find(|it| it.script == script.name && it.statement.as_ref() == Some(&name))
+            });
+            let parts: Vec<_> = parts.collect();
+            for (index, (target, result)) in study.targets.iter().zip(&cell.results).enumerate() {
                 let own = result.statements.get(first + command);
                 let Some(own) = own.filter(|own| own.count > 0) else {
                     continue;
                 };
-                let mut parts = result.comparison.iter().flat_map(|c| &c.statements);
-                let part = parts.find(|part| {
-                    part.script == script.name && part.statement.as_ref() == Some(&name)
-                });
+                // The pooled mean weighs the rounds otherwise, and could contradict the change.
+                let compared_ms = match index {
+                    0 => parts.iter().flatten().find_map(|part| part.before_ms),
+                    _ => parts[index].and_then(|part| part.after_ms),
+                };
                 let figures = [
                     label.take(),
                     (study.targets.len() > 1).then(|| target.name.clone()),
-                    Some(figure(own.mean_ms)),
+                    Some(figure(compared_ms.unwrap_or(own.mean_ms))),
                     own.percentile_ms(50.0).map(figure),
                     own.percentile_ms(99.0).map(figure),
                 ];
-                let row = figures.into_iter().chain(verdict(part));
+                let row = figures.into_iter().chain(verdict(parts[index]));
                 rows.push(row.map(Option::unwrap_or_default).collect());
             }
         }

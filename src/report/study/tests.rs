@@ -3,7 +3,9 @@
 use super::grid::MAIL_WIDTH;
 use super::{Style, text, text_of_every_cell};
 use crate::record::Outcome;
-use crate::record::study::{Cell, CellResult, Factor, Run, Study, Target};
+use crate::record::study::{
+    Cell, CellResult, Factor, PartComparison, Run, Statement, Study, Target, Verdict,
+};
 
 /// Of `old` and `new`, which are equal except in the last cell, where `new` has lost a fifth.
 fn matrix(key: &str, curves: usize, clients: usize) -> Study {
@@ -86,4 +88,31 @@ fn the_table_turns_or_gives_up_columns_to_stay_narrow() {
     let table = first_table(&long_names);
     assert_eq!((table.len(), table[1]), (13, &*format!("{key}=v0")));
     assert!(table.iter().all(|line| line.len() <= MAIL_WIDTH));
+}
+
+#[test]
+fn a_statements_means_are_those_that_its_change_is_of() {
+    let mut study = matrix("scale", 1, 1);
+    let cell = &mut study.cells[0];
+    for result in &mut cell.results {
+        result.statements = vec![Statement {
+            text: "SELECT 1;".into(),
+            count: 10,
+            mean_ms: 1.41,
+            latency_ms: Default::default(),
+        }];
+    }
+    cell.results[1].comparison.as_mut().unwrap().statements = vec![PartComparison {
+        script: String::new(),
+        statement: Some("SELECT 1;".into()),
+        verdict: Verdict::Inconclusive,
+        rounds: 4,
+        before_ms: Some(2.25),
+        after_ms: Some(1.75),
+        difference_percent: None,
+        regression_excluded: false,
+        is_open: false,
+    }];
+    let rows = super::parts::statements(&study, &study.cells[0]).rows;
+    assert_eq!([&rows[0][2], &rows[1][2]], ["2.25", "1.75"]);
 }
