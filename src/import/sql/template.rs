@@ -27,6 +27,8 @@ pub struct Template<'a> {
     /// The rows of its `VALUES`.
     pub rows: usize,
     pub is_upsert: bool,
+    /// Whether it has `DO NOTHING`.
+    pub skips_duplicates: bool,
     /// Whether it has `GROUP BY` or `DISTINCT`.
     groups: bool,
     /// Names of columns and functions, up to `RETURNING`. That of a function ends in `(`.
@@ -74,6 +76,7 @@ impl<'a> Template<'a> {
             inserted,
             rows,
             is_upsert: words.top_level(main, "conflict").is_some(),
+            skips_duplicates: words.top_level(main, "nothing").is_some(),
             groups: (0..parts.len()).any(|at| matches!(words.keyword(at), "group" | "distinct")),
             names: words.names(returning.unwrap_or(parts.len())),
             verb,

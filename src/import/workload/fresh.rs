@@ -27,6 +27,8 @@ pub struct Unmet {
     table: String,
     columns: Vec<String>,
     variables: Vec<usize>,
+    /// Whether a duplicate is an error.
+    fails: bool,
 }
 
 impl Unmet {
@@ -63,17 +65,19 @@ impl Unmet {
         redrawn
             .into_iter()
             .for_each(|index| draft.variables[index].is_redrawn = true);
-        Some(format!(
-            "{}.sql {} insert duplicates: no column of the key ({}) of {} can be made afresh",
-            draft.name,
-            if redrawn.is_some() {
-                "may at times"
-            } else {
-                "will"
-            },
-            self.columns.join(", ").escape_debug(),
-            self.table.escape_debug(),
-        ))
+        self.fails.then(|| {
+            format!(
+                "{}.sql {} insert duplicates: no column of the key ({}) of {} can be made afresh",
+                draft.name,
+                if redrawn.is_some() {
+                    "may at times"
+                } else {
+                    "will"
+                },
+                self.columns.join(", ").escape_debug(),
+                self.table.escape_debug(),
+            )
+        })
     }
 }
 
@@ -120,14 +124,17 @@ fn meet_index(
             .map(|(_, variable)| &draft.variables[*variable])
     };
     let is_upsert = draft.templates[statement].is_upsert;
-    if variables().any(|it| it.source != Source::Logged || it.values().next().is_none())
-        || is_upsert && !variables().any(Variable::never_repeats)
-    {
+    if variables().any(|it| it.source != Source::Logged || it.values().next().is_none()) {
         return None;
     }
+    let may_be_new = !is_upsert || variables().any(Variable::never_repeats);
+    // `DO NOTHING` would insert each logged pair once, and from then on do no work.
+    let needs_new_rows = !is_upsert
+        || draft.templates[statement].skips_duplicates && are_new_pairs(draft, &members, schema);
     let free = members.iter().filter_map(|(slot, variable)| {
         let column = schema.catalog.column(&slot.table, &slot.column)?;
-        let is_free = column.references.is_none()
+        let is_free = may_be_new
+            && column.references.is_none()
             && column.kind != Type::Other
             && draft.variables[*variable].is_open();
         is_free.then_some((slot, *variable, column))
@@ -141,11 +148,29 @@ fn meet_index(
     if let Some((slot, variable, column)) = best {
         refresh(draft, statement, slot, variable, Some(column), keys);
     }
-    (best.is_none() && !is_upsert).then(|| Unmet {
+    (best.is_none() && needs_new_rows).then(|| Unmet {
         table: row[0].0.table.clone(),
         columns: index.to_vec(),
         variables: members.iter().map(|(_, variable)| *variable).collect(),
+        fails: !is_upsert,
     })
+}
+
+/// Whether a key has two columns that may be paired anew, and few of whose logged pairs repeat.
+fn are_new_pairs(draft: &Draft, members: &[&(Slot, usize)], schema: &Schema) -> bool {
+    let [a, b] = members else { return false };
+    let target = |slot: &Slot| {
+        schema
+            .catalog
+            .column(&slot.table, &slot.column)?
+            .references
+            .as_ref()
+    };
+    let is_one_reference =
+        (target(&a.0).zip(target(&b.0))).is_some_and(|(a, b)| a.0 == b.0 && a.1 != b.1);
+    let [a, b] = [a.1, b.1].map(|it| draft.variables[it].cells.iter().map(|cell| cell.value.text));
+    let pairs = a.zip(b);
+    !is_one_reference && 2 * HashSet::from_iter(pairs.clone()).len() > pairs.len()
 }
 
 fn looks_unique(draft: &Draft, slot: &Slot, variable: &Variable, schema: &Schema) -> bool {
