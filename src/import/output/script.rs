@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use super::feed::{Feed, guard_name, is_fed, rounds_name};
 use super::literal::write_name;
 use super::statement::Statement;
-use crate::import::sql::Kind;
+use crate::import::sql::{Form, Kind};
 use crate::import::workload::{Draft, Key, NEW, Source, Variable, Workload};
 use crate::text::counted;
 
 /// How much text a client's unused keys may take. Keys made beyond that are not remembered.
-const UNUSED_BYTES: usize = 500;
+/// With room for N, about one use in N finds none if keys are used as fast as they are made.
+const UNUSED_BYTES: usize = 4000;
 
 struct Script<'a> {
     workload: &'a Workload<'a>,
@@ -259,6 +260,14 @@ impl Script<'_> {
 
     fn statement(&mut self, statement: usize) {
         let (draft, keys) = (self.draft, &self.workload.keys);
+        for own in &draft.uses[statement] {
+            if let Some(id) = own.element {
+                let [array, id] = [own.variable, id].map(|it| &draft.variables[it].name);
+                self.line(format!(
+                    "\\set {array} replace(:{array}, element(:{array}, 1), :{id})"
+                ));
+            }
+        }
         let is_wanted = |key: &Key, name: &str| {
             key.is_remembered() || draft.variables.iter().any(|it| it.name == name)
         };
@@ -324,5 +333,9 @@ impl Script<'_> {
 }
 
 fn element(variable: &Variable) -> String {
-    format!("element(:each_{}, :i)", variable.name)
+    let element = format!("element(:each_{}, :i)", variable.name);
+    match variable.values().next().map(|value| value.form) {
+        Some(Form::List) => format!("to_list({element})"),
+        _ => element,
+    }
 }

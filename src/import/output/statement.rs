@@ -97,6 +97,7 @@ impl<'a> Statement<'a> {
             piece.clear();
             match part {
                 Part::Fixed(_) if self.is_moved_type(at, slot) => continue,
+                Part::Fixed(_) if self.is_narrow_type(at, slot) => piece.extend_from_slice(b"int8"),
                 Part::Fixed(token) => write_token(*token, template.text(at), &mut piece),
                 Part::Savepoint => piece.extend_from_slice(b"step"),
                 _ => {
@@ -141,6 +142,16 @@ impl<'a> Statement<'a> {
             && !self.is_inline(slot)
     }
 
+    /// Whether a part is the type of the array of new ids in the slot before it. psycopg names the
+    /// smallest that holds the values, which later ids outgrow.
+    fn is_narrow_type(&self, part: usize, next_slot: usize) -> bool {
+        next_slot.checked_sub(1).is_some_and(|slot| {
+            self.draft.uses[self.index][slot].element.is_some()
+                && self.template.slots[slot].part + 2 == part
+                && self.template.is(part, "int2 int4")
+        })
+    }
+
     fn write_slot(&self, slot: usize, out: &mut Vec<u8>) {
         let (own, place) = (
             &self.draft.uses[self.index][slot],
@@ -158,7 +169,8 @@ impl<'a> Statement<'a> {
             return write_value(own.first, out);
         }
         let is_literal = self.protocol == Protocol::Simple && own.is_bare;
-        let is_list = part == Part::List && !matches!(variable.source, Source::Fresh(_));
+        let is_list = (part, own.first.form) == (Part::List, Form::List)
+            && !matches!(variable.source, Source::Fresh(_));
         out.extend(match is_literal || is_list {
             true => format!(":{}", variable.name).into_bytes(),
             false => format!(":'{}'", variable.name).into_bytes(),
@@ -184,7 +196,7 @@ impl<'a> Statement<'a> {
         let is_tested = self.template.is(place.part + 1, "is") && self.protocol != Protocol::Simple;
         match (own.number_type, place.role) {
             _ if self.template.is(place.part + 1, "::") || self.template.kind == Kind::Set => "",
-            (Some(name), Role::Other) | (Some(name @ "numeric"), _) => name,
+            (Some(name), Role::Other | Role::Selected) | (Some(name @ "numeric"), _) => name,
             _ if is_tested && self.template.is(place.part + 2, "null not") => "text",
             _ => "",
         }

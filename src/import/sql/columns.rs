@@ -34,6 +34,8 @@ pub struct TableUse {
 pub enum Role {
     /// The column's value in a new row.
     Inserted,
+    /// The same through `INSERT ... SELECT`, which may make any number of rows.
+    Selected,
     /// `column = value`, in a condition or in `SET`.
     Equal,
     /// Anything else, such as a bound or a function's argument.
@@ -51,6 +53,14 @@ pub struct Slot {
     pub role: Role,
     /// Its row in `VALUES`.
     pub row: usize,
+    /// Whether it is one value that holds several for the column, as after `ANY` or `unnest`.
+    pub is_array: bool,
+}
+
+impl Slot {
+    pub fn is_stored(&self) -> bool {
+        matches!(self.role, Role::Inserted | Role::Selected)
+    }
 }
 
 struct Word {
@@ -204,6 +214,8 @@ impl Words {
                     Role::Other
                 },
                 row: 0,
+                is_array: matches!(between[..], [.., "any" | "all", "("])
+                    && self.0[part].part != Part::Array,
             }
         };
         (0..self.0.len())
@@ -253,7 +265,7 @@ impl Words {
         items
     }
 
-    /// Gives the slots in `VALUES` their columns. Returns the columns, and the number of rows.
+    /// Gives an `INSERT`'s slots their columns. Returns the columns, and the rows of `VALUES`.
     pub fn insert(
         &self,
         target: &TableUse,
@@ -268,6 +280,7 @@ impl Words {
                 let name = |item: &Range<usize>| self.0.get(item.start).map(|it| it.text.clone());
                 items.iter().filter_map(name).collect()
             }
+            None if self.keyword(at) == "default" => Vec::new(),
             None => columns_of(&target.name.name),
         };
         let mut rows = 0;
@@ -305,7 +318,39 @@ impl Words {
             }
             rows += 1;
         }
+        if self.keyword(at) == "select" {
+            for (column, (part, is_array)) in columns.iter().zip(self.selected(at)) {
+                if let Some(slot) = slots.iter_mut().find(|slot| Some(slot.part) == part) {
+                    slot.table.clone_from(&target.name.name);
+                    slot.column.clone_from(column);
+                    (slot.role, slot.is_array) = (Role::Selected, is_array);
+                }
+            }
+        }
         (columns, rows)
+    }
+
+    /// For each column of a `SELECT`, the part that alone may give it, and whether `unnest` takes that.
+    fn selected(&self, select: usize) -> Vec<(Option<usize>, bool)> {
+        let depth = self.depth(select);
+        let is_all_unnested = (1..)
+            .zip(["*", "from", "unnest", "("])
+            .all(|(ahead, word)| self.keyword(select + ahead) == word);
+        let mut items = match is_all_unnested {
+            true => self.items(select + 5, depth + 1),
+            false => self.items(select + 1, depth),
+        };
+        // A star stands for an unknown number of columns.
+        let is_star = |item: &Range<usize>| {
+            (item.clone()).any(|at| self.keyword(at) == "*" && self.depth(at) == depth)
+        };
+        items.truncate(items.iter().position(is_star).unwrap_or(usize::MAX));
+        let source = |mut item: Range<usize>| {
+            let is_array = is_all_unnested || self.keyword(item.start) == "unnest";
+            let part = item.find(|at| !(is_array && is_among(self.keyword(*at), "unnest (")));
+            (part.filter(|at| self.ends_value(at + 1)), is_array)
+        };
+        items.into_iter().map(source).collect()
     }
 
     pub fn results(&self, from: usize) -> Option<Vec<String>> {

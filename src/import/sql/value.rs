@@ -52,6 +52,22 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The element of a list that has no other.
+    pub fn only_element(self) -> Option<Value<'a>> {
+        let mut elements = (self.form == Form::List).then_some(Values(self.text))?;
+        elements.next().filter(|_| elements.next().is_none())
+    }
+
+    /// The id that an array such as `{7,7,7}` consists of.
+    pub fn repeated_id(self) -> Option<Value<'a>> {
+        let inside = self.text.strip_prefix(b"{")?.strip_suffix(b"}")?;
+        let mut elements = inside.split(|byte| *byte == b',');
+        let text = elements.next()?;
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+        let is_id = text.iter().all(is_plain) && !matches!(text, b"" | b"NULL");
+        (is_id && elements.all(|it| it == text)).then_some(Value { text, ..self })
+    }
+
     /// Only if writing the integer gives the same text.
     pub fn integer(self) -> Option<i64> {
         let number: i64 = std::str::from_utf8(self.text).ok()?.parse().ok()?;

@@ -152,6 +152,7 @@ impl<'a> Workload<'a> {
         let mut names = Names::default();
         for (draft, unmet) in self.scripts.iter_mut().zip(unmet) {
             draft.name = names.take(&draft.name);
+            draft.settle_arrays();
             draft.name_variables();
             self.warnings
                 .extend(unmet.iter().filter_map(|index| index.mitigate(draft)));

@@ -10,7 +10,7 @@ use super::names::Names;
 use crate::import::log::Micros;
 use crate::import::omission::Amount;
 use crate::import::sample::Sample;
-use crate::import::sql::{Form, Role, Slot, Template, Value, Values};
+use crate::import::sql::{Form, Part, Role, Slot, Template, Value, Values};
 
 pub struct Draft<'a> {
     pub name: String,
@@ -39,6 +39,8 @@ pub struct Variable<'a> {
     pub is_constant: bool,
     /// Whether it comes from a second row of the feed, so that a key of several columns is new.
     pub is_redrawn: bool,
+    /// Whether its texts spell arrays.
+    is_array: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +69,8 @@ pub enum Source {
 #[derive(Clone, Copy)]
 pub struct Use<'a> {
     pub variable: usize,
+    /// The variable of the id that each array here repeats, as a bulk insert has its parent's.
+    pub element: Option<usize>,
     pub first: Value<'a>,
     /// Whether the application ever sent a parameter here.
     pub is_bound: bool,
@@ -82,6 +86,18 @@ pub struct Made {
     pub variable: String,
     /// What `\gset` puts before the result's columns, if the server makes the key.
     pub prefix: Option<String>,
+}
+
+/// What slots share a variable by: their values, and for a constant also its column or its place.
+type Identity = (u64, Option<String>, Option<(usize, usize)>);
+
+/// `None` unless every value can be converted.
+fn converted<'a>(
+    cells: &[Cell<'a>],
+    convert: impl Fn(Value<'a>) -> Option<Value<'a>>,
+) -> Option<Vec<Cell<'a>>> {
+    let cell = |cell: &Cell<'a>| convert(cell.value).map(|value| Cell { value, ..*cell });
+    cells.iter().map(cell).collect()
 }
 
 impl<'a> Draft<'a> {
@@ -124,28 +140,62 @@ impl<'a> Draft<'a> {
         let mut known = HashMap::default();
         for (statement, columns) in columns.into_iter().enumerate() {
             let mut uses = Vec::new();
-            for (slot, cells) in columns.into_iter().enumerate() {
-                let mut own = Use::of(&cells);
-                let variable = Variable::of(cells);
-                own.is_bound &=
-                    !(variable.is_constant && self.templates[statement].must_match_another(slot));
-                // Small constants are often equal by chance.
-                let is_telling =
-                    !variable.is_constant || self.times.len() == 1 && own.first.text.len() > 2;
-                let column = (!is_telling).then_some(&self.templates[statement].slots[slot].column);
-                let identity = (
-                    variable.fingerprint(),
-                    column.cloned(),
-                    (!is_telling && !own.is_bound).then_some((statement, slot)),
-                );
-                own.variable = *known.entry(identity).or_insert(self.variables.len());
-                if own.variable == self.variables.len() {
-                    self.variables.push(variable);
+            for (slot, mut cells) in columns.into_iter().enumerate() {
+                let template = &self.templates[statement];
+                let Slot { part, is_array, .. } = template.slots[slot];
+                // `IN (7)` is how some ORMs name one row.
+                if template.parts[part].0 == Part::List {
+                    cells = converted(&cells, Value::only_element).unwrap_or(cells);
                 }
-                self.variables[own.variable].slots.push((statement, slot));
+                let ids = converted(&cells, |it| it.repeated_id().filter(|_| is_array));
+                let mut own = self.add_use((statement, slot), cells, &mut known);
+                self.variables[own.variable].is_array |= is_array;
+                own.element =
+                    ids.map(|it| self.add_use((statement, slot), it, &mut known).variable);
                 uses.push(own);
             }
             self.uses.push(uses);
+        }
+    }
+
+    fn add_use(
+        &mut self,
+        (statement, slot): (usize, usize),
+        cells: Vec<Cell<'a>>,
+        known: &mut HashMap<Identity, usize>,
+    ) -> Use<'a> {
+        let mut own = Use::of(&cells);
+        let variable = Variable::of(cells);
+        own.is_bound &=
+            !(variable.is_constant && self.templates[statement].must_match_another(slot));
+        // Small constants are often equal by chance.
+        let is_telling = !variable.is_constant || self.times.len() == 1 && own.first.text.len() > 2;
+        let column = (!is_telling).then_some(&self.templates[statement].slots[slot].column);
+        let identity = (
+            variable.fingerprint(),
+            column.cloned(),
+            (!is_telling && !own.is_bound).then_some((statement, slot)),
+        );
+        own.variable = *known.entry(identity).or_insert(self.variables.len());
+        if own.variable == self.variables.len() {
+            self.variables.push(variable);
+        }
+        self.variables[own.variable].slots.push((statement, slot));
+        own
+    }
+
+    /// Once all ties are known, an array whose id has none stays as it was logged.
+    pub fn settle_arrays(&mut self) {
+        for (statement, uses) in self.uses.iter_mut().enumerate() {
+            for (slot, own) in uses.iter_mut().enumerate() {
+                let is_untied = |id: &mut usize| self.variables[*id].source == Source::Logged;
+                if let Some(id) = own.element.take_if(is_untied) {
+                    self.variables[id]
+                        .slots
+                        .retain(|at| *at != (statement, slot));
+                }
+                self.variables[own.variable].is_constant &= own.element.is_none();
+            }
         }
     }
 
@@ -164,10 +214,9 @@ impl<'a> Draft<'a> {
                 .slots(&self.variables[index])
                 .min_by_key(|it| (it.column.is_empty(), it.role == Role::Other));
             if let Some(slot) = slot.filter(|_| self.variables[index].name.is_empty()) {
-                let is_list = self.variables[index]
-                    .values()
-                    .take(1)
-                    .any(|it| it.form == Form::List);
+                let variable = &self.variables[index];
+                let is_list =
+                    variable.is_array || variable.values().take(1).any(|it| it.form == Form::List);
                 self.variables[index].name = names.take_for(slot, is_list);
             }
         }
@@ -211,6 +260,7 @@ impl<'a> Use<'a> {
         };
         Use {
             variable: 0,
+            element: None,
             first: values().next().unwrap_or(Value {
                 form: Form::Null,
                 text: b"",
@@ -244,6 +294,7 @@ impl<'a> Variable<'a> {
             cells,
             is_per_round,
             is_redrawn: false,
+            is_array: false,
         }
     }
 
@@ -273,6 +324,7 @@ impl<'a> Variable<'a> {
     pub fn is_open(&self) -> bool {
         let first = self.values().next();
         self.source == Source::Logged
+            && !self.is_array
             && first.is_some_and(|it| !matches!(it.form, Form::List | Form::Boolean))
     }
 

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::draft::{Draft, Source};
-use crate::import::sql::{Form, Kind, Part, Template};
+use crate::import::sql::{Form, Kind, Part, Role, Slot, Template};
 
 const ENDINGS: [&str; 7] = [
     "password",
@@ -26,7 +26,8 @@ pub fn may_hide_one(template: &Template) -> bool {
     let hides = |name: &String| match name.to_ascii_lowercase().strip_suffix('(') {
         Some(function) => function.contains("passw") || function.contains("crypt"),
         None => {
-            let is_found = || template.slots.iter().any(|slot| slot.column == *name);
+            let is_own = |slot: &Slot| slot.column == *name && slot.role != Role::Selected;
+            let is_found = || template.slots.iter().any(is_own);
             template.kind == Kind::Write
                 && template.verb != "select"
                 && is_password_column(name)

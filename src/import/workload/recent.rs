@@ -7,7 +7,7 @@ use super::draft::{Cell, Draft, Source, Variable};
 use super::keys::{Key, hash_of};
 use super::schema::Schema;
 use crate::import::log::Micros;
-use crate::import::sql::{Form, Role, Value};
+use crate::import::sql::{Form, Role, Slot, Value};
 
 /// Stands in a feed for a key that was made during the log.
 pub const NEW: &str = "new";
@@ -27,14 +27,13 @@ pub fn tie(drafts: &mut [Draft], schema: &Schema, keys: &mut [Key], clients: usi
                     continue;
                 };
                 let mut count = marks.iter().filter(|is_new| **is_new).count();
-                let consumer =
-                    consumer_of(draft, variable, schema).filter(|_| 2 * count >= marks.len());
+                let consumer = consumer_of(draft, variable, schema, 2 * count >= marks.len());
+                if count == 0 && (consumer.is_none() || !refers(draft, variable, schema, key)) {
+                    continue;
+                }
                 // A sample misses some of the new keys, and each of those would break a foreign key.
                 if consumer.is_some()
-                    || key.is_sampled
-                        && draft
-                            .slots(variable)
-                            .any(|slot| slot.role == Role::Inserted)
+                    || key.is_sampled && draft.slots(variable).any(Slot::is_stored)
                 {
                     count = variable.values().count();
                 }
@@ -70,7 +69,7 @@ fn refers(draft: &Draft, variable: &Variable, schema: &Schema, key: &Key) -> boo
     variable.is_open() && slots.any(|slot| schema.refers(slot, &key.table.name, &key.column))
 }
 
-/// Which cells hold a key that was made during the log, if any does.
+/// Which cells hold a key that was made during the log, if any can.
 fn new_cells(
     draft: &Draft,
     variable: &Variable,
@@ -91,9 +90,7 @@ fn new_cells(
     let is_ageless = is_named
         && !key.returns.is_empty()
         && variable.integers().is_none()
-        && draft
-            .slots(variable)
-            .any(|slot| slot.role == Role::Inserted);
+        && draft.slots(variable).any(Slot::is_stored);
     let is_new = |cell: &Cell| {
         let is_counted = is_named
             && cell
@@ -104,13 +101,19 @@ fn new_cells(
         !cell.value.is_null()
             && (is_counted || is_ageless || key.logged.contains(&hash_of(cell.value.text)))
     };
-    let marks = Vec::from_iter(variable.cells.iter().map(is_new));
-    marks.contains(&true).then_some(marks)
+    Some(variable.cells.iter().map(is_new).collect())
 }
 
 /// The table in which a second use of a key would fail or do nothing, as paying an order twice would.
-fn consumer_of(draft: &Draft, variable: &Variable, schema: &Schema) -> Option<String> {
-    let seems_so = variable.cells.len() >= ENOUGH_SAMPLES && variable.never_repeats();
+fn consumer_of(
+    draft: &Draft,
+    variable: &Variable,
+    schema: &Schema,
+    is_mostly_new: bool,
+) -> Option<String> {
+    // Among many old keys, none may repeat by chance.
+    let seems_so =
+        is_mostly_new && variable.cells.len() >= ENOUGH_SAMPLES && variable.never_repeats();
     let uses_up = |(statement, slot): &&(usize, usize)| {
         let template = &draft.templates[*statement];
         let slot = &template.slots[*slot];

@@ -3,6 +3,7 @@
 mod reading;
 mod servers;
 mod values;
+mod work;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -76,6 +76,7 @@ fn passwords_are_never_copied() {
         "SELECT id FROM users u WHERE 'hunter2' = u.password",
         "SELECT set_config('app.password', 'hunter2', false)",
         "INSERT INTO events (body) VALUES ('{\"Password\": \"hunter2\"}')",
+        "INSERT INTO users (id, password) SELECT * FROM unnest('{1}', '{hunter2}')",
         "INSERT INTO users (id, password) VALUES (1, md5('hunter2'))",
         "SELECT id FROM users WHERE \"userPassword\" = 'hunter2' -- hunter2",
     ]));
@@ -181,6 +182,19 @@ fn rounds_of_a_loop_may_skip_statements() {
     let order = "SELECT string_agg(name || v, ' ' ORDER BY at), count(DISTINCT x) \
         FROM (SELECT 'a' AS name, *, xmin::text AS x FROM a UNION SELECT 'b', *, xmin::text FROM b) rows";
     assert_eq!(db.query(order), "a1 b2 b3 a4 b5|1");
+}
+
+#[test]
+fn each_round_of_a_loop_has_its_own_list() {
+    let db = Database::empty();
+    db.query("CREATE TABLE t AS SELECT id, 0 AS n FROM generate_series(1, 4) id");
+    let steps =
+        ["1, 2", "2", "2, 3"].map(|it| format!("UPDATE t SET n = n + 1 WHERE id IN ({it})"));
+    let import = importing(log_of([steps.join("; ")])).run();
+    for mode in MODES {
+        run_plan(&import, &db, &format!("-t 1 -M {mode}"));
+    }
+    assert_eq!(db.query("SELECT n FROM t ORDER BY id"), "3\n9\n3\n0");
 }
 
 #[test]
