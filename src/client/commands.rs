@@ -32,10 +32,14 @@ pub(super) type Flow = Result<usize, Step>;
 impl Client {
     /// Goes on after [`Step::Sleep`] or [`Step::Yield`].
     pub fn resume(&mut self, cx: &mut Context) -> Step {
-        match self.sleeping {
-            true => self.complete_command(cx),
-            false if self.awaiting == Awaiting::Room => self.continue_copy(cx),
-            false => self.run(cx),
+        match self.awaiting {
+            _ if self.sleeping => self.complete_command(cx),
+            Awaiting::Room => self.continue_copy(cx),
+            Awaiting::LastRows(verdict) => {
+                self.awaiting = Awaiting::Nothing;
+                self.roll_back(verdict, cx)
+            }
+            _ => self.run(cx),
         }
     }
 

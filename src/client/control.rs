@@ -185,10 +185,11 @@ impl Client {
     fn abandon(&mut self, verdict: Verdict, cx: &mut Context) -> Step {
         self.discard_pipeline();
         cx.refresh();
-        match self.cut_copy_short() {
-            true => self.exchange(Awaiting::CopyFailure(verdict), cx),
-            false => self.roll_back(verdict, cx),
+        if !self.copy.is_sending() {
+            return self.roll_back(verdict, cx);
         }
+        self.fail_copy();
+        self.exchange(Awaiting::CopyFailure(verdict), cx)
     }
 
     /// Nothing of an open pipeline has been sent, and a Sync would commit it.

@@ -7,6 +7,7 @@ use super::commands::Flow;
 use super::copy_state::Stage;
 use super::{Awaiting, Client, Context, Message, Step};
 use crate::script::{Command, CopyFile, Copying, Expr, Op};
+use crate::stats::Verdict;
 use crate::wire::backend::HEADER_LEN;
 use crate::wire::frontend;
 
@@ -21,7 +22,7 @@ impl Client {
     /// Whether the client awaits no reply, and is to be resumed once all that it queued is sent.
     #[inline]
     pub fn awaits_room(&self) -> bool {
-        self.awaiting == Awaiting::Room && self.outgoing.is_empty()
+        matches!(self.awaiting, Awaiting::Room | Awaiting::LastRows(_)) && self.outgoing.is_empty()
     }
 
     /// Takes a CopyInResponse, a CopyOutResponse or a CopyBothResponse.
@@ -132,16 +133,14 @@ impl Client {
         self.copy.forget();
     }
 
-    /// Queues what ends a COPY FROM STDIN before its time, and tells whether there was one.
-    pub(super) fn cut_copy_short(&mut self) -> bool {
-        let was_inbound = matches!(self.copy.stage, Stage::Sending | Stage::Sent);
-        self.fail_copy();
-        if was_inbound {
-            // The query's own ReadyForQuery may come while rows are unsent; a Sync's cannot.
-            self.reply.syncs += 1;
-            self.queue_sync();
+    /// Goes on at the ReadyForQuery of what failed, which may overtake the rows of a COPY. A Sync
+    /// behind them would be simpler, but PgBouncer can drop its answer.
+    pub(super) fn roll_back_once_sent(&mut self, verdict: Verdict, cx: &mut Context) -> Step {
+        if self.outgoing.is_empty() {
+            return self.roll_back(verdict, cx);
         }
-        was_inbound
+        self.awaiting = Awaiting::LastRows(verdict);
+        Step::Receive
     }
 
     /// Lays an error from the server at the door of the COPY, and not of the `\row` being made.

@@ -28,6 +28,10 @@ impl CopyState {
         self.stage == Stage::Sending
     }
 
+    pub fn is_inbound(&self) -> bool {
+        matches!(self.stage, Stage::Sending | Stage::Sent)
+    }
+
     #[inline]
     pub fn is_under_way(&self) -> bool {
         self.stage != Stage::None

@@ -164,8 +164,11 @@ impl Client {
             );
             cx.info(|| joined(intro, text));
         }
-        if self.cut_copy_short() {
-            return Err(self.exchange(Awaiting::Drain(cause), cx));
+        let was_copying_in = self.copy.is_inbound();
+        self.copy.forget();
+        if was_copying_in {
+            self.awaiting = Awaiting::Drain(cause);
+            return Ok(());
         }
         if self.in_pipeline {
             // The pipeline's own Syncs would do; pgbench sends one more.

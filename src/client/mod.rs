@@ -73,7 +73,7 @@ enum Awaiting {
     /// The preparation of this command.
     Prepare(u32),
     Pipeline,
-    /// The rest of a pipeline that failed.
+    /// The rest of a pipeline or a COPY that failed.
     Drain(FailureCause),
     /// A `ROLLBACK`, after which the transaction ends so unless it is retried.
     Rollback(Verdict),
@@ -81,6 +81,8 @@ enum Awaiting {
     Room,
     /// A COPY that the script has given up, after which the transaction ends so.
     CopyFailure(Verdict),
+    /// No reply is due: a COPY has ended so, and the rows that were queued must still go out.
+    LastRows(Verdict),
 }
 
 pub struct Client {

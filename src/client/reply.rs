@@ -193,10 +193,10 @@ impl Client {
                 Awaiting::Statement => self.statement_answered(cx),
                 Awaiting::Pipeline => self.complete_command(cx),
                 Awaiting::Prepare(position) => self.after_prepare(position, cx),
-                Awaiting::Drain(cause) => self.roll_back(Verdict::Failed(cause), cx),
+                Awaiting::Drain(cause) => self.roll_back_once_sent(Verdict::Failed(cause), cx),
                 Awaiting::Rollback(verdict) => self.conclude(verdict, cx),
-                Awaiting::CopyFailure(verdict) => self.roll_back(verdict, cx),
-                Awaiting::Nothing | Awaiting::Room => {
+                Awaiting::CopyFailure(verdict) => self.roll_back_once_sent(verdict, cx),
+                Awaiting::Nothing | Awaiting::Room | Awaiting::LastRows(_) => {
                     self.protocol_violated(ProtocolError::UnexpectedTag(b'Z'), cx)
                 }
             },

@@ -102,6 +102,31 @@ fn rows_are_counted_from_command_tags() {
 }
 
 #[test]
+fn a_failed_copy_needs_no_answer_but_its_own_and_ends_when_its_rows_are_out() {
+    let script = "COPY t FROM STDIN \\copyrows\n\\while true\n\\row 1\n\\endwhile\n\\endcopy";
+    let workload = workload(script, Protocol::Simple);
+    let failed = Step::End(Verdict::Failed(FailureCause::Serialization));
+    for is_overtaken in [false, true] {
+        let (mut client, mut cx, _) = start(&workload, RULES);
+        sent(&mut client);
+        client.receive(&frames(&[(b'G', b"\0\0\0")]), &mut cx);
+        while client.resume(&mut cx) != Step::Send {}
+        if is_overtaken {
+            let queued = client.outgoing().len();
+            assert_eq!(client.receive(&conflict(b"I"), &mut cx), Step::Receive);
+            assert!(!client.awaits_room() && client.outgoing().len() == queued);
+            client.outgoing().clear();
+            assert!(client.awaits_room());
+            assert_eq!(client.resume(&mut cx), failed);
+        } else {
+            client.outgoing().clear();
+            assert_eq!(client.receive(&conflict(b"I"), &mut cx), failed);
+        }
+        assert!(client.outgoing().is_empty());
+    }
+}
+
+#[test]
 fn each_command_is_charged_its_own_time() {
     let workload = workload("SELECT 1;\n\\sleep 3 ms\nSELECT 2;", Protocol::Simple);
     let (mut client, mut cx, step) = start(&workload, RULES);
