@@ -83,7 +83,7 @@ struct Narrowed {
 }
 
 impl<'a, M: Measure> Search<'a, M> {
-    /// Searches a line whose last commit has this loss against its first. Tells if it has a culprit.
+    /// Searches a line whose last commit has this loss against its first. Tells if it holds the cause.
     fn line(
         &mut self,
         line: &[&'a str],
@@ -188,10 +188,11 @@ impl<'a, M: Measure> Search<'a, M> {
         (tried.len() - 2 < MOST_SKIPPED).then(|| best[0].midpoint(best[1]))
     }
 
-    /// For suspects whose loss is confirmed. Tells whether a culprit was named.
+    /// For suspects whose loss is confirmed. Tells whether the culprit is among them, named or
+    /// not, in which case the merge that brought them is not to blame.
     fn blame(&mut self, suspects: &[&'a str], merge: Option<&'a str>) -> Result<bool, M::Stop> {
         let &[parent, commit] = suspects else {
-            return self.unresolved(suspects, Obstacle::Skipped).map(|()| false);
+            return self.unresolved(suspects, Obstacle::Skipped).map(|()| true);
         };
         let parents = self.history.parents(commit);
         if parents.iter().all(|known| known != parent) {

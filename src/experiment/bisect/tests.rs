@@ -188,6 +188,15 @@ fn a_merge_is_the_culprit_only_if_its_branch_has_none() {
 }
 
 #[test]
+fn a_merge_is_not_blamed_for_a_culprit_whose_parent_is_broken() {
+    let history = History::new("g", "m", "x g\ny x\na g\nm a y");
+    let losses = [("g", 0.0), ("a", 0.0), ("y", LOSS), ("m", LOSS)];
+    let machine = Machine::new(losses, 0.01, 1).hunt(&history, LOSS);
+    assert!(machine.culprits.is_empty());
+    assert_eq!(machine.unresolved, [("x y".into(), Obstacle::Skipped)]);
+}
+
+#[test]
 fn a_gain_of_the_good_revisions_own_branch_blames_no_commit() {
     let history = History::new("g", "b", "a fork\nb a");
     let losses = [("g", 0.0), ("fork", LOSS), ("a", LOSS), ("b", LOSS)];
