@@ -138,6 +138,8 @@ impl Builds {
         };
         // Half an installation must not be measured.
         unless_missing(fs::remove_dir_all(&prefix)).map_err(failed)?;
+        // The signal that stops rbench may have ended a program too, which is not the commit's fault.
+        self.caller.check().map_err(Failure::from)?;
         Err(BuildError::Broken { problem, log })
     }
 

@@ -241,9 +241,12 @@ impl<'a> Pairs<'a> {
         self.build(&commits)?;
         let (caller, json) = (self.quiet_caller(), OutputFile::Path(file.to_owned()));
         let run = |resume| study::run(&self.spec, Some(&json), resume, &caller);
-        let (study, _) = run(file.exists()).or_else(|failure| match fs::remove_file(file) {
-            Ok(()) if self.caller.check().is_ok() => run(false),
-            _ => Err(failure),
+        let (study, _) = run(file.exists()).or_else(|failure| {
+            // Ctrl-C must not cost the saved rounds.
+            match self.caller.check().is_ok() && fs::remove_file(file).is_ok() {
+                true => run(false),
+                false => Err(failure),
+            }
         })?;
         self.caller.check().map_err(Failure::from)?;
         for index in 0..commits.len() {
