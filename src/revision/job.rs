@@ -37,6 +37,20 @@ impl Drop for Leader {
     }
 }
 
+/// A program in the background that asked the terminal for a password would be stopped for good,
+/// and its whole group with it. Without a terminal it fails, and says why.
+fn leave_terminal() -> io::Result<()> {
+    // SAFETY: the path ends in a zero, and the descriptor is our own.
+    unsafe {
+        let terminal = libc::open(c"/dev/tty".as_ptr(), libc::O_RDWR | libc::O_NONBLOCK);
+        if terminal >= 0 {
+            libc::ioctl(terminal, libc::TIOCNOTTY as _);
+            libc::close(terminal);
+        }
+    }
+    Ok(())
+}
+
 /// Waits until the program ends or the caller cancels. It must have been given its stdout and stderr.
 pub fn run(mut command: Command, caller: &Caller) -> Result<Output, Failure> {
     let action = format!("could not run \"{}\"", command.get_program().display());
@@ -46,6 +60,8 @@ pub fn run(mut command: Command, caller: &Caller) -> Result<Output, Failure> {
         command.env_remove(variable);
     }
     command.process_group(leader.0.id() as i32);
+    // SAFETY: it makes only system calls, and allocates nothing.
+    unsafe { command.pre_exec(leave_terminal) };
     let mut command = tokio::process::Command::from(command);
     let work = async {
         let child = command.stdin(Stdio::null()).spawn()?;

@@ -55,3 +55,13 @@ fn an_end_that_does_not_build_stops_the_search_with_its_log() {
         .stderr_has("the bad revision")
         .stderr_has("a typo");
 }
+
+#[test]
+fn a_build_that_asks_the_terminal_fails_instead_of_waiting() {
+    let repository = history(&[4, 40]);
+    let asking = bisect(&repository).arg("--make=read -r password < /dev/tty");
+    let out = (asking.time_limit(std::time::Duration::from_secs(60)))
+        .on_terminal()
+        .run();
+    out.exits(128).stdout_has("/dev/tty");
+}
