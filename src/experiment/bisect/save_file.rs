@@ -68,13 +68,14 @@ impl SaveFile {
         }
     }
 
-    /// Once the result has reached the user. What more time could settle stays.
+    /// Once the result has reached the user. What more time could settle stays, and so does the
+    /// only copy of the result, to which `--resume --profile` can add.
     pub fn close(self, bisection: &Bisection) {
         let is_final = matches!(
             bisection.verdict,
             Some(Verdict::Found | Verdict::NoRegression)
         );
-        if is_final && bisection.unresolved.is_empty() {
+        if is_final && bisection.unresolved.is_empty() && !self.path.starts_with(&self.directory) {
             // What is left does no harm.
             let _ = fs::remove_dir_all(self.directory);
         }

@@ -58,3 +58,17 @@ fn ends_that_stay_unclear_are_measured_further_with_a_larger_budget() {
     let longer = longer.file("out.json", short.file("out.json")).run();
     assert_eq!(runs(longer.succeeds()), runs(&short));
 }
+
+#[test]
+fn a_finished_search_resumes_without_a_json_file() {
+    let repository = history(&[4, 40]);
+    // A pipe cannot hold the search.
+    let hunt = || bisect(&repository).arg("--json=-");
+    let (first, again) = (hunt().run(), hunt().arg("--resume").run());
+    again.succeeds().lacks("comparing the ends");
+    let culprits = |out: &Output| {
+        let json: Value = serde_json::from_str(&out.stdout).unwrap();
+        json["culprits"].clone()
+    };
+    assert_eq!(culprits(&again), culprits(first.succeeds()));
+}
