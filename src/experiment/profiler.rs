@@ -18,7 +18,7 @@ use crate::sys::{Postmaster, clock, resources};
 /// Enough to tell a function that takes a thousandth of the time. Each takes 16 kB on disk.
 const SAMPLES_A_SECOND: f64 = 5_000.0;
 /// Primes, so that sampling keeps step with no timer.
-const FREQUENCIES: [u32; 6] = [4999, 2477, 997, 499, 251, 97];
+const FREQUENCIES: [u32; 10] = [4999, 2477, 997, 499, 251, 97, 47, 23, 11, 3];
 const SHORTEST_S: f64 = 1.0;
 const LONGEST_S: f64 = 5.0;
 /// A run under perf lasts at least this many transactions of each client, if it can.
@@ -113,8 +113,7 @@ impl Profiler {
             watcher: None,
             ..benchmark.load.clone()
         };
-        let most_hz = SAMPLES_A_SECOND / load.most_clients().max(1).min(resources::cores()) as f64;
-        let hz = FREQUENCIES.into_iter().find(|&hz| f64::from(hz) <= most_hz);
+        let hz = frequency(load.most_clients().min(resources::cores()), duration_s);
         let benchmark = Benchmark {
             load,
             vacuum: Vacuum::None,
@@ -124,7 +123,7 @@ impl Profiler {
             ..Benchmark::default()
         };
         let (processes, caller) = (postmaster(connector)?.processes(), connector.caller());
-        let recording = (self.perf).record(processes, hz.unwrap_or(FREQUENCIES[5]), caller)?;
+        let recording = (self.perf).record(processes, hz, caller)?;
         let mut start = clock::now();
         let finished = run(benchmark, &mut |update| {
             if let Update::Started(timeline) = update {
@@ -150,6 +149,13 @@ impl Profiler {
     }
 }
 
+/// For each core. A long run gets no more samples than one of the usual length, or it would fill the disk.
+fn frequency(busy_cores: usize, duration_s: f64) -> u32 {
+    let most_hz = SAMPLES_A_SECOND * (LONGEST_S / duration_s).min(1.0) / busy_cores.max(1) as f64;
+    let hz = FREQUENCIES.into_iter().find(|&hz| f64::from(hz) <= most_hz);
+    hz.unwrap_or(1)
+}
+
 fn postmaster(connector: &Arc<Connector>) -> Result<Postmaster, Failure> {
     let began = clock::now();
     let control = Control::connect_for("profiling", connector)?;
@@ -160,4 +166,16 @@ fn postmaster(connector: &Arc<Connector>) -> Result<Postmaster, Failure> {
         ))
         .hint("Run rbench on the server's machine, which must run Linux, and connect without a pooler.")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slow_transactions_and_many_cores_do_not_multiply_the_samples() {
+        assert_eq!([frequency(1, 1.0), frequency(2, 5.0)], [4999, 2477]);
+        assert_eq!(frequency(128, 1.0), 23);
+        assert_eq!(frequency(4, Profiler::duration_s(5_000.0)), 47);
+    }
 }
