@@ -10,7 +10,7 @@ use super::results::{EXIT_FAILURE, deliver_study};
 use super::revisions::Revisions;
 use super::study_spec;
 use crate::event::Failure;
-use crate::experiment::study;
+use crate::experiment::{Profiler, study};
 use crate::record::Outcome;
 use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER, Kind, Study};
 use crate::report;
@@ -130,6 +130,9 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
     signals::cancel_from_now_on();
     if let Some(revisions) = revisions {
         study::check(&spec)?;
+        if spec.profile {
+            Profiler::check(&caller)?;
+        }
         revisions.build(&caller)?;
     }
     let (study, save_file) = study::run(&spec, options.json.as_ref(), options.resume, &caller)?;

@@ -31,6 +31,11 @@ pub struct Profiler {
 }
 
 impl Profiler {
+    /// Fails if perf is missing or forbidden, which need not wait for a build.
+    pub fn check(caller: &Caller) -> Result<(), Failure> {
+        Perf::find(std::process::id() as i32, caller).map(drop)
+    }
+
     /// For a server that rbench will start from these programs. Fails with what is missing.
     pub fn for_build(bindir: &Path, caller: &Caller) -> Result<Profiler, Failure> {
         Profiler::new(std::process::id() as i32, &bindir.join("postgres"), caller)

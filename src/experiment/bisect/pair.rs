@@ -105,6 +105,7 @@ impl<'a> Pairs<'a> {
 
     /// Fails now if a culprit could not be profiled later.
     pub fn check_profiler(&self, ends: [&str; 2]) -> Result<(), Failure> {
+        Profiler::check(self.caller)?;
         (self.build(&ends[..1])).map_err(|fault| fault.at_ends(ends))?;
         let installation = Installation::find(Some(&self.builds.prefix(ends[0])))?;
         for warning in Profiler::for_build(installation.bindir(), self.caller)?.warnings {

@@ -96,6 +96,16 @@ fn what_is_missing_is_said_before_anything_is_measured() {
         .arg(directory.join("perf"))
         .run()
         .succeeds();
+    let repository = crate::support::Repository::new();
+    (["good", "bad"].iter()).for_each(|subject| repository.commit(subject, &[("options", "")]));
+    let path = format!("{}:{}", directory.display(), std::env::var("PATH").unwrap());
+    for command in [
+        repository.rbench("bisect").words("--good HEAD~ --bad HEAD"),
+        repository.rbench("sweep").words("--rev a=HEAD"),
+    ] {
+        refused(command.env("PATH", &path), "kernel.perf_event_paranoid");
+    }
+    assert!(repository.built().is_empty());
     refused(
         forbidden.env("PATH", directory),
         "kernel.perf_event_paranoid",
