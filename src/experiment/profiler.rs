@@ -23,6 +23,7 @@ const SHORTEST_S: f64 = 1.0;
 const LONGEST_S: f64 = 5.0;
 /// A run under perf lasts at least this many transactions of each client, if it can.
 const FEWEST_TRANSACTIONS: f64 = 20.0;
+const NO_PROFILE: &str = "no-profile";
 
 pub struct Profiler {
     perf: Perf,
@@ -97,7 +98,12 @@ impl Profiler {
         let reason = failure.to_string().replace('\n', " ");
         let message = format!("There is no profile: {reason}");
         caller.warn(message.as_str());
-        Warning::new("no-profile", message)
+        Warning::new(NO_PROFILE, message)
+    }
+
+    /// Before another attempt.
+    pub fn forget_failures(warnings: &mut Vec<Warning>) {
+        warnings.retain(|warning| warning.code != NO_PROFILE);
     }
 
     /// `run` is given the benchmark, cut to that time and without its files and gates.

@@ -199,6 +199,7 @@ impl<'a> Pairs<'a> {
         study: &mut Study,
         file: &Path,
     ) -> Result<(), Failure> {
+        Profiler::forget_failures(&mut study.warnings);
         output_file::write(file, &study.to_json())?;
         self.spec.tolerance_percent = study.design.tolerance_percent;
         self.spec.until = Box::new(|_, _| true);

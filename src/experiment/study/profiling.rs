@@ -77,6 +77,7 @@ impl Driver<'_> {
         if profilers.is_empty() {
             return Ok(());
         }
+        Profiler::forget_failures(&mut self.study.warnings);
         for warning in profilers.iter().flatten().flat_map(|it| &it.warnings) {
             self.study.warn(warning.clone());
         }
