@@ -55,6 +55,14 @@ fn a_single_run_gives_microseconds_by_function_for_backends_that_come_and_go() {
     let share = nanoseconds.sum::<f64>() / 1e3 / total_us;
     assert!((0.9..1.01).contains(&share), "{share}");
     assert!(stacks.contains(";InitPostgres;") && out.file("page.html").contains("Flame graph"));
+
+    let renamed = out.file("result.json").replace("md5", r#"\"><b id=x>;"#);
+    let report = (rbench().file("result.json", renamed))
+        .words("report result.json --html=page.html --stacks=stacks.txt")
+        .run();
+    let page = report.succeeds().file("page.html");
+    assert!(page.contains("&lt;b id=x&gt;") && !page.contains("<b id=x"));
+    assert!(report.file("stacks.txt").contains("<b id=x>_"));
 }
 
 #[test]
