@@ -133,8 +133,8 @@ impl Profiler {
             setup_limit: benchmark.setup_limit,
             ..Benchmark::default()
         };
-        let (processes, caller) = (postmaster(connector)?.processes(), connector.caller());
-        let recording = (self.perf).record(processes, hz, caller)?;
+        let (server, caller) = (postmaster(connector)?, connector.caller());
+        let recording = (self.perf).record(|| server.processes(), hz, caller)?;
         let mut start = clock::now();
         let finished = run(benchmark, &mut |update| {
             if let Update::Started(timeline) = update {

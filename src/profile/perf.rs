@@ -23,6 +23,7 @@ const WAIT_LIMIT: Duration = Duration::from_secs(300);
 const CALL_GRAPH: &str = "dwarf,16384";
 /// For all cores together.
 const BUFFERS_MB: usize = 64;
+const ATTEMPTS: usize = 3;
 /// perf runs this once it is sampling, and stops when it ends, as it does if rbench is killed.
 const SIGNAL_AND_WAIT: &str = "echo; read -r _; exit 0";
 const PERMISSION_HINT: &str =
@@ -73,16 +74,21 @@ impl Perf {
         })
     }
 
-    /// Samples these processes, the postmaster first, and all that they start from now on.
+    /// Samples the listed processes, the postmaster first, and all that they start from now on.
     pub fn record(
         &self,
-        processes: Vec<i32>,
+        list: impl Fn() -> Vec<i32>,
         samples_a_second: u32,
         caller: &Caller,
     ) -> Result<Recording, Failure> {
-        let scope = scope(self.may_sample_cores, &processes);
-        // "I" leaves out idle cores.
-        Recording::start(&scope, "cpu-clock:I", samples_a_second, processes, caller)
+        let attempt = || {
+            let processes = list();
+            let scope = scope(self.may_sample_cores, &processes);
+            // "I" leaves out idle cores.
+            Recording::start(&scope, "cpu-clock:I", samples_a_second, processes, caller)
+        };
+        // perf refuses a list of which one has ended meanwhile, as a backend may at any moment.
+        (1..ATTEMPTS).fold(attempt(), |started, _| started.or_else(|_| attempt()))
     }
 }
 
