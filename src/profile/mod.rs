@@ -2,6 +2,7 @@
 
 mod perf;
 mod script_output;
+mod strangers;
 mod symbols;
 
 pub use perf::Perf;

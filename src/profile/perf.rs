@@ -1,5 +1,6 @@
 //! Running `perf record` and `perf script`.
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::process::Stdio;
@@ -12,6 +13,7 @@ use tokio::process::{Child, Command};
 use tokio::runtime::Runtime;
 
 use super::script_output::{FIELDS, Reader};
+use super::strangers;
 use crate::event::{Caller, Failure};
 use crate::record::profile::Samples;
 use crate::stats::Micros;
@@ -208,6 +210,10 @@ impl Recording {
     /// The server's samples in that time of the monotonic clock. Its programs must still exist.
     pub fn finish(mut self, window: Range<Micros>, transactions: u64) -> Result<Samples, Failure> {
         self.stop()?;
+        let path = self.directory.path().join("perf.data");
+        let recording = File::options().read(true).write(true).open(path);
+        // It only saves time, and perf says what is wrong with a recording.
+        let _ = recording.and_then(|file| strangers::hide_programs(&file, &self.processes));
         let mut script = perf("script", &self.directory);
         script
             .args(["--input", "perf.data", "--fields", FIELDS, "--no-inline"])
