@@ -61,9 +61,9 @@ impl Profiler {
         })
     }
 
-    /// How long a run under perf should last, given how long a transaction takes.
-    pub fn duration_s(latency_ms: f64) -> f64 {
-        (FEWEST_TRANSACTIONS * latency_ms / 1e3).max(SHORTEST_S)
+    /// How long a run under perf must last, given how long a transaction takes.
+    pub fn needed_s(latency_ms: f64) -> f64 {
+        FEWEST_TRANSACTIONS * latency_ms / 1e3
     }
 
     /// Adds a profile to a run that has ended well, or a warning that says why there is none.
@@ -77,7 +77,7 @@ impl Profiler {
         if record.outcome != Outcome::Completed {
             return;
         }
-        let needed_s = Self::duration_s(record.measured.latency_ms.mean_ms());
+        let needed_s = Self::needed_s(record.measured.latency_ms.mean_ms());
         let duration_s = record
             .elapsed_s
             .min(needed_s.max(LONGEST_S))
@@ -187,6 +187,6 @@ mod tests {
     fn slow_transactions_and_many_cores_do_not_multiply_the_samples() {
         assert_eq!([frequency(1, 1.0), frequency(2, 5.0)], [4999, 2477]);
         assert_eq!(frequency(128, 1.0), 23);
-        assert_eq!(frequency(4, Profiler::duration_s(5_000.0)), 47);
+        assert_eq!(frequency(4, Profiler::needed_s(5_000.0)), 47);
     }
 }

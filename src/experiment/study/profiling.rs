@@ -16,10 +16,13 @@ use crate::stats::paired::turns;
 /// A function's noise is how it varies between these, each with new processes.
 const ROUNDS_TO_COMPARE: usize = 6;
 const ROUNDS_TO_SWEEP: usize = 2;
-/// A server that gets little of a busy machine has more rounds, until it has this many samples for
-/// each that was planned, or this many times the rounds.
-const SAMPLES_A_ROUND: u64 = 2_000;
-const MOST_STRETCH: usize = 4;
+/// A round is as long as the study's runs, within these limits.
+const SHORTEST_ROUND_S: f64 = 0.25;
+const LONGEST_ROUND_S: f64 = 1.0;
+/// A server that gets little CPU has longer rounds, until it has this many samples for each second
+/// that was planned. More rounds would each cost a restart, and perf's reading of symbols.
+const SAMPLES_A_SECOND: f64 = 2_000.0;
+const MOST_STRETCH: f64 = 4.0;
 /// Sets their keys apart from those of the measured rounds.
 const FIRST_ROUND: usize = 1 << 19;
 
@@ -98,24 +101,19 @@ impl Driver<'_> {
         let (spec, measured) = (&self.cells[cell], &self.study.cells[cell]);
         let active = active_targets(self.study.kind, measured);
         let latencies = measured.results.iter().map(|it| it.latency_ms.mean_ms());
-        let duration_s = Profiler::duration_s(latencies.fold(0.0, f64::max));
+        let usual_s = (self.study.design.duration_s).clamp(SHORTEST_ROUND_S, LONGEST_ROUND_S);
+        let planned_s = Profiler::needed_s(latencies.fold(0.0, f64::max)).max(usual_s);
+        let mut duration_s = planned_s;
         let rounds = match self.study.kind {
             Kind::Compare => ROUNDS_TO_COMPARE,
             Kind::Sweep => ROUNDS_TO_SWEEP,
         };
         let name = measured.name();
         (self.caller).line(format!(
-            "profiling {name}: {rounds} or more rounds of {duration_s:.1} s..."
+            "profiling {name}: {rounds} rounds of {planned_s:.1} s or more..."
         ));
         let mut samples: Vec<Vec<Samples>> = vec![Vec::new(); self.servers.len()];
-        for round in 0..rounds * MOST_STRETCH {
-            let has_enough = |&target: &usize| {
-                let count: u64 = samples[target].iter().map(Samples::count).sum();
-                count >= SAMPLES_A_ROUND * rounds as u64
-            };
-            if round >= rounds && active.iter().all(has_enough) {
-                break;
-            }
+        for round in 0..rounds {
             for target in turns(self.servers.len(), round, self.study.design.seed) {
                 let Some(profiler) = profilers[target]
                     .as_ref()
@@ -139,6 +137,10 @@ impl Driver<'_> {
                 )?);
                 server.settle()?;
             }
+            let counts = samples.iter().filter_map(|own| Some(own.last()?.count()));
+            let share = counts.min().unwrap_or(0).max(1) as f64 / (SAMPLES_A_SECOND * usual_s);
+            duration_s =
+                (duration_s / share).clamp(planned_s, planned_s.max(MOST_STRETCH * usual_s));
         }
         for (target, own) in samples.iter().enumerate().filter(|it| !it.1.is_empty()) {
             let is_candidate = self.study.kind == Kind::Compare && target > 0;

@@ -74,7 +74,8 @@ fn a_comparison_names_the_module_that_only_one_target_loads_and_nothing_for_an_e
     let builds = ["base", "same", "tracked"].map(|name| format!("--build={name}={bindir}"));
     let out = (rbench().arg("compare").args(builds))
         .words("--set tracked:shared_preload_libraries=pg_stat_statements")
-        .words("-S -c 2 -T 60ms --rounds 2 --profile --json=study.json --stacks=stacks.txt")
+        .words("-S -c 2 -T 400ms --warmup 0 --slice off --rounds 2 --profile --json=study.json --stacks=stacks.txt")
+        .words("--set fsync=off")
         .time_limit(Duration::from_secs(400))
         .run();
     let study: Value = serde_json::from_str(&out.file("study.json")).unwrap();
@@ -129,7 +130,7 @@ fn a_bisection_profiles_only_its_culprit() {
         return;
     }
     let repository = crate::support::Repository::new();
-    for (subject, rows) in [("good", 1), ("culprit", 20_000)] {
+    for (subject, rows) in [("good", 500), ("culprit", 10_000)] {
         repository.commit(subject, &[("options", &format!("-c t.rows={rows}"))]);
     }
     let script =
@@ -137,7 +138,7 @@ fn a_bisection_profiles_only_its_culprit() {
     let out = repository
         .rbench("bisect")
         .script(script)
-        .words("--good HEAD~ --bad HEAD -I dt -n -T 60ms --slice off --set fsync=off")
+        .words("--good HEAD~ --bad HEAD -I dt -n -T 60ms --warmup 0 --slice off --set fsync=off")
         .words("--json=hunt.json --stacks=stacks.txt")
         .time_limit(Duration::from_secs(600))
         .run();
