@@ -124,7 +124,8 @@ impl Profiler {
             watcher: None,
             ..benchmark.load.clone()
         };
-        let hz = frequency(load.most_clients().min(resources::cores()), duration_s);
+        let cores = (benchmark.pinning.server.as_ref()).map_or(resources::cores(), |it| it.len());
+        let hz = frequency(load.most_clients().min(cores), duration_s);
         let benchmark = Benchmark {
             load,
             vacuum: Vacuum::None,
