@@ -109,6 +109,12 @@ impl Repository {
                 .map_err(|error| Failure::io("could not complete the clone", &error))?;
         }
         let checkout = ["checkout", "--quiet", "--detach", commit, "--"];
-        git(place, checkout, &self.caller).map(drop)
+        git(place, checkout, &self.caller)?;
+        // Git succeeds even if it lacks a file's contents, and the rest might build.
+        if git(place, ["ls-files", "--deleted"], &self.caller)?.is_empty() {
+            return Ok(());
+        }
+        Err(Failure::new("the repository lacks some of its files")
+            .hint("A clone made with --filter is not enough. Give --repo a full one."))
     }
 }

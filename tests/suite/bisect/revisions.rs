@@ -65,3 +65,15 @@ fn a_shallow_clone_serves_a_commit_that_is_on_none_of_its_branches() {
         .succeeds();
     assert_eq!(repository.built(), ["topic"]);
 }
+
+#[test]
+fn a_commit_whose_files_a_partial_clone_lacks_is_not_built() {
+    let repository = history(&[4, 40]);
+    repository.git(&["config", "uploadpack.allowFilter", "true"]);
+    let origin = format!("file://{}", repository.path().display());
+    repository.git(&["clone", "-q", "--filter=blob:none", &origin, "clone"]);
+    let sweep = quick("sweep", &repository).words("--rev a=HEAD~ --rounds 1 --repo");
+    let out = sweep.arg(repository.path().join("clone")).run();
+    out.exits(1).stderr_has("lacks some of its files");
+    assert!(repository.built().is_empty());
+}
