@@ -33,10 +33,19 @@ const PERMISSION_HINT: &str =
 
 /// A perf that is known to work here.
 pub struct Perf {
-    /// Sampling whole cores is exact for backends that live only a few milliseconds.
-    may_sample_cores: bool,
+    reach: Reach,
     /// What the profiles will lack, and how to get it.
     pub advice: Option<String>,
+}
+
+/// What this user may sample.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// This is exact for backends that live only a few milliseconds.
+    Cores,
+    Processes,
+    /// Some kernels refuse a request for their own stacks, even if no sample is to be of them.
+    UserStacks,
 }
 
 pub struct Recording {
@@ -50,15 +59,14 @@ pub struct Recording {
 impl Perf {
     /// Tries to sample that process, and fails with what is missing.
     pub fn find(process: i32, caller: &Caller) -> Result<Perf, Failure> {
-        let attempt = |scope: &[String], event| {
-            Recording::start(scope, event, 1, vec![process], caller)?.stop()
+        let attempt = |reach: Reach, event| {
+            Recording::start(&reach.scope(&[process]), event, 1, vec![process], caller)?.stop()
         };
-        let one = scope(false, &[process]);
-        let may_sample_cores = attempt(&scope(true, &[]), "cpu-clock").is_ok();
-        if !may_sample_cores {
-            attempt(&one, "cpu-clock")?;
-        }
-        let sees_kernel = may_sample_cores || attempt(&one, "cpu-clock:k").is_ok();
+        let works = |reach| attempt(reach, "cpu-clock").map(|()| reach);
+        let reach = works(Reach::Cores)
+            .or_else(|_| works(Reach::Processes))
+            .or_else(|failure| works(Reach::UserStacks).map_err(|_| failure))?;
+        let sees_kernel = reach == Reach::Cores || attempt(Reach::Processes, "cpu-clock:k").is_ok();
         let advice = match (sees_kernel, kernel_has_names()) {
             (false, _) => Some(format!(
                 "perf may not sample the kernel, so its time is left out. {PERMISSION_HINT}"
@@ -70,10 +78,7 @@ impl Perf {
             ),
             _ => None,
         };
-        Ok(Perf {
-            may_sample_cores,
-            advice,
-        })
+        Ok(Perf { reach, advice })
     }
 
     /// Samples the listed processes, the postmaster first, and all that they start from now on.
@@ -85,7 +90,7 @@ impl Perf {
     ) -> Result<Recording, Failure> {
         let attempt = || {
             let processes = list();
-            let scope = scope(self.may_sample_cores, &processes);
+            let scope = self.reach.scope(&processes);
             // "I" leaves out idle cores.
             Recording::start(&scope, "cpu-clock:I", samples_a_second, processes, caller)
         };
@@ -94,11 +99,15 @@ impl Perf {
     }
 }
 
-fn scope(whole_cores: bool, processes: &[i32]) -> Vec<String> {
-    let ids: Vec<String> = processes.iter().map(i32::to_string).collect();
-    match whole_cores {
-        true => vec!["--all-cpus".to_owned()],
-        false => vec!["--pid".to_owned(), ids.join(",")],
+impl Reach {
+    fn scope(self, processes: &[i32]) -> Vec<String> {
+        let ids: Vec<String> = processes.iter().map(i32::to_string).collect();
+        let listed = format!("--pid={}", ids.join(","));
+        match self {
+            Reach::Cores => vec!["--all-cpus".to_owned()],
+            Reach::Processes => vec![listed],
+            Reach::UserStacks => vec![listed, "--user-callchains".to_owned()],
+        }
     }
 }
 

@@ -66,6 +66,21 @@ fn a_single_run_gives_microseconds_by_function_for_backends_that_come_and_go() {
 }
 
 #[test]
+fn an_ordinary_user_profiles_a_server_of_their_own() {
+    let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
+    if !has_perf() || level.unwrap().trim().parse::<i32>().unwrap() > 2 {
+        return;
+    }
+    let bindir = Installation::any().bindir().display();
+    let out = (rbench().as_ordinary_user())
+        .arg(format!("--temp-server={bindir}"))
+        .script("SELECT count(md5(n::text)) FROM generate_series(1, 5000) n;")
+        .words("-I dt -n -t 1 --set fsync=off --stacks=stacks.txt")
+        .run();
+    assert!(out.succeeds().file("stacks.txt").contains(";md5_text;"));
+}
+
+#[test]
 fn a_comparison_names_the_module_that_only_one_target_loads_and_nothing_for_an_equal_one() {
     if !has_perf() {
         return;
