@@ -89,8 +89,10 @@ fn a_comparison_names_the_module_that_only_one_target_loads_and_nothing_for_an_e
     let builds = ["base", "same", "tracked"].map(|name| format!("--build={name}={bindir}"));
     let out = (rbench().arg("compare").args(builds))
         .words("--set tracked:shared_preload_libraries=pg_stat_statements")
-        .words("-S -c 2 -T 400ms --warmup 0 --slice off --rounds 2 --profile --json=study.json --stacks=stacks.txt")
-        .words("--set fsync=off")
+        // The module has a large share of tiny statements, so short rounds have enough samples of it.
+        .script("DO $$ BEGIN FOR i IN 1..500 LOOP PERFORM; END LOOP; END $$;")
+        .words("--set tracked:pg_stat_statements.track=all --set fsync=off -I dt -n")
+        .words("-T 60ms --warmup 0 --slice off --rounds 2 --profile --json=study.json --stacks=stacks.txt")
         .time_limit(Duration::from_secs(400))
         .run();
     let study: Value = serde_json::from_str(&out.file("study.json")).unwrap();
