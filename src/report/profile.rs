@@ -28,7 +28,7 @@ fn totals(profile: &Profile) -> String {
     let server = microseconds(profile.server_us);
     match profile.kernel_us.map(microseconds) {
         Some(kernel) => format!("{server} µs in the server and {kernel} µs in the kernel"),
-        None => format!("{server} µs in the server, without the kernel"),
+        None => format!("{server} µs outside the kernel"),
     }
 }
 
