@@ -67,9 +67,12 @@ fn a_single_run_gives_microseconds_by_function_for_backends_that_come_and_go() {
 
 #[test]
 fn an_ordinary_user_profiles_a_server_of_their_own() {
-    let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
-    if !has_perf() || level.unwrap().trim().parse::<i32>().unwrap() > 2 {
+    if !has_perf() {
         return;
+    }
+    let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
+    if level.trim().parse::<i32>().unwrap() > 2 {
+        return skip("kernel.perf_event_paranoid at 2 or less");
     }
     let bindir = Installation::any().bindir().display();
     let out = (rbench().as_ordinary_user())
