@@ -18,6 +18,7 @@ mod merge;
 mod options;
 mod plan_file;
 mod plan_groups;
+mod plan_syntax;
 mod report;
 mod results;
 mod revisions;

@@ -1,24 +1,25 @@
 //! A plan file: the long options as TOML keys, with tables for what has names of its own.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue, ValueDeserializer};
+use toml::de::{DeArray, DeTable, DeValue};
 
 use super::command::Command;
 use super::input::{read_text, unreadable};
 use super::options::cells::Variation;
 use super::options::targets::{Location, NamedTarget, SqlFile, initdb_words, setting_name};
-use super::options::{Opt, Options, Stop, Syntax, Takes, Value, path_from};
+use super::options::{Context, Keys, Opt, Options, path_from};
+use super::plan_groups::{self, Group, Phase};
+use super::plan_syntax::{Document, LISTS, List, Named, in_order, undotted, usual_spelling};
 use super::{benchmark, console, study};
 use crate::event::Failure;
-use crate::scenario::{Scripts, check_variable_name};
+use crate::scenario::Scripts;
 use crate::script::Dialect;
-use crate::text::{describe_lookalike, line_at};
+use crate::text::line_at;
 
 const FORMAT_VERSION: &str = "1";
 
@@ -26,22 +27,23 @@ const FORMAT_VERSION: &str = "1";
 const NOT_IN_PLANS: &str = "plan build server rev initialize resume format every_cell csv json html \
     host port username dbname temp_server";
 
-/// The keys of [`Tables`]. All others are options.
-const TABLES: [&str; 4] = ["target", "set", "vary", "define"];
-/// The lists of tables, each of which has tables of its own.
-const LISTS: [&str; 3] = ["target", "group", "phase"];
+const TARGET_HINT: &str = "A target has name, build or server or rev, set, setup, initdb and \
+    data_dir. Options go above the first table.";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Tables {
+struct Plan {
+    options: Keys,
     target: Vec<Spanned<Target>>,
     set: Named<String>,
     vary: Named<List>,
     define: Named<String>,
+    group: Vec<Spanned<Group>>,
+    phase: Vec<Spanned<Phase>>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 struct Target {
     name: String,
     build: Option<String>,
@@ -53,25 +55,6 @@ struct Target {
     setup: Option<Spanned<List>>,
 }
 
-type Named<T> = BTreeMap<Spanned<String>, Spanned<T>>;
-pub(super) type Item<'a> = Spanned<DeValue<'a>>;
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string")]
-pub(super) enum List {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl List {
-    pub fn items(self) -> Vec<String> {
-        match self {
-            List::One(item) => vec![item],
-            List::Many(items) => items,
-        }
-    }
-}
-
 /// `dialect` is the command line's, which the plan's scripts must be read in.
 pub fn read(name: &OsStr, command: &Command, dialect: Option<Dialect>) -> Result<Options, Failure> {
     let bytes = read_text(name)?;
@@ -80,15 +63,23 @@ pub fn read(name: &OsStr, command: &Command, dialect: Option<Dialect>) -> Result
         unreadable(name, format!("line {line} is not in UTF-8"))
     })?;
     let mut reader = Reader {
-        text,
-        directory: Path::new(name).parent().unwrap_or(Path::new("")),
         command,
-        dialect,
-        keys: BTreeMap::new(),
-        position: 0,
+        document: Document::default(),
         unused: BTreeSet::new(),
     };
-    let options = (reader.plan()).map_err(|failure| failure.detail(reader.place(name)))?;
+    let options = reader.plan(text).and_then(|plan| {
+        plan.options(&Context {
+            document: &reader.document,
+            directory: Path::new(name).parent().unwrap_or(Path::new("")),
+            syntax: command.syntax,
+            dialect,
+        })
+    });
+    let mut options = options.map_err(|failure| failure.detail(reader.document.place(name)))?;
+    // Those of groups and phases.
+    if !options.threshold.is_empty() && !reader.uses(&Opt::threshold) {
+        options.threshold.clear();
+    }
     if !reader.unused.is_empty() {
         let keys = Vec::from_iter(reader.unused).join(", ");
         console::warning(format!(
@@ -99,300 +90,171 @@ pub fn read(name: &OsStr, command: &Command, dialect: Option<Dialect>) -> Result
     Ok(options)
 }
 
-pub(super) struct Reader<'a> {
-    text: &'a str,
-    directory: &'a Path,
+struct Reader<'a> {
     command: &'a Command,
-    dialect: Option<Dialect>,
-    /// The key of the value that starts at each offset.
-    keys: BTreeMap<usize, String>,
-    /// The offset of the value being read, which a failure is about.
-    pub position: usize,
+    document: Document<'a>,
     /// The keys that are for other commands.
     unused: BTreeSet<&'static str>,
 }
 
-impl Reader<'_> {
-    fn plan(&mut self) -> Result<Options, Failure> {
-        let parsed = DeTable::parse(self.text).map_err(|error| self.refusal(&error));
-        let mut document = parsed?.into_inner();
-        for (key, item) in document.iter_mut() {
-            self.simplify(key.get_ref(), item);
-            if LISTS.contains(&key.get_ref().as_ref()) && !item.get_ref().is_array() {
-                *item.get_mut() = DeValue::Array([item.clone()].into_iter().collect());
-            }
-        }
-        let version = document.remove("format_version").ok_or_else(|| {
+impl<'a> Reader<'a> {
+    fn plan(&mut self, text: &'a str) -> Result<Plan, Failure> {
+        let mut table = self.document.parse(text)?;
+        // First, since another version may have any keys.
+        let version = table.remove("format_version").ok_or_else(|| {
             Failure::new(format!(
                 "a plan must start with format_version = {FORMAT_VERSION}"
             ))
         })?;
-        if self.typed::<String>(version)? != FORMAT_VERSION {
+        if self.document.deserialize::<String>(version)? != FORMAT_VERSION {
             return Err(Failure::new(format!(
                 "this rbench reads only plans of format_version {FORMAT_VERSION}"
             )));
         }
-        let (groups, phases) = (document.remove("group"), document.remove("phase"));
-        let (tables, keys): (DeTable, DeTable) =
-            (document.into_iter()).partition(|(key, _)| TABLES.contains(&key.get_ref().as_ref()));
-        let mut options = self.options(keys)?;
-        let tables = self.typed(Spanned::new(0..0, DeValue::Table(tables)))?;
-        self.add_tables(&mut options, tables)?;
+        let mut root = Spanned::new(0..0, DeValue::Table(table));
+        self.gather_options("plan", &mut root)?;
+        let mut plan: Plan = self.document.deserialize(root)?;
+        if !plan.vary.is_empty() && !self.uses(&Opt::vary) {
+            plan.vary.clear();
+        }
+        Ok(plan)
+    }
+
+    /// Moves a table's options under the key `options`, and refuses keys that it cannot have.
+    /// `#[serde(flatten)]` would do so too, but it loses the lines.
+    fn gather_options(&mut self, kind: &str, item: &mut Spanned<DeValue>) -> Result<(), Failure> {
+        self.document.point_to(item);
+        let DeValue::Table(table) = item.get_mut() else {
+            return Err(Failure::new("expected a table"));
+        };
+        let (own, known) = self.keys_of(kind);
+        let mut options = DeTable::new();
+        for (key, mut item) in in_order(std::mem::take(table)) {
+            self.document.point_to(&item);
+            let name = usual_spelling(key.get_ref());
+            if own.split(' ').any(|own| own == key.get_ref()) {
+                if let (true, DeValue::Array(tables)) = (LISTS.contains(&&*name), item.get_mut()) {
+                    (tables.iter_mut()).try_for_each(|table| self.gather_options(&name, table))?;
+                }
+                table.insert(key, item);
+                continue;
+            }
+            let option = known.iter().find(|option| option.key == name);
+            let option = option.ok_or_else(|| self.unknown_key(kind, key.get_ref()))?;
+            if kind == "phase" {
+                options.insert(key, item);
+            } else if kind == "group" || self.uses(option) {
+                let empty = Spanned::new(item.span(), DeValue::Array(DeArray::new()));
+                let all = options.entry(Spanned::new(key.span(), name.into()));
+                if let DeValue::Array(spellings) = all.or_insert(empty).get_mut() {
+                    spellings.push(item);
+                }
+            }
+        }
+        let options = Spanned::new(0..0, DeValue::Table(undotted(options)));
+        table.insert(Spanned::new(0..0, "options".into()), options);
+        Ok(())
+    }
+
+    /// The keys that a kind of table has as its own, and its options.
+    fn keys_of(&self, kind: &str) -> (&'static str, Vec<&'static Opt>) {
+        match kind {
+            "target" => ("name build server rev set initdb data_dir setup", vec![]),
+            "group" => (Group::OWN_KEYS, Group::options().collect()),
+            "phase" => (Phase::OWN_KEYS, Phase::OPTIONS.iter().collect()),
+            // One file serves a single run and a study, so it may have the options of either.
+            _ => {
+                let commands = [self.command, &benchmark::COMMAND, &study::SWEEP];
+                let all = commands.into_iter().flat_map(Command::options);
+                let allowed = all.filter(|it| NOT_IN_PLANS.split(' ').all(|key| key != it.key));
+                ("target set vary define group phase", allowed.collect())
+            }
+        }
+    }
+
+    fn unknown_key(&self, kind: &str, key: &str) -> Failure {
+        let failure = Failure::new(format!("\"{key}\" is not a key of a {kind}"));
+        let (wanted, (own, options)) = (usual_spelling(key), self.keys_of(kind));
+        let mut known = options.iter().map(|it| it.key).chain(own.split(' '));
+        match known.find(|known| strsim::osa_distance(known, &wanted) <= 1) {
+            _ if kind == "target" => failure.hint(TARGET_HINT),
+            _ if self.keys_of("plan").1.iter().any(|it| it.key == wanted) => {
+                failure.hint("Options for the whole run go above the first table.")
+            }
+            Some(known) => failure.hint(format!("Perhaps you meant \"{known}\".")),
+            None => failure,
+        }
+    }
+
+    /// Whether the command has the option. The user is told if not.
+    fn uses(&mut self, option: &Opt) -> bool {
+        let is_used = self.command.options().any(|own| own.key == option.key);
+        self.unused.extend((!is_used).then_some(option.key));
+        is_used
+    }
+}
+
+impl Plan {
+    fn options(self, context: &Context) -> Result<Options, Failure> {
+        let document = context.document;
+        let mut options = self.options.parse(context)?;
+        add_settings(&mut options, None, self.set);
+        for (key, values) in in_order(self.vary) {
+            let (values, directory) = (document.enter(values).items(), context.directory.into());
+            options.add_variation(Variation::new(key.get_ref(), values, directory))?;
+        }
+        options.define = plan_groups::variables(self.define, document)?;
+        for target in self.target {
+            document.enter(target).add_to(&mut options, context)?;
+        }
         // A command line may replace the scripts, but no result may be written over them.
         options.files_read = options.scripts.iter().flat_map(Scripts::files).collect();
-        if let Some(groups) = groups {
-            self.add_groups(&mut options, groups)?;
+        for group in self.group {
+            Group::add_to(group, &mut options, context)?;
         }
-        if let Some(phases) = phases {
-            self.add_phases(&mut options, phases)?;
+        for phase in self.phase {
+            document.enter(phase).add_to(&mut options, document)?;
         }
         // One plan serves to load the tables and to run.
         options.modes.clear();
         Ok(options)
     }
+}
 
-    /// Turns numbers and truth values into the words of a command line, where 2.0 is not 2.
-    fn simplify(&mut self, key: &str, item: &mut Item) {
-        self.keys.insert(item.span().start, key.to_owned());
-        let word = match item.get_mut() {
-            DeValue::Integer(number) => number.to_string(),
-            DeValue::Float(number) => number.to_string(),
-            DeValue::Boolean(truth) => truth.to_string(),
-            DeValue::Array(items) => return items.iter_mut().for_each(|it| self.simplify(key, it)),
-            DeValue::Table(table) => {
-                if !LISTS.contains(&key) {
-                    *table = undotted(std::mem::take(table));
-                }
-                return (table.iter_mut()).for_each(|(key, it)| self.simplify(key.get_ref(), it));
+impl Target {
+    fn add_to(self, options: &mut Options, context: &Context) -> Result<(), Failure> {
+        let (document, directory) = (context.document, context.directory);
+        let location = match (self.build, self.server, self.rev) {
+            (Some(bindir), None, None) => Location::Build(path_from(directory, bindir)),
+            (None, Some(conninfo), None) => Location::Server(conninfo),
+            (None, None, Some(revision)) => Location::Revision(revision),
+            _ => {
+                return Err(Failure::new(
+                    "a target needs either build or server, or else rev",
+                ));
             }
-            _ => return,
         };
-        *item.get_mut() = DeValue::String(word.into());
-    }
-
-    /// Scripts are picked and reported in the order in which they are written.
-    fn options(&mut self, keys: DeTable) -> Result<Options, Failure> {
-        let mut keys = in_order(keys);
-        keys.sort_by_key(|(key, _)| key != Opt::dialect.key);
-        let mut options = Options::default();
-        for (key, item) in keys {
-            self.position = item.span().start;
-            let option = self.option_named(&key)?;
-            if self.uses_key(option) {
-                self.set(&mut options, option, item, self.command.syntax)?;
-            }
+        let scope = Some(self.name.clone());
+        options.add_target(NamedTarget::new(self.name, location)?)?;
+        add_settings(options, scope.clone(), self.set);
+        for line in document.items(self.initdb) {
+            let words = initdb_words(&line).map_err(|why| Failure::new(format!("initdb: {why}")));
+            options.initdb.push((scope.clone(), words?));
         }
-        Ok(options)
-    }
-
-    /// Whether the command has the option. The user is told if not.
-    pub fn uses_key(&mut self, option: &'static Opt) -> bool {
-        let is_used = self.command.options().any(|own| own.key == option.key);
-        self.unused.extend((!is_used).then_some(option.key));
-        is_used
-    }
-
-    pub fn set(
-        &mut self,
-        options: &mut Options,
-        option: &'static Opt,
-        item: Item,
-        syntax: Syntax,
-    ) -> Result<(), Failure> {
-        for word in self.uses(option, item)? {
-            options.dialect = self.dialect.or(options.dialect);
-            let value = Value {
-                option,
-                raw: word.map(Into::into),
-                syntax,
-                plan_directory: Some(self.directory.into()),
-            };
-            options.set(&value).map_err(|stop| match stop {
-                Stop::Failed(failure) => failure,
-                Stop::Answered => Failure::new(format!("{} names nothing to run", option.key)),
-            })?;
+        if let Some(name) = self.data_dir {
+            (options.data_dir).push((scope.clone(), path_from(directory, name)));
+        }
+        for name in document.items(self.setup) {
+            let file = SqlFile::read_setup(directory, &name)?;
+            options.setup.push((scope.clone(), file));
         }
         Ok(())
     }
-
-    pub fn usual_spelling(key: &str) -> String {
-        match key.replace('-', "_") {
-            key if key == "clients" => Opt::client.key.to_owned(),
-            key => key,
-        }
-    }
-
-    /// One file serves a single run and a study, so it may have the options of either.
-    pub fn option_named(&self, key: &str) -> Result<&'static Opt, Failure> {
-        let wanted = Self::usual_spelling(key);
-        let is_allowed = |option: &&Opt| NOT_IN_PLANS.split(' ').all(|key| key != option.key);
-        let commands = [
-            self.command,
-            &benchmark::COMMAND,
-            &study::COMPARE,
-            &study::SWEEP,
-        ];
-        let allowed = || {
-            commands
-                .into_iter()
-                .flat_map(Command::options)
-                .filter(is_allowed)
-        };
-        let known = allowed()
-            .map(|option| option.key)
-            .chain(TABLES)
-            .chain(LISTS);
-        (allowed().find(|option| option.key == wanted))
-            .ok_or_else(|| unknown_key(key, "plan", known))
-    }
-
-    /// The value of each use of the option. A flag has none.
-    fn uses(&mut self, option: &Opt, item: Item) -> Result<Vec<Option<String>>, Failure> {
-        let words = match (option.takes, item.get_ref().as_str()) {
-            (Takes::Nothing | Takes::OptionalValue(_), Some("true")) => return Ok(vec![None]),
-            (Takes::Nothing | Takes::OptionalValue(_), Some("false")) => Vec::new(),
-            (Takes::Nothing, _) => {
-                return Err(Failure::new(format!(
-                    "{} must be true or false",
-                    option.key
-                )));
-            }
-            _ if [Opt::client.key, Opt::percentiles.key].contains(&option.key) => {
-                vec![self.typed::<List>(item)?.items().join(",")]
-            }
-            _ if option.is_repeatable => self.typed::<List>(item)?.items(),
-            _ => vec![self.typed(item)?],
-        };
-        Ok(words.into_iter().map(Some).collect())
-    }
-
-    fn add_tables(&mut self, options: &mut Options, tables: Tables) -> Result<(), Failure> {
-        add_settings(options, None, tables.set);
-        let is_varied = !tables.vary.is_empty() && self.uses_key(&Opt::vary);
-        for (key, values) in in_order(tables.vary).into_iter().filter(|_| is_varied) {
-            let values = self.enter(values).items();
-            options.add_variation(Variation::new(&key, values, self.directory.into()))?;
-        }
-        for (name, value) in in_order(tables.define) {
-            let value = self.enter(value);
-            check_variable_name(name.as_bytes())?;
-            options.define.push((name.into(), value.into()));
-        }
-        for target in tables.target {
-            let target = self.enter(target);
-            let location = match (target.build, target.server, target.rev) {
-                (Some(bindir), None, None) => Location::Build(path_from(self.directory, bindir)),
-                (None, Some(conninfo), None) => Location::Server(conninfo),
-                (None, None, Some(revision)) => Location::Revision(revision),
-                _ => {
-                    return Err(Failure::new(
-                        "a target needs either build or server, or else rev",
-                    ));
-                }
-            };
-            options.add_target(NamedTarget::new(target.name.clone(), location)?)?;
-            add_settings(options, Some(&target.name), target.set);
-            for line in (target.initdb).map_or(Vec::new(), |lines| self.enter(lines).items()) {
-                let words =
-                    initdb_words(&line).map_err(|why| Failure::new(format!("initdb: {why}")))?;
-                options.initdb.push((Some(target.name.clone()), words));
-            }
-            if let Some(name) = target.data_dir {
-                let path = path_from(self.directory, name);
-                options.data_dir.push((Some(target.name.clone()), path));
-            }
-            for name in (target.setup).map_or(Vec::new(), |files| self.enter(files).items()) {
-                let file = SqlFile::read_setup(self.directory, &name)?;
-                options.setup.push((Some(target.name.clone()), file));
-            }
-        }
-        Ok(())
-    }
-
-    pub fn enter<T>(&mut self, item: Spanned<T>) -> T {
-        self.position = item.span().start;
-        item.into_inner()
-    }
-
-    pub fn typed<T: DeserializeOwned>(&mut self, item: Item) -> Result<T, Failure> {
-        self.position = item.span().start;
-        T::deserialize(ValueDeserializer::from(item)).map_err(|error| self.refusal(&error))
-    }
-
-    /// The error's own rendering quotes the line, and serde's the value. Either may be a password.
-    fn refusal(&mut self, error: &toml::de::Error) -> Failure {
-        let span = error.span().unwrap_or(self.position..self.position);
-        self.position = span.start;
-        match error.message() {
-            text if text.starts_with("unknown field") => {
-                Failure::new(format!("\"{}\" is not a key of a target", &self.text[span]))
-                    .hint("A target has name, build or server or rev, set, setup, initdb and data_dir. Options go above the first table.")
-            }
-            text if text.ends_with("expected a string") => {
-                Failure::new("expected a string, a number, true or false")
-            }
-            text if text.starts_with("invalid type") => Failure::new("expected a table"),
-            text => Failure::new(text),
-        }
-    }
-
-    fn place(&self, name: &OsStr) -> String {
-        let line = line_at(self.text.as_bytes(), self.position.min(self.text.len()));
-        let mut place = format!("In plan \"{}\", line {line}.", name.display());
-        if let Some(key) = self.keys.get(&self.position) {
-            place += &format!(" The key is \"{key}\".");
-        }
-        let text = self.text.lines().nth(line - 1).unwrap_or_default();
-        if let Some(character) = describe_lookalike(text.as_bytes()) {
-            place += &format!(" The line holds {character}.");
-        }
-        place
-    }
 }
 
-/// `kind` is what it is not a key of.
-pub(super) fn unknown_key<'a>(
-    key: &str,
-    kind: &str,
-    mut known: impl Iterator<Item = &'a str>,
-) -> Failure {
-    let failure = Failure::new(format!("\"{key}\" is not a key of a {kind}"));
-    let wanted = Reader::usual_spelling(key);
-    match known.find(|known| strsim::osa_distance(known, &wanted) <= 1) {
-        Some(known) => failure.hint(format!("Perhaps you meant \"{known}\".")),
-        None => failure,
-    }
-}
-
-fn add_settings(options: &mut Options, target: Option<&String>, settings: Named<String>) {
+fn add_settings(options: &mut Options, target: Option<String>, settings: Named<String>) {
     for (name, value) in in_order(settings) {
-        let setting = (setting_name(&name), value.into_inner());
-        options.set.push((target.cloned(), setting));
+        let setting = (setting_name(name.get_ref()), value.into_inner());
+        options.set.push((target.clone(), setting));
     }
-}
-
-/// TOML reads `auto_explain.log_analyze` as a table in a table.
-fn undotted(table: DeTable) -> DeTable {
-    let mut flat = DeTable::new();
-    for (key, mut item) in table {
-        let DeValue::Table(inner) = item.get_mut() else {
-            flat.insert(key, item);
-            continue;
-        };
-        for (name, item) in undotted(std::mem::take(inner)) {
-            let dotted = Spanned::new(key.span(), format!("{key}.{name}").into());
-            flat.insert(dotted, item);
-        }
-    }
-    flat
-}
-
-/// A table's entries as they were written.
-pub(super) fn in_order<K: ToString, V>(
-    table: impl IntoIterator<Item = (Spanned<K>, Spanned<V>)>,
-) -> Vec<(String, Spanned<V>)> {
-    let mut entries: Vec<_> = table.into_iter().collect();
-    entries.sort_by_key(|(key, value)| (key.span().start, value.span().start));
-    let plain = |(key, value): (Spanned<K>, _)| (key.get_ref().to_string(), value);
-    entries.into_iter().map(plain).collect()
 }

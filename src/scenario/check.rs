@@ -1,9 +1,14 @@
 //! What a load must be like, wherever it comes from. pgbench's refusals come in its order.
 
 use super::load::Load;
+use super::plan::SHORTEST_PHASE_S;
 use crate::event::Failure;
 use crate::record::{Names, Shape, Threshold};
 use crate::script::is_variable_name;
+
+const MOST_GROUPS: usize = 64;
+const MOST_PHASES: usize = 1000;
+const LONGEST_NAME: usize = 63;
 
 /// Fails with the first message whose condition holds.
 pub fn refuse<const N: usize>(conflicts: [(bool, &str); N]) -> Result<(), Failure> {
@@ -71,6 +76,41 @@ pub fn variable_name(name: &[u8]) -> Result<(), Failure> {
             [b"option: invalid variable name: \"", name, b"\""].concat(),
         )),
     }
+}
+
+/// Of a `kind` that is "group" or "phase". It stands in thresholds and in the names of log files.
+pub fn name(kind: &str, name: &str, earlier: &[&String]) -> Result<(), Failure> {
+    let most = if kind == "group" {
+        MOST_GROUPS
+    } else {
+        MOST_PHASES
+    };
+    let is_plain = |c: char| c.is_alphanumeric() || "_-. ".contains(c);
+    refuse([
+        (
+            earlier.len() == most,
+            &format!("a plan can have at most {most} {kind}s"),
+        ),
+        (
+            name.trim() != name
+                || !(1..=LONGEST_NAME).contains(&name.len())
+                || !name.chars().all(is_plain),
+            &format!(
+                "a {kind}'s name is 1 to {LONGEST_NAME} letters, digits, \"_\", \"-\", \".\" or blanks between those"
+            ),
+        ),
+        (
+            earlier.iter().any(|other| *other == name),
+            &format!("two {kind}s are named \"{name}\""),
+        ),
+    ])
+}
+
+pub fn phase_length(length_s: f64) -> Result<(), Failure> {
+    refuse([(
+        length_s < SHORTEST_PHASE_S,
+        "a phase must last at least 1ms",
+    )])
 }
 
 fn amounts(load: &Load) -> Result<(), Failure> {

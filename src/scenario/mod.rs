@@ -15,12 +15,13 @@ mod storm_load;
 mod watcher;
 
 pub use check::{
-    limit_search as check_limit_search, refuse, storm_search as check_storm_search,
-    thresholds as check_thresholds, variable_name as check_variable_name,
+    limit_search as check_limit_search, name as check_name, phase_length as check_phase_length,
+    refuse, storm_search as check_storm_search, thresholds as check_thresholds,
+    variable_name as check_variable_name,
 };
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pace, Pacing, Phase, Scenario, Visit};
-pub use plan::{Change, GroupLoad, PhaseLoad, SHORTEST_PHASE_S};
+pub use plan::{Change, GroupLoad, PhaseLoad};
 pub use scripts::{MOST_SCRIPTS, Scripts, Variable};
 pub use storm_load::{BystanderLoad, StormLoad};
 pub use watcher::{Reading, Watcher};

@@ -1,5 +1,6 @@
 //! The terms in which an option is defined once, for command lines, plans, help and completions.
 
+use crate::cli::plan_syntax::{Flag, List};
 use crate::event::Failure;
 
 #[derive(Clone, Copy)]
@@ -8,8 +9,6 @@ pub struct Opt {
     pub key: &'static str,
     pub short: Option<char>,
     pub takes: Takes,
-    /// Whether each use adds to the earlier ones, instead of replacing them.
-    pub is_repeatable: bool,
     /// Empty for an option that help leaves out.
     pub help: &'static str,
 }
@@ -19,7 +18,6 @@ impl Opt {
         key: "",
         short: None,
         takes: Takes::Nothing,
-        is_repeatable: true,
         help: "",
     };
 
@@ -84,7 +82,8 @@ impl From<Failure> for Stop {
 pub trait Field {
     /// What one use of the option gives.
     type Item;
-    const IS_REPEATABLE: bool = false;
+    /// How a plan writes it.
+    type Written;
 
     fn of(item: Self::Item) -> Self;
 
@@ -94,6 +93,7 @@ pub trait Field {
 
 impl Field for bool {
     type Item = bool;
+    type Written = Flag;
 
     fn of(item: bool) -> Self {
         item
@@ -106,6 +106,7 @@ impl Field for bool {
 
 impl<T> Field for Option<T> {
     type Item = T;
+    type Written = String;
 
     fn of(item: T) -> Self {
         Some(item)
@@ -118,7 +119,7 @@ impl<T> Field for Option<T> {
 
 impl<T> Field for Vec<T> {
     type Item = T;
-    const IS_REPEATABLE: bool = true;
+    type Written = List;
 
     fn of(item: T) -> Self {
         vec![item]
@@ -129,11 +130,20 @@ impl<T> Field for Vec<T> {
     }
 }
 
-/// Defines a struct with a typed field for each option, and an [`Opt`] of the same name.
+/// The type of an option's key in a plan: the one after `as`, or else what suits its value.
+macro_rules! written {
+    (as $Written:ty, $($rest:tt)*) => { $Written };
+    ([$optional:literal] $Type:ty) => { FlagOr<String> };
+    (($value:literal) $Type:ty) => { <$Type as Field>::Written };
+    (($value:literal)) => { List };
+    ($($Type:ty)?) => { Flag };
+}
+
+/// Defines a struct with a typed field for each option, and an [`Opt`] and a key of the same name.
 ///
 /// An option is `-LETTER name("VALUE")`, or `name["VALUE"]` if the value may be left out, and its
 /// doc comment is its help. `: TYPE = PARSER` gives it a field. `=> ACTION` is for options that
-/// share one of the fields in the struct's head.
+/// share one of the fields in the struct's head. A plan writes it as [`written`] says.
 macro_rules! options {
     (
         $(#[$about:meta])*
@@ -141,7 +151,7 @@ macro_rules! options {
         $(in $mode:ident {$(
             $(#[doc = $help:literal])*
             $(-$short:ident)? $name:ident $(($value:literal))? $([$optional:literal])?
-            $(: $Type:ty = $parser:expr)? $(=> $action:expr)?;
+            $(as $Written:ty)? $(: $Type:ty = $parser:expr)? $(=> $action:expr)?;
         )*})*
     ) => {
         $(#[$about])*
@@ -153,6 +163,34 @@ macro_rules! options {
             $($($(pub $name: $Type,)?)*)*
         }
 
+        /// The options among the keys of a plan, or of one of its groups.
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default)]
+        pub struct Keys {$($(
+            pub $name: Key<written!($(as $Written,)? $(($value))? $([$optional])? $($Type)?)>,
+        )*)*}
+
+        impl Keys {
+            pub fn span(&self, option: &Opt) -> Option<Range<usize>> {
+                match option.key {
+                    $($(stringify!($name) => self.$name.first().map(Spanned::span),)*)*
+                    _ => None,
+                }
+            }
+
+            pub fn parse(self, context: &Context) -> Result<$Options, Failure> {
+                let (mut options, mut actions) = ($Options::default(), Vec::new());
+                $($(
+                    let values = context.values(&Opt::$name, self.$name);
+                    $(options.$name = context.field::<$Type>(&values, $parser)?;)?
+                    $(let action: Action = $action;
+                    actions.extend(values.into_iter().map(|value| (value, action)));)?
+                )*)*
+                options.act(actions, context)?;
+                Ok(options)
+            }
+        }
+
         #[expect(non_upper_case_globals, reason = "named as the fields are")]
         #[expect(clippy::needless_update, reason = "most options leave something blank")]
         impl Opt {$($(
@@ -161,7 +199,6 @@ macro_rules! options {
                 $(short: Some(stringify!($short).as_bytes()[0] as char),)?
                 $(takes: Takes::Value($value),)?
                 $(takes: Takes::OptionalValue($optional),)?
-                $(is_repeatable: <$Type>::IS_REPEATABLE,)?
                 help: concat!($($help),*).trim_ascii_start(),
                 ..Opt::BLANK
             };
@@ -175,7 +212,7 @@ macro_rules! options {
                         self.modes.push(Mode::$mode);
                         $(let parser: fn(&Value) -> Result<<$Type as Field>::Item, Failure> = $parser;
                         self.$name.overlay(Field::of(parser(value)?));)?
-                        $(let action: fn(&mut Self, &Value) -> Result<(), Stop> = $action;
+                        $(let action: Action = $action;
                         action(self, value)?;)?
                     })*)*
                     key => unreachable!("{key} is not in the table of options"),
@@ -207,4 +244,4 @@ macro_rules! sections {
     };
 }
 
-pub(crate) use {options, sections};
+pub(crate) use {options, sections, written};

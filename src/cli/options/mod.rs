@@ -3,6 +3,7 @@
 pub mod baseline;
 pub mod cells;
 mod definition;
+mod keys;
 pub mod parse;
 pub mod scripts;
 pub mod shard;
@@ -12,5 +13,6 @@ mod value;
 
 pub(super) use definition::sections;
 pub use definition::{Mode, Opt, Section, Stop, Takes};
-pub use table::Options;
+pub use keys::{Context, Key};
+pub use table::{Keys, Options};
 pub use value::{Syntax, Value, path_from};

@@ -138,7 +138,13 @@ pub fn partition_method(value: &Value) -> Result<PartitionMethod, Failure> {
     }
 }
 
-fn per_second(text: &str) -> Option<f64> {
+/// `A..B`, or one value for both.
+pub fn ends<T>(text: &str, value: impl Fn(&str) -> Option<T>) -> Option<[T; 2]> {
+    let (from, to) = text.split_once("..").unwrap_or((text, text));
+    Some([value(from.trim())?, value(to.trim())?])
+}
+
+pub fn per_second(text: &str) -> Option<f64> {
     let number = text.trim().parse().ok();
     number.filter(|rate| (0.0..=1e9).contains(rate))
 }
@@ -150,10 +156,8 @@ pub fn bystander_rate(value: &Value) -> Result<f64, Failure> {
 
 /// The rates at the start and at the end.
 pub fn connect_rate(value: &Value) -> Result<(f64, f64), Failure> {
-    let text = value.text();
-    let (from, to) = text.split_once("..").unwrap_or((&text, &text));
-    match (per_second(from), per_second(to)) {
-        (Some(from), Some(to)) if from + to > 0.0 => Ok((from, to)),
+    match ends(&value.text(), per_second) {
+        Some([from, to]) if from + to > 0.0 => Ok((from, to)),
         _ => Err(value.is_not("a rate such as 200, or a ramp such as 10..500")),
     }
 }

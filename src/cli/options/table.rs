@@ -2,18 +2,22 @@
 
 use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use bstr::BString;
+use toml::Spanned;
 
 use super::baseline::SavedRun;
 use super::cells::{self, Variation};
-use super::definition::{Field, Mode, Opt, Stop, Takes, options};
+use super::definition::{Field, Mode, Opt, Stop, Takes, options, written};
+use super::keys::{Context, FlagOr, Joined, Key};
 use super::parse::{self, Seed, flag, output_file, text};
 use super::scripts::{self, Chosen};
 use super::shard::{self, ShardChoice};
 use super::targets::{self, NamedTarget, Scoped, SqlFile};
 use super::value::{Value, path_from};
+use crate::cli::plan_syntax::{Flag, List};
 use crate::event::Failure;
 use crate::experiment::study::{Clients, SetupFile};
 use crate::import;
@@ -28,6 +32,8 @@ use crate::script::Dialect;
 use crate::stats::Micros;
 use crate::wire::frontend::Protocol;
 
+type Action = fn(&mut Options, &Value) -> Result<(), Stop>;
+
 options! {
     /// What a command line or a plan gives. Defaults are left to the command that uses it.
     pub struct Options {
@@ -38,6 +44,7 @@ options! {
         pub files_read: Vec<PathBuf>,
         pub scripts: Chosen,
         pub bystander_scripts: Chosen,
+        pub observe: Option<bool>,
         pub targets: Vec<NamedTarget>,
         pub variations: Vec<Variation>,
         /// Once `--metrics` are being served.
@@ -150,7 +157,7 @@ options! {
     // How many clients run, how fast, and for how long.
     in Benchmarking {
         /// how many clients run at once (default: 1)
-        -c client("NUM"): Option<Vec<Clients>> = cells::clients;
+        -c client("NUM") as Joined: Option<Vec<Clients>> = cells::clients;
         /// connect anew for every transaction
         -C connect: bool = flag;
         /// connect anew after every NUM transactions, outside their latency
@@ -201,12 +208,12 @@ options! {
         /// count failures by their cause
         failures_detailed: bool = flag;
         /// add latency percentiles (default: 50,90,99,99.9) and the maximum
-        percentiles["LIST"]: Option<Vec<f64>> = parse::percentiles;
+        percentiles["LIST"] as FlagOr<Joined>: Option<Vec<f64>> = parse::percentiles;
         /// exit with 3 unless it holds, as in 'p99<5ms', 'tps>1000' or 'failures<1%', or for one
         /// script, group or phase 'NAME:p99<5ms'; repeatable
         threshold("CONDITION"): Vec<Threshold> = parse::threshold;
         /// sample the server's wait events and counters, over one more connection
-        observe: Option<bool> = flag;
+        observe => |o, _| { o.observe = Some(true); Ok(()) };
         /// do not sample the servers' wait events and counters
         no_observe => |o, _| { o.observe = Some(false); Ok(()) };
         /// afterwards, sample a local server with Linux perf, and give its time by function
@@ -380,6 +387,26 @@ options! {
 }
 
 impl Options {
+    /// A plan's scripts are picked and reported in the order in which they are written.
+    fn act(
+        &mut self,
+        mut all: Vec<(Spanned<Value>, Action)>,
+        context: &Context,
+    ) -> Result<(), Failure> {
+        self.dialect = context.dialect.or(self.dialect);
+        all.sort_by_key(|(value, _)| value.span().start);
+        for (value, action) in all {
+            let value = context.document.enter(value);
+            action(self, &value).map_err(|stop| match stop {
+                Stop::Failed(failure) => failure,
+                Stop::Answered => {
+                    Failure::new(format!("{} names nothing to run", value.option.key))
+                }
+            })?;
+        }
+        Ok(())
+    }
+
     fn add_builtin(&mut self, value: &Value) -> Result<(), Stop> {
         let (builtin, weight) = scripts::weighted_builtin(value)?;
         // With -i, a workload that has tables of its own names those to load.
