@@ -8,7 +8,7 @@ use super::options::{Opt, Options, Stop, Syntax, baseline, parse};
 use super::{getopt, plan_file, plan_groups};
 use crate::event::Failure;
 use crate::runner::too_few_descriptors;
-use crate::scenario::refuse;
+use crate::scenario::{check_profile, refuse};
 use crate::sys::resources;
 
 /// `words` is the whole command line, and `rest` what follows the command's name.
@@ -49,7 +49,14 @@ pub fn parse(command: &Command, words: &[OsString], rest: &[OsString]) -> Result
     options.command_line = (words.iter())
         .map(|word| getopt::shown(&word.to_string_lossy()))
         .collect();
-    name_files_for_shard(&mut options)?;
+    check_shard(&options)?;
+    if options.profiles() {
+        check_profile(&options.load())?;
+    }
+    if let Some(shard) = &options.shard {
+        let files = options.json.iter_mut().chain(&mut options.html);
+        files.for_each(|file| shard.make_own(file));
+    }
     baseline::anchor(&mut options.threshold, options.baseline.as_ref())?;
     Ok(options)
 }
@@ -109,30 +116,23 @@ fn check_descriptors(given: &Options) -> Result<(), Failure> {
     }
 }
 
-fn name_files_for_shard(options: &mut Options) -> Result<(), Failure> {
-    let Some(shard) = &options.shard else {
-        return refuse([(
-            options.start_at.is_some()
-                || options.shard_timeout.is_some()
-                || options.shard_run.is_some(),
-            "--start-at, --shard-timeout and --shard-run are allowed only with --shard",
-        )]);
-    };
+fn check_shard(options: &Options) -> Result<(), Failure> {
+    let is_shard = options.shard.is_some();
+    let meets_shards = options.start_at.is_some()
+        || options.shard_timeout.is_some()
+        || options.shard_run.is_some();
     refuse([
         (
-            options.temp_server.is_some(),
+            meets_shards && !is_shard,
+            "--start-at, --shard-timeout and --shard-run are allowed only with --shard",
+        ),
+        (
+            is_shard && options.temp_server.is_some(),
             "--shard cannot be used with --temp-server, since each shard would have its own",
         ),
         (
-            options.baseline.is_some(),
+            is_shard && options.baseline.is_some(),
             "--baseline is for the whole of a run: give it to rbench merge, not to a shard",
         ),
-        (
-            options.profiles(),
-            "--profile cannot be used with --shard, since the server's time is that of all shards",
-        ),
-    ])?;
-    let files = options.json.iter_mut().chain(&mut options.html);
-    files.for_each(|file| shard.make_own(file));
-    Ok(())
+    ])
 }

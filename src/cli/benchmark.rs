@@ -2,7 +2,6 @@
 
 use super::command::Command;
 use super::console;
-use super::failover;
 use super::live::Live;
 use super::options::{Mode, Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
@@ -10,7 +9,7 @@ use super::search;
 use crate::conninfo::Target;
 use crate::event::Failure;
 use crate::experiment::{check_tables, load_tables};
-use crate::scenario::{Scenario, check_thresholds, refuse};
+use crate::scenario::{Failover, Scenario, check_failover, check_thresholds, refuse};
 
 pub const COMMAND: Command = Command {
     name: "",
@@ -109,7 +108,13 @@ fn measure(options: &Options) -> Result<u8, Failure> {
         options.modes.contains(&Mode::Initialization) && !is_temporary,
         "some of the specified options cannot be used in benchmarking mode",
     )])?;
-    failover::check(options, &benchmark)?;
+    let failover = Failover {
+        audit: options.audit,
+        has_replica: !options.replica.is_empty(),
+        has_backlog_policy: options.backlog.is_some(),
+        searches: options.find_limit,
+    };
+    check_failover(&benchmark.load, &failover, &benchmark.thresholds)?;
     if options.find_limit {
         search::as_step(&mut benchmark, options.warmup)?;
     }

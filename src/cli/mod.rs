@@ -7,7 +7,6 @@ mod bisect;
 mod check;
 mod command;
 mod console;
-mod failover;
 mod generate;
 mod getopt;
 mod help;

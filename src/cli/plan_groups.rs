@@ -10,7 +10,7 @@ use super::storm::{default_script, storm_load};
 use crate::event::Failure;
 use crate::scenario::{
     Change, GroupLoad, PhaseLoad, Scripts, Variable, check_name, check_phase_length,
-    check_variable_name, refuse,
+    check_variable_name,
 };
 use crate::stats::parse_duration;
 
@@ -271,15 +271,6 @@ pub fn complete(options: &mut Options) -> Result<(), Failure> {
             ..GroupLoad::default()
         }]);
     }
-    let is_elsewhere = options
-        .groups
-        .iter()
-        .flatten()
-        .any(|it| it.server.is_some());
-    refuse([(
-        is_elsewhere && (options.profile || options.stacks.is_some()),
-        "--profile cannot be used if a group has a server of its own",
-    )])?;
     let has_common_scripts = options.scripts.is_some() || options.varies("workload");
     for group in options.groups.iter_mut().flatten() {
         if group.storm.is_some() && group.scripts.is_none() && !has_common_scripts {

@@ -2,7 +2,6 @@
 
 use super::command::Command;
 use super::console;
-use super::failover;
 use super::live::Live;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, conclude};
@@ -10,7 +9,9 @@ use super::search::bound_failures;
 use crate::event::Failure;
 use crate::experiment::{Benchmark, StormRun, Vacuum};
 use crate::record::Shape;
-use crate::scenario::{BystanderLoad, Scenario, Scripts, StormLoad, check_storm_search, refuse};
+use crate::scenario::{
+    BystanderLoad, Scenario, Scripts, StormLoad, check_no_failover, check_storm_search, refuse,
+};
 use crate::script::{Dialect, Source};
 
 const DEFAULT_DURATION_S: f64 = 10.0;
@@ -66,7 +67,7 @@ fn run(mut options: Options) -> Result<u8, Failure> {
     )])?;
     let storm = storm_load(&options)?;
     let benchmark = benchmark(&options, storm.shape)?;
-    failover::refuse_thresholds(&options.threshold, "a storm")?;
+    check_no_failover(&options.threshold, "a storm")?;
     if options.find_limit {
         let bystanders = storm.bystanders.clients;
         check_storm_search(&benchmark.load, storm.shape, bystanders, &options.threshold)?;
@@ -117,18 +118,13 @@ pub fn storm_load(options: &Options) -> Result<StormLoad, Failure> {
 }
 
 fn shape(options: &Options) -> Result<Shape, Failure> {
-    match (options.burst, options.every, options.connect_rate) {
-        (Some(_), _, Some(_)) => Err(Failure::new(
-            "specify either --burst or --connect-rate, not both",
-        )),
-        (Some(size), every_s, None) => Ok(Shape::Burst { size, every_s }),
-        (None, Some(_), _) => Err(Failure::new("--every is allowed only with --burst")),
-        (None, None, Some((from, to))) => Ok(Shape::Rate { from, to }),
-        (None, None, None) if options.find_limit => Ok(Shape::Rate {
+    match StormLoad::shape(options.burst, options.every, options.connect_rate)? {
+        Some(shape) => Ok(shape),
+        None if options.find_limit => Ok(Shape::Rate {
             from: FIRST_SEARCHED_RATE,
             to: FIRST_SEARCHED_RATE,
         }),
-        (None, None, None) => Err(COMMAND.suggest_help(Failure::new(
+        None => Err(COMMAND.suggest_help(Failure::new(
             "a storm needs --burst, --connect-rate or --find-limit",
         ))),
     }

@@ -4,7 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::command::Command;
 use super::console;
-use super::failover;
 use super::options::{Options, Section, Syntax, sections};
 use super::results::{EXIT_FAILURE, deliver_study};
 use super::revisions::Revisions;
@@ -14,6 +13,7 @@ use crate::experiment::{Profiler, study};
 use crate::record::Outcome;
 use crate::record::study::{EXIT_BROKEN, EXIT_CANNOT_TELL, EXIT_SLOWER, Kind, Study};
 use crate::report;
+use crate::scenario::check_no_failover;
 use crate::sys::signals;
 
 pub const COMPARE: Command = Command {
@@ -115,7 +115,7 @@ fn run(command: &Command, kind: Kind, mut options: Options) -> Result<u8, Failur
             "--fail-on-script is for compare; a sweep gives no verdicts",
         ));
     }
-    failover::refuse_thresholds(&options.threshold, "a sweep")?;
+    check_no_failover(&options.threshold, "a sweep")?;
     let groups = options.groups.iter().flatten();
     for group in groups.filter(|it| it.server.is_some() && options.targets.len() > 1) {
         console::warning(format!(

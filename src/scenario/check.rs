@@ -180,6 +180,20 @@ fn logging(load: &Load) -> Result<(), Failure> {
     ])
 }
 
+/// A profile is of one server, under the whole load.
+pub fn profile(load: &Load) -> Result<(), Failure> {
+    refuse([
+        (
+            load.groups.iter().any(|group| group.server.is_some()),
+            "--profile cannot be used if a group has a server of its own",
+        ),
+        (
+            load.shard.is_some(),
+            "--profile cannot be used with --shard, since the server's time is that of all shards",
+        ),
+    ])
+}
+
 const NEEDS_THRESHOLD: &str = "--find-limit needs a --threshold, such as 'p99<50ms'";
 
 /// What a search for the highest rate of transactions needs besides a benchmark's scenario.

@@ -5,6 +5,7 @@
 
 mod benchmark;
 mod check;
+mod failover;
 mod groups;
 mod load;
 mod parts;
@@ -16,9 +17,10 @@ mod watcher;
 
 pub use check::{
     limit_search as check_limit_search, name as check_name, phase_length as check_phase_length,
-    refuse, storm_search as check_storm_search, thresholds as check_thresholds,
-    variable_name as check_variable_name,
+    profile as check_profile, refuse, storm_search as check_storm_search,
+    thresholds as check_thresholds, variable_name as check_variable_name,
 };
+pub use failover::{Failover, check as check_failover, none as check_no_failover};
 pub use load::{Load, LogOptions};
 pub use parts::{Group, Lifecycle, Pace, Pacing, Phase, Scenario, Visit};
 pub use plan::{Change, GroupLoad, PhaseLoad};

@@ -1,6 +1,7 @@
 //! What a user asks of a storm, as it was given.
 
 use super::scripts::Scripts;
+use crate::event::Failure;
 use crate::record::{Shape, StormOptions};
 
 /// What a storm adds to a load, which gives it scripts, jobs and a duration.
@@ -52,6 +53,22 @@ impl Default for StormLoad {
 }
 
 impl StormLoad {
+    /// `None` if neither a burst nor rates are given.
+    pub fn shape(
+        burst: Option<u64>,
+        every_s: Option<f64>,
+        rates: Option<(f64, f64)>,
+    ) -> Result<Option<Shape>, Failure> {
+        match (burst, rates) {
+            (Some(_), Some(_)) => Err(Failure::new(
+                "specify either --burst or --connect-rate, not both",
+            )),
+            (Some(size), None) => Ok(Some(Shape::Burst { size, every_s })),
+            _ if every_s.is_some() => Err(Failure::new("--every is allowed only with --burst")),
+            _ => Ok(rates.map(|(from, to)| Shape::Rate { from, to })),
+        }
+    }
+
     /// As a result stores it.
     pub fn stored(&self) -> StormOptions {
         StormOptions {
