@@ -44,8 +44,8 @@ impl Revisions {
         for (index, target) in options.targets.iter_mut().enumerate() {
             if let Location::Revision(revision) = &target.location {
                 let commit = builds.repository.resolve(revision)?;
-                let described = builds.repository.describe(&commit)?;
-                target.location = Location::Built(builds.prefix(&commit), described);
+                target.commit = Some(builds.repository.describe(&commit)?);
+                target.location = Location::Build(builds.prefix(&commit));
                 targets.push((index, target.name.clone(), commit));
             }
         }

@@ -187,34 +187,34 @@ impl Options {
         let mut names = self.username.iter().chain(&self.dbname);
         let elsewhere =
             self.host.is_some() || self.port.is_some() || names.any(|name| name != "postgres");
+        if self.temp_server.is_some() {
+            return refuse([
+                (
+                    elsewhere,
+                    "--temp-server cannot be used with a host, port, user or database name",
+                ),
+                (
+                    self.initialize && self.keep_data.is_some(),
+                    "--keep-data cannot be used with -i, which is there to load the tables anew",
+                ),
+            ]);
+        }
         refuse([(
-            self.temp_server.is_some() && elsewhere,
-            "--temp-server cannot be used with a host, port, user or database name",
-        )])?;
-        refuse([(
-            self.temp_server.is_none() && !self.setup.is_empty(),
+            !self.setup.is_empty(),
             "--setup is allowed only with --temp-server, or in a comparison or a sweep",
         )])?;
-        if self.temp_server.is_none() && matches!(self.pin_server, Some(Some(_))) {
-            return Err(
-                Failure::new("--pin-server is allowed only with --temp-server")
-                    .hint("taskset can pin a running server."),
-            );
+        let refusal = |option| Failure::new(format!("{option} is allowed only with --temp-server"));
+        if matches!(self.pin_server, Some(Some(_))) {
+            return Err(refusal("--pin-server").hint("taskset can pin a running server."));
         }
-        if let (None, Some(option)) = (&self.temp_server, self.first_cluster_option()) {
-            return Err(Failure::new(format!(
-                "{option} is allowed only with --temp-server"
-            )));
+        match self.first_cluster_option() {
+            Some(option) => Err(refusal(option)),
+            None if self.set.is_empty() => Ok(()),
+            None => {
+                Err(refusal("--set")
+                    .hint("For a running server, put session settings in PGOPTIONS."))
+            }
         }
-        refuse([(
-            self.initialize && self.keep_data.is_some(),
-            "--keep-data cannot be used with -i, which is there to load the tables anew",
-        )])?;
-        if self.temp_server.is_none() && !self.set.is_empty() {
-            return Err(Failure::new("--set is allowed only with --temp-server")
-                .hint("For a running server, put session settings in PGOPTIONS."));
-        }
-        Ok(())
     }
 
     /// From here on there is work to wind up, so a signal cancels instead of ending the process.

@@ -97,7 +97,7 @@ fn targets(options: &Options) -> Result<Vec<TargetSpec>, Failure> {
         setup: (in_scope(&options.setup, name).map(|file| file.contents.clone())).collect(),
     };
     let place = |location: &Location| match location {
-        Location::Build(bindir) | Location::Built(bindir, _) => Place::Build(bindir.clone()),
+        Location::Build(bindir) => Place::Build(bindir.clone()),
         Location::Revision(_) => unreachable!("revisions are placed first"),
         Location::Server(conninfo) => Place::Server(Target {
             dbname: Some(conninfo.as_str().into()),
@@ -105,13 +105,7 @@ fn targets(options: &Options) -> Result<Vec<TargetSpec>, Failure> {
         }),
     };
     let mut targets: Vec<_> = (options.targets.iter())
-        .map(|named| {
-            target(
-                &named.name,
-                place(&named.location),
-                named.location.revision(),
-            )
-        })
+        .map(|it| target(&it.name, place(&it.location), it.commit.clone()))
         .collect();
     if targets.is_empty() {
         targets.push(target("server", Place::Server(options.target()), None));

@@ -1,23 +1,9 @@
-//! A benchmark's scenario: one group, and perhaps a warm-up and a ramp before its full load.
+//! The parts of a benchmark: a load's group, and perhaps a warm-up and a ramp before its full load.
 
-use super::check;
 use super::load::Load;
-use super::parts::{Group, Lifecycle, Pacing, Phase, Scenario};
+use super::parts::{Group, Lifecycle, Pacing, Phase};
 use crate::client::Rules;
-use crate::event::Failure;
 use crate::stats::{Micros, NEVER, SECOND, micros};
-
-impl Scenario {
-    /// Of a load without groups.
-    pub(super) fn of_one_group(load: &Load) -> Result<Self, Failure> {
-        check::load(load)?;
-        Ok(Scenario {
-            targets: Vec::new(),
-            groups: vec![Group::new(load)],
-            phases: Phase::around(std::slice::from_ref(load)),
-        })
-    }
-}
 
 impl Phase {
     /// The warm-up, the ramp and the rest, for groups with these loads and the same times.

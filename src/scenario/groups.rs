@@ -158,7 +158,9 @@ impl Scenario {
     /// Every group is in every phase, even if it rests in it.
     pub fn benchmark(load: &Load) -> Result<Self, Failure> {
         if load.groups.is_empty() {
-            return Scenario::of_one_group(load);
+            check::load(load)?;
+            let phases = Phase::around(std::slice::from_ref(load));
+            return Ok(Scenario::new(vec![Group::new(load)], phases));
         }
         check_phases(load)?;
         let loads = load.of_groups();
@@ -171,11 +173,7 @@ impl Scenario {
             let context = format!("group \"{}\" cannot run as it is", asked.name);
             group(asked, own, load, &phases).map_err(|failure| failure.then(context))
         });
-        Ok(Scenario {
-            targets: Vec::new(),
-            groups: groups.collect::<Result<_, _>>()?,
-            phases,
-        })
+        Ok(Scenario::new(groups.collect::<Result<_, _>>()?, phases))
     }
 }
 

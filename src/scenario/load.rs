@@ -1,4 +1,4 @@
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use super::plan::{GroupLoad, PhaseLoad};
@@ -74,18 +74,17 @@ pub struct LogOptions {
 }
 
 impl LogOptions {
+    fn prefix(&self) -> OsString {
+        self.prefix.clone().unwrap_or(DEFAULT_LOG_PREFIX.into())
+    }
+
     /// Each group numbers its jobs from 0, so it needs a prefix of its own.
     pub(super) fn prefix_of(&self, group: &str) -> OsString {
-        let mut prefix = (self.prefix.clone()).unwrap_or_else(|| DEFAULT_LOG_PREFIX.into());
-        prefix.push(format!(".{group}"));
-        prefix
+        [self.prefix(), group.into()].join(OsStr::new("."))
     }
 
     pub fn path(&self, shard: Option<Shard>, job: usize) -> PathBuf {
-        let mut name = self
-            .prefix
-            .clone()
-            .unwrap_or_else(|| DEFAULT_LOG_PREFIX.into());
+        let mut name = self.prefix();
         // Shards on different hosts, or in containers, can have the same process id.
         if let Some(shard) = shard {
             name.push(format!(".shard{}", shard.index));

@@ -20,6 +20,14 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    pub(super) fn new(groups: Vec<Group>, phases: Vec<Phase>) -> Self {
+        Scenario {
+            targets: Vec::new(),
+            groups,
+            phases,
+        }
+    }
+
     pub fn on(mut self, target: &Arc<Connector>) -> Self {
         self.targets.push(target.clone());
         self

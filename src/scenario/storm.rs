@@ -54,11 +54,7 @@ impl Scenario {
                 phase(&[1], Some(after), true),
             ];
         }
-        Ok(Scenario {
-            targets: Vec::new(),
-            groups,
-            phases,
-        })
+        Ok(Scenario::new(groups, phases))
     }
 }
 

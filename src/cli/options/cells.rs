@@ -184,12 +184,12 @@ impl Variation {
 
     /// A name with a dot or a slash in it is a file's.
     fn workload(&self, name: &str, dialect: Option<Dialect>) -> Result<Scripts, Failure> {
-        let mut scripts = Scripts::default();
+        let mut scripts = None;
         match name.contains(['.', '/']) {
             true => compile(&mut scripts, &self.directory.join(name), 1, dialect)?,
-            false => scripts.add_builtin(builtin_named(name)?, 1)?,
+            false => (scripts.get_or_insert_default()).add_builtin(builtin_named(name)?, 1)?,
         }
-        Ok(scripts)
+        Ok(scripts.unwrap_or_default())
     }
 }
 

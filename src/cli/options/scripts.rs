@@ -40,27 +40,17 @@ pub fn add_file(chosen: &mut Chosen, value: &Value, dialect: Option<Dialect>) ->
         Some(directory) => path_from(directory, name),
         None => name.to_owned(),
     };
-    Ok(compile(
-        chosen.get_or_insert_default(),
-        &path,
-        weight,
-        dialect,
-    )?)
+    Ok(compile(chosen, &path, weight, dialect)?)
 }
 
 pub fn compile(
-    into: &mut Scripts,
+    chosen: &mut Chosen,
     path: &Path,
     weight: u32,
     dialect: Option<Dialect>,
 ) -> Result<(), Failure> {
-    let source = read_script(path)?;
-    into.add(
-        &source,
-        weight,
-        dialect.unwrap_or_default(),
-        &console::caller(),
-    )
+    let (scripts, dialect) = (chosen.get_or_insert_default(), dialect.unwrap_or_default());
+    scripts.add(&read_script(path)?, weight, dialect, &console::caller())
 }
 
 pub fn show(value: &Value) -> Result<(), Stop> {

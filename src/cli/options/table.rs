@@ -288,7 +288,8 @@ options! {
         /// keep NUM clients at work, and report what the storm does to them
         bystanders("NUM"): Option<usize> = Value::count;
         /// their script (default: the storm's)
-        bystander_file("FILENAME") => Options::add_bystander_file;
+        bystander_file("FILENAME") =>
+            |o, v| Ok(scripts::compile(&mut o.bystander_scripts, v.os().as_ref(), 1, o.dialect)?);
         /// or a built-in one
         bystander_builtin("NAME") =>
             |o, v| scripts::add_builtin(&mut o.bystander_scripts, &v.text());
@@ -414,16 +415,6 @@ impl Options {
             self.modes.push(Mode::Benchmarking);
         }
         Ok((self.scripts.get_or_insert_default()).add_builtin(builtin, weight)?)
-    }
-
-    fn add_bystander_file(&mut self, value: &Value) -> Result<(), Stop> {
-        let chosen = self.bystander_scripts.get_or_insert_default();
-        Ok(scripts::compile(
-            chosen,
-            value.os().as_ref(),
-            1,
-            self.dialect,
-        )?)
     }
 
     /// In a study, a list or a range of rates is short for `--vary rate`.

@@ -13,6 +13,8 @@ use crate::record::Commit;
 pub struct NamedTarget {
     pub name: String,
     pub location: Location,
+    /// Of a build that was a revision.
+    pub commit: Option<Commit>,
 }
 
 pub enum Location {
@@ -20,16 +22,6 @@ pub enum Location {
     Server(String),
     /// Until it is known where its build will be.
     Revision(String),
-    Built(PathBuf, Commit),
-}
-
-impl Location {
-    pub fn revision(&self) -> Option<Commit> {
-        match self {
-            Location::Built(_, commit) => Some(commit.clone()),
-            _ => None,
-        }
-    }
 }
 
 impl NamedTarget {
@@ -50,7 +42,11 @@ impl NamedTarget {
                 "target \"{name}\" has an empty connection string"
             )));
         }
-        Ok(NamedTarget { name, location })
+        Ok(NamedTarget {
+            name,
+            location,
+            commit: None,
+        })
     }
 
     /// `NAME=BINDIR`.
