@@ -36,14 +36,15 @@ impl List {
 }
 
 #[derive(Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "toml::Value")]
 pub struct Flag(pub bool);
 
-impl TryFrom<String> for Flag {
+impl TryFrom<toml::Value> for Flag {
     type Error = &'static str;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse().map(Flag).map_err(|_| NO_FLAG)
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let truth = value.as_str().and_then(|text| text.parse().ok());
+        truth.map(Flag).ok_or(NO_FLAG)
     }
 }
 
