@@ -115,3 +115,54 @@ fn a_refusal_names_the_line_and_the_key_but_no_password() {
         output.stderr_has(&format!("In plan \"p.toml\", {place}"));
     }
 }
+
+#[test]
+fn scripts_keep_the_order_of_their_keys() {
+    let plan = "skip_some_updates = true\nfile = 'two-lines.sql'\nbuiltin = 'select-only'";
+    let scripts = [
+        "<builtin: simple update>",
+        "two-lines.sql",
+        "<builtin: select only>",
+    ];
+    let cells = cells(&sweep(&format!("{plan}{TARGET}"), ""));
+    assert_eq!(cells[0]["scripts"], json!(scripts));
+}
+
+#[test]
+fn the_later_spelling_of_a_key_wins() {
+    for (plan, clients) in [
+        ("client = 2\nclients = 3", 3),
+        ("clients = 3\nclient = 2", 2),
+    ] {
+        let cells = cells(&sweep(&format!("{plan}{TARGET}"), ""));
+        assert_eq!((cells.len(), &cells[0]["clients"]), (1, &json!(clients)));
+    }
+}
+
+#[test]
+fn the_value_of_another_commands_key_is_not_read() {
+    let output = sweep(&format!("progress = [1, 2]\nlog = 'yes'{TARGET}"), "");
+    assert_eq!(cells(&output).len(), 1);
+    output.stderr_has("no use of these keys of plan \"p.toml\": log, progress");
+}
+
+#[test]
+fn a_value_of_the_wrong_type_is_named_by_its_key_and_never_shown() {
+    let (group, phase) = ("[[group]]\nname = 'a'\n", "[[phase]]\nname = 'p'\n");
+    for (table, entry, cause) in [
+        ("\n\n", "no-vacuum = 'hunter2'", "must be true or false"),
+        ("\n\n", "scale = { a = 'hunter2' }", "expected a string"),
+        ("\n\n", "keep_data = ['hunter2']", "expected a string"),
+        ("\n\n", "options = 'hunter2'", "not a key of a plan"),
+        ("\n\n", "group = ['hunter2']", "expected a table"),
+        (group, "connect = ['hunter2']", "must be true or false"),
+        (group, "file = [['hunter2']]", "expected a string"),
+        (phase, "measured = 'hunter2'", "must be true or false"),
+        (phase, "rate = ['hunter2']", "expected a string"),
+    ] {
+        let key = entry.split(' ').next().unwrap();
+        let output = sweep(&format!("{table}{entry}"), "");
+        output.exits(1).stderr_has(cause).lacks("hunter2");
+        output.stderr_has(&format!("line 4. The key is \"{key}\"."));
+    }
+}
