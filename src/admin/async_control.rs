@@ -1,6 +1,5 @@
 //! A connection for set-up and statistics.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +11,8 @@ use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
 
 use super::adapter::Adapter;
 use super::error::QueryError;
-use super::statement::{SLOW, StatementRunner};
-use crate::event::{Caller, Event};
+use super::statement::StatementRunner;
+use crate::event::{Caller, Cancelled, Event, Wait};
 use crate::net::{AsyncStream, ConnectError, Connection, Connector, SessionFacts};
 
 /// `None` is NULL. Bytes that are not UTF-8 are replaced.
@@ -31,19 +30,11 @@ impl AsyncControl {
     pub async fn connect(connector: &Arc<Connector>) -> Result<Self, ConnectError> {
         let caller = connector.caller();
         loop {
-            let mut opening = pin!(Self::open(connector, caller));
-            let outcome = match timeout(SLOW, &mut opening).await {
-                Ok(outcome) => outcome,
-                Err(_) => {
-                    caller.status(format!(
-                        "waiting for a connection to {}",
-                        connector.describe()
-                    ));
-                    let outcome = opening.await;
-                    caller.status("");
-                    outcome
-                }
-            };
+            let wait = Wait::new(format!("a connection to {}", connector.describe()), caller);
+            let outcome = wait
+                .on(Self::open(connector, caller))
+                .await
+                .map_err(interrupted)?;
             if !matches!(&outcome, Err(error) if connector.prompt_after(error)) {
                 return outcome;
             }
@@ -56,13 +47,15 @@ impl AsyncControl {
         limit: Duration,
         caller: &Caller,
     ) -> Result<Self, ConnectError> {
-        let outcome = timeout(limit, Self::open(connector, caller)).await;
-        outcome.unwrap_or_else(|_| Err(ConnectError::timeout()))
+        let opening = caller.unless_cancelled(Self::open(connector, caller));
+        match timeout(limit, opening).await {
+            Ok(outcome) => outcome.map_err(interrupted)?,
+            Err(_) => Err(ConnectError::timeout()),
+        }
     }
 
     async fn open(connector: &Arc<Connector>, caller: &Caller) -> Result<Self, ConnectError> {
-        let mut outcome = (caller.unless_cancelled(connector.connect()).await)
-            .map_err(|_| ConnectError::new("interrupted while connecting"))?;
+        let mut outcome = connector.connect().await;
         let notices = match &mut outcome {
             Ok(connection) => &mut connection.notices,
             Err(error) => &mut error.notices,
@@ -170,6 +163,10 @@ impl AsyncControl {
         let request = self.client.batch_execute(sql);
         self.runner.run(sql, Some(&mut fill), request).await
     }
+}
+
+fn interrupted(_: Cancelled) -> ConnectError {
+    ConnectError::new("interrupted while connecting")
 }
 
 /// A parameter of any type, as text, or a column of a text type or of the catalogs' `"char"`.

@@ -14,14 +14,12 @@ use tokio_postgres::tls::NoTlsStream;
 use super::adapter::{Adapter, CopySource};
 use super::error::QueryError;
 use crate::conninfo::redact_sql;
-use crate::event::Caller;
+use crate::event::{Caller, SLOW};
 use crate::net::{self, Connector, SessionFacts};
 use crate::wire::frontend::TERMINATE;
 
 /// How long a server gets to take a cancel request, and then again to act on it.
 const CANCEL_GRACE: Duration = Duration::from_millis(500);
-/// A wait of this length is worth a word.
-pub const SLOW: Duration = Duration::from_secs(4);
 
 type Protocol = tokio_postgres::Connection<Adapter, NoTlsStream>;
 

@@ -24,7 +24,7 @@ use nix::unistd::Pid;
 
 use crate::admin::Control;
 use crate::conninfo::{Environment, Target};
-use crate::event::{Caller, Event, Failure};
+use crate::event::{Caller, Event, Failure, Wait};
 use crate::net::{ConnectOptions, Connector, FailureKind};
 use crate::record::Cores;
 use crate::sys::{self, Postmaster};
@@ -209,15 +209,11 @@ impl Cluster {
     }
 
     /// Waits a moment, and returns the exit status if the process has ended.
-    fn poll(&mut self, what: &str, began: Instant) -> Result<Option<ExitStatus>, Failure> {
-        thread::sleep(POLL_INTERVAL);
-        if self.caller.check().is_err() {
-            return Err(Failure::new(
-                "interrupted while waiting for the temporary server",
-            ));
-        }
-        if began.elapsed() > WAIT_LIMIT {
-            let limit = WAIT_LIMIT.as_secs();
+    fn poll(&mut self, wait: &mut Wait) -> Result<Option<ExitStatus>, Failure> {
+        (wait.sleep(POLL_INTERVAL))
+            .map_err(|_| Failure::new("interrupted while waiting for the temporary server"))?;
+        if wait.elapsed() > WAIT_LIMIT {
+            let (limit, what) = (WAIT_LIMIT.as_secs(), wait.what());
             return Err(self.failure(&format!("gave up after {limit} s of waiting for {what}")));
         }
         let status = (self.process.as_mut())
@@ -230,9 +226,9 @@ impl Cluster {
     }
 
     fn wait_for_success(&mut self, what: &str, problem: &str) -> Result<(), Failure> {
-        let began = Instant::now();
+        let mut wait = Wait::new(what, &self.caller);
         loop {
-            match self.poll(what, began)? {
+            match self.poll(&mut wait)? {
                 Some(status) if status.success() => return Ok(()),
                 Some(status) => return Err(self.failure(&format!("{problem} ({status})"))),
                 None => {}
@@ -242,9 +238,9 @@ impl Cluster {
 
     fn wait_until_ready(&mut self) -> Result<(), Failure> {
         let connector = self.connector(ConnectOptions::default())?;
-        let began = Instant::now();
+        let mut wait = Wait::new("the temporary server to start", &self.caller);
         loop {
-            if self.poll("the temporary server to start", began)?.is_some() {
+            if self.poll(&mut wait)?.is_some() {
                 return Err(self.failure("could not start the temporary server"));
             }
             if !self.socket().exists() {

@@ -1,4 +1,8 @@
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
 use bstr::BString;
 use tokio_util::sync::CancellationToken;
@@ -113,5 +117,28 @@ impl Caller {
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Cancelled> {
         let outcome = self.cancellation.run_until_cancelled(work).await;
         outcome.ok_or(Cancelled)
+    }
+
+    /// Blocks this thread, and needs no runtime.
+    pub fn sleep(&self, length: Duration) -> Result<(), Cancelled> {
+        let began = Instant::now();
+        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        let mut context = Context::from_waker(&waker);
+        let mut cancelled = pin!(self.cancellation.cancelled());
+        while cancelled.as_mut().poll(&mut context).is_pending() {
+            match length.checked_sub(began.elapsed()) {
+                Some(left) => thread::park_timeout(left),
+                None => return Ok(()),
+            }
+        }
+        Err(Cancelled)
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
     }
 }

@@ -2,6 +2,7 @@
 
 mod caller;
 mod failure;
+mod wait;
 
 use std::ops::Range;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use bstr::BString;
 
 pub use caller::{Caller, Cancelled};
 pub use failure::{Failure, Level, cause};
+pub use wait::{SLOW, Wait};
 
 /// Something that happened while work goes on. The caller decides whether and how to show it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use tokio::runtime::Runtime;
 
 use super::script_output::{FIELDS, Reader};
 use super::strangers;
-use crate::event::{Caller, Failure};
+use crate::event::{Caller, Failure, Wait};
 use crate::record::profile::Samples;
 use crate::stats::Micros;
 use crate::sys::{kernel_has_names, resources};
@@ -157,7 +157,7 @@ fn wait<T>(
     work: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
     let limited = async { tokio::time::timeout(WAIT_LIMIT, work).await };
-    (runtime.block_on(caller.unless_cancelled(limited))?).unwrap_or_else(|_| {
+    (runtime.block_on(Wait::new("perf", caller).on(limited))?).unwrap_or_else(|_| {
         let limit = WAIT_LIMIT.as_secs();
         Err(Failure::new(format!(
             "gave up after {limit} s of waiting for perf"

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::job;
 use super::repository::Repository;
 use crate::cluster::Installation;
-use crate::event::{Caller, Failure};
+use crate::event::{Caller, Failure, Wait};
 
 /// In a build's directory.
 const PREFIX: &str = "install";
@@ -122,7 +122,12 @@ impl Builds {
         shell.stderr(output);
         let ended = (self.repository.check_out(commit, &checkout))
             .map_err(|failure| failure.then(format!("could not check out {name}")))
-            .and_then(|()| job::run(shell, &self.caller));
+            .and_then(|()| {
+                job::run(
+                    shell,
+                    Wait::new(format!("the build of {name}"), &self.caller),
+                )
+            });
         let status = ended.map(|ended| ended.status);
         // If this fails, the next build of the commit says so.
         let _ = fs::remove_dir_all(&checkout);
@@ -154,8 +159,7 @@ impl Builds {
                 Err((_, errno)) => return Err(failed(errno.into())),
             };
             (self.caller).status(format!("waiting for another rbench to build {name}"));
-            std::thread::sleep(LOCK_INTERVAL);
-            self.caller.check()?;
+            self.caller.sleep(LOCK_INTERVAL)?;
         }
     }
 }

@@ -4,7 +4,10 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Output, Stdio};
 
-use crate::event::{Caller, Failure};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use crate::event::{Failure, Wait};
 
 /// What would point Git at the user's repository, as in a hook, in place of the one meant.
 const GIT_PLACES: [&str; 7] = [
@@ -32,7 +35,8 @@ impl Leader {
 
 impl Drop for Leader {
     fn drop(&mut self) {
-        // Waiting closes its stdin first.
+        // A group that was stopped would not kill itself. The id is ours until the wait.
+        let _ = killpg(Pid::from_raw(self.0.id() as i32), Signal::SIGKILL);
         let _ = self.0.wait();
     }
 }
@@ -52,7 +56,7 @@ fn leave_terminal() -> io::Result<()> {
 }
 
 /// Waits until the program ends or the caller cancels. It must have been given its stdout and stderr.
-pub fn run(mut command: Command, caller: &Caller) -> Result<Output, Failure> {
+pub fn run(mut command: Command, wait: Wait) -> Result<Output, Failure> {
     let action = format!("could not run \"{}\"", command.get_program().display());
     let failed = |error| Failure::io(&action, &error);
     let leader = Leader::start().map_err(failed)?;
@@ -68,6 +72,6 @@ pub fn run(mut command: Command, caller: &Caller) -> Result<Output, Failure> {
         child.wait_with_output().await
     };
     let runtime = crate::sys::runtime().map_err(failed)?;
-    let ended = runtime.block_on(caller.unless_cancelled(work))?;
+    let ended = runtime.block_on(wait.on(work))?;
     ended.map_err(failed)
 }

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use super::history::History;
 use super::job;
-use crate::event::{Caller, Failure};
+use crate::event::{Caller, Failure, Wait};
 use crate::record::Commit;
 
 pub struct Repository {
@@ -29,7 +29,7 @@ fn git<A: AsRef<OsStr>>(
     git.args(["-c", "core.hooksPath=/dev/null", "-C"]);
     git.arg(directory).args(arguments);
     git.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut output = job::run(git, caller)?;
+    let mut output = job::run(git, Wait::new("git", caller))?;
     if !output.status.success() {
         return Err(match output.stderr.trim_ascii() {
             [] => Failure::new(format!("git failed ({})", output.status)),

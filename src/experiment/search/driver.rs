@@ -77,7 +77,10 @@ pub fn find_limit(
             Some(next) => rate = next,
             None => break,
         }
-        std::thread::sleep(pause);
+        if caller.sleep(pause).is_err() {
+            outcome = Outcome::Interrupted;
+            break;
+        }
     }
     let records: Vec<&Record> = runs.iter().map(|run| &run.record).collect();
     causes::explain(&mut search, &records);

@@ -299,8 +299,5 @@ fn digest(text: &str) -> u32 {
 }
 
 pub fn pause(length: Duration, caller: &Caller) -> Result<(), Failure> {
-    let runtime = crate::sys::runtime().map_err(|error| Failure::io("could not wait", &error))?;
-    let slept =
-        runtime.block_on(async { caller.unless_cancelled(tokio::time::sleep(length)).await });
-    slept.map_err(|_| Failure::new("interrupted while waiting for the start"))
+    (caller.sleep(length)).map_err(|_| Failure::new("interrupted while waiting for the start"))
 }

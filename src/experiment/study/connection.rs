@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::admin::{Control, QueryError};
 use crate::conninfo::redact_server_error;
-use crate::event::Failure;
+use crate::event::{Caller, Failure};
 use crate::net::Connector;
 use crate::sys::{Postmaster, clock};
 
@@ -75,6 +75,10 @@ impl Connection {
             self.control.session().backend_pid,
             clock::now() - self.opened_at,
         )
+    }
+
+    pub fn caller(&self) -> &Caller {
+        self.control.caller()
     }
 
     /// Such as `18.1`.

@@ -1,14 +1,13 @@
 //! Between runs: doing at once the work that a server would otherwise do in another's turn.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::connection::{Answer, Connection};
 use super::spec::Spec;
 use super::workload_tables::{TableName, WorkloadTables};
 use crate::admin::catalog;
-use crate::event::Failure;
+use crate::event::{Failure, Wait};
 
 /// It moves whenever a transaction that wrote has ended, and asking does not move it.
 pub const WRITE_MARK: &str =
@@ -75,7 +74,12 @@ impl Housekeeping {
             // The last run's backends report their statistics as they exit.
             let is_own = catalog::HAS_OWN_APPLICATION_NAME;
             let stragglers = format!("datname = pg_catalog.current_database() and {is_own}");
-            wait_until_gone(connection, &stragglers, STRAGGLER_LIMIT)?;
+            wait_until_gone(
+                connection,
+                "the last run's backends",
+                &stragglers,
+                STRAGGLER_LIMIT,
+            )?;
         }
         for sql in &spec.reset {
             let answer = connection.work(&format!("\"{}\"", sql.file), &sql.text)?;
@@ -94,7 +98,7 @@ impl Housekeeping {
             let counts_are_late = !is_direct || connection.major_version() < 15;
             self.vacuum(connection, counts_are_late)?;
         }
-        if !wait_until_gone(connection, AUTOVACUUM, AUTOVACUUM_LIMIT)? {
+        if !wait_until_gone(connection, "autovacuum", AUTOVACUUM, AUTOVACUUM_LIMIT)? {
             let omission = "autovacuum was still at work after a minute's wait, and may have slowed some runs.";
             self.omissions.insert(omission.to_owned());
         }
@@ -196,6 +200,7 @@ impl Housekeeping {
 /// False if some other process still meets the condition when the time is up.
 fn wait_until_gone(
     connection: &mut Connection,
+    what: &str,
     condition: &str,
     limit: Duration,
 ) -> Result<bool, Failure> {
@@ -203,12 +208,12 @@ fn wait_until_gone(
         "select exists (select 1 from {} where pid <> pg_catalog.pg_backend_pid() and {condition})",
         catalog::activity(connection.version())
     );
-    let start = Instant::now();
+    let mut wait = Wait::new(what, connection.caller());
     while connection.ask("its list of processes", &any)?.holds() {
-        if start.elapsed() > limit {
+        if wait.elapsed() > limit {
             return Ok(false);
         }
-        thread::sleep(POLL_INTERVAL);
+        wait.sleep(POLL_INTERVAL)?;
     }
     Ok(true)
 }
