@@ -37,6 +37,7 @@ use log::Log;
 use mirror::Programs;
 pub use options::ClusterOptions;
 use settings::PORT;
+use watchdog::QUIT_LIMIT;
 use workspace::Workspace;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -333,8 +334,15 @@ impl Drop for Cluster {
         // Nothing is worth a checkpoint. The workspace goes next.
         self.signal(Signal::SIGQUIT);
         self.signal(Signal::SIGCONT);
-        if let Some(mut process) = self.process.take() {
-            let _ = process.wait();
+        if let Some(mut process) = self.process.take()
+            && !brief::ends_within(&mut process, QUIT_LIMIT)
+        {
+            let limit = QUIT_LIMIT.as_secs();
+            self.caller.warn(format!(
+                "the temporary server did not quit within {limit} s, and is killed"
+            ));
+            let _ = process.kill();
+            brief::ends_within(&mut process, QUIT_LIMIT);
         }
         self.tell_of_crash();
     }

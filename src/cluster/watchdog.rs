@@ -7,6 +7,12 @@ use std::io::{self, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use super::brief;
+
+/// For a server to quit. A postmaster kills the children that have not after 5 s.
+pub const QUIT_LIMIT: Duration = Duration::from_secs(20);
 
 /// Nothing is ever written to either pipe. Descriptor 0 reaches its end when rbench is gone, and
 /// descriptor 1 when the last process of the server is.
@@ -62,11 +68,10 @@ impl Watchdog {
 }
 
 impl Drop for Watchdog {
-    /// Returns when the directories are gone.
+    /// Returns when the directories are gone. If that takes too long, it goes on by itself.
     fn drop(&mut self) {
-        self.presence = None;
-        // Waiting closes its stdin first.
-        let _ = self.process.wait();
+        (self.presence, self.process.stdin) = (None, None);
+        brief::ends_within(&mut self.process, QUIT_LIMIT);
     }
 }
 
