@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::builds::build;
 use super::*;
-use crate::support::{Database, Installation, Version, program};
+use crate::support::{Database, Installation, Signal, Version, program, wait_until};
 
 /// Fails unless the rows are whole and have statistics.
 const HAS_ROWS: &str = "SELECT 1 / (count(*) = 3)::int FROM notes WHERE body IS NOT NULL;\n\
@@ -103,4 +103,31 @@ fn a_file_that_must_be_unpacked_is_refused_with_the_program_for_it() {
 fn a_single_run_sets_up_only_a_temporary_server() {
     let out = rbench().file("s.sql", "").words("--setup s.sql").run();
     (out.exits(1)).stderr_has("--setup is allowed only with --temp-server");
+}
+
+#[test]
+fn an_interrupt_ends_the_wait_for_a_pg_restore_that_hangs() {
+    let db = Database::empty();
+    // It lists the archive, and then hangs: at once, or after it has given the schema.
+    let schema = "*--schema-only*) echo '-- PostgreSQL database dump complete'; exit ;;";
+    for case in ["", schema] {
+        let hangs = format!(
+            "#!/bin/sh\ncase \"$*\" in --list*) exit ;; {case} esac\n: >hanging; exec sleep 600"
+        );
+        let sweep = (quick("sweep").on(&db).script("SELECT 1;"))
+            .file("dump", "PGDMP")
+            .file("pg_restore", hangs);
+        let directory = sweep.dir().to_owned();
+        let chmod = program("chmod").arg("+x").arg(directory.join("pg_restore"));
+        chmod.run().succeeds();
+        let path = format!(
+            "{}:{}:/usr/bin:/bin",
+            directory.display(),
+            Installation::any().bindir().display()
+        );
+        let running = sweep.env("PATH", path).words("--setup dump").spawn();
+        wait_until("pg_restore hangs", || directory.join("hanging").exists());
+        running.signal(Signal::SIGINT);
+        running.wait().exits(130);
+    }
 }

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
-use std::os::unix::process::CommandExt;
+use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::pin::pin;
+use std::process::Stdio;
 
 use bstr::ByteSlice;
+use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, ChildStdout, Command};
 
 use super::programs::Programs;
-use crate::event::{Caller, Failure};
+use crate::event::Failure;
 
 /// Where a custom archive and a tar archive say what they are.
 const MARKS: [(usize, &str); 2] = [(0, "PGDMP"), (257, "ustar")];
@@ -75,10 +78,10 @@ impl<'a> Dump<'a> {
     }
 
     /// Fails for a dump that would not arrive whole in the database that is measured.
-    pub fn contents(&self, caller: &Caller) -> Result<Contents, Failure> {
+    pub async fn contents(&self) -> Result<Contents, Failure> {
         let (name, mut contents, mut is_whole) = (self.name, Contents::default(), false);
-        for (line, number) in self.read(&["--schema-only"])?.zip(1u64..) {
-            caller.check()?;
+        let mut lines = pin!(self.read(&["--schema-only"])?.zip(stream::iter(1u64..)));
+        while let Some((line, number)) = lines.next().await {
             let Line { bytes, is_row } = line?;
             if is_row {
                 continue;
@@ -108,51 +111,63 @@ impl<'a> Dump<'a> {
         &self,
         major_version: u32,
         can_restrict: bool,
-    ) -> Result<impl Iterator<Item = Result<Vec<u8>, Failure>>, Failure> {
+    ) -> Result<impl Stream<Item = Result<Vec<u8>, Failure>>, Failure> {
         let is_unknown = move |line: &[u8]| {
             let is_newer =
                 |&(text, since): &(&str, u32)| major_version < since && line == text.as_bytes();
             let restricts = line.starts_with(b"\\restrict ") || line.starts_with(b"\\unrestrict ");
             NEWER_LINES.iter().any(is_newer) || restricts && !can_restrict
         };
-        Ok(self.read(&[])?.map(move |line| match line? {
-            line if !line.is_row && is_unknown(line.bytes.trim_ascii_end()) => Ok(b"\n".into()),
-            line => Ok(line.bytes),
+        Ok(self.read(&[])?.map_ok(move |line| {
+            match !line.is_row && is_unknown(line.bytes.trim_ascii_end()) {
+                true => b"\n".into(),
+                false => line.bytes,
+            }
         }))
     }
 
-    fn read(&self, restore_options: &[&str]) -> Result<Lines<'a>, Failure> {
-        let open = || -> io::Result<(Box<dyn BufRead>, _)> {
-            let Some(program) = &self.pg_restore else {
-                return Ok((Box::new(crate::text::open(self.path)?), None));
-            };
-            let complaints = tempfile::tempfile()?;
-            let mut child = Command::new(program)
-                .args([
-                    "--no-owner",
-                    "--no-privileges",
-                    "--no-tablespaces",
-                    "--file=-",
-                ])
-                .args(restore_options)
-                .arg("--")
-                .arg(self.path)
-                .process_group(0)
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(complaints.try_clone()?)
-                .spawn()?;
-            let output = BufReader::new(child.stdout.take().expect("it is piped"));
-            Ok((Box::new(output), Some((child, complaints))))
-        };
-        let (source, pg_restore) = open().map_err(|error| unreadable(self.name, &error))?;
-        Ok(Lines {
-            name: self.name,
-            source,
-            pg_restore,
+    /// It must be called within a runtime. Dropping the stream kills pg_restore.
+    fn read(
+        &self,
+        restore_options: &[&str],
+    ) -> Result<impl Stream<Item = Result<Line, Failure>> + use<'a>, Failure> {
+        let name = self.name;
+        let reader = LineReader {
+            source: self
+                .open(restore_options)
+                .map_err(|error| unreadable(name, &error))?,
             in_rows: false,
             is_crlf: None,
-        })
+        };
+        let lines = stream::try_unfold(reader, async |mut reader| {
+            Ok(reader.next().await?.map(|line| (line, reader)))
+        });
+        Ok(lines.map_err(move |error| unreadable(name, &error)))
+    }
+
+    fn open(&self, restore_options: &[&str]) -> io::Result<DumpSource> {
+        let Some(program) = &self.pg_restore else {
+            return Ok(DumpSource::Plain(Box::new(crate::text::open(self.path)?)));
+        };
+        let complaints = tempfile::tempfile()?;
+        let mut pg_restore = Command::new(program)
+            .args(["--no-owner", "--no-privileges", "--no-tablespaces"])
+            .arg("--file=-")
+            .args(restore_options)
+            .arg("--")
+            .arg(self.path)
+            .process_group(0)
+            .kill_on_drop(true)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(complaints.try_clone()?)
+            .spawn()?;
+        let output = BufReader::new(pg_restore.stdout.take().expect("it is piped"));
+        Ok(DumpSource::Archive(
+            Box::new(pg_restore),
+            output,
+            complaints,
+        ))
     }
 }
 
@@ -167,26 +182,38 @@ struct Line {
     is_row: bool,
 }
 
-struct Lines<'a> {
-    name: &'a str,
-    source: Box<dyn BufRead>,
-    /// With the file that takes its stderr.
-    pg_restore: Option<(Child, File)>,
+enum DumpSource {
+    Plain(Box<dyn BufRead>),
+    /// pg_restore, its stdout, and the file that takes its stderr.
+    Archive(Box<Child>, BufReader<ChildStdout>, File),
+}
+
+struct LineReader {
+    source: DumpSource,
     in_rows: bool,
     /// Judged by the first line. In other dumps, a CR belongs to a function's body or a text.
     is_crlf: Option<bool>,
 }
 
-impl Lines<'_> {
-    fn read(&mut self) -> io::Result<Option<Line>> {
+impl LineReader {
+    async fn next(&mut self) -> io::Result<Option<Line>> {
         let mut bytes = Vec::new();
-        if self.source.read_until(b'\n', &mut bytes)? == 0 {
-            if let Some((child, complaints)) = &mut self.pg_restore
-                && !child.wait()?.success()
-            {
-                complaints.rewind()?;
-                return Err(io::Error::other(io::read_to_string(complaints)?));
+        match &mut self.source {
+            DumpSource::Plain(file) => {
+                // A file never makes the task wait, which is when a cancellation is noticed.
+                tokio::task::coop::consume_budget().await;
+                file.read_until(b'\n', &mut bytes)?;
             }
+            DumpSource::Archive(pg_restore, output, complaints) => {
+                if output.read_until(b'\n', &mut bytes).await? == 0
+                    && !pg_restore.wait().await?.success()
+                {
+                    complaints.rewind()?;
+                    return Err(io::Error::other(io::read_to_string(complaints)?));
+                }
+            }
+        }
+        if bytes.is_empty() {
             return Ok(None);
         }
         let has_cr = bytes.ends_with(b"\r\n");
@@ -199,24 +226,6 @@ impl Lines<'_> {
             false => line.starts_with(b"COPY ") && line.ends_with(b" FROM stdin;"),
         };
         Ok(Some(Line { bytes, is_row }))
-    }
-}
-
-impl Iterator for Lines<'_> {
-    type Item = Result<Line, Failure>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let line = self.read().map_err(|error| unreadable(self.name, &error));
-        line.transpose()
-    }
-}
-
-impl Drop for Lines<'_> {
-    fn drop(&mut self) {
-        if let Some((child, _)) = &mut self.pg_restore {
-            // It may have ended already.
-            let _ = child.kill().and_then(|()| child.wait());
-        }
     }
 }
 
@@ -259,15 +268,15 @@ fn standard_table(line: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_dump_from_windows_gives_the_same_texts() {
+    #[tokio::test]
+    async fn a_dump_from_windows_gives_the_same_texts() {
         let clean = "--\nSELECT 'a\nb', 'c\r\nd';\n";
         for saved in [clean.to_owned(), clean.replace('\n', "\r\n")] {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, saved).unwrap();
             let dump = Dump::new("dump", file.path(), &Programs::new(&[])).unwrap();
-            let lines = dump.lines(18, true).unwrap().flat_map(Result::unwrap);
-            assert_eq!(Vec::from_iter(lines).as_bstr(), clean);
+            let lines = dump.lines(18, true).unwrap();
+            assert_eq!(lines.try_concat().await.unwrap().as_bstr(), clean);
         }
     }
 

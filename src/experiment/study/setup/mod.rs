@@ -9,10 +9,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream;
+
 pub use file::{SetupFile, Sql};
 
 use super::connection::Connection;
-use crate::event::Failure;
+use crate::event::{Failure, Wait};
 use crate::net::Connector;
 use dump::Dump;
 use programs::Programs;
@@ -57,7 +59,7 @@ impl Destination<'_> {
                 {
                     connection.check_committed("--setup")?;
                     let text = [&file.sql.text, CHECK_COMMITTED].map(|text| Ok(text.into()));
-                    psql(program).run(text.into_iter())?;
+                    block_on(psql(program).run(stream::iter(text)))?;
                 }
                 None => {
                     (connection.load(&format!("\"{name}\""), &file.sql.text)?).check_file(name)?
@@ -73,7 +75,11 @@ impl Destination<'_> {
         psql: &Psql,
         connection: &mut Connection,
     ) -> Result<(), Failure> {
-        let contents = dump.contents(self.connector.caller())?;
+        let wait = Wait::new(
+            format!("\"{}\" to be read", dump.name),
+            self.connector.caller(),
+        );
+        let contents = block_on(async { wait.on(dump.contents()).await? })?;
         for role in contents.roles.iter().filter(|_| self.is_temporary) {
             // One that exists or is reserved is refused, and needs no making.
             connection.ask("a new role", &format!("create role {role}"))?;
@@ -81,10 +87,16 @@ impl Destination<'_> {
         for table in contents.standard_tables.iter().filter(|_| self.is_fresh) {
             connection.load("a table", &format!("drop table if exists {table} cascade"))?;
         }
-        let lines = dump.lines(connection.major_version(), psql.can_restrict())?;
-        psql.run(lines)?;
+        let (version, can_restrict) = (connection.major_version(), psql.can_restrict());
+        block_on(async { psql.run(dump.lines(version, can_restrict)?).await })?;
         // Without statistics the plans would not be the application's, and autovacuum would
         // make them in the middle of a run.
         (connection.load("VACUUM ANALYZE", "vacuum analyze")?).check_file(dump.name)
     }
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let runtime =
+        crate::sys::runtime().map_err(|error| Failure::io("could not run --setup", &error))?;
+    runtime.block_on(work)
 }

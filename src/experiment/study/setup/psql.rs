@@ -4,10 +4,12 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use futures_util::{Stream, StreamExt};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, setsid};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, BufWriter};
@@ -46,20 +48,20 @@ impl<'a> Psql<'a> {
     }
 
     /// Stops at the first error. It takes as long as the data is large, so only the caller ends it.
-    pub fn run(&self, text: impl Iterator<Item = Result<Vec<u8>, Failure>>) -> Result<(), Failure> {
-        let runtime = crate::sys::runtime().map_err(|error| self.cannot_run(error))?;
-        runtime.block_on(async {
-            let mut psql = self.spawn().map_err(|error| self.cannot_run(error))?;
-            let caller = self.connector.caller();
-            let outcome = caller.unless_cancelled(self.feed(&mut psql, text)).await;
-            caller.status("");
-            if let Some(id) = psql.id() {
-                // It has not been waited for, so the id is still its own.
-                let _ = kill(Pid::from_raw(id as i32), Signal::SIGINT);
-                let _ = tokio::time::timeout(CANCEL_LIMIT, psql.wait()).await;
-            }
-            outcome?
-        })
+    pub async fn run(
+        &self,
+        text: impl Stream<Item = Result<Vec<u8>, Failure>>,
+    ) -> Result<(), Failure> {
+        let mut psql = self.spawn().map_err(|error| self.cannot_run(error))?;
+        let caller = self.connector.caller();
+        let outcome = caller.unless_cancelled(self.feed(&mut psql, text)).await;
+        caller.status("");
+        if let Some(id) = psql.id() {
+            // It has not been waited for, so the id is still its own.
+            let _ = kill(Pid::from_raw(id as i32), Signal::SIGINT);
+            let _ = tokio::time::timeout(CANCEL_LIMIT, psql.wait()).await;
+        }
+        outcome?
     }
 
     fn cannot_run(&self, error: io::Error) -> Failure {
@@ -95,13 +97,13 @@ impl<'a> Psql<'a> {
     async fn feed(
         &self,
         psql: &mut Child,
-        text: impl Iterator<Item = Result<Vec<u8>, Failure>>,
+        text: impl Stream<Item = Result<Vec<u8>, Failure>>,
     ) -> Result<(), Failure> {
         let file = &self.sql.file;
         let mut input = BufWriter::with_capacity(1 << 16, psql.stdin.take().expect("it is piped"));
         let write = async move {
-            let mut sent = 0;
-            for piece in text {
+            let (mut text, mut sent) = (pin!(text), 0);
+            while let Some(piece) = text.next().await {
                 let (piece, before_mb) = (piece?, sent / 1_000_000);
                 // If psql stopped reading, its messages say why.
                 if input.write_all(&piece).await.is_err() {
