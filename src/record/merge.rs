@@ -1,10 +1,9 @@
 //! The shards' records, put together as the record of one run.
 
 use super::shard::{Merged, MergedShard, Shard, ShardFacts, name_shards};
-use super::throughput::{self, Span};
+use super::throughput::elapsed_of_shards;
 use super::warnings::CLIENTS_MOVED;
-use super::{GroupRecord, Options, Outcome, Record, Shape, Threshold, Warning};
-use crate::stats::ratio;
+use super::{GroupRecord, Options, Record, Shape, Threshold, Warning};
 
 const SHARDS_MISSING: &str = "shards-missing";
 
@@ -167,7 +166,7 @@ fn sum(records: &[&Record], ends_s: &[Option<f64>]) -> Record {
     let mut sum = records[0].clone();
     records[1..].iter().for_each(|record| sum.add(record));
     sum.measured.series.fold_short_tail();
-    sum.set_elapsed(elapsed_s(records, ends_s, &sum));
+    sum.set_elapsed(elapsed_of_shards(records, ends_s, &sum));
     // A shard whose clients all starved took their waits for the usual.
     sum.starved_clients = (sum.measured).count_starved(sum.options.connect_per_transaction);
     sum
@@ -190,47 +189,6 @@ fn sum_of_groups<'a>(
         }
     };
     list(records[0]).iter().enumerate().map(of_group).collect()
-}
-
-/// After a warm-up or a ramp, shards are out of step as their clients are.
-fn elapsed_s(records: &[&Record], ends_s: &[Option<f64>], sum: &Record) -> f64 {
-    let (options, total) = (&sum.options, sum.measured.transactions.total());
-    let span = |(record, end_s): (&&Record, &Option<f64>)| {
-        Some(Span {
-            clients: record.options.clients,
-            transactions: record.measured.transactions.total(),
-            length_s: record.elapsed_s,
-            end_s: (*end_s)?,
-        })
-    };
-    let spans: Option<Vec<Span>> = records.iter().zip(ends_s).map(span).collect();
-    let Some(spans) = spans.filter(|_| options.warmup_s + options.ramp_s > 0.0 && total > 0) else {
-        return (records.iter().map(|record| record.elapsed_s)).fold(0.0, f64::max);
-    };
-    let is_closed = options.rate.is_none();
-    let shortest_s = (sum.measured).shortest_transaction_s(options.connect_per_transaction);
-    let mut rate = throughput::sum_of_rates(&spans, if is_closed { shortest_s } else { 0.0 });
-    let ramp_end_s = options.ramp_s - options.warmup_s;
-    let ends_s = spans.iter().map(|span| span.end_s);
-    // A shard that left no ramp out has met a stall in it, which the others may have missed.
-    let is_timed_whole = |span: &Span| span.length_s == span.end_s;
-    if is_closed
-        && ramp_end_s > 0.0
-        && options.transactions.is_none()
-        && spans.iter().any(is_timed_whole)
-    {
-        return ends_s.fold(0.0, f64::max);
-    }
-    if is_closed && options.transactions.is_some() && ramp_end_s > 0.0 {
-        if sum.outcome != Outcome::Completed
-            || !sum.measured.is_latency_even()
-            || ends_s.clone().any(|end_s| end_s < ramp_end_s)
-        {
-            return ends_s.fold(0.0, f64::max);
-        }
-        rate = rate.max(throughput::rate_of_all_at_the_slowest(&spans));
-    }
-    ratio(total as f64, rate)
 }
 
 fn check(sorted: &[Part]) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use super::agenda::Orders;
 use super::events::{ClientTime, WorkerResult};
-use crate::record::throughput::{self, Span};
+use crate::record::throughput::{Span, Spans};
 use crate::record::{Measurements, Outage};
 use crate::scenario::{Group, Pacing};
 use crate::stats::{Micros, NEVER, seconds};
@@ -54,22 +54,28 @@ impl EndedRun<'_> {
     /// How long the counted transactions take with all the clients at work, and until when that
     /// was timed.
     pub fn time_of_clients(&self, stalls: &[Outage]) -> (f64, Micros) {
-        let (orders, timeline) = (self.orders, self.orders.timeline);
+        let timeline = self.orders.timeline;
+        let whole = (seconds(self.ended - timeline.start), self.ended);
         // Clients that start together are timed together, as in pgbench.
-        let is_plain = orders.phases.len() == 1 && self.group.ramp == 0;
-        // Leaving a ramp out must not hide that the server failed in it.
-        let ramp_s = seconds(self.full_load() - timeline.start);
-        let mut outages = stalls.iter().chain(&self.measured.outages);
-        let failed_in_ramp =
-            ramp_s > 0.0 && outages.any(|outage| outage.start_s < ramp_s && outage.end_s() > 0.0);
+        let is_plain = self.orders.phases.len() == 1 && self.group.ramp == 0;
+        if is_plain || self.failed_in_ramp(stalls) {
+            return whole;
+        }
         let (rate, end) = match self.rate_in_window() {
-            Some(rate) => (rate, timeline.deadline.min(self.ended)),
+            Some(rate) => (Some(rate), timeline.deadline.min(self.ended)),
             None => (self.rate_of_whole_transactions(), self.ended),
         };
-        match is_plain || failed_in_ramp || rate == 0.0 {
-            true => (seconds(self.ended - timeline.start), self.ended),
-            false => (self.measured.transactions.total() as f64 / rate, end),
+        match rate.filter(|&rate| rate != 0.0) {
+            Some(rate) => (self.measured.transactions.total() as f64 / rate, end),
+            None => whole,
         }
+    }
+
+    /// Leaving a ramp out must not hide that the server failed in it.
+    fn failed_in_ramp(&self, stalls: &[Outage]) -> bool {
+        let ramp_s = seconds(self.full_load() - self.orders.timeline.start);
+        let mut outages = stalls.iter().chain(&self.measured.outages);
+        ramp_s > 0.0 && outages.any(|outage| outage.start_s < ramp_s && outage.end_s() > 0.0)
     }
 
     /// From when throughput is taken. A schedule's rate is known, so only a closed loop leaves its
@@ -103,22 +109,20 @@ impl EndedRun<'_> {
         self.clients().map(rate).sum()
     }
 
-    fn rate_of_whole_transactions(&self) -> f64 {
+    fn rate_of_whole_transactions(&self) -> Option<f64> {
         let span = |client: &ClientTime| Span {
             clients: 1,
             transactions: client.transactions,
             length_s: seconds(client.at_work.end - client.at_work.start),
             end_s: seconds(client.at_work.end),
         };
-        let (spans, measured): (Vec<Span>, _) = (self.clients().map(span).collect(), self.measured);
-        let shortest_s = measured.shortest_transaction_s(self.group.connects_each_time());
-        let rate = throughput::sum_of_rates(&spans, f64::from(self.is_closed()) * shortest_s);
-        let has_ramp = self.full_load() > self.orders.timeline.start;
-        let Some(each) = self.group.transactions.filter(|_| has_ramp) else {
-            return rate;
+        let spans = Spans {
+            each: self.clients().map(span).collect(),
+            measured: self.measured,
+            is_closed: self.is_closed(),
+            connects_each_time: self.group.connects_each_time(),
         };
-        let all_ran = Some(measured.transactions.total()) == each.checked_mul(spans.len() as u64);
-        f64::from(all_ran && measured.is_latency_even())
-            * throughput::rate_of_all_at_the_slowest(&spans)
+        let has_ramp = self.full_load() > self.orders.timeline.start;
+        spans.rate_of_clients(self.group.transactions.filter(|_| has_ramp))
     }
 }
