@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::scope::Scope;
-use super::undone::{ResponseTimes, Undone, why_incomplete};
+use super::undone::{Incomplete, ResponseTimes, Undone, why_incomplete};
 use super::{Audit, Record, ThresholdResult};
 use crate::stats::{parse_duration, percent};
 
@@ -175,9 +175,16 @@ impl Threshold {
         let narrowed = self.scope.narrow(record)?;
         let part = narrowed.as_ref().unwrap_or(record);
         match why_incomplete(part) {
-            Some(reason) => Err(reason.to_owned()),
+            Some(reason) => Err(reason.to_string()),
             None => self.metric.of(part),
         }
+    }
+
+    /// Whether the part of the run that it names is sound, but has no transaction.
+    fn has_nothing_to_judge(&self, record: &Record) -> bool {
+        self.scope.narrow(record).is_ok_and(|part| {
+            why_incomplete(part.as_ref().unwrap_or(record)) == Some(Incomplete::NothingMeasured)
+        })
     }
 
     pub fn check(&self, record: &Record) -> ThresholdResult {
@@ -195,6 +202,19 @@ impl Threshold {
             met: value.zip(self.limit).is_some_and(meets),
             reason: measured.err(),
         }
+    }
+}
+
+impl Record {
+    /// A threshold that had no transaction to judge, if the run missed none for another reason and
+    /// left no work undone. Such a miss is due to chance, and says nothing about the server.
+    pub fn threshold_without_work(&self) -> Option<&str> {
+        let missed = self.thresholds.iter().filter(|result| !result.met);
+        let mut missed = missed.map(|result| result.threshold.as_str());
+        let is_empty =
+            |text: &str| Threshold::from_str(text).is_ok_and(|it| it.has_nothing_to_judge(self));
+        let is_chance = missed.clone().all(is_empty) && Undone::of(self).total() == 0;
+        missed.next().filter(|_| is_chance)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::warnings::RATE_NOT_REACHED;
-use super::{Outcome, Record, ThresholdResult};
+use super::{Outage, Outcome, Record};
 use crate::stats::{Distribution, ratio};
 
 /// What fell due this close to the end of a healthy run may not have started.
@@ -14,8 +14,6 @@ const LAST_MOMENT_S: f64 = 0.1;
 
 /// A client that loses its connection this close to the end may not be back in time.
 const LAST_RECONNECTION_S: f64 = 0.5;
-
-const NOTHING_MEASURED: &str = "nothing was measured";
 
 /// In transactions.
 #[derive(Clone, Copy, Debug)]
@@ -167,47 +165,42 @@ pub fn connecting_outside_latency(record: &Record) -> Option<&Distribution> {
         .then_some(&record.measured.connections.time_ms)
 }
 
-/// Why no figure of this run can be relied on.
-pub fn why_incomplete(record: &Record) -> Option<&'static str> {
-    let counts = &record.measured.transactions;
-    let reasons = [
-        (
-            record.outcome == Outcome::Interrupted,
-            "the run was interrupted",
-        ),
-        (
-            record.outcome == Outcome::Aborted || record.measured.clients_lost > 0,
-            "the run was aborted",
-        ),
-        (record.is_part(), "shards are missing"),
-        (
-            (record.measured.outages.last())
-                .is_some_and(|last| !last.recovered && last.duration_s > LAST_RECONNECTION_S),
-            "the run ended in an outage",
-        ),
-        (
-            counts.total() == counts.skipped && counts.unknown == 0,
-            NOTHING_MEASURED,
-        ),
-    ];
-    (reasons.into_iter()).find_map(|(applies, reason)| applies.then_some(reason))
+/// Why no figure of a run can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Incomplete {
+    #[error("the run was interrupted")]
+    Interrupted,
+    #[error("the run was aborted")]
+    Aborted,
+    #[error("shards are missing")]
+    ShardsMissing,
+    #[error("the run ended in an outage")]
+    InOutage,
+    #[error("nothing was measured")]
+    NothingMeasured,
 }
 
-impl Record {
-    /// A threshold that had no transaction to judge, if the run missed none for another reason and
-    /// left no work undone. Such a miss is chance's, and says nothing about the server.
-    pub fn threshold_without_work(&self) -> Option<&str> {
-        let mut missed = self.thresholds.iter().filter(|result| !result.met);
-        let is_empty = |result: &ThresholdResult| result.why_no_value() == NOTHING_MEASURED;
-        let is_chance = missed.clone().all(is_empty) && Undone::of(self).total() == 0;
-        Some(&*missed.next().filter(|_| is_chance)?.threshold)
+pub fn why_incomplete(record: &Record) -> Option<Incomplete> {
+    let (measured, counts) = (&record.measured, &record.measured.transactions);
+    let lasts = |outage: &Outage| !outage.recovered && outage.duration_s > LAST_RECONNECTION_S;
+    if record.outcome == Outcome::Interrupted {
+        Some(Incomplete::Interrupted)
+    } else if record.outcome == Outcome::Aborted || measured.clients_lost > 0 {
+        Some(Incomplete::Aborted)
+    } else if record.is_part() {
+        Some(Incomplete::ShardsMissing)
+    } else if measured.outages.last().is_some_and(lasts) {
+        Some(Incomplete::InOutage)
+    } else if counts.total() == counts.skipped && counts.unknown == 0 {
+        Some(Incomplete::NothingMeasured)
+    } else {
+        None
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Outage;
 
     /// Eight clients did 100 transactions of 10 to 1000 microseconds in 10 seconds.
     fn record() -> Record {

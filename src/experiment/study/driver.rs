@@ -232,7 +232,7 @@ impl Driver<'_> {
             self.note_facts(cell, &facts).map_err(Stop::Refused)?;
         }
         let differences = facts::differences(&facts);
-        self.warn_of_mistakes(&differences);
+        self.warn_of_mistakes(&facts, &differences);
         for &cell in cells {
             let has_work = wants_round(
                 self.spec,
@@ -279,10 +279,12 @@ impl Driver<'_> {
     }
 
     /// Such as a mistyped port, or a load that was forgotten.
-    fn warn_of_mistakes(&mut self, differences: &[Difference]) {
+    fn warn_of_mistakes(&mut self, facts: &[Option<Facts>], differences: &[Difference]) {
         for (index, server) in self.servers.iter().enumerate().skip(1) {
             let [baseline, name] = [0, index].map(|target| &self.servers[target].target.name);
-            if let [table, ..] = facts::emptied_tables(differences, [0, index])[..] {
+            if let (Some(base), Some(own)) = (&facts[0], &facts[index])
+                && let Some(table) = facts::emptied_table(base, own)
+            {
                 let message = format!(
                     "Table {table} seems empty on only one of {baseline} and {name}. If the workload reads it, they do different work."
                 );

@@ -73,6 +73,8 @@ struct Table {
     /// Its aspects that are no estimates.
     make_up: String,
     size: Option<TableSize>,
+    /// From `size`, or else the server's estimate.
+    rows: Option<u64>,
 }
 
 struct Fact {
@@ -148,6 +150,7 @@ impl Facts {
             if let Some(size) = size {
                 *rows = size.rows.to_string();
             }
+            let rows = rows.parse().ok();
             let is_used = workloads.iter().any(|workload| workload.contains(&name));
             note(Data, table.clone(), &persistence, false, is_used);
             let mut make_up = persistence;
@@ -161,6 +164,7 @@ impl Facts {
                     name,
                     make_up,
                     size,
+                    rows,
                 },
             );
         }
@@ -237,16 +241,12 @@ pub fn differences(targets: &[Option<Facts>]) -> Vec<Difference> {
     keys.into_iter().filter(differs).map(difference).collect()
 }
 
-/// The tables that are large on one of two targets and empty on the other, by these differences.
-pub fn emptied_tables(differences: &[Difference], targets: [usize; 2]) -> Vec<&str> {
-    let is_emptied = |difference: &&Difference| {
-        let rows = targets.map(|target| difference.values[target].as_ref()?.parse::<u64>().ok());
+/// A table that is large on one of two targets, and empty on the other.
+pub fn emptied_table<'a>(one: &'a Facts, other: &Facts) -> Option<&'a String> {
+    one.tables.keys().find(|&name| {
+        let rows = [one, other].map(|facts| facts.tables.get(name)?.rows);
         matches!(rows, [Some(0), Some(LARGE..)] | [Some(LARGE..), Some(0)])
-    };
-    let emptied = differences.iter().filter(is_emptied);
-    emptied
-        .filter_map(|d| d.name.strip_suffix(" rows"))
-        .collect()
+    })
 }
 
 impl Fact {
