@@ -34,31 +34,30 @@ pub struct Profiler {
 impl Profiler {
     /// Fails if perf is missing or forbidden, which need not wait for a build.
     pub fn check(caller: &Caller) -> Result<(), Failure> {
-        Perf::find(std::process::id() as i32, caller).map(drop)
+        Perf::for_own_servers(caller).map(drop)
     }
 
     /// For a server that rbench will start from these programs. Fails with what is missing.
     pub fn for_build(bindir: &Path, caller: &Caller) -> Result<Profiler, Failure> {
-        Profiler::new(std::process::id() as i32, &bindir.join("postgres"), caller)
+        let perf = Perf::for_own_servers(caller)?;
+        Ok(Profiler::new(perf, &bindir.join("postgres")))
     }
 
     pub fn for_server(connector: &Arc<Connector>) -> Result<Profiler, Failure> {
         let server = postmaster(connector)?;
-        Profiler::new(server.pid(), &server.program(), connector.caller())
+        let perf = Perf::find(server.pid(), connector.caller())?;
+        Ok(Profiler::new(perf, &server.program()))
     }
 
-    fn new(pid: i32, program: &Path, caller: &Caller) -> Result<Profiler, Failure> {
-        let mut perf = Perf::find(pid, caller)?;
-        let advice = perf
-            .advice
-            .take()
+    fn new(perf: Perf, program: &Path) -> Profiler {
+        let advice = [perf.advice.clone(), advice_on_symbols(program)]
             .into_iter()
-            .chain(advice_on_symbols(program));
+            .flatten();
         let warnings = advice.map(|text| Warning::new("profile-incomplete", text));
-        Ok(Profiler {
+        Profiler {
             perf,
             warnings: warnings.collect(),
-        })
+        }
     }
 
     /// How long a run under perf must last, given how long a transaction takes.

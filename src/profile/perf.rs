@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::process::Stdio;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use nix::unistd::Uid;
@@ -32,6 +33,7 @@ const PERMISSION_HINT: &str =
     "Run as root, or as the server's user after \"sysctl kernel.perf_event_paranoid=0\".";
 
 /// A perf that is known to work here.
+#[derive(Clone)]
 pub struct Perf {
     reach: Reach,
     /// What the profiles will lack, and how to get it.
@@ -57,6 +59,16 @@ pub struct Recording {
 }
 
 impl Perf {
+    /// For the servers that rbench starts. What holds for one holds for all, so perf is tried once.
+    pub fn for_own_servers(caller: &Caller) -> Result<Perf, Failure> {
+        static FOUND: OnceLock<Perf> = OnceLock::new();
+        if let Some(perf) = FOUND.get() {
+            return Ok(perf.clone());
+        }
+        let perf = Perf::find(std::process::id() as i32, caller)?;
+        Ok(FOUND.get_or_init(|| perf).clone())
+    }
+
     /// Tries to sample that process, and fails with what is missing.
     pub fn find(process: i32, caller: &Caller) -> Result<Perf, Failure> {
         let attempt = |reach: Reach, event| {

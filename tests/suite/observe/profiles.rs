@@ -173,3 +173,20 @@ fn a_bisection_profiles_only_its_culprit() {
         "{out}"
     );
 }
+
+#[test]
+fn perf_is_tried_once_for_all_builds_and_revisions() {
+    let repository = crate::support::Repository::new();
+    repository.commit("only", &[("options", "")]);
+    let perf = "#!/bin/sh\necho \"$1\" >>\"${0%/*}/calls\"; echo; read -r _; exit 0";
+    let compare = repository.rbench("compare").file("perf", perf);
+    let directory = compare.dir().to_owned();
+    let chmod = program("chmod").arg("+x").arg(directory.join("perf"));
+    chmod.run().succeeds();
+    let path = format!("{}:{}", directory.display(), std::env::var("PATH").unwrap());
+    // There is nothing to resume, so the study ends once it has its profilers.
+    let out = (compare.env("PATH", path).script("SELECT 1;"))
+        .words("--rev a=HEAD --rev b=HEAD --profile --resume")
+        .run();
+    assert_eq!(out.stderr_has("cannot resume").file("calls"), "record\n");
+}
