@@ -176,6 +176,16 @@ impl Cell {
         named.join(", ")
     }
 
+    /// For a heading: its curve's name, or else its scripts. Many of those are only counted.
+    pub fn curve_title(&self) -> String {
+        const MOST_NAMED: usize = 10;
+        match self.scripts.len() {
+            _ if !self.factors.is_empty() => self.curve_name(),
+            ..=MOST_NAMED => self.scripts.join(", "),
+            count => format!("{count} scripts"),
+        }
+    }
+
     /// The rounds that every target still taking part has run; `None` if all have failed.
     pub fn whole_rounds(&self) -> Option<usize> {
         let live = self.results.iter().filter(|result| result.error.is_none());

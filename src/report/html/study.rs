@@ -110,11 +110,7 @@ fn trouble(cell: &Cell) -> impl Ord + use<> {
 
 fn curve(study: &Study, cells: &[&Cell]) -> Section {
     let metric = cells[0].metric;
-    let title = match cells[0].curve_name() {
-        name if name.is_empty() => cells[0].scripts.join(", "),
-        name => name,
-    };
-    let mut section = Section::new(title, "");
+    let mut section = Section::new(cells[0].curve_title(), "");
     if cells.len() > 1 {
         let title = match metric {
             Metric::Tps => "Transactions a second, with 95% intervals".to_owned(),

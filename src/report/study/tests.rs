@@ -116,3 +116,20 @@ fn a_statements_means_are_those_that_its_change_is_of() {
     let rows = super::parts::statements(&study, &study.cells[0]).rows;
     assert_eq!([&rows[0][2], &rows[1][2]], ["2.25", "1.75"]);
 }
+
+#[test]
+fn a_heading_names_a_few_scripts_and_counts_many() {
+    let heading = |scripts: usize| {
+        let mut study = matrix("", 1, 1);
+        study.cells[0].factors.clear();
+        study.cells[0].scripts = (0..scripts).map(|number| format!("s{number}")).collect();
+        let report = text(&study, Style::Plain);
+        let mut lines = report.lines();
+        lines
+            .find_map(|line| line.strip_prefix("Results for "))
+            .unwrap()
+            .to_owned()
+    };
+    assert_eq!(heading(10), "s0, s1, s2, s3, s4, s5, s6, s7, s8, s9");
+    assert_eq!(heading(11), "11 scripts");
+}

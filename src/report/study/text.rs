@@ -57,10 +57,7 @@ fn report(study: &Study, style: Style, lists_cells: bool) -> String {
 }
 
 fn curve(document: &mut Document, study: &Study, cells: &[&Cell]) {
-    match cells[0].curve_name().as_str() {
-        "" => document.heading(&format!("Results for {}", cells[0].scripts.join(", "))),
-        name => document.heading(&format!("Results for {name}")),
-    }
+    document.heading(&format!("Results for {}", cells[0].curve_title()));
     document.table(tables::results(study, cells));
     for cell in cells {
         for (title, grid) in [
