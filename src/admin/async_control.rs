@@ -14,6 +14,8 @@ use super::error::QueryError;
 use super::statement::StatementRunner;
 use crate::event::{Caller, Cancelled, Event, Wait};
 use crate::net::{AsyncStream, ConnectError, Connection, Connector, SessionFacts};
+use crate::stats::Micros;
+use crate::sys::{Postmaster, clock};
 
 /// `None` is NULL. Bytes that are not UTF-8 are replaced.
 pub type Rows = Vec<Vec<Option<String>>>;
@@ -23,6 +25,8 @@ pub type Rows = Vec<Vec<Option<String>>>;
 pub struct AsyncControl {
     client: Client,
     runner: StatementRunner,
+    /// When logging in began.
+    opened_at: Micros,
 }
 
 impl AsyncControl {
@@ -55,6 +59,7 @@ impl AsyncControl {
     }
 
     async fn open(connector: &Arc<Connector>, caller: &Caller) -> Result<Self, ConnectError> {
+        let opened_at = clock::now();
         let mut outcome = connector.connect().await;
         let notices = match &mut outcome {
             Ok(connection) => &mut connection.notices,
@@ -83,11 +88,25 @@ impl AsyncControl {
             caller: caller.clone(),
             timeout: None,
         };
-        Ok(AsyncControl { client, runner })
+        Ok(AsyncControl {
+            client,
+            runner,
+            opened_at,
+        })
     }
 
     pub fn session(&self) -> &SessionFacts {
         &self.runner.session
+    }
+
+    /// Such as 90204.
+    pub fn version(&self) -> u32 {
+        self.session().server_version_num
+    }
+
+    /// `None` unless the server is on this machine, with no pooler before it.
+    pub fn postmaster(&self) -> Option<Postmaster> {
+        Postmaster::of_backend(self.session().backend_pid, clock::now() - self.opened_at)
     }
 
     pub fn caller(&self) -> &Caller {

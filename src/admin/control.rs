@@ -1,5 +1,6 @@
 //! [`AsyncControl`] for code that waits. It must not be used from within a runtime.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,10 +8,11 @@ use tokio::runtime::Runtime;
 
 use super::async_control::{AsyncControl, Rows};
 use super::error::QueryError;
-use crate::event::{Caller, Failure};
-use crate::net::{ConnectError, Connector, SessionFacts};
+use crate::event::Failure;
+use crate::net::{ConnectError, Connector};
 use crate::sys;
 
+/// What does not wait is the inner connection's.
 pub struct Control {
     inner: AsyncControl,
     runtime: Runtime,
@@ -48,26 +50,6 @@ impl Control {
         Ok(Control { inner, runtime })
     }
 
-    pub fn session(&self) -> &SessionFacts {
-        self.inner.session()
-    }
-
-    pub fn caller(&self) -> &Caller {
-        self.inner.caller()
-    }
-
-    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
-        self.inner.set_timeout(timeout);
-    }
-
-    pub fn set_quiet(&mut self, quiet: bool) {
-        self.inner.set_quiet(quiet);
-    }
-
-    pub fn set_caller(&mut self, caller: Caller) {
-        self.inner.set_caller(caller);
-    }
-
     pub fn execute(&mut self, sql: &str) -> Result<(), QueryError> {
         self.runtime.block_on(self.inner.execute(sql))
     }
@@ -76,9 +58,25 @@ impl Control {
         self.runtime.block_on(self.inner.query(sql))
     }
 
-    pub fn query_with(&mut self, sql: &str, parameters: &[&str]) -> Result<Rows, QueryError> {
-        self.runtime
-            .block_on(self.inner.query_with(sql, parameters))
+    /// The failure quotes the statement, as pgbench's does.
+    pub fn execute_or_fail(&mut self, sql: &str) -> Result<(), Failure> {
+        self.execute(sql).map_err(|error| error.to_failure(sql))
+    }
+
+    /// Likewise. The rows have NULL as empty text.
+    pub fn query_or_fail(
+        &mut self,
+        sql: &str,
+        parameters: &[&str],
+    ) -> Result<Vec<Vec<String>>, Failure> {
+        let rows = match parameters {
+            [] => self.query(sql),
+            _ => self
+                .runtime
+                .block_on(self.inner.query_with(sql, parameters)),
+        };
+        rows.map(without_nulls)
+            .map_err(|error| error.to_failure(sql))
     }
 
     pub fn copy_in(
@@ -88,4 +86,24 @@ impl Control {
     ) -> Result<(), QueryError> {
         self.runtime.block_on(self.inner.copy_in(sql, fill))
     }
+}
+
+impl Deref for Control {
+    type Target = AsyncControl;
+
+    fn deref(&self) -> &AsyncControl {
+        &self.inner
+    }
+}
+
+impl DerefMut for Control {
+    fn deref_mut(&mut self) -> &mut AsyncControl {
+        &mut self.inner
+    }
+}
+
+/// NULL becomes empty text.
+pub fn without_nulls(rows: Rows) -> Vec<Vec<String>> {
+    let texts = |row: Vec<Option<String>>| row.into_iter().map(Option::unwrap_or_default).collect();
+    rows.into_iter().map(texts).collect()
 }

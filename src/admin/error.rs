@@ -22,6 +22,10 @@ impl QueryError {
         }
     }
 
+    pub fn is_undefined_table(&self) -> bool {
+        matches!(self, QueryError::Server { sqlstate, .. } if sqlstate == "42P01")
+    }
+
     pub fn to_failure(&self, sql: &str) -> Failure {
         Failure::new([b"query failed: ", &self.text()[..]].concat())
             .detail(format!("Query was: {sql}"))

@@ -11,6 +11,6 @@ mod statement;
 mod tests;
 
 pub use async_control::AsyncControl;
-pub use control::Control;
+pub use control::{Control, without_nulls};
 pub use error::QueryError;
 pub use quote::{quote_identifier, quote_literal};

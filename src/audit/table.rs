@@ -8,7 +8,6 @@ use crate::admin::{AsyncControl, QueryError, quote_identifier, quote_literal};
 use crate::event::Failure;
 use crate::net::Connector;
 
-const UNDEFINED_TABLE: &str = "42P01";
 const FIRST_WITH_PUBLICATIONS: u32 = 100_000;
 
 /// Marks count from 1.
@@ -51,7 +50,7 @@ impl Table {
              WHERE plugin = 'pgoutput' AND database = pg_catalog.current_database())",
             self.bare_name
         );
-        if primary.session().server_version_num < FIRST_WITH_PUBLICATIONS {
+        if primary.version() < FIRST_WITH_PUBLICATIONS {
             return None;
         }
         first_value(primary.query(&sql).await.ok()?)
@@ -61,7 +60,7 @@ impl Table {
     pub async fn insert(&self, primary: &mut AsyncControl, mark: Mark) -> Result<(), QueryError> {
         let sql = format!("INSERT INTO {} VALUES ({mark})", self.name);
         let outcome = primary.execute(&sql).await;
-        if outcome.as_ref().is_err_and(is_missing) {
+        if outcome.as_ref().is_err_and(QueryError::is_undefined_table) {
             self.create(primary).await?;
         }
         outcome
@@ -99,7 +98,7 @@ impl Table {
             self.name
         );
         let rows = match primary.query(&sql).await {
-            Err(error) if is_missing(&error) => Vec::new(),
+            Err(error) if error.is_undefined_table() => Vec::new(),
             rows => rows?,
         };
         let range = |row: &Vec<_>| Some(number(row.first())?..=number(row.get(1))?);
@@ -150,10 +149,6 @@ pub fn described(error: QueryError) -> String {
 
 fn first_line(text: &str) -> String {
     text.lines().next().unwrap_or_default().to_owned()
-}
-
-fn is_missing(error: &QueryError) -> bool {
-    matches!(error, QueryError::Server { sqlstate, .. } if sqlstate == UNDEFINED_TABLE)
 }
 
 fn first_value(rows: Vec<Vec<Option<String>>>) -> Option<String> {

@@ -10,7 +10,7 @@ use crate::net::{Connector, SessionFacts};
 use crate::record::{Cores, Options, Pinning, Provenance, Threshold};
 use crate::runner::{Session, Tick, Timeline};
 use crate::scenario::{Load, Scenario};
-use crate::sys::{self, Postmaster, clock};
+use crate::sys::{self, Postmaster};
 
 /// A run, described apart from the server that it will meet.
 #[derive(Clone, Default)]
@@ -81,10 +81,9 @@ impl Benchmark {
         connector: &Arc<Connector>,
         mut show: impl FnMut(Update),
     ) -> Result<(Provenance, Option<Postmaster>, Option<String>), Failure> {
-        let (caller, began) = (connector.caller(), clock::now());
+        let caller = connector.caller();
         let mut control = Control::connect_for("setup", connector)?;
-        let postmaster =
-            Postmaster::of_backend(control.session().backend_pid, clock::now() - began);
+        let postmaster = control.postmaster();
         control.set_quiet(!self.narrate);
         control.set_timeout(self.setup_limit);
         show(Update::Connected(control.session()));

@@ -12,8 +12,6 @@ use crate::net::Connector;
 use crate::scenario::{Scripts, refuse};
 use crate::script::{self, Dataset, Dialect, Quoting, Source, Symbols, Variables};
 
-pub(super) const UNDEFINED_TABLE: &str = "42P01";
-
 /// Refuses options that would do nothing: most shape pgbench's tables, and not a workload's own.
 pub fn check_tables(scripts: &Scripts, tables: &init::Options) -> Result<(), Failure> {
     tables.check()?;
@@ -175,16 +173,12 @@ fn vacuum_statements(dataset: &Dataset) -> impl Iterator<Item = String> {
 }
 
 pub(super) fn vacuum(dataset: &Dataset, control: &mut Control) -> Result<(), Failure> {
-    vacuum_statements(dataset).try_for_each(|sql| {
-        control
-            .execute(&sql)
-            .map_err(|error| error.to_failure(&sql))
-    })
+    vacuum_statements(dataset).try_for_each(|sql| control.execute_or_fail(&sql))
 }
 
 pub(super) fn detect_scale(dataset: &Dataset, control: &mut Control) -> Result<u32, Failure> {
     let rows = match control.query(dataset.scale_query) {
-        Err(QueryError::Server { sqlstate, .. }) if sqlstate == UNDEFINED_TABLE => Vec::new(),
+        Err(error) if error.is_undefined_table() => Vec::new(),
         answer => answer.map_err(|error| error.to_failure(dataset.scale_query))?,
     };
     let scale = rows

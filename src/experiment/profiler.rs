@@ -168,9 +168,8 @@ fn frequency(busy_cores: usize, duration_s: f64) -> u32 {
 }
 
 fn postmaster(connector: &Arc<Connector>) -> Result<Postmaster, Failure> {
-    let began = clock::now();
     let control = Control::connect_for("profiling", connector)?;
-    Postmaster::of_backend(control.session().backend_pid, clock::now() - began).ok_or_else(|| {
+    control.postmaster().ok_or_else(|| {
         Failure::new(format!(
             "--profile cannot find the processes of {} on this machine",
             connector.describe()

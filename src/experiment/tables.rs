@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::datasets::{self, UNDEFINED_TABLE};
+use super::datasets;
 use crate::admin::{Control, QueryError, catalog};
 use crate::event::{Event, Failure};
 use crate::net::SessionFacts;
@@ -13,7 +13,7 @@ use crate::scenario::Scripts;
 /// How long a question that only informs the result may hold up the run.
 const INSPECTION_LIMIT: Duration = Duration::from_secs(3);
 
-const COUNT_BRANCHES: &str = "select count(*) from pgbench_branches";
+pub const COUNT_BRANCHES: &str = "select count(*) from pgbench_branches";
 
 /// pgbench's own question, word for word, so that a proxy or a log sees no difference.
 const FIND_PARTITIONS: &str = "select o.n, p.partstrat, pg_catalog.count(i.inhparent) \
@@ -90,17 +90,10 @@ pub fn loaded_scale(scripts: &Scripts, control: &mut Control) -> Result<Option<u
 
 fn detect_scale(control: &mut Control) -> Result<u32, Failure> {
     let rows = control.query(COUNT_BRANCHES).map_err(|error| {
-        let failure = Failure::new(
-            [
-                b"could not count number of branches: ",
-                error.text().as_slice(),
-            ]
-            .concat(),
-        );
+        let problem = b"could not count number of branches: ";
+        let failure = Failure::new([problem, &error.text()[..]].concat());
         match error {
-            QueryError::Server { sqlstate, .. } if sqlstate == UNDEFINED_TABLE => {
-                not_initialized(failure, control)
-            }
+            _ if error.is_undefined_table() => not_initialized(failure, control),
             QueryError::Timeout => {
                 failure.hint("Another session may hold a lock on pgbench_branches.")
             }
@@ -197,7 +190,7 @@ pub fn facts(session: &SessionFacts) -> ServerFacts {
 pub fn inspect(control: &mut Control, facts: &mut ServerFacts) {
     control.set_timeout(Some(INSPECTION_LIMIT));
     control.set_quiet(true);
-    let (version, mut usable) = (control.session().server_version_num, true);
+    let (version, mut usable) = (control.version(), true);
     let mut ask = |sql: &str| {
         let answer = usable.then(|| control.query(sql))?;
         usable = matches!(answer, Ok(_) | Err(QueryError::Server { .. }));

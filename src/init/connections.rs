@@ -100,7 +100,7 @@ impl Connections {
     /// Runs independent statements; a single connection runs them in order.
     pub fn execute_all(&mut self, statements: &[String]) -> Result<(), Failure> {
         self.share(statements.len() as u64, |control, index| {
-            execute(control, &statements[index as usize])
+            control.execute_or_fail(&statements[index as usize])
         })
     }
 }
@@ -115,23 +115,4 @@ fn is_served(control: &mut Control, limit: Option<Duration>) -> Result<bool, Fai
         Err(QueryError::Timeout) => Ok(false),
         Err(error) => Err(error.to_failure(FIRST_QUERY)),
     }
-}
-
-pub fn execute(control: &mut Control, sql: &str) -> Result<(), Failure> {
-    control.execute(sql).map_err(|error| error.to_failure(sql))
-}
-
-/// The rows of a query, with NULL as empty text.
-pub fn query(
-    control: &mut Control,
-    sql: &str,
-    parameters: &[&str],
-) -> Result<Vec<Vec<String>>, Failure> {
-    let rows = match parameters {
-        [] => control.query(sql),
-        _ => control.query_with(sql, parameters),
-    };
-    let rows = rows.map_err(|error| error.to_failure(sql))?;
-    let texts = |row: Vec<Option<String>>| row.into_iter().map(Option::unwrap_or_default).collect();
-    Ok(rows.into_iter().map(texts).collect())
 }

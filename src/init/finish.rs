@@ -1,6 +1,6 @@
 //! The steps that follow the load: vacuum and keys.
 
-use super::connections::{Connections, execute};
+use super::connections::Connections;
 use super::options::Options;
 use super::partitions::{self, Partition};
 use super::table::Table;
@@ -22,14 +22,16 @@ pub fn vacuum(connections: &mut Connections) -> Result<(), Failure> {
         .map(vacuum_analyze)
         .to_vec();
     // The parent has statistics of its own. Older servers gather them only with the partitions'.
-    if connections.first().session().server_version_num >= FIRST_VERSION_WITH_ANALYZE_ONLY {
+    if connections.first().version() >= FIRST_VERSION_WITH_ANALYZE_ONLY {
         statements.push("analyze only pgbench_accounts".to_owned());
         statements.extend(partitions.iter().map(|p| vacuum_analyze(&p.name)));
         connections.execute_all(&statements)
     } else {
         statements.extend(partitions.iter().map(|p| format!("vacuum {}", p.name)));
         connections.execute_all(&statements)?;
-        execute(connections.first(), "analyze pgbench_accounts")
+        connections
+            .first()
+            .execute_or_fail("analyze pgbench_accounts")
     }
 }
 
@@ -64,7 +66,7 @@ pub fn add_foreign_keys(control: &mut Control) -> Result<(), Failure> {
         let sql = format!(
             "alter table {name} add constraint {name}_{key}_fkey foreign key ({key}) references {target}"
         );
-        execute(control, &sql)?;
+        control.execute_or_fail(&sql)?;
     }
     Ok(())
 }

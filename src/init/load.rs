@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::connections::{Connections, execute, query};
+use super::connections::Connections;
 use super::options::Options;
 use super::partitions::{self, Partition};
 use super::progress::RowCounter;
@@ -46,7 +46,7 @@ pub fn run(
     side: Side,
     caller: &Caller,
 ) -> Result<(), Failure> {
-    let version = connections.first().session().server_version_num;
+    let version = connections.first().version();
     let load = Loader {
         side,
         may_freeze: !options.no_freeze && version >= FIRST_VERSION_TO_FREEZE,
@@ -75,19 +75,20 @@ pub fn run(
 impl Loader<'_> {
     /// Empties all the tables and fills the given ones, as pgbench does.
     fn in_one_transaction(&self, control: &mut Control, tables: &[Table]) -> Result<(), Failure> {
-        execute(control, "begin")?;
+        control.execute_or_fail("begin")?;
         truncate(control, table::ALL)?;
         for &table in tables {
             let keys = 1..=table.rows(self.options.scale);
             if self.side == Side::Server {
-                execute(control, &table.insert(&keys))?;
+                control.execute_or_fail(&table.insert(&keys))?;
                 continue;
             }
-            let freeze = self.may_freeze && query(control, KIND, &[table.name()])? == [["r"]];
+            let freeze =
+                self.may_freeze && control.query_or_fail(KIND, &[table.name()])? == [["r"]];
             let sql = copy_statement(table.name(), freeze);
             copy(control, &sql, table, keys, &self.counter(table))?;
         }
-        execute(control, "commit")
+        control.execute_or_fail("commit")
     }
 
     /// Fills each partition of the accounts in a transaction of its own.
@@ -98,21 +99,24 @@ impl Loader<'_> {
     ) -> Result<(), Failure> {
         let table = Table::Accounts;
         // A foreign key that points here forbids truncating one partition.
-        let freeze =
-            self.may_freeze && query(connections.first(), REFERENCES, &[table.name()])?.is_empty();
+        let freeze = self.may_freeze
+            && connections
+                .first()
+                .query_or_fail(REFERENCES, &[table.name()])?
+                .is_empty();
         let counter = self.counter(table);
         connections.share(partitions.len() as u64, |control, index| {
             let partition = &partitions[index as usize];
             // An attached partition may have its columns in another order.
             let target = format!("{} (aid, bid, abalance, filler)", partition.name);
             let keys = partition.keys(table.rows(self.options.scale));
-            execute(control, "begin")?;
+            control.execute_or_fail("begin")?;
             if freeze {
                 truncate(control, &partition.name)?;
             }
             let sql = copy_statement(&target, freeze);
             copy(control, &sql, table, keys, &counter)?;
-            execute(control, "commit")
+            control.execute_or_fail("commit")
         })
     }
 
@@ -130,7 +134,7 @@ impl Loader<'_> {
             let keys = block(index, size, rows);
             match self.side {
                 Side::Client => copy(control, &sql, table, keys, &counter),
-                Side::Server => execute(control, &table.insert(&keys)),
+                Side::Server => control.execute_or_fail(&table.insert(&keys)),
             }
         })
     }
@@ -146,7 +150,7 @@ fn block(index: u64, size: u64, rows: u64) -> RangeInclusive<u64> {
 }
 
 fn truncate(control: &mut Control, tables: &str) -> Result<(), Failure> {
-    execute(control, &format!("truncate table {tables}"))
+    control.execute_or_fail(&format!("truncate table {tables}"))
 }
 
 fn copy_statement(target: &str, freeze: bool) -> String {

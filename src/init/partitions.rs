@@ -3,7 +3,6 @@
 
 use std::ops::RangeInclusive;
 
-use super::connections::query;
 use super::hash;
 use crate::admin::Control;
 use crate::event::Failure;
@@ -85,7 +84,7 @@ impl Bounds {
 
 /// The partitions, if the accounts are split as `--partitions` splits them; otherwise none.
 pub fn list(control: &mut Control) -> Result<Vec<Partition>, Failure> {
-    if control.session().server_version_num < FIRST_VERSION {
+    if control.version() < FIRST_VERSION {
         return Ok(Vec::new());
     }
     let understood = |row: Vec<String>| {
@@ -93,7 +92,8 @@ pub fn list(control: &mut Control) -> Result<Vec<Partition>, Failure> {
         let bounds = Bounds::parse(&bounds)?;
         (kind == "r" && key.ends_with(" (aid)")).then_some(Partition { name, bounds })
     };
-    let partitions: Option<_> = query(control, LIST, &[])?
+    let partitions: Option<_> = control
+        .query_or_fail(LIST, &[])?
         .into_iter()
         .map(understood)
         .collect();

@@ -1,6 +1,5 @@
 //! Dropping and creating the tables. Spacing and case are pgbench's, since servers log them.
 
-use super::connections::execute;
 use super::options::{Options, PartitionMethod};
 use super::table::{self, Table};
 use crate::admin::{Control, quote_identifier};
@@ -10,7 +9,7 @@ use crate::event::{Caller, Failure};
 const BIGINT_SCALE: u32 = 20_000;
 
 pub fn drop_tables(control: &mut Control) -> Result<(), Failure> {
-    execute(control, &format!("drop table if exists {}", table::ALL))
+    control.execute_or_fail(&format!("drop table if exists {}", table::ALL))
 }
 
 pub fn create_tables(
@@ -19,7 +18,7 @@ pub fn create_tables(
     caller: &Caller,
 ) -> Result<(), Failure> {
     for statement in table_definitions(options) {
-        execute(control, &statement)?;
+        control.execute_or_fail(&statement)?;
     }
     if options.partitions > 0 {
         options.announce(
@@ -28,7 +27,7 @@ pub fn create_tables(
         );
     }
     (1..=options.partitions)
-        .try_for_each(|number| execute(control, &partition_definition(number, options)))
+        .try_for_each(|number| control.execute_or_fail(&partition_definition(number, options)))
 }
 
 fn table_definitions(options: &Options) -> [String; 4] {

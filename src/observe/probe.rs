@@ -50,7 +50,7 @@ impl Probe {
 
     pub async fn version(&mut self) -> Answer<u32> {
         let control = self.take_control().await?;
-        Ok(self.control.insert(control).session().server_version_num)
+        Ok(self.control.insert(control).version())
     }
 
     /// If it is dropped unfinished, the connection goes with it.

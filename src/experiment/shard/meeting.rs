@@ -96,7 +96,6 @@ impl Meeting {
     ) -> Result<(Meeting, u64), Failure> {
         let mut meeting = Meeting {
             control,
-
             shard,
             timeout: sharding.timeout,
             key: digest(&format!("rbench {}", sharding.run)) >> (TOPIC_BITS + 1) << TOPIC_BITS,
@@ -124,14 +123,13 @@ impl Meeting {
             (90_600, "idle_in_transaction_session_timeout"),
             (170_000, "transaction_timeout"),
         ] {
-            if self.control.session().server_version_num >= since {
+            if self.control.version() >= since {
                 begin += &format!("; SET LOCAL {limit} = 0");
             }
         }
         let without_meeting =
             |failure: Failure| failure.hint("With --start-at, shards need no meeting.");
-        (self.control.execute(&begin))
-            .map_err(|error| without_meeting(error.to_failure(&begin)))?;
+        (self.control.execute_or_fail(&begin)).map_err(without_meeting)?;
         // A shard with other terms gives up before it posts them, so the others can go on waiting.
         let board = self.read().map_err(without_meeting)?;
         self.check_terms(&board)?;
@@ -160,8 +158,7 @@ impl Meeting {
             }
         };
         // A pooler can then use the server's connection again.
-        let end = "ROLLBACK";
-        (self.control.execute(end)).map_err(|error| error.to_failure(end))?;
+        self.control.execute_or_fail("ROLLBACK")?;
         Ok((start, clock))
     }
 

@@ -1,14 +1,16 @@
+//! Queries whose answers are integers.
+
 use crate::admin::Control;
 use crate::event::Failure;
 
 /// The rows of a query whose columns are all integers.
 pub fn integers(control: &mut Control, sql: &str) -> Result<Vec<Vec<i64>>, Failure> {
-    let rows = control.query(sql).map_err(|error| error.to_failure(sql))?;
-    let integer = |field: Option<String>| field?.parse().ok();
-    let rows = rows
-        .into_iter()
-        .map(|row| row.into_iter().map(integer).collect());
-    let rows: Option<_> = rows.collect();
+    let integers = |row: &Vec<String>| row.iter().map(|field| field.parse().ok()).collect();
+    let rows: Option<_> = control
+        .query_or_fail(sql, &[])?
+        .iter()
+        .map(integers)
+        .collect();
     rows.ok_or_else(|| unexpected_answer(sql))
 }
 

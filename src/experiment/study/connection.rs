@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::admin::{Control, QueryError};
+use crate::admin::{Control, QueryError, without_nulls};
 use crate::conninfo::redact_server_error;
-use crate::event::{Caller, Failure};
+use crate::event::Failure;
 use crate::net::Connector;
-use crate::sys::{Postmaster, clock};
 
 /// Work such as a checkpoint may take this many times as long as an answer.
 const WORK_FACTOR: u32 = 10;
@@ -16,11 +15,9 @@ const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const FIRST_WITH_LOCK_TIMEOUT: u32 = 90_300;
 
 pub struct Connection {
-    control: Control,
+    pub control: Control,
     /// For a question.
     limit: Duration,
-    /// When logging in began.
-    opened_at: i64,
 }
 
 pub enum Answer {
@@ -37,6 +34,13 @@ impl Answer {
             Answer::Rows(rows) => rows,
             Answer::Refused(_) => Vec::new(),
         }
+    }
+
+    /// Without any row that has another number of columns.
+    pub fn rows_of<const COLUMNS: usize>(self) -> impl Iterator<Item = [String; COLUMNS]> {
+        self.rows()
+            .into_iter()
+            .filter_map(|row| row.try_into().ok())
     }
 
     pub fn value(self) -> Option<String> {
@@ -59,41 +63,9 @@ impl Answer {
 
 impl Connection {
     pub fn open(connector: &Arc<Connector>, limit: Duration) -> Result<Self, Failure> {
-        let opened_at = clock::now();
         let mut control = Control::connect(connector).map_err(|error| error.to_failure())?;
         control.set_quiet(true);
-        Ok(Connection {
-            control,
-            limit,
-            opened_at,
-        })
-    }
-
-    /// `None` unless the server is on this machine, with no pooler before it.
-    pub fn postmaster(&self) -> Option<Postmaster> {
-        Postmaster::of_backend(
-            self.control.session().backend_pid,
-            clock::now() - self.opened_at,
-        )
-    }
-
-    pub fn caller(&self) -> &Caller {
-        self.control.caller()
-    }
-
-    /// Such as `18.1`.
-    pub fn server_version(&self) -> Option<String> {
-        let mut words = self.control.session().server_version.split(' ');
-        words.next().map(str::to_owned)
-    }
-
-    /// Such as 90204.
-    pub fn version(&self) -> u32 {
-        self.control.session().server_version_num
-    }
-
-    pub fn major_version(&self) -> u32 {
-        self.version() / 10_000
+        Ok(Connection { control, limit })
     }
 
     /// A pooler has limits of its own, and keeps backends after their clients have left.
@@ -123,7 +95,7 @@ impl Connection {
         // A timeout for the whole session would stay with a pooler's backend.
         let ms = LOCK_LIMIT.min(self.limit / 2).as_millis();
         let what = format!("a lock on {lock}");
-        if self.version() >= FIRST_WITH_LOCK_TIMEOUT {
+        if self.control.version() >= FIRST_WITH_LOCK_TIMEOUT {
             let limit = format!("select pg_catalog.set_config('lock_timeout', '{ms}', true)");
             return self.ask(&what, &format!("{limit}; lock table {lock}"));
         }
@@ -148,9 +120,8 @@ impl Connection {
 
     fn query(&mut self, what: &str, sql: &str, limit: Option<Duration>) -> Result<Answer, Failure> {
         self.control.set_timeout(limit);
-        let texts = |row: Vec<Option<_>>| row.into_iter().map(Option::unwrap_or_default).collect();
         match self.control.query(sql) {
-            Ok(rows) => Ok(Answer::Rows(rows.into_iter().map(texts).collect())),
+            Ok(rows) => Ok(Answer::Rows(without_nulls(rows))),
             Err(QueryError::Server { text, .. }) => {
                 let text = redact_server_error(&text.to_string(), sql);
                 Ok(Answer::Refused(one_line(&text)))

@@ -8,6 +8,8 @@ use super::workload_tables::{TableName, WorkloadTables};
 use crate::admin::catalog;
 use crate::event::Failure;
 use crate::experiment::shown_value;
+use crate::experiment::tables::COUNT_BRANCHES;
+use crate::record::study::DifferenceKind::{Data, Setting};
 use crate::record::study::{Difference, DifferenceKind, TableSize};
 
 /// Without what must differ between two servers, what follows from other settings or only shapes
@@ -77,6 +79,7 @@ struct Table {
     rows: Option<u64>,
 }
 
+#[derive(Default)]
 struct Fact {
     value: String,
     is_estimate: bool,
@@ -93,55 +96,27 @@ impl Facts {
         workloads: &[WorkloadTables],
         sizes: &mut TableSizes,
     ) -> Result<Facts, Failure> {
-        use DifferenceKind::{Data, Setting};
         let mut facts = Facts::default();
-        let mut note = |kind, name: String, value: &str, is_estimate, is_missed| {
-            let fact = Fact {
-                value: value.to_owned(),
-                is_estimate,
-                is_missed,
-            };
-            facts.all.insert((kind, name), fact);
-        };
         // The server does not list an application's own settings.
         for (name, value) in asked {
-            note(
-                Setting,
-                name.clone(),
-                &shown_value(name, value),
-                false,
-                true,
-            );
+            facts
+                .note(Setting, name, &shown_value(name, value))
+                .is_missed = true;
         }
-        for row in connection.ask("its settings", SETTINGS)?.rows() {
-            if let [name, value, is_changed, is_unusual] = &row[..] {
-                if is_unusual == "t" {
-                    (facts.settings).insert(name.clone(), shown_value(name, value));
-                }
-                note(Setting, name.clone(), value, false, is_changed == "t");
+        for row in connection.ask("its settings", SETTINGS)?.rows_of() {
+            let [name, value, is_changed, is_unusual] = &row;
+            if is_unusual == "t" {
+                (facts.settings).insert(name.clone(), shown_value(name, value));
             }
+            facts.note(Setting, name, value).is_missed = is_changed == "t";
         }
-        let tables = tables(connection.version());
-        for row in connection.ask("its list of tables", &tables)?.rows() {
-            let Ok(
-                [
-                    table,
-                    schema,
-                    name,
-                    is_visible,
-                    persistence,
-                    mut aspects @ ..,
-                ],
-            ) = <[String; 11]>::try_from(row)
-            else {
-                continue;
-            };
-            let is_visible = is_visible == "t";
-            let name = TableName {
-                schema,
-                name,
-                is_visible,
-            };
+        let tables = tables(connection.control.version());
+        for row in connection
+            .ask("its list of tables", &tables)?
+            .rows_of::<11>()
+        {
+            let [table, schema, name, is_visible, logging, mut aspects @ ..] = row;
+            let name = TableName::new(schema, name, &is_visible);
             let [.., rows, _] = &mut aspects;
             if workloads.iter().any(|w| w.keeps_size_of(&name)) && !sizes.contains_key(&table) {
                 sizes.extend(size_of(connection, &table, rows)?.map(|size| (table.clone(), size)));
@@ -152,26 +127,32 @@ impl Facts {
             }
             let rows = rows.parse().ok();
             let is_used = workloads.iter().any(|workload| workload.contains(&name));
-            note(Data, table.clone(), &persistence, false, is_used);
-            let mut make_up = persistence;
+            facts.note(Data, &table, &logging).is_missed = is_used;
+            let mut make_up = logging;
             for (value, (aspect, is_estimate)) in aspects.iter().zip(ASPECTS) {
-                note(Data, format!("{table} {aspect}"), value, is_estimate, false);
+                facts
+                    .note(Data, &format!("{table} {aspect}"), value)
+                    .is_estimate = is_estimate;
                 make_up.extend((!is_estimate).then(|| format!("; {aspect}={value}")));
             }
-            facts.tables.insert(
-                table,
-                Table {
-                    name,
-                    make_up,
-                    size,
-                    rows,
-                },
-            );
+            let summary = Table {
+                name,
+                make_up,
+                size,
+                rows,
+            };
+            facts.tables.insert(table, summary);
         }
         if let Some(scale) = count_branches(connection)? {
-            note(Data, "scale".to_owned(), &scale, false, false);
+            facts.note(Data, "scale", &scale);
         }
         Ok(facts)
+    }
+
+    fn note(&mut self, kind: DifferenceKind, name: &str, value: &str) -> &mut Fact {
+        let fact = self.all.entry((kind, name.to_owned())).or_default();
+        value.clone_into(&mut fact.value);
+        fact
     }
 
     pub fn table_sizes(&self, workload: &WorkloadTables) -> TableSizes {
@@ -196,27 +177,22 @@ fn size_of(
 ) -> Result<Option<TableSize>, Failure> {
     let sql =
         format!("select pg_catalog.count(*) from (select 1 from {table} limit {MOST_COUNTED}) t");
-    let counted = connection
-        .ask(&format!("the size of {table}"), &sql)?
-        .value();
+    let counted = connection.ask(&format!("the size of {table}"), &sql)?;
     let estimate: u64 = estimate.parse().unwrap_or(0);
-    Ok(counted
-        .and_then(|rows| rows.parse().ok())
-        .map(|rows| match rows {
-            MOST_COUNTED => TableSize {
-                rows: estimate.max(rows),
-                is_lower_bound: estimate < rows,
-            },
-            _ => TableSize {
-                rows,
-                is_lower_bound: false,
-            },
-        }))
+    let size = |rows: u64| TableSize {
+        rows: if rows == MOST_COUNTED {
+            estimate.max(rows)
+        } else {
+            rows
+        },
+        is_lower_bound: rows == MOST_COUNTED && estimate < rows,
+    };
+    Ok(counted.value().and_then(|rows| rows.parse().ok()).map(size))
 }
 
 pub fn count_branches(connection: &mut Connection) -> Result<Option<String>, Failure> {
-    let sql = "select count(*) from pgbench_branches";
-    Ok(connection.ask("the size of pgbench_branches", sql)?.value())
+    let answer = connection.ask("the size of pgbench_branches", COUNT_BRANCHES)?;
+    Ok(answer.value())
 }
 
 /// A target without facts is one that is down.

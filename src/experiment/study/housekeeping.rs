@@ -95,7 +95,7 @@ impl Housekeeping {
             return Ok(());
         }
         if !spec.tables.no_vacuum {
-            let counts_are_late = !is_direct || connection.major_version() < 15;
+            let counts_are_late = !is_direct || connection.control.version() < 150_000;
             self.vacuum(connection, counts_are_late)?;
         }
         if !wait_until_gone(connection, "autovacuum", AUTOVACUUM, AUTOVACUUM_LIMIT)? {
@@ -150,19 +150,11 @@ impl Housekeeping {
     /// By their names as SQL.
     fn tables(&self, connection: &mut Connection) -> Result<BTreeMap<String, Table>, Failure> {
         let mut tables: BTreeMap<String, Table> = BTreeMap::new();
-        for row in connection.ask("its list of tables", TABLES)?.rows() {
-            let Ok([table, rows_changed, schema, name, is_visible, may_vacuum]) =
-                <[String; 6]>::try_from(row)
-            else {
-                continue;
-            };
-            let (table, is_visible) = (tables.entry(table).or_default(), is_visible == "t");
-            table.is_standard |= is_visible && name.starts_with("pgbench_");
-            let name = TableName {
-                schema,
-                name,
-                is_visible,
-            };
+        for row in connection.ask("its list of tables", TABLES)?.rows_of() {
+            let [table, rows_changed, schema, name, is_visible, may_vacuum] = row;
+            let name = TableName::new(schema, name, &is_visible);
+            let table = tables.entry(table).or_default();
+            table.is_standard |= name.is_visible && name.name.starts_with("pgbench_");
             table.is_ours |= self.only.as_ref().is_none_or(|only| only.contains(&name));
             (table.rows_changed, table.may_vacuum) = (rows_changed, may_vacuum == "t");
         }
@@ -206,9 +198,9 @@ fn wait_until_gone(
 ) -> Result<bool, Failure> {
     let any = format!(
         "select exists (select 1 from {} where pid <> pg_catalog.pg_backend_pid() and {condition})",
-        catalog::activity(connection.version())
+        catalog::activity(connection.control.version())
     );
-    let mut wait = Wait::new(what, connection.caller());
+    let mut wait = Wait::new(what, connection.control.caller());
     while connection.ask("its list of processes", &any)?.holds() {
         if wait.elapsed() > limit {
             return Ok(false);

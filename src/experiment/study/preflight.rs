@@ -65,7 +65,8 @@ pub fn check(
             let connector = server.map_err(Fault::Spec)?.connector;
             known.server = Some(connector.describe());
             let mut connection = Connection::open(&connector, spec.answer_limit())?;
-            known.version = connection.server_version();
+            let mut words = connection.control.session().server_version.split(' ');
+            known.version = words.next().map(str::to_owned);
             check_server(spec, target, &mut connection)?;
             Ok(None)
         }
@@ -85,7 +86,7 @@ fn check_server(
     target: &TargetSpec,
     connection: &mut Connection,
 ) -> Result<(), Fault> {
-    if spec.metric == Some(Metric::Cpu) && connection.postmaster().is_none() {
+    if spec.metric == Some(Metric::Cpu) && connection.control.postmaster().is_none() {
         let failure = Failure::new(format!(
             "--metric cpu cannot see the processes of \"{}\"",
             target.name
@@ -94,7 +95,7 @@ fn check_server(
         return Err(Fault::Spec(failure));
     }
     if !connection.is_pooled()? {
-        let question = free_connections(connection.version());
+        let question = free_connections(connection.control.version());
         let free = connection.ask("its free connections", &question)?;
         check_room(spec, target, free.value().as_ref())?;
     }

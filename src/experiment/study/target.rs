@@ -168,7 +168,7 @@ impl<'a> TargetServer<'a> {
         if let Some(connector) = self.connector.take() {
             let mut connection = self.connect(&connector)?;
             if self.cluster.is_none() {
-                self.postmaster = connection.postmaster();
+                self.postmaster = connection.control.postmaster();
             }
             self.housekeeping.settle(&mut connection, self.spec)?;
             self.note_identity(&mut connection)?;

@@ -47,8 +47,8 @@ struct Relation {
 pub fn warm(connection: &mut Connection, named: &WorkloadTables) -> Result<(), Failure> {
     let buffers = connection.ask("its settings", BUFFERS)?.value();
     let mut room: u64 = buffers.and_then(|text| text.parse().ok()).unwrap_or(0);
-    let rows = connection.ask("its list of tables", RELATIONS)?.rows();
-    let relations = rows.into_iter().filter_map(|row| Relation::of(row, named));
+    let rows = connection.ask("its list of tables", RELATIONS)?.rows_of();
+    let relations = rows.filter_map(|row| Relation::of(row, named));
     let mut relations: Vec<Relation> = relations.collect();
     relations.sort_by_key(|it| (!it.is_named, it.first_column.is_none(), it.pages));
     for settings in [NO_SCANS, NO_JIT] {
@@ -65,18 +65,14 @@ pub fn warm(connection: &mut Connection, named: &WorkloadTables) -> Result<(), F
 }
 
 impl Relation {
-    fn of(row: Vec<String>, named: &WorkloadTables) -> Option<Relation> {
-        let [schema, name, is_visible, table, pages, rows, column] = row.try_into().ok()?;
+    fn of(row: [String; 7], named: &WorkloadTables) -> Option<Relation> {
+        let [schema, name, is_visible, table, pages, rows, column] = row;
         Some(Relation {
             table,
             pages: pages.parse().ok()?,
             rows: rows.parse().ok()?,
             first_column: Some(column).filter(|column| !column.is_empty()),
-            is_named: named.contains(&TableName {
-                schema,
-                name,
-                is_visible: is_visible == "t",
-            }),
+            is_named: named.contains(&TableName::new(schema, name, &is_visible)),
         })
     }
 

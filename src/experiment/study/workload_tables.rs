@@ -39,6 +39,15 @@ pub struct TableName {
 }
 
 impl TableName {
+    /// From the columns of a row.
+    pub fn new(schema: String, name: String, is_visible: &str) -> Self {
+        TableName {
+            schema,
+            name,
+            is_visible: is_visible == "t",
+        }
+    }
+
     fn is_among(&self, names: &BTreeSet<String>) -> bool {
         let (schema, name) = (self.schema.to_lowercase(), self.name.to_lowercase());
         names.contains(&format!("{schema}.{name}")) || self.is_visible && names.contains(&name)

@@ -87,7 +87,7 @@ impl Destination<'_> {
         for table in contents.standard_tables.iter().filter(|_| self.is_fresh) {
             connection.load("a table", &format!("drop table if exists {table} cascade"))?;
         }
-        let (version, can_restrict) = (connection.major_version(), psql.can_restrict());
+        let (version, can_restrict) = (connection.control.version() / 10_000, psql.can_restrict());
         block_on(async { psql.run(dump.lines(version, can_restrict)?).await })?;
         // Without statistics the plans would not be the application's, and autovacuum would
         // make them in the middle of a run.
