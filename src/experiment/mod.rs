@@ -11,6 +11,7 @@ mod groups;
 mod identity;
 mod kept_tables;
 mod profiler;
+mod resume_file;
 mod run;
 mod search;
 mod server;

@@ -55,7 +55,7 @@ pub fn run(
         return Err(failure.hint("--good is the older revision, and --bad the newer and slower."));
     }
     let planned = unmeasured(&hunt, &history);
-    let file = SaveFile::new(json, &hunt.builds.cache, &planned);
+    let file = SaveFile::new(json, &hunt.builds.cache, &planned, caller);
     let mut driver = Driver {
         bisection: file.open(planned, resume)?,
         file,
@@ -81,7 +81,7 @@ pub fn run(
             return Err(failure.hint("With --resume, the same command goes on from here."));
         }
     }
-    file.save(&bisection, caller);
+    file.save(&bisection);
     Ok((bisection, file))
 }
 
@@ -119,7 +119,7 @@ impl Driver<'_> {
             let [good, bad] = ends.map(|end| self.bisection.named(end));
             self.caller
                 .line(format!("comparing the ends: {bad} against {good}"));
-            self.file.save(&self.bisection, self.caller);
+            self.file.save(&self.bisection);
             let file = self.file.study(Purpose::Ends, ends);
             let measurement = self.pairs.measure_ends(ends, &file)?;
             self.keep(measurement);
@@ -160,7 +160,7 @@ impl Driver<'_> {
                 .line(format!("profiling {commit} against {parent}"));
             let file = self.file.study(Purpose::Confirmation, pair);
             self.pairs.profile(pair, study, &file)?;
-            self.file.save(&self.bisection, self.caller);
+            self.file.save(&self.bisection);
         }
         Ok(())
     }
@@ -199,7 +199,7 @@ impl Driver<'_> {
             Some(index) => measurements[index] = measurement,
             None => measurements.push(measurement),
         }
-        self.file.save(&self.bisection, self.caller);
+        self.file.save(&self.bisection);
         // A commit that did not build has none.
         let _ = study_file.map(fs::remove_file);
         index

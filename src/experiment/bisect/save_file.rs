@@ -2,36 +2,36 @@
 //!
 //! The search depends on nothing but its measurements, so it resumes by starting over with those.
 
-use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::event::{self, Caller, Failure};
-use crate::experiment::study::DISPENSABLE_S;
-use crate::output_file::{self, OutputFile};
+use crate::event::{Caller, Failure};
+use crate::experiment::resume_file::ResumeFile;
+use crate::output_file::OutputFile;
 use crate::record::Outcome;
 use crate::record::bisect::{Bisection, Purpose, Verdict};
 use crate::record::short;
 use crate::record::study::Study;
-use crate::record::study::figures::roughly;
 
 pub struct SaveFile {
-    path: PathBuf,
+    file: ResumeFile,
     /// For the studies that are unfinished, and for the bisection if `--json` names no file.
     directory: PathBuf,
-    has_warned: bool,
 }
 
 impl SaveFile {
     /// It keeps out of the current directory, which may be the user's work tree.
-    pub(super) fn new(json: Option<&OutputFile>, cache: &Path, planned: &Bisection) -> SaveFile {
+    pub(super) fn new(
+        json: Option<&OutputFile>,
+        cache: &Path,
+        planned: &Bisection,
+        caller: &Caller,
+    ) -> SaveFile {
         let directory = cache.join(format!("bisect-{}", planned.design.digest));
         let named = json.and_then(OutputFile::regular_file);
-        SaveFile {
-            path: named.map_or_else(|| directory.join("bisect.json"), PathBuf::from),
-            directory,
-            has_warned: false,
-        }
+        let path = named.map_or_else(|| directory.join("bisect.json"), PathBuf::from);
+        let file = ResumeFile::new(path, "search", caller);
+        SaveFile { file, directory }
     }
 
     /// Returns what to go on from.
@@ -57,15 +57,8 @@ impl SaveFile {
         self.directory.join(name.to_lowercase())
     }
 
-    /// A failure is said once, and does not stop the search.
-    pub(super) fn save(&mut self, bisection: &Bisection, caller: &Caller) {
-        if let Err(failure) = output_file::write(&self.path, &bisection.to_json())
-            && !std::mem::replace(&mut self.has_warned, true)
-        {
-            caller.warn(format!(
-                "{failure}; the search goes on, and cannot be resumed"
-            ));
-        }
+    pub(super) fn save(&mut self, bisection: &Bisection) {
+        self.file.write(&bisection.to_json());
     }
 
     /// Once the result has reached the user. What more time could settle stays, and so does the
@@ -75,24 +68,18 @@ impl SaveFile {
             bisection.verdict,
             Some(Verdict::Found | Verdict::NoRegression)
         );
-        if is_final && bisection.unresolved.is_empty() && !self.path.starts_with(&self.directory) {
+        if is_final
+            && bisection.unresolved.is_empty()
+            && !self.file.path.starts_with(&self.directory)
+        {
             // What is left does no harm.
             let _ = fs::remove_dir_all(self.directory);
         }
     }
 
     fn load(&self) -> Result<Bisection, Failure> {
-        let bytes = fs::read(&self.path).map_err(|error| {
-            self.refusal(event::cause(&error))
-                .hint("Give the options of the unfinished search unchanged.")
-        })?;
-        let json = crate::text::decode(&bytes).map_err(|error| self.refusal(error))?;
-        Bisection::from_json(&json).map_err(|reason| self.refusal(reason))
-    }
-
-    fn refusal(&self, reason: impl Display) -> Failure {
-        let path = self.path.display();
-        Failure::new(format!("cannot resume from \"{path}\": {reason}"))
+        let json = (self.file).read("Give the options of the unfinished search unchanged.")?;
+        Bisection::from_json(&json).map_err(|reason| self.file.refusal(reason))
     }
 
     fn resume(&self, planned: Bisection) -> Result<Bisection, Failure> {
@@ -100,10 +87,14 @@ impl SaveFile {
         let ends = |it: &Bisection| (it.design.good.clone(), it.design.bad.clone());
         if ends(&saved) != ends(&planned) {
             let [good, bad] = [&saved.design.good, &saved.design.bad].map(|it| short(it));
-            return Err(self.refusal(format!("it is a search from {good} to {bad}")));
+            return Err(self
+                .file
+                .refusal(format!("it is a search from {good} to {bad}")));
         }
         if saved.design.digest != planned.design.digest {
-            let refusal = self.refusal("the options or the build command have changed");
+            let refusal = self
+                .file
+                .refusal("the options or the build command have changed");
             return Err(refusal.hint("Only --budget and --rounds may change."));
         }
         // The user has seen these failures, and may have mended their cause.
@@ -123,15 +114,7 @@ impl SaveFile {
         let unfinished = self.load().ok().filter(|saved| saved.verdict.is_none());
         let measurements = unfinished.iter().flat_map(|saved| &saved.measurements);
         let studies = measurements.filter_map(|measurement| measurement.study.as_ref());
-        let measured_s: f64 = studies.map(Study::spent_s).sum();
-        if measured_s < DISPENSABLE_S {
-            return Ok(());
-        }
-        Err(Failure::new(format!(
-            "\"{}\" holds an unfinished search with {} of runs",
-            self.path.display(),
-            roughly(measured_s)
-        ))
-        .hint("Add --resume to go on with it, or remove the file to start anew."))
+        self.file
+            .check_dispensable(studies.map(Study::spent_s).sum())
     }
 }

@@ -42,7 +42,7 @@ pub fn run(
     }
     let profilers = profiling::profilers(spec, &servers, caller)?;
     let mut study = unmeasured(spec, &servers, &cells);
-    let file = SaveFile::new(json, &study);
+    let file = SaveFile::new(json, &study, caller);
     let mut key_seed = study.design.seed;
     if resume {
         study = file.resume(&study, spec)?;
@@ -306,13 +306,13 @@ impl Driver<'_> {
         let mut results = self.study.cells.iter().flat_map(|cell| &cell.results);
         self.study.outcome = match ended {
             Err(Stop::Refused(failure)) => {
-                return Err(self.file.abandon(&mut self.study, failure, self.caller));
+                return Err(self.file.abandon(&mut self.study, failure));
             }
             Err(Stop::Cancelled) => Outcome::Interrupted,
             Ok(()) if results.any(|result| result.error.is_some()) => Outcome::Aborted,
             Ok(()) => Outcome::Completed,
         };
-        self.file.save(&mut self.study, self.caller);
+        self.file.save(&mut self.study);
         Ok((self.study, self.file))
     }
 }

@@ -30,6 +30,6 @@ mod workload_tables;
 pub use check::{MOST_CELLS, check};
 pub use digests::digest_with;
 pub use driver::run;
-pub use save_file::DISPENSABLE_S;
+
 pub use setup::{Destination, SetupFile, Sql};
 pub use spec::{Axis, Change, Clients, Place, Spec, TargetSpec};

@@ -85,7 +85,7 @@ impl Driver<'_> {
             self.study.warn(warning.clone());
         }
         self.study.judge();
-        self.file.save(&mut self.study, self.caller);
+        self.file.save(&mut self.study);
         for cell in chosen_cells(&self.study) {
             if let Err(Fault::Server(failure) | Fault::Spec(failure)) =
                 self.profile_cell(cell, profilers)

@@ -76,7 +76,7 @@ impl Driver<'_> {
         self.study.cells[cell].spent_s += self.countdown.lap_s();
         match doubt {
             Some(doubt) => self.heed(cell, doubt, restart_s),
-            None => (self.file).save_round(&mut self.study, cell, round, self.caller),
+            None => (self.file).save_round(&mut self.study, cell, round),
         }
         Ok(())
     }
@@ -310,7 +310,7 @@ impl Driver<'_> {
         } else {
             self.warn_of_slices(cell, &doubt);
         }
-        self.file.save(&mut self.study, self.caller);
+        self.file.save(&mut self.study);
     }
 
     /// Once for a study.

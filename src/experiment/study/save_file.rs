@@ -4,7 +4,7 @@
 //! second file, and the study is written anew only when they have come to a share of it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -13,24 +13,21 @@ use serde::{Deserialize, Serialize};
 
 use super::digests::{FEEDS, digest};
 use super::spec::Spec;
-use crate::event::{self, Caller, Event, Failure, Level};
-use crate::output_file::{self, OutputFile};
-use crate::record::study::figures::roughly;
+use crate::event::{Caller, Event, Failure, Level};
+use crate::experiment::resume_file::ResumeFile;
+use crate::output_file::OutputFile;
 use crate::record::study::{Cell, Script, Study};
 use crate::record::{Outcome, Warning};
 
-/// A forgotten `--resume` must not cost more than this.
-pub const DISPENSABLE_S: f64 = 300.0;
 /// The appended rounds stay below the study's size divided by this.
 const APPENDED_DIVISOR: usize = 4;
 
 pub struct SaveFile {
-    path: PathBuf,
+    file: ResumeFile,
     /// A file that the user did not ask for goes when the study ends.
     is_temporary: bool,
-    /// What this process last wrote to `path`: its digest, and how many more bytes may be appended.
+    /// What this process last wrote to the file: its digest, and how many more bytes may be appended.
     written: Option<(String, usize)>,
-    has_warned: bool,
 }
 
 /// A line of the second file.
@@ -48,54 +45,39 @@ struct Round {
 
 impl SaveFile {
     /// The file that `--json` names, or else one named after the study.
-    pub(super) fn new(json: Option<&OutputFile>, study: &Study) -> Self {
+    pub(super) fn new(json: Option<&OutputFile>, study: &Study, caller: &Caller) -> Self {
         let named = json.and_then(OutputFile::regular_file);
         let mut digests = study.design.digests.clone();
         digests.remove(FEEDS);
         let own = || format!("rbench-{}.partial.json", digest(&digests)).into();
         SaveFile {
-            path: named.map_or_else(own, PathBuf::from),
+            file: ResumeFile::new(named.map_or_else(own, PathBuf::from), "study", caller),
             is_temporary: named.is_none(),
             written: None,
-            has_warned: false,
         }
     }
 
     fn rounds_path(&self) -> PathBuf {
-        let mut path = self.path.clone().into_os_string();
+        let mut path = self.file.path.clone().into_os_string();
         path.push(".rounds");
         path.into()
     }
 
-    /// Judges the study and writes all of it. A failure is said once, and does not stop the study.
-    pub(super) fn save(&mut self, study: &mut Study, caller: &Caller) {
+    /// Judges the study and writes all of it.
+    pub(super) fn save(&mut self, study: &mut Study) {
         study.judge();
         let json = study.to_json();
         self.written = None;
-        match output_file::write(&self.path, &json) {
-            Ok(()) => {
-                self.written = Some((digest_of_text(&json), json.len() / APPENDED_DIVISOR));
-                // There may be none, and one that is left over follows another study.
-                let _ = fs::remove_file(self.rounds_path());
-            }
-            Err(failure) if !std::mem::replace(&mut self.has_warned, true) => {
-                caller.warn(format!(
-                    "{failure}; the study goes on, and cannot be resumed"
-                ));
-            }
-            Err(_) => {}
+        if self.file.write(&json) {
+            self.written = Some((digest_of_text(&json), json.len() / APPENDED_DIVISOR));
+            // There may be none, and one that is left over follows another study.
+            let _ = fs::remove_file(self.rounds_path());
         }
     }
 
-    pub(super) fn save_round(
-        &mut self,
-        study: &mut Study,
-        index: usize,
-        round: usize,
-        caller: &Caller,
-    ) {
+    pub(super) fn save_round(&mut self, study: &mut Study, index: usize, round: usize) {
         if self.append(study, index, round).is_none() {
-            self.save(study, caller);
+            self.save(study);
         }
     }
 
@@ -123,19 +105,16 @@ impl SaveFile {
         line.push(b'\n');
         *room = room.checked_sub(line.len())?;
         let mut file = File::options().append(true).create(true).open(path).ok()?;
-        let permissions = fs::metadata(&self.path).ok()?.permissions();
+        let permissions = fs::metadata(&self.file.path).ok()?.permissions();
         file.set_permissions(permissions).ok()?;
         file.write_all(&line).and_then(|()| file.sync_data()).ok()
     }
 
     /// The saved study, with the rounds that were appended since it was written.
     fn load(&self) -> Result<Study, Failure> {
-        let bytes = fs::read(&self.path).map_err(|error| {
-            self.refusal(event::cause(&error))
-                .hint("Give the options of the unfinished study unchanged, in the same directory.")
-        })?;
-        let json = crate::text::decode(&bytes).map_err(|error| self.refusal(error))?;
-        let mut study = Study::from_json(&json).map_err(|reason| self.refusal(reason))?;
+        let hint = "Give the options of the unfinished study unchanged, in the same directory.";
+        let json = self.file.read(hint)?;
+        let mut study = Study::from_json(&json).map_err(|reason| self.file.refusal(reason))?;
         let follows = digest_of_text(&json);
         let lines = fs::read(self.rounds_path()).unwrap_or_default();
         // A crash can leave the last line cut short.
@@ -161,23 +140,13 @@ impl SaveFile {
         Ok(study)
     }
 
-    fn refusal(&self, reason: impl Display) -> Failure {
-        let path = self.path.display();
-        Failure::new(format!("cannot resume from \"{path}\": {reason}"))
-    }
-
     /// For a study that `failure` stops. If it has run nothing, the file stays as it was found.
-    pub(super) fn abandon(
-        mut self,
-        study: &mut Study,
-        failure: Failure,
-        caller: &Caller,
-    ) -> Failure {
+    pub(super) fn abandon(mut self, study: &mut Study, failure: Failure) -> Failure {
         if self.written.is_none() {
             return failure;
         }
-        self.save(study, caller);
-        let path = self.path.display();
+        self.save(study);
+        let path = self.file.path.display();
         failure.detail(format!("The runs so far are saved in \"{path}\"."))
     }
 
@@ -187,12 +156,12 @@ impl SaveFile {
         if study.outcome == Outcome::Aborted && study.cells.iter().any(has_a_round) {
             let hint = format!(
                 "The runs are saved in \"{}\"; with --resume, the same command adds those that are missing.",
-                self.path.display()
+                self.file.path.display()
             );
             caller.tell(Event::Notice(Level::Hint, hint.into()));
         } else if self.is_temporary {
             // It may never have been written.
-            let _ = fs::remove_file(self.path);
+            let _ = fs::remove_file(self.file.path);
         }
     }
 
@@ -208,16 +177,8 @@ impl SaveFile {
         let unfinished = self.load().ok().filter(is_unfinished);
         let cells = unfinished.iter().flat_map(|study| &study.cells);
         let runs = cells.flat_map(|cell| &cell.results).flat_map(|r| &r.runs);
-        let measured_s: f64 = runs.map(|run| run.elapsed_s).sum();
-        if measured_s < DISPENSABLE_S {
-            return Ok(());
-        }
-        Err(Failure::new(format!(
-            "\"{}\" holds an unfinished study with {} of runs",
-            self.path.display(),
-            roughly(measured_s)
-        ))
-        .hint("Add --resume to go on with it, or remove the file to start anew."))
+        self.file
+            .check_dispensable(runs.map(|run| run.elapsed_s).sum())
     }
 
     /// The saved study, ready to go on as `planned`. Targets that failed get another try.
@@ -226,12 +187,16 @@ impl SaveFile {
         // Runs that two releases of the client made are not comparable.
         if saved.provenance.rbench_version != planned.provenance.rbench_version {
             let reason = format!("rbench {} began it", saved.provenance.rbench_version);
-            return Err((self.refusal(reason)).hint("Finish it with that release, or start anew."));
+            return Err(
+                (self.file.refusal(reason)).hint("Finish it with that release, or start anew.")
+            );
         }
         let mut changed = changed_parts(&saved, planned);
         changed.extend(changed_method(&saved, spec).as_slice());
         if !changed.is_empty() {
-            let refusal = self.refusal(format!("the plan has changed ({})", changed.join(", ")));
+            let refusal = self
+                .file
+                .refusal(format!("the plan has changed ({})", changed.join(", ")));
             return Err(refusal.hint(match saved.design.budget_s {
                 Some(_) => "Only --budget and --rounds may change.",
                 None => "Only --rounds may change, and only upwards.",
@@ -270,7 +235,7 @@ impl SaveFile {
             return Ok(());
         }
         let reason = format!("target \"{target}\" has changed ({})", changed.join(", "));
-        Err((self.refusal(reason))
+        Err((self.file.refusal(reason))
             .hint("Runs from before and after a change cannot be pooled. Undo it, or start anew."))
     }
 }
@@ -345,7 +310,7 @@ mod tests {
             ..Study::default()
         };
         let json = OutputFile::Path(directory.path().join("study.json"));
-        let mut file = SaveFile::new(Some(&json), &study);
+        let mut file = SaveFile::new(Some(&json), &study, &Caller::absent());
         let size = |path: &PathBuf| fs::metadata(path).map_or(0, |file| file.len());
         let runs = |study: &Study| -> Vec<u64> {
             let runs = study.cells.iter().flat_map(|cell| &cell.results[0].runs);
@@ -359,9 +324,9 @@ mod tests {
                 ..Run::default()
             });
             let before = size(&file.rounds_path());
-            file.save_round(&mut study, index, round, &Caller::absent());
+            file.save_round(&mut study, index, round);
             written += match size(&file.rounds_path()) {
-                0 => size(&file.path),
+                0 => size(&file.file.path),
                 after => after - before,
             };
             if step % 19 == 0 {
@@ -372,7 +337,7 @@ mod tests {
         // A crash between writing the study and removing its rounds must not repeat them.
         let rounds = fs::read(file.rounds_path()).unwrap_or_default();
         study.cells[cells - 1].results[0].runs.clear();
-        file.save(&mut study, &Caller::absent());
+        file.save(&mut study);
         fs::write(file.rounds_path(), rounds).unwrap();
         assert_eq!(runs(&file.load().unwrap()), runs(&study));
         written
