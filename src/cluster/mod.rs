@@ -54,8 +54,8 @@ pub struct Cluster {
     programs: Programs,
     /// initdb or the server, while it runs.
     process: Option<Child>,
-    /// Whether the server has started, and has not been told to stop.
-    should_run: bool,
+    /// The settings of a server that has started, and has not been told to stop.
+    running_with: Option<Vec<(String, String)>>,
     log: Log,
     workspace: Workspace,
     /// The installation's own, also where `programs` are a mirror.
@@ -89,7 +89,7 @@ impl Cluster {
             workspace,
             bindir: installation.bindir().to_owned(),
             is_kept: false,
-            should_run: false,
+            running_with: None,
             caller: caller.clone(),
         };
         if data.is_none() {
@@ -143,16 +143,20 @@ impl Cluster {
         sys::on_cores(cores.map(|cores| &**cores), || self.spawn(postgres))
             .map_err(|error| Failure::io("could not pin the server", &error))??;
         self.wait_until_ready()?;
-        self.should_run = true;
+        self.running_with = Some(settings.to_vec());
         Ok(())
+    }
+
+    pub fn running_with(&self) -> Option<&[(String, String)]> {
+        self.running_with.as_deref()
     }
 
     /// Shuts the server down cleanly, if it runs. It can be started again.
     pub fn stop(&mut self) -> Result<(), Failure> {
+        self.running_with = None;
         if self.process.is_none() {
             return Ok(());
         }
-        self.should_run = false;
         self.signal(Signal::SIGINT);
         self.wait_for_success(
             "the temporary server to stop",
@@ -280,7 +284,7 @@ impl Cluster {
 
     /// A crash that has not been reported yet.
     fn take_crash(&mut self) -> Option<Failure> {
-        let server = self.process.as_mut().filter(|_| self.should_run);
+        let server = (self.process.as_mut()).filter(|_| self.running_with.is_some());
         let Some(status) = server.and_then(|process| process.try_wait().ok()?) else {
             return self.log.take_crash();
         };

@@ -1,6 +1,6 @@
 //! What a study must be like, as far as that is known without its targets.
 
-use super::spec::{CellSpec, Change, Place, Spec, TargetSpec};
+use super::spec::{CellSpec, Change, Spec, TargetSpec};
 use crate::event::Failure;
 use crate::init;
 use crate::record::study::{Kind, Metric, Slicing};
@@ -12,6 +12,7 @@ pub const MOST_CELLS: usize = 10_000;
 
 pub fn check(spec: &Spec) -> Result<(), Failure> {
     spec.tables.check()?;
+    let running = spec.targets.iter().find(|target| !target.is_build());
     let levels = spec.axes.iter().map(|axis| axis.levels.len());
     let cells = levels.fold(spec.clients.len(), usize::saturating_mul);
     refuse([
@@ -20,7 +21,7 @@ pub fn check(spec: &Spec) -> Result<(), Failure> {
             "a comparison needs two or more rounds",
         ),
         (
-            spec.benchmark.pinning.server.is_some() && spec.targets.iter().any(is_running),
+            spec.benchmark.pinning.server.is_some() && running.is_some(),
             "--pin-server needs every target to be a --build; taskset can pin a running server",
         ),
         (
@@ -37,7 +38,7 @@ pub fn check(spec: &Spec) -> Result<(), Failure> {
             &format!("{cells} cells are too many; the limit is {MOST_CELLS}"),
         ),
     ])?;
-    match spec.targets.iter().find(|target| is_running(target)) {
+    match running {
         Some(TargetSpec { name, .. }) if needs_own_tables(spec) && !spec.initialize => {
             Err(Failure::new(format!(
                 "this study needs its own tables on the running server \"{name}\""
@@ -51,10 +52,6 @@ pub fn check(spec: &Spec) -> Result<(), Failure> {
     }
 }
 
-fn is_running(target: &TargetSpec) -> bool {
-    matches!(target.place, Place::Server(_))
-}
-
 /// Options that shape the tables are for the builds, if there are any.
 fn needs_own_tables(spec: &Spec) -> bool {
     let unshaped = init::Options {
@@ -64,5 +61,5 @@ fn needs_own_tables(spec: &Spec) -> bool {
     };
     let mut changes = spec.axes.iter().flat_map(|axis| &axis.levels);
     changes.any(|(_, change)| matches!(change, Change::Scale(_) | Change::Unlogged(_)))
-        || spec.tables != unshaped && spec.targets.iter().all(is_running)
+        || spec.tables != unshaped && !spec.targets.iter().any(TargetSpec::is_build)
 }

@@ -4,8 +4,7 @@ use super::target::TargetServer;
 use crate::cluster::initdb;
 
 fn has_checksums_by_default(server: &TargetServer) -> Option<bool> {
-    let installation = server.installation.as_ref().ok()?.as_ref()?;
-    Some(installation.initdb_takes(initdb::NO_CHECKSUMS))
+    Some(server.build()?.initdb_takes(initdb::NO_CHECKSUMS))
 }
 
 /// Whether only some builds would have data checksums, although nobody asked for that.

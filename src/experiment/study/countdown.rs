@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::rounds::{is_open, runs_left};
-use super::spec::{CellSpec, Place, Spec, by_stage};
+use super::spec::{CellSpec, Spec, by_stage};
 use crate::event::{Caller, Event};
 use crate::record::study::Study;
 use crate::record::study::figures::roughly;
@@ -23,33 +23,19 @@ pub struct Countdown<'a> {
     done: usize,
 }
 
-/// What a study is expected to spend on getting its servers ready.
-pub struct Preparation {
-    loading_s: f64,
-    /// For each round.
-    restarts_s: f64,
-}
-
-impl Preparation {
-    pub fn of(spec: &Spec, cells: &[CellSpec]) -> Self {
-        let stages = by_stage(cells);
-        let mut loads: Vec<_> = stages.iter().map(|s| &cells[s[0]].stage.tables).collect();
-        loads.dedup();
-        let scales: f64 = loads.iter().map(|tables| f64::from(tables.scale)).sum();
-        let places = spec.targets.iter().map(|target| &target.place);
-        let builds = places
-            .filter(|place| matches!(place, Place::Build(_)))
-            .count();
-        let loaded = if spec.initialize {
-            spec.targets.len()
-        } else {
-            builds
-        };
-        Preparation {
-            loading_s: builds as f64 * INITDB_S + loaded as f64 * scales * LOADING_S,
-            restarts_s: (builds * stages.len()) as f64 * RESTART_S,
-        }
-    }
+/// The expected time of all loading, and of each round's restarts.
+fn preparation_s(spec: &Spec, cells: &[CellSpec]) -> (f64, f64) {
+    let stages = by_stage(cells);
+    let mut loads: Vec<_> = stages.iter().map(|s| &cells[s[0]].stage.tables).collect();
+    loads.dedup();
+    let scales: f64 = loads.iter().map(|tables| f64::from(tables.scale)).sum();
+    let builds = spec.targets.iter().filter(|it| it.is_build()).count();
+    let loaded = match spec.initialize {
+        true => spec.targets.len(),
+        false => builds,
+    };
+    let loading_s = builds as f64 * INITDB_S + loaded as f64 * scales * LOADING_S;
+    (loading_s, (builds * stages.len()) as f64 * RESTART_S)
 }
 
 fn all_runs_left(study: &Study) -> usize {
@@ -58,7 +44,7 @@ fn all_runs_left(study: &Study) -> usize {
 
 impl<'a> Countdown<'a> {
     /// Says how long the study will take.
-    pub fn start(spec: &Spec, study: &Study, preparation: Preparation, caller: &'a Caller) -> Self {
+    pub fn start(spec: &Spec, study: &Study, cells: &[CellSpec], caller: &'a Caller) -> Self {
         let (design, runs) = (&study.design, all_runs_left(study));
         let size = format!(
             "{} x {}",
@@ -66,10 +52,11 @@ impl<'a> Countdown<'a> {
             counted(study.targets.len(), "target")
         );
         let has_work = runs > 0 || study.cells.iter().any(|cell| is_open(spec, study, cell));
-        let loading_s = preparation.loading_s * f64::from(has_work);
+        let (loading_s, restarts_s) = preparation_s(spec, cells);
+        let loading_s = loading_s * f64::from(has_work);
         let rounds = runs as f64 / (study.cells.len() * study.targets.len()) as f64;
         let runs_s = runs as f64 * (design.warmup_s + design.duration_s);
-        let least_s = runs_s + rounds * preparation.restarts_s;
+        let least_s = runs_s + rounds * restarts_s;
         let time = roughly(loading_s + least_s.max(study.budget_left_s() * f64::from(has_work)));
         let plan = match design.budget_s {
             Some(_) if study.stops_when_decided() => {

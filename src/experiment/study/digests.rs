@@ -86,8 +86,7 @@ fn scripts(cell: &CellSpec) -> String {
 
 fn target(server: &TargetServer) -> String {
     let known = &server.description;
-    let installation = server.installation.as_ref().ok().and_then(Option::as_ref);
-    let stamp = installation.and_then(|it| it.stamp("postgres"));
+    let stamp = server.build().and_then(|it| it.stamp("postgres"));
     let target = digest(&(&known.name, &known.build, &known.server, stamp));
     let target = match known.initdb.is_empty() {
         true => target,

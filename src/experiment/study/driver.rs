@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use super::check::check;
 use super::conditions::{self, Conditions};
-use super::countdown::{Countdown, Preparation};
+use super::countdown::Countdown;
 use super::facts::Facts;
 use super::method::Doubts;
 use super::preflight::Fault;
 use super::profiling;
-use super::rounds::{active_targets, allowance_s, set_aside_unpaired, wants_round};
+use super::rounds::{allowance_s, set_aside_unpaired};
 use super::save_file::SaveFile;
-use super::spec::{CellSpec, Place, Spec, by_stage};
+use super::spec::{CellSpec, Spec, by_stage};
 use super::state::{Driver, Stop};
 use super::target::{TargetServer, tables_of};
 use super::{checksums, digests, facts, pinning};
@@ -56,19 +56,14 @@ pub fn run(
     } else {
         file.spare_unfinished_work()?;
     }
-    pinning::apply(
-        &study.design.pinning,
-        spec,
-        &mut cells,
-        &mut servers,
-        caller,
-    )?;
+    let pinning = &study.design.pinning;
+    pinning::apply(pinning, spec, &mut cells, &mut servers, caller)?;
     if study.design.checksums_off {
         checksums::turn_off(&mut servers);
     }
     let mut driver = Driver {
         conditions: Conditions::default(),
-        countdown: Countdown::start(spec, &study, Preparation::of(spec, &cells), caller),
+        countdown: Countdown::start(spec, &study, &cells, caller),
         spec,
         doubts: vec![Doubts::default(); cells.len()],
         restart_s: 0.0,
@@ -151,9 +146,7 @@ impl Driver<'_> {
     }
 
     fn wanting(&self, cells: &[usize], allowance_s: f64) -> Vec<usize> {
-        let wants = |&cell: &usize| {
-            wants_round(self.spec, &self.study, &self.study.cells[cell], allowance_s)
-        };
+        let wants = |&cell: &usize| self.wants_round(cell, allowance_s);
         cells.iter().copied().filter(wants).collect()
     }
 
@@ -177,9 +170,7 @@ impl Driver<'_> {
             let seed = self.study.design.seed.wrapping_add(life as u64);
             for (visited, position) in shuffled(open.len(), seed).into_iter().enumerate() {
                 let (cell, left_s) = (open[position], until_s - self.study.spent_s());
-                if visited == 0
-                    || wants_round(self.spec, &self.study, &self.study.cells[cell], left_s)
-                {
+                if visited == 0 || self.wants_round(cell, left_s) {
                     self.run_round(cell, restart_s)?;
                 }
             }
@@ -194,9 +185,7 @@ impl Driver<'_> {
     fn restart(&mut self, cells: &[usize], life: usize) -> Result<(), Stop> {
         let began = Instant::now();
         for target in turns(self.servers.len(), life, !self.study.design.seed) {
-            let is_active = |&cell: &usize| {
-                active_targets(self.study.kind, &self.study.cells[cell]).contains(&target)
-            };
+            let is_active = |&cell: &usize| self.active_targets(cell).contains(&target);
             let cells: Vec<usize> = cells.iter().copied().filter(is_active).collect();
             if !cells.is_empty() {
                 let restarted = self.servers[target].restart().map_err(Fault::Server);
@@ -234,12 +223,7 @@ impl Driver<'_> {
         let differences = facts::differences(&facts);
         self.warn_of_mistakes(&facts, &differences);
         for &cell in cells {
-            let has_work = wants_round(
-                self.spec,
-                &self.study,
-                &self.study.cells[cell],
-                f64::INFINITY,
-            );
+            let has_work = self.wants_round(cell, f64::INFINITY);
             let cell = &mut self.study.cells[cell];
             if has_work {
                 set_aside_unpaired(cell);
@@ -267,7 +251,7 @@ impl Driver<'_> {
                 *size = std::cmp::min_by_key(before, *size, |size| size.rows);
             }
             // A build's server is made anew from the plan.
-            if let Place::Server(_) = server.target.place {
+            if !server.target.is_build() {
                 let state = facts.state(&workload);
                 if has_rounds {
                     (self.file).check_state(&server.target.name, &result.server_state, &state)?;

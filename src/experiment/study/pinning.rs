@@ -1,6 +1,6 @@
 //! The cores that a study runs on.
 
-use super::spec::{CellSpec, Place, Spec};
+use super::spec::{CellSpec, Spec, TargetSpec};
 use super::target::TargetServer;
 use crate::event::{Caller, Failure};
 use crate::experiment::check_cores;
@@ -17,7 +17,7 @@ const CORES_FOR_EACH_OF_CLIENTS: usize = 4;
 
 /// What was asked, or else the default for a comparison of builds.
 pub fn choose(spec: &Spec) -> Pinning {
-    let are_builds = (spec.targets.iter()).all(|target| matches!(target.place, Place::Build(_)));
+    let are_builds = spec.targets.iter().all(TargetSpec::is_build);
     let is_ours = spec.may_choose_cores && spec.kind == Kind::Compare && are_builds;
     let jobs = spec.clients.iter().map(|load| {
         let cell = Load {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::preflight::Fault;
-use super::rounds::active_targets;
+
 use super::spec::{Place, Spec};
 use super::state::{Driver, Stop};
 use super::target::TargetServer;
@@ -99,7 +99,7 @@ impl Driver<'_> {
 
     fn profile_cell(&mut self, cell: usize, profilers: &[Option<Profiler>]) -> Result<(), Fault> {
         let (spec, measured) = (&self.cells[cell], &self.study.cells[cell]);
-        let active = active_targets(self.study.kind, measured);
+        let active = self.active_targets(cell);
         let latencies = measured.results.iter().map(|it| it.latency_ms.mean_ms());
         let usual_s = (self.study.design.duration_s).clamp(SHORTEST_ROUND_S, LONGEST_ROUND_S);
         let planned_s = Profiler::needed_s(latencies.fold(0.0, f64::max)).max(usual_s);
@@ -115,10 +115,7 @@ impl Driver<'_> {
         let mut samples: Vec<Vec<Samples>> = vec![Vec::new(); self.servers.len()];
         for round in 0..rounds {
             for target in turns(self.servers.len(), round, self.study.design.seed) {
-                let Some(profiler) = profilers[target]
-                    .as_ref()
-                    .filter(|_| active.contains(&target))
-                else {
+                let (Some(profiler), true) = (&profilers[target], active.contains(&target)) else {
                     continue;
                 };
                 let mut benchmark = spec.benchmark.clone();
@@ -129,12 +126,10 @@ impl Driver<'_> {
                 }
                 server.restart()?;
                 let connector = server.ready(&spec.stage)?;
-                samples[target].push(profiler.sample(
-                    &benchmark,
-                    duration_s,
-                    &connector,
-                    |short, show| short.run(&connector, show),
-                )?);
+                let sampled = profiler.sample(&benchmark, duration_s, &connector, |short, show| {
+                    short.run(&connector, show)
+                });
+                samples[target].push(sampled?);
                 server.settle()?;
             }
             let counts = samples.iter().filter_map(|own| Some(own.last()?.count()));

@@ -2,9 +2,9 @@
 
 use super::method;
 use super::preflight::Fault;
-use super::rounds::{active_targets, set_aside_all};
+use super::rounds::set_aside_all;
 use super::slices::{self, Entry};
-use super::spec::Place;
+
 use super::state::{Driver, Stop};
 use super::target::TargetServer;
 use super::turn;
@@ -22,9 +22,13 @@ const TRIAL_GRACE_S: f64 = 1.0;
 const FEWEST_WRITES: u64 = 3;
 
 /// What a few uncounted turns show of a cell.
-struct Trial {
-    slice_s: f64,
-    has_written: bool,
+enum Trial {
+    Passed {
+        slice_s: f64,
+        has_written: bool,
+    },
+    /// Why no slice suits the cell.
+    Failed(String),
 }
 
 impl Driver<'_> {
@@ -41,7 +45,7 @@ impl Driver<'_> {
         let seed = self.study.design.seed.wrapping_add((cell as u64) << 32);
         let mut order = turns(self.servers.len(), round, seed);
         // A round is finished whoever fails in it, or a broken baseline could go unnoticed.
-        let active = active_targets(self.study.kind, &self.study.cells[cell]);
+        let active = self.active_targets(cell);
         order.retain(|target| active.contains(target));
         let (mut records, mut doubt) = (Vec::new(), None);
         match self.study.cells[cell].slice_s() {
@@ -84,7 +88,7 @@ impl Driver<'_> {
     /// Targets that take turns on one server have no counters, which a slower one needs to be explained.
     pub(super) fn take_counters(&mut self, cell: usize) -> Result<(), Stop> {
         let measured = &self.study.cells[cell];
-        let active = active_targets(self.study.kind, measured);
+        let active = self.active_targets(cell);
         let lacks_counters = self.spec.benchmark.observe
             && self.study.design.slicing == Slicing::Auto
             && measured.slice_s().is_some()
@@ -138,9 +142,9 @@ impl Driver<'_> {
     /// No run draws the keys of an earlier one on the same data: it would find their pages cached,
     /// or their rows inserted. Builds share nothing, and draw alike for a steadier ratio.
     pub(super) fn key_seed(&self, cell: usize, round: usize, target: usize) -> u64 {
-        let sharer = match self.servers[target].target.place {
-            Place::Build(_) => 0,
-            Place::Server(_) => target,
+        let sharer = match self.servers[target].target.is_build() {
+            true => 0,
+            false => target,
         };
         let is_second_try = !self.study.cells[cell].results[0].unpaired_runs.is_empty();
         let run = (cell as u64) << 40 | (sharer as u64) << 20 | round as u64;
@@ -194,7 +198,7 @@ impl Driver<'_> {
     }
 
     fn choose_method(&mut self, cell: usize) -> Result<Method, Stop> {
-        let active = active_targets(self.study.kind, &self.study.cells[cell]);
+        let active = self.active_targets(cell);
         let load = &self.cells[cell].benchmark.load;
         let objection = method::objection(self.spec, load, &self.servers_of(&active));
         let whole = self.whole_runs(None);
@@ -208,7 +212,7 @@ impl Driver<'_> {
             Slicing::Auto => None,
         };
         let trial = match (objection, method::slice_for(0.0, whole.duration_s)) {
-            (Some(objection), _) => Err(objection),
+            (Some(objection), _) => Trial::Failed(objection),
             // Nothing is left to choose, and the rounds will show what speaks against it.
             _ if forced_s.is_some() && !self.chooses_times() => {
                 return Ok(Method {
@@ -216,14 +220,14 @@ impl Driver<'_> {
                     ..whole
                 });
             }
-            (None, Err(too_short)) => Err(too_short),
+            (None, Err(too_short)) => Trial::Failed(too_short),
             (None, Ok(_)) => self.try_slices(cell, &active, whole.duration_s)?,
         };
-        let only_reads = trial.as_ref().is_ok_and(|trial| !trial.has_written);
+        let only_reads = matches!(trial, Trial::Passed { has_written, .. } if !has_written);
         let slice_s = match (trial, forced_s) {
-            (Ok(trial), _) => forced_s.unwrap_or(trial.slice_s),
-            (Err(reason), None) => return Ok(self.whole_runs(Some(reason))),
-            (Err(reason), Some(slice_s)) => {
+            (Trial::Passed { slice_s, .. }, _) => forced_s.unwrap_or(slice_s),
+            (Trial::Failed(reason), None) => return Ok(self.whole_runs(Some(reason))),
+            (Trial::Failed(reason), Some(slice_s)) => {
                 self.warn_of_slices(cell, &reason);
                 slice_s
             }
@@ -238,30 +242,27 @@ impl Driver<'_> {
         })
     }
 
-    /// The inner error says why no slice suits the cell.
     fn try_slices(
         &mut self,
         cell: usize,
         active: &[usize],
         duration_s: f64,
-    ) -> Result<Result<Trial, String>, Stop> {
+    ) -> Result<Trial, Stop> {
         let mut entries = self.entries(cell, TRIAL, active)?;
         for Entry { benchmark, .. } in &mut entries {
             benchmark.load.grace_s = benchmark.load.grace_s.map(|s| s.min(TRIAL_GRACE_S));
         }
         let to_writes = method::objection_to_writes(self.spec, &self.servers_of(active));
         let write_marks = |servers: &[TargetServer]| -> Vec<Option<u64>> {
-            entries
-                .iter()
-                .map(|e| servers[e.target].write_mark())
-                .collect()
+            let mark = |entry: &Entry| servers[entry.target].write_mark();
+            entries.iter().map(mark).collect()
         };
         let before = write_marks(&self.servers);
         let trials = slices::try_out(&entries, method::fits_shortest_slice);
         self.caller.check()?;
         let has_written = (before.into_iter().zip(write_marks(&self.servers)))
             .any(|(a, b)| a.zip(b).is_some_and(|(a, b)| b >= a + FEWEST_WRITES));
-        let were_connected = trials.is_ok();
+        let were_connected = trials.is_some();
         let (mut trials, mut slowest_s) = (trials.unwrap_or_default().into_iter(), 0.0);
         for entry in &entries {
             let trial = trials.next().unwrap_or(Ok(0.0));
@@ -271,14 +272,15 @@ impl Driver<'_> {
             });
             self.note_settling(cell, entry.target, settled);
         }
-        Ok(match to_writes.filter(|_| has_written) {
+        let slice_s = match to_writes.filter(|_| has_written) {
             _ if !were_connected => Err("the targets could not be connected at once".to_owned()),
             Some(objection) => Err(objection.to_owned()),
-            None => method::slice_for(slowest_s, duration_s).map(|slice_s| Trial {
-                slice_s,
-                has_written,
-            }),
-        })
+            None => method::slice_for(slowest_s, duration_s),
+        };
+        Ok(slice_s.map_or_else(Trial::Failed, |slice_s| Trial::Passed {
+            slice_s,
+            has_written,
+        }))
     }
 
     /// A fixed design has fixed times.

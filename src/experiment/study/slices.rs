@@ -35,12 +35,15 @@ pub struct Sliced {
 
 /// Gives each target a few uncounted turns, or fewer once its transactions are seen to be short.
 /// Returns their mean time in the quickest turn, since the first is cold and any may be unlucky.
-/// Fails if the targets cannot all be connected at once.
+/// `None` if the targets cannot all be connected at once.
 pub fn try_out(
     entries: &[Entry],
     is_short: impl Fn(f64) -> bool,
-) -> Result<Vec<Result<f64, Failure>>, Failure> {
-    let runs: Vec<_> = entries.iter().map(open).collect::<Result<_, _>>()?;
+) -> Option<Vec<Result<f64, Failure>>> {
+    let runs: Vec<_> = entries
+        .iter()
+        .map(|it| open(it).ok())
+        .collect::<Option<_>>()?;
     let trial = |mut run: RunInTurns| {
         let mut transaction_s = f64::INFINITY;
         let began = std::time::Instant::now();
@@ -56,7 +59,7 @@ pub fn try_out(
         }
         Ok(transaction_s)
     };
-    Ok(runs.into_iter().map(trial).collect())
+    Some(runs.into_iter().map(trial).collect())
 }
 
 fn open(entry: &Entry) -> Result<RunInTurns<'_>, Failure> {

@@ -272,6 +272,13 @@ impl Spec {
     }
 }
 
+impl TargetSpec {
+    /// If not, it is a running server.
+    pub fn is_build(&self) -> bool {
+        matches!(self.place, Place::Build(_))
+    }
+}
+
 impl Axis {
     fn applied(&self, (value, change): &(String, Change), cell: &CellSpec) -> CellSpec {
         let mut cell = cell.clone();

@@ -7,6 +7,7 @@ use super::connection::one_line;
 use super::countdown::Countdown;
 use super::method::Doubts;
 use super::preflight::Fault;
+use super::rounds;
 use super::save_file::SaveFile;
 use super::spec::{CellSpec, Spec};
 use super::target::TargetServer;
@@ -43,6 +44,14 @@ pub struct Driver<'a> {
 }
 
 impl Driver<'_> {
+    pub fn active_targets(&self, cell: usize) -> Vec<usize> {
+        rounds::active_targets(self.study.kind, &self.study.cells[cell])
+    }
+
+    pub fn wants_round(&self, cell: usize, allowance_s: f64) -> bool {
+        rounds::wants_round(self.spec, &self.study, &self.study.cells[cell], allowance_s)
+    }
+
     /// Takes a target whose server failed out of these cells.
     pub fn unless_failed<T>(
         &mut self,

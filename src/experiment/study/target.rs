@@ -19,9 +19,8 @@ use crate::experiment::kept_tables::Loading;
 use crate::experiment::{Server, load_tables};
 use crate::init;
 use crate::net::Connector;
-use crate::record::Cores;
-use crate::record::Warning;
 use crate::record::study::Target;
+use crate::record::{Cores, Warning};
 use crate::scenario::Scripts;
 use crate::sys::Postmaster;
 
@@ -45,8 +44,7 @@ pub struct TargetServer<'a> {
     /// Of a running server on this machine, as it last answered.
     postmaster: Option<Postmaster>,
     cluster: Option<Cluster>,
-    /// What the cluster runs with, if it runs.
-    started_with: Option<Settings>,
+
     loaded: Option<init::Options>,
     /// As they were when the tables had been loaded.
     table_sizes: TableSizes,
@@ -66,14 +64,11 @@ impl<'a> TargetServer<'a> {
         target: &'a TargetSpec,
         caller: &'a Caller,
     ) -> Result<Self, Failure> {
+        let files = target.setup.iter().map(|file| file.sql.file.clone());
         let mut description = Target {
             name: target.name.clone(),
             revision: target.revision.clone(),
-            setup: target
-                .setup
-                .iter()
-                .map(|file| file.sql.file.clone())
-                .collect(),
+            setup: files.collect(),
             ..Target::default()
         };
         let installation = match preflight::check(spec, target, &mut description, caller) {
@@ -81,7 +76,7 @@ impl<'a> TargetServer<'a> {
             Err(Fault::Server(failure)) => Err(failure),
             Err(Fault::Spec(failure)) => return Err(failure),
         };
-        let is_shared = matches!(target.place, Place::Server(_));
+        let only_tables = (!target.is_build()).then(|| tables_of(&spec.workloads()));
         Ok(TargetServer {
             spec,
             target,
@@ -93,14 +88,19 @@ impl<'a> TargetServer<'a> {
             cluster_options: target.cluster.clone(),
             postmaster: None,
             cluster: None,
-            started_with: None,
+
             loaded: None,
             table_sizes: TableSizes::new(),
-            housekeeping: Housekeeping::new(is_shared.then(|| tables_of(&spec.workloads()))),
+            housekeeping: Housekeeping::new(only_tables),
             identity: None,
             doubts: BTreeSet::new(),
             connector: None,
         })
+    }
+
+    /// `None` for a running server, and for a build that was not found.
+    pub fn build(&self) -> Option<&Installation> {
+        self.installation.as_ref().ok()?.as_ref()
     }
 
     /// Leaves the server with the stage's tables and settings, and at rest.
@@ -128,8 +128,7 @@ impl<'a> TargetServer<'a> {
         let workloads = self.spec.workloads().into_iter();
         let workloads: Vec<_> = workloads.map(|scripts| tables_of(&[scripts])).collect();
         let (mut connection, asked) = (self.connect(connector)?, &self.target.settings);
-        let installation = self.installation.as_ref().ok().and_then(Option::as_ref);
-        self.description.compilation = Some(compilation::ask(&mut connection, installation)?);
+        self.description.compilation = Some(compilation::ask(&mut connection, self.build())?);
         Facts::gather(&mut connection, asked, &workloads, &mut self.table_sizes)
     }
 
@@ -146,10 +145,10 @@ impl<'a> TargetServer<'a> {
         let (Some(cluster), Some(connector)) = (&mut self.cluster, self.connector.clone()) else {
             return Ok(());
         };
-        let settings = self.started_with.take().unwrap_or_default();
+        let settings = cluster.running_with().unwrap_or_default().to_vec();
         self.connector = None;
         cluster.start(&settings, self.spec.connections(), self.cores.as_ref())?;
-        self.started_with = Some(settings);
+
         let tables = tables_of(&self.spec.workloads());
         warming::warm(&mut self.connect(&connector)?, &tables)?;
         self.connector = Some(connector);
@@ -270,7 +269,7 @@ impl<'a> TargetServer<'a> {
     }
 
     fn discard_cluster(&mut self) {
-        (self.cluster, self.started_with, self.loaded, self.connector) = (None, None, None, None);
+        (self.cluster, self.loaded, self.connector) = (None, None, None);
     }
 
     /// Returns the settings that each session must make for itself, in place of a restart.
@@ -295,9 +294,9 @@ impl<'a> TargetServer<'a> {
             None => self.new_cluster(installation, stage, settings)?,
         };
         let cluster = self.cluster.insert(cluster);
-        self.started_with = None;
+
         cluster.start(settings, self.spec.connections(), self.cores.as_ref())?;
-        self.started_with = Some(settings.clone());
+
         Ok(Vec::new())
     }
 
@@ -328,7 +327,7 @@ impl<'a> TargetServer<'a> {
 
     /// What differs from the running cluster's settings, unless that takes a restart.
     fn changeable_in_session(&self, settings: &Settings) -> Option<Settings> {
-        let started_with = self.started_with.as_ref()?;
+        let started_with = self.cluster.as_ref()?.running_with()?;
         let mut changed = settings.clone();
         changed.retain(|setting| !started_with.contains(setting));
         let mut connection = self.connect(&self.connector_with(Vec::new()).ok()?).ok()?;
