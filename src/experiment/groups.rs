@@ -12,7 +12,8 @@ use crate::conninfo::{redact, redact_sql};
 use crate::event::Failure;
 use crate::net::Connector;
 use crate::record::{
-    Asked, GroupRecord, Options, Outage, PhaseRecord, Record, ServerFacts, Shape, StormOptions,
+    Asked, GroupRecord, Measurements, Options, Outage, PhaseRecord, Record, ServerFacts, Shape,
+    StormOptions,
 };
 use crate::runner::{GroupResult, PhaseResult};
 use crate::scenario::{Group, GroupLoad, Load, Pace, Scenario};
@@ -101,11 +102,7 @@ pub fn sum(
     let mut phases = planned_phases(load, &results[0]);
     let mut groups = Vec::new();
     for (index, (result, own)) in results.into_iter().zip(load.of_groups()).enumerate() {
-        let (cpu, addend) = (&mut sum.record.client_cpu, &result.record.client_cpu);
-        cpu.threads += addend.threads;
-        cpu.busy_wait_s += addend.busy_wait_s;
-        cpu.busiest_thread = cpu.busiest_thread.max(addend.busiest_thread);
-
+        sum.record.client_cpu.add_beside(&result.record.client_cpu);
         let (asked, group) = (&load.groups[index], &scenario.groups[index]);
         let mut whole = result.record.as_group(&asked.name);
         (whole.scale, whole.options) = (group.scale, options_of(&own));
@@ -120,10 +117,7 @@ pub fn sum(
                 phase.groups.push(in_phase(&whole, group, pace, result));
             }
         }
-        let texts = group.scripts.weighted_texts();
-        for (script, (text, _)) in whole.measured.scripts.iter_mut().zip(texts) {
-            script.text = redact_sql(text);
-        }
+        add_script_texts(&mut whole.measured, group);
         whole.server.clone_from(&servers[index].facts);
         if group.shard.is_some() && group.paces.is_empty() {
             whole.ended_s = Some(seconds(result.timed_until - result.timeline.start));
@@ -184,15 +178,28 @@ fn in_phase(whole: &GroupRecord, group: &Group, pace: &Pace, result: PhaseResult
     part
 }
 
+/// Without their passwords.
+pub fn add_script_texts(measured: &mut Measurements, group: &Group) {
+    let texts = group.scripts.weighted_texts();
+    for (script, (text, _)) in measured.scripts.iter_mut().zip(texts) {
+        script.text = redact_sql(text);
+    }
+}
+
+/// Puts this process's part of a steady load in place of the whole.
+pub fn narrow_to_own_clients(options: &mut Options, group: &Group) {
+    let share = group.own_clients.len() as f64 / group.clients as f64;
+    (options.clients, options.jobs) = (group.own_clients.len(), group.jobs);
+    options.rate = options.rate.map(|rate| rate * share);
+}
+
 /// Sets the clients and the rate to this process's part of what the paces ask for.
 fn describe(record: &mut GroupRecord, group: &Group, paces: &[Pace]) {
     let (options, shard) = (&mut record.options, group.part());
-    (options.clients, options.jobs) = (group.own_clients.len(), group.jobs);
     if paces.is_empty() {
-        let share = group.own_clients.len() as f64 / group.clients as f64;
-        options.rate = options.rate.map(|rate| rate * share);
-        return;
+        return narrow_to_own_clients(options, group);
     }
+    (options.clients, options.jobs) = (group.own_clients.len(), group.jobs);
     let length: f64 = paces.iter().map(|pace| pace.length as f64).sum();
     let weighted = |pace: &Pace| {
         let [from, to] = pace.pacing.rates()?;

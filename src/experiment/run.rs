@@ -8,7 +8,7 @@ use super::cpu_meter::{CpuMeter, server_cpu};
 use super::groups::{self, GroupServer};
 use super::identity;
 use super::shard::Membership;
-use crate::conninfo::redact_sql;
+
 use crate::event::Failure;
 use crate::net::Connector;
 use crate::observe::Observer;
@@ -24,13 +24,12 @@ pub struct Finished {
     pub record: Record,
     /// Why the first client that aborted did, in a line. The caller has been told of all.
     pub first_abort: Option<String>,
-
     /// Whether a transaction log is incomplete, which the caller has been told.
     pub log_failed: bool,
 }
 
 /// This process's part of a benchmark, once the server is ready for it.
-pub(super) struct Prepared<'c> {
+pub(super) struct Prepared {
     benchmark: Benchmark,
     provenance: Provenance,
     /// Of a server on this machine.
@@ -38,7 +37,7 @@ pub(super) struct Prepared<'c> {
     /// Of the server before the run, if it is to be asked again afterwards.
     identity: Option<String>,
     membership: Option<Membership>,
-    connector: &'c Arc<Connector>,
+    pub connector: Arc<Connector>,
     /// One for each of a plan's groups.
     servers: Vec<GroupServer>,
 }
@@ -54,19 +53,19 @@ impl Benchmark {
     }
 
     /// Meets the other shards, if there are any, and does all that needs a control connection.
-    pub(super) fn prepare<'c>(
+    pub(super) fn prepare(
         &self,
         storm: Option<StormOptions>,
-        connector: &'c Arc<Connector>,
+        connector: &Arc<Connector>,
         show: impl FnMut(Update),
-    ) -> Result<Prepared<'c>, Failure> {
+    ) -> Result<Prepared, Failure> {
         check_thresholds(&self.load, &self.thresholds)?;
         let (mut benchmark, mut membership) = (self.clone(), None);
         if let Some(sharding) = &self.sharding {
             let whole = self.whole(storm);
             let (load, terms) = (&self.load, self.terms(&whole));
             let joined =
-                Membership::join(sharding, load, whole, &terms, self.seed_is_fixed, connector)?;
+                Membership::join(sharding, load, whole, &terms, self.fixed_seed(), connector)?;
             if load.part().index > 0 {
                 (benchmark.vacuum, benchmark.observe) = (Vacuum::None, false);
                 benchmark.audit = None;
@@ -83,7 +82,7 @@ impl Benchmark {
             identity,
             benchmark,
             membership,
-            connector,
+            connector: connector.clone(),
         })
     }
 
@@ -99,13 +98,17 @@ impl Benchmark {
         }
     }
 
+    fn fixed_seed(&self) -> Option<u64> {
+        self.seed_is_fixed.then_some(self.load.seed)
+    }
+
     /// All that the shards of one run must have in common.
     fn terms(&self, whole: &Whole) -> String {
         let load = &self.load;
         let scripts: Vec<_> = load.scripts.weighted_texts().collect();
         let variables: Vec<_> = self.shown_variables().collect();
         let (version, options) = (env!("CARGO_PKG_VERSION"), self.options().common_to_shards());
-        let (count, seed) = (load.part().count, self.seed_is_fixed.then_some(load.seed));
+        let (count, seed) = (load.part().count, self.fixed_seed());
         let all = (
             version, count, whole, options, load.scale, seed, scripts, variables,
         );
@@ -113,7 +116,7 @@ impl Benchmark {
     }
 }
 
-impl Prepared<'_> {
+impl Prepared {
     /// With the seed that the shards agreed on, and the scale that the tables have.
     pub fn load(&self) -> Load {
         Load {
@@ -132,18 +135,23 @@ impl Prepared<'_> {
         self.benchmark.load.set_first_rate(rate);
     }
 
+    pub fn scenario(&self) -> Result<Scenario, Failure> {
+        let mut scenario = Scenario::benchmark(&self.load())?.on(&self.connector);
+        GroupServer::assign(&self.servers, &mut scenario);
+        Ok(scenario)
+    }
+
     /// Runs the benchmark, and judges it.
     pub fn run(&mut self, show: impl FnMut(Update)) -> Result<Finished, Failure> {
-        let mut scenario = Scenario::benchmark(&self.load())?.on(self.connector);
-        GroupServer::assign(&self.servers, &mut scenario);
-        let auditor = self.benchmark.start_audit(&scenario, self.connector)?;
+        let scenario = self.scenario()?;
+        let auditor = self.benchmark.start_audit(&scenario, &self.connector)?;
         let (mut finished, _) = self.measure(&scenario, show, |_| ControlFlow::Continue(()))?;
         finished.record.audit = auditor.map(|it| it.finish(finished.record.started_at));
         let record = &mut finished.record;
         self.judge(record);
         // Clients that saw a move themselves have said more.
         if let (Some(before), []) = (&self.identity, &record.measured.moves[..]) {
-            (record.warnings).extend(identity::change_since(before, self.connector));
+            (record.warnings).extend(identity::change_since(before, &self.connector));
         }
         Ok(finished)
     }
@@ -158,10 +166,8 @@ impl Prepared<'_> {
         let opened_at = clock::now();
         let mut session = (self.benchmark).open_session(scenario, self.connector.caller())?;
         // After the clients, so as not to take a place that one of them needs.
-        let mut observer = self
-            .benchmark
-            .observe
-            .then(|| Observer::start(self.connector, opened_at));
+        let observe = || Observer::start(&self.connector, opened_at);
+        let mut observer = self.benchmark.observe.then(observe);
         let start = match &mut self.membership {
             Some(membership) => Some(membership.await_start()?),
             // The time that the first readings took is no part of the duration.
@@ -225,7 +231,6 @@ impl Prepared<'_> {
         let finished = Finished {
             record,
             first_abort: results.first_abort,
-
             log_failed,
         };
         Ok((finished, results.groups))
@@ -233,19 +238,12 @@ impl Prepared<'_> {
 
     /// Adds what was run, with this process's part of the load in place of the whole.
     pub fn describe(&self, group: &Group, record: &mut Record) {
-        let part = group.own_clients.len() as f64 / group.clients as f64;
         record.format_version = FORMAT_VERSION;
         record.provenance = self.provenance.clone();
-        if !record.groups.is_empty() {
-            return;
-        }
-        record.options = self.benchmark.options();
-        let options = &mut record.options;
-        (options.clients, options.jobs) = (group.own_clients.len(), group.jobs);
-        options.rate = options.rate.map(|rate| rate * part);
-        let texts = group.scripts.weighted_texts();
-        for (script, (text, _)) in record.measured.scripts.iter_mut().zip(texts) {
-            script.text = redact_sql(text);
+        if record.groups.is_empty() {
+            record.options = self.benchmark.options();
+            groups::narrow_to_own_clients(&mut record.options, group);
+            groups::add_script_texts(&mut record.measured, group);
         }
     }
 

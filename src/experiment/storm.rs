@@ -37,7 +37,7 @@ impl StormRun {
     ) -> Result<Finished, Failure> {
         let mut prepared =
             (self.benchmark).prepare(Some(self.storm.stored()), connector, |_| {})?;
-        self.measure(&mut prepared, &self.storm, connector, show)
+        self.measure(&mut prepared, &self.storm, show)
     }
 
     /// Of the storm that the record is of, which after a search is its limit, without bystanders.
@@ -58,9 +58,9 @@ impl StormRun {
         &self,
         prepared: &mut Prepared,
         storm: &StormLoad,
-        connector: &Arc<Connector>,
         show: impl FnMut(Update),
     ) -> Result<Finished, Failure> {
+        let connector = &prepared.connector.clone();
         let mut scenario = Scenario::storm(&prepared.load(), storm)?.on(connector);
         if let Some(group) = scenario.groups.get_mut(1) {
             group.scale = bystanders::scale(group, self.benchmark.load.scale, connector)?;
@@ -97,15 +97,11 @@ impl StormRun {
                 ..self.storm.clone()
             };
             prepared.set_seed(self.benchmark.load.seed.wrapping_add(number));
-            self.measure(&mut prepared, &storm, connector, |_| {})
+            self.measure(&mut prepared, &storm, |_| {})
         };
-        let (mut shown, search) = find_limit(
-            first,
-            "connections",
-            PAUSE_BETWEEN_STEPS,
-            connector.caller(),
-            step,
-        )?;
+        let caller = connector.caller();
+        let (mut shown, search) =
+            find_limit(first, "connections", PAUSE_BETWEEN_STEPS, caller, step)?;
         if let Some(storm) = &mut shown.record.storm {
             storm.search = Some(search);
         }

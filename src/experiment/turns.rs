@@ -20,8 +20,8 @@ const INTERVAL_S: f64 = 1.0;
 /// An idle server uses less than this.
 const NEGLIGIBLE_CORES: f64 = 0.02;
 
-pub struct RunInTurns<'c> {
-    prepared: Prepared<'c>,
+pub struct RunInTurns {
+    prepared: Prepared,
     scenario: Scenario,
     /// `None` once the clients have left.
     session: Option<Session>,
@@ -62,15 +62,15 @@ impl TurnCpu {
     }
 }
 
-impl<'c> RunInTurns<'c> {
+impl RunInTurns {
     /// Returns when the clients have connected.
     pub fn open(
         benchmark: &Benchmark,
-        connector: &'c Arc<Connector>,
+        connector: &Arc<Connector>,
         shares_server: bool,
     ) -> Result<Self, Failure> {
         let prepared = benchmark.prepare(None, connector, |_| {})?;
-        let scenario = Scenario::benchmark(&prepared.load())?.on(connector);
+        let scenario = prepared.scenario()?;
         let opened_at = clock::now();
         Ok(RunInTurns {
             session: Some(benchmark.open_session(&scenario, connector.caller())?),
@@ -87,12 +87,10 @@ impl<'c> RunInTurns<'c> {
         })
     }
 
-    pub fn observe(&mut self, connector: &Arc<Connector>) {
-        self.observer = Some(Observer::for_turns(
-            connector,
-            self.opened_at,
-            self.shares_server,
-        ));
+    pub fn observe(&mut self) {
+        let connector = &self.prepared.connector;
+        let observer = Observer::for_turns(connector, self.opened_at, self.shares_server);
+        self.observer = Some(observer);
     }
 
     /// A turn that does not count. Returns the mean time of a transaction in seconds, which is at

@@ -222,12 +222,7 @@ impl Record {
         options.jobs = options.jobs.saturating_add(addend.jobs);
         options.rate = options.rate.zip(addend.rate).map(|(a, b)| a + b);
 
-        let (cpu, addend) = (&mut self.client_cpu, &other.client_cpu);
-        cpu.user_s += addend.user_s;
-        cpu.system_s += addend.system_s;
-        cpu.busy_wait_s += addend.busy_wait_s;
-        cpu.threads = cpu.threads.saturating_add(addend.threads);
-        cpu.busiest_thread = cpu.busiest_thread.max(addend.busiest_thread);
+        self.client_cpu.add_beside(&other.client_cpu);
 
         if let (Some(storm), Some(addend)) = (&mut self.storm, &other.storm) {
             let (storm, addend) = (&mut storm.options, &addend.options);

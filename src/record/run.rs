@@ -87,6 +87,17 @@ pub struct ClientCpu {
     pub busiest_thread: f64,
 }
 
+impl ClientCpu {
+    /// Adds other threads, which ran at the same time.
+    pub fn add_beside(&mut self, other: &ClientCpu) {
+        self.user_s += other.user_s;
+        self.system_s += other.system_s;
+        self.busy_wait_s += other.busy_wait_s;
+        self.threads = self.threads.saturating_add(other.threads);
+        self.busiest_thread = self.busiest_thread.max(other.busiest_thread);
+    }
+}
+
 impl Record {
     /// Whether other shards put load on the server that this record does not count.
     pub fn is_part(&self) -> bool {

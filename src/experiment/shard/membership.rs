@@ -40,7 +40,7 @@ impl Membership {
         load: &Load,
         whole: Whole,
         terms: &str,
-        seed_is_fixed: bool,
+        fixed_seed: Option<u64>,
         connector: &Arc<Connector>,
     ) -> Result<Self, Failure> {
         let (shard, caller) = (load.part(), connector.caller().clone());
@@ -51,14 +51,7 @@ impl Membership {
         let (meeting, seed) = match sharding.start_at {
             Some(start) => {
                 check_start(clock.local(start))?;
-                (
-                    None,
-                    if seed_is_fixed {
-                        load.seed
-                    } else {
-                        start as u64
-                    },
-                )
+                (None, fixed_seed.unwrap_or(start as u64))
             }
             None => {
                 let (meeting, seed) = Meeting::join(control, shard, sharding, terms, load.seed)?;

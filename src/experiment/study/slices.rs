@@ -62,7 +62,7 @@ pub fn try_out(
     Some(runs.into_iter().map(trial).collect())
 }
 
-fn open(entry: &Entry) -> Result<RunInTurns<'_>, Failure> {
+fn open(entry: &Entry) -> Result<RunInTurns, Failure> {
     RunInTurns::open(&entry.benchmark, &entry.connector, entry.shares_server)
 }
 
@@ -79,7 +79,7 @@ pub fn measure(entries: &[Entry], slice_s: f64, seed: u64) -> Vec<Result<Sliced,
     // After all the clients, so as not to take a place that one of them needs.
     for (entry, run) in entries.iter().zip(&mut runs) {
         if let (Ok(run), true) = (run, entry.benchmark.observe) {
-            run.observe(&entry.connector);
+            run.observe();
         }
     }
     for run in runs.iter_mut().filter(|_| load.warmup_s > 0.0) {
@@ -115,9 +115,9 @@ pub fn measure(entries: &[Entry], slice_s: f64, seed: u64) -> Vec<Result<Sliced,
 }
 
 /// Takes a step unless the run has ended, and ends it if the step fails.
-fn attempt<'c>(
-    run: &mut Result<RunInTurns<'c>, Failure>,
-    step: impl FnOnce(&mut RunInTurns<'c>) -> Result<(), Failure>,
+fn attempt(
+    run: &mut Result<RunInTurns, Failure>,
+    step: impl FnOnce(&mut RunInTurns) -> Result<(), Failure>,
 ) {
     if let Ok(open) = run
         && open.can_go_on()
