@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::study::figures::{change, interval_of_changes};
 use super::study::{EXIT_CANNOT_TELL, Estimate, Origin, Study};
+use super::versioned;
 use super::{Commit, Outcome, short};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -149,14 +150,6 @@ impl Verdict {
     }
 }
 
-/// Enough to tell a bisection from other results, and its version.
-#[derive(Deserialize)]
-struct Heading {
-    format_version: u32,
-    #[serde(rename = "kind")]
-    _kind: Kind,
-}
-
 impl Bisection {
     /// With its subject, if it was tried.
     pub fn named(&self, commit: &str) -> String {
@@ -179,42 +172,31 @@ impl Bisection {
     }
 
     pub fn to_json(&self) -> Vec<u8> {
-        let mut json = serde_json::to_vec(self).expect("a bisection has only text keys");
-        json.push(b'\n');
-        json
+        versioned::to_line(self)
     }
 
     /// The bisection in a text, which may be a log that has it as one line.
     pub fn find_in(text: &[u8]) -> Option<&[u8]> {
-        let mut candidates = [text].into_iter().chain(text.split(|&byte| byte == b'\n'));
-        candidates.find(|json| serde_json::from_slice::<Heading>(json).is_ok())
+        versioned::find_in::<Kind>(text)
     }
 
     /// The error says what is wrong with the text, and where.
     pub fn from_json(json: &[u8]) -> Result<Bisection, String> {
-        let refused =
-            |reason: &dyn std::fmt::Display| format!("not the result of rbench bisect: {reason}");
-        let Heading { format_version, .. } =
-            serde_json::from_slice(json).map_err(|error| refused(&error))?;
-        if format_version != FORMAT_VERSION {
-            return Err(format!(
-                "its format version is {format_version}, and this rbench reads version {FORMAT_VERSION}"
-            ));
-        }
-        let bisection: Bisection = serde_json::from_slice(json).map_err(|error| refused(&error))?;
+        let refused = |reason: &str| format!("not the result of rbench bisect: {reason}");
+        let bisection: Bisection = versioned::read::<Kind, _>(json, FORMAT_VERSION, refused)?;
         for measurement in &bisection.measurements {
             let Some(study) = &measurement.study else {
                 continue;
             };
             Study::from_json(&study.to_json())?;
             if study.targets.len() != 2 || measurement.cell >= study.cells.len() {
-                return Err(refused(&"a measurement does not match its study"));
+                return Err(refused("a measurement does not match its study"));
             }
         }
         let measurements = bisection.measurements.len();
         match (bisection.culprits.iter()).all(|culprit| culprit.measurement < measurements) {
             true => Ok(bisection),
-            false => Err(refused(&"a culprit's measurement is missing")),
+            false => Err(refused("a culprit's measurement is missing")),
         }
     }
 }

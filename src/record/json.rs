@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use serde::Deserialize;
 
+use super::versioned::check_version;
 use super::{FORMAT_VERSION, Record};
 
 /// The first key of a record, as rbench writes it.
@@ -32,11 +33,7 @@ impl Record {
     /// The error says what is wrong with the text, and where.
     pub fn from_json(json: &[u8]) -> Result<Record, String> {
         let Versioned { format_version } = serde_json::from_slice(json).map_err(not_a_result)?;
-        if format_version != FORMAT_VERSION {
-            return Err(format!(
-                "its format version is {format_version}, and this rbench reads version {FORMAT_VERSION}"
-            ));
-        }
+        check_version(format_version, FORMAT_VERSION)?;
         serde_json::from_slice(json).map_err(not_a_result)
     }
 

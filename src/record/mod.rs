@@ -37,6 +37,7 @@ mod threshold;
 mod threshold_result;
 pub mod throughput;
 mod undone;
+mod versioned;
 mod warning;
 pub mod warnings;
 
