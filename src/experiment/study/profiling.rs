@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::preflight::Fault;
 
+use super::round::FIRST_PROFILED_ROUND;
 use super::spec::{Place, Spec};
 use super::state::{Driver, Stop};
 use super::target::TargetServer;
@@ -23,8 +24,6 @@ const LONGEST_ROUND_S: f64 = 1.0;
 /// that was planned. More rounds would each cost a restart, and perf's reading of symbols.
 const SAMPLES_A_SECOND: f64 = 2_000.0;
 const MOST_STRETCH: f64 = 4.0;
-/// Sets their keys apart from those of the measured rounds.
-const FIRST_ROUND: usize = 1 << 19;
 
 /// None, or one for each target. Fails with what is missing; a target that is down says so later.
 pub fn profilers(
@@ -119,7 +118,7 @@ impl Driver<'_> {
                     continue;
                 };
                 let mut benchmark = spec.benchmark.clone();
-                benchmark.load.seed = self.key_seed(cell, FIRST_ROUND + round, target);
+                benchmark.load.seed = self.key_seed(cell, FIRST_PROFILED_ROUND + round, target);
                 let server = &mut self.servers[target];
                 if round == 0 {
                     server.enter(&spec.stage)?;

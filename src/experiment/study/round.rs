@@ -13,9 +13,10 @@ use crate::record::study::{Comparison, Method, Metric, Run, Slicing};
 use crate::record::{Record, Warning};
 use crate::stats::paired::turns;
 
-/// They set the keys of runs that are no round apart from those of any round.
+/// Numbers for the runs that are not measured rounds, so that each draws keys of its own.
 const TRIAL: usize = 1 << 19;
 const COUNTER_RUN: usize = TRIAL + 1;
+pub const FIRST_PROFILED_ROUND: usize = COUNTER_RUN + 1;
 /// A transaction that is still under way by then has shown all that a trial needs to know.
 const TRIAL_GRACE_S: f64 = 1.0;
 /// A server's own work, such as an ANALYZE, takes fewer transaction numbers than this in a trial.
