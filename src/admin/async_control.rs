@@ -156,7 +156,10 @@ impl AsyncControl {
 
     /// The parameters are sent as text, and the columns must be text too.
     pub async fn query_with(&mut self, sql: &str, parameters: &[&str]) -> Result<Rows, QueryError> {
-        let parameters: Vec<Text> = parameters.iter().map(|&value| Text(value.into())).collect();
+        let parameters: Vec<TextValue> = parameters
+            .iter()
+            .map(|&value| TextValue(value.into()))
+            .collect();
         let typed = parameters
             .iter()
             .map(|value| (value as &(dyn ToSql + Sync), Type::TEXT));
@@ -164,7 +167,7 @@ impl AsyncControl {
         let request = async {
             let mut rows = Rows::new();
             for row in self.client.query_typed(sql, &typed).await? {
-                let value = |i| Ok(row.try_get::<_, Option<Text>>(i)?.map(|text| text.0));
+                let value = |i| Ok(row.try_get::<_, Option<TextValue>>(i)?.map(|text| text.0));
                 rows.push((0..row.len()).map(value).collect::<Result<_, _>>()?);
             }
             Ok(rows)
@@ -190,9 +193,9 @@ fn interrupted(_: Cancelled) -> ConnectError {
 
 /// A parameter of any type, as text, or a column of a text type or of the catalogs' `"char"`.
 #[derive(Debug)]
-struct Text(String);
+struct TextValue(String);
 
-impl ToSql for Text {
+impl ToSql for TextValue {
     fn to_sql(
         &self,
         kind: &Type,
@@ -212,9 +215,9 @@ impl ToSql for Text {
     to_sql_checked!();
 }
 
-impl FromSql<'_> for Text {
+impl FromSql<'_> for TextValue {
     fn from_sql(kind: &Type, raw: &[u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
-        String::from_sql(kind, raw).map(Text)
+        String::from_sql(kind, raw).map(TextValue)
     }
 
     fn accepts(kind: &Type) -> bool {

@@ -1,4 +1,4 @@
-//! Seeing a statement through: to its answer, or to its cancellation on the server.
+//! Running a statement until it is answered, or cancelled on the server.
 
 use std::future::poll_fn;
 use std::io::Write;
@@ -21,12 +21,12 @@ use crate::wire::frontend::TERMINATE;
 /// How long a server gets to take a cancel request, and then again to act on it.
 const CANCEL_GRACE: Duration = Duration::from_millis(500);
 
-type Protocol = tokio_postgres::Connection<Adapter, NoTlsStream>;
+type ClientConnection = tokio_postgres::Connection<Adapter, NoTlsStream>;
 
 pub struct StatementRunner {
     pub adapter: Adapter,
     /// `None` once the connection is lost or out of step.
-    pub protocol: Option<Protocol>,
+    pub protocol: Option<ClientConnection>,
     pub connector: Arc<Connector>,
     pub session: SessionFacts,
     pub caller: Caller,
@@ -73,7 +73,7 @@ impl StatementRunner {
     /// Fails with the reason why it never will be.
     async fn answer<T>(
         &self,
-        protocol: &mut Protocol,
+        protocol: &mut ClientConnection,
         mut request: Pin<&mut impl Future<Output = Result<T, tokio_postgres::Error>>>,
         mut source: Option<CopySource<'_>>,
     ) -> Result<Option<T>, BString> {

@@ -2,24 +2,24 @@
 
 use std::ops::RangeInclusive;
 
-use super::replica::Sightings;
+use super::replica::ReplicaReadings;
 use super::table::Mark;
 use crate::record::{Audit, Loss, ReplicaLag};
 use crate::stats::{Micros, NEVER, seconds};
 
-pub struct Findings {
+pub struct AuditFindings {
     /// For each mark that was sent, when its commit was acknowledged.
     pub acknowledged: Vec<Option<Micros>>,
     /// The marks on the primary afterwards, in order; or why they are not known.
     pub present: Result<Vec<RangeInclusive<Mark>>, String>,
     /// When the writing of marks ended.
     pub ended: Micros,
-    pub replicas: Vec<Sightings>,
+    pub replicas: Vec<ReplicaReadings>,
     pub table: String,
     pub is_table_removed: bool,
 }
 
-impl Findings {
+impl AuditFindings {
     /// Measuring began at `start`.
     pub fn audit(&self, start: Micros) -> Audit {
         let acknowledged = self.marks().count() as u64;
@@ -81,7 +81,7 @@ impl Findings {
     }
 
     /// A replica replays in order, so a mark was readable by the time that any later one was read.
-    fn lag(&self, seen: &Sightings, start: Micros) -> ReplicaLag {
+    fn lag(&self, seen: &ReplicaReadings, start: Micros) -> ReplicaLag {
         let until = Some(seen.standby_at).filter(|_| seen.is_promoted);
         let counted = start..until.unwrap_or(NEVER);
         let mut unseen = 0;
@@ -109,8 +109,8 @@ mod tests {
     use crate::stats::SECOND;
 
     /// Mark N of 10 is acknowledged after N seconds, except for mark 6.
-    fn findings(present: Result<Vec<RangeInclusive<Mark>>, String>) -> Findings {
-        Findings {
+    fn findings(present: Result<Vec<RangeInclusive<Mark>>, String>) -> AuditFindings {
+        AuditFindings {
             acknowledged: (1..=10).map(|n| (n != 6).then_some(n * SECOND)).collect(),
             present,
             ended: 10 * SECOND,
@@ -143,9 +143,9 @@ mod tests {
     #[test]
     fn a_lag_counts_each_mark_until_the_promotion_and_no_lost_one() {
         let mut found = findings(Ok(vec![1..=4, 7..=10]));
-        let mut seen = Sightings {
+        let mut seen = ReplicaReadings {
             marks: vec![(1, SECOND / 2), (4, 6 * SECOND)],
-            ..Sightings::default()
+            ..ReplicaReadings::default()
         };
         let lag = found.lag(&seen, 0);
         assert_eq!((lag.lag_ms.count(), lag.unseen), (4, 4));
@@ -153,7 +153,7 @@ mod tests {
             (lag.lag_ms.mean_ms(), lag.lag_ms.max_ms()),
             (2250.0, 4000.0)
         );
-        found.replicas.push(Sightings::default());
+        found.replicas.push(ReplicaReadings::default());
         assert!(found.audit(0).longest_lag_ms().is_err());
 
         (seen.standby_at, seen.is_promoted) = (6 * SECOND, true);

@@ -1,9 +1,9 @@
 //! `--audit`: numbered marks, committed beside a run. Those that are gone afterwards show what a
 //! failover lost, and those that arrive on a replica show its lag.
 
-mod course;
 mod findings;
 mod replica;
+mod steps;
 mod table;
 mod writer;
 
@@ -18,30 +18,30 @@ use crate::net::Connector;
 use crate::record::Audit;
 use crate::stats::micros;
 use crate::sys::{self, clock};
-use findings::Findings;
+use findings::AuditFindings;
 pub use replica::Replica;
 
 /// Commits marks and watches replicas, from a thread of its own. Dropping it removes its table.
 pub struct Auditor {
     stop: CancellationToken,
-    thread: Option<JoinHandle<Option<Findings>>>,
+    thread: Option<JoinHandle<Option<AuditFindings>>>,
 }
 
 impl Auditor {
-    /// Returns once the table is there. After the run, `patience` limits the wait for the replicas
+    /// Returns once the table is there. After the run, `wait_limit` limits the wait for the replicas
     /// to catch up, and again the wait for a primary.
     pub fn start(
         primary: &Arc<Connector>,
         replicas: Vec<Replica>,
-        patience: Duration,
+        wait_limit: Duration,
     ) -> Result<Auditor, Failure> {
         let could_not_start = |error| Failure::io("could not start the audit", &error);
         let runtime = sys::runtime().map_err(could_not_start)?;
         let (stop, (started, has_started)) = (CancellationToken::new(), mpsc::channel());
         let (primary, stopped) = (primary.clone(), stop.clone());
         let audit = move || {
-            runtime.block_on(course::audit(
-                &primary, replicas, patience, started, &stopped,
+            runtime.block_on(steps::audit(
+                &primary, replicas, wait_limit, started, &stopped,
             ))
         };
         let thread = thread::Builder::new().name("auditor".into()).spawn(audit);
@@ -64,7 +64,7 @@ impl Auditor {
         }
     }
 
-    fn end(&mut self) -> Option<Findings> {
+    fn end(&mut self) -> Option<AuditFindings> {
         self.stop.cancel();
         self.thread.take()?.join().ok()?
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::table::{self, Mark, Table, described};
+use super::table::{self, Mark, MarkTable, described};
 use crate::admin::{AsyncControl, QueryError};
 use crate::event::Failure;
 use crate::net::Connector;
@@ -14,9 +14,9 @@ use crate::stats::Micros;
 use crate::sys::clock;
 
 /// A lag is too long by up to this much, and a round trip.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(4);
+const BETWEEN_POLLS: Duration = Duration::from_millis(4);
 const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(100);
-const LONGEST_LOOK: Duration = Duration::from_secs(5);
+const LONGEST_POLL: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Replica {
@@ -26,7 +26,7 @@ pub struct Replica {
 }
 
 #[derive(Default)]
-pub struct Sightings {
+pub struct ReplicaReadings {
     pub server: String,
     /// Each new highest mark, and when it was read.
     pub marks: Vec<(Mark, Micros)>,
@@ -36,51 +36,51 @@ pub struct Sightings {
     pub error: Option<String>,
 }
 
-pub struct Watcher {
+pub struct ReplicaWatcher {
     connector: Arc<Connector>,
     connection: Option<AsyncControl>,
     has_table: bool,
-    pub seen: Sightings,
+    pub seen: ReplicaReadings,
 }
 
-impl Watcher {
+impl ReplicaWatcher {
     /// `None` for a server that is not to be watched.
-    pub async fn connect(replica: Replica) -> Result<Option<Watcher>, Failure> {
+    pub async fn connect(replica: Replica) -> Result<Option<ReplicaWatcher>, Failure> {
         let (connector, standby_at) = (replica.connector, clock::now());
         let server = connector.describe();
         let failed = |failure: Failure| failure.then(format!("could not watch {server}"));
         let opened = AsyncControl::connect(&connector).await;
         let mut connection = opened.map_err(|error| failed(error.to_failure()))?;
         match table::is_standby(&mut connection).await {
-            Ok(true) => table::detach(&mut connection, LONGEST_LOOK),
+            Ok(true) => table::detach(&mut connection, LONGEST_POLL),
             Ok(false) if !replica.is_named => return Ok(None),
             Ok(false) => return Err(Failure::new(format!("--replica {server} is not a standby"))),
             Err(error) => return Err(failed(Failure::new(error.text()))),
         }
-        Ok(Some(Watcher {
+        Ok(Some(ReplicaWatcher {
             connector,
             connection: Some(connection),
             has_table: false,
-            seen: Sightings {
+            seen: ReplicaReadings {
                 server,
                 standby_at,
-                ..Sightings::default()
+                ..ReplicaReadings::default()
             },
         }))
     }
 
     /// Ends when the replica has the mark in `last`, or has been promoted.
-    pub async fn watch(&mut self, table: &Table, last: &Cell<Mark>) {
+    pub async fn watch(&mut self, table: &MarkTable, last: &Cell<Mark>) {
         while self.highest() < last.get() && !self.seen.is_promoted {
             let outcome = match self.connection.take() {
-                Some(connection) => self.look(table, connection).await.map_err(described),
-                None => table::reconnect(&self.connector, LONGEST_LOOK).await,
+                Some(connection) => self.poll(table, connection).await.map_err(described),
+                None => table::reconnect(&self.connector, LONGEST_POLL).await,
             };
             match outcome {
                 Ok(connection) => self.connection = Some(connection),
                 Err(error) => (self.seen.error, self.has_table) = (Some(error), false),
             }
-            let pause = self.connection.as_ref().map(|_| BETWEEN_LOOKS);
+            let pause = self.connection.as_ref().map(|_| BETWEEN_POLLS);
             sleep(pause.unwrap_or(BETWEEN_ATTEMPTS)).await;
         }
     }
@@ -89,9 +89,9 @@ impl Watcher {
         self.seen.marks.last().map_or(0, |&(mark, _)| mark)
     }
 
-    async fn look(
+    async fn poll(
         &mut self,
-        table: &Table,
+        table: &MarkTable,
         mut connection: AsyncControl,
     ) -> Result<AsyncControl, QueryError> {
         let asked = clock::now();

@@ -13,22 +13,22 @@ const FIRST_WITH_PUBLICATIONS: u32 = 100_000;
 /// Marks count from 1.
 pub type Mark = u64;
 
-pub struct Table {
+pub struct MarkTable {
     /// Quoted, and with its schema, since a replica's role may have another search path.
     pub name: String,
     bare_name: String,
 }
 
-impl Table {
+impl MarkTable {
     /// A name that no other run has. Nothing is created yet.
-    pub async fn choose(primary: &mut AsyncControl) -> Result<Table, Failure> {
+    pub async fn choose(primary: &mut AsyncControl) -> Result<MarkTable, Failure> {
         const SQL: &str = "SELECT pg_catalog.current_schema()";
         let rows = (primary.query(SQL).await).map_err(|error| error.to_failure(SQL))?;
         let schema = first_value(rows).ok_or_else(|| {
             Failure::new("the search path has no schema that could hold the audit's table")
         })?;
         let bare_name = format!("rbench_audit_{:08x}", rand::random::<u32>());
-        Ok(Table {
+        Ok(MarkTable {
             name: format!("{}.{bare_name}", quote_identifier(&schema)),
             bare_name,
         })

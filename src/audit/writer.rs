@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::table::{self, Mark, Table, described};
+use super::table::{self, Mark, MarkTable, described};
 use crate::admin::AsyncControl;
 use crate::net::Connector;
 use crate::stats::Micros;
@@ -22,7 +22,7 @@ const READING_A_MARK: Duration = Duration::from_micros(10);
 
 pub struct Writer<'a> {
     connector: &'a Arc<Connector>,
-    table: &'a Table,
+    table: &'a MarkTable,
     connection: Option<AsyncControl>,
     /// For each mark that was sent, when its commit was acknowledged.
     pub acknowledged: Vec<Option<Micros>>,
@@ -31,7 +31,11 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(connector: &'a Arc<Connector>, table: &'a Table, mut first: AsyncControl) -> Self {
+    pub fn new(
+        connector: &'a Arc<Connector>,
+        table: &'a MarkTable,
+        mut first: AsyncControl,
+    ) -> Self {
         table::detach(&mut first, LONGEST_COMMIT);
         Writer {
             connector,
@@ -85,14 +89,14 @@ impl<'a> Writer<'a> {
     /// new client gets, since an old connection can outlast a failover; or else the one in use.
     pub async fn read_back(
         &mut self,
-        patience: Duration,
-        impatience: &CancellationToken,
+        wait_limit: Duration,
+        cancellation: &CancellationToken,
     ) -> Result<Vec<RangeInclusive<Mark>>, String> {
-        let deadline = Instant::now() + patience;
-        let limit = patience + READING_A_MARK.saturating_mul(self.acknowledged.len() as u32);
+        let deadline = Instant::now() + wait_limit;
+        let limit = wait_limit + READING_A_MARK.saturating_mul(self.acknowledged.len() as u32);
         loop {
             let attempt = timeout_at(deadline, table::reconnect(self.connector, limit));
-            let mut found = match impatience.run_until_cancelled(attempt).await {
+            let mut found = match cancellation.run_until_cancelled(attempt).await {
                 Some(Ok(Ok(fresh))) => self.read_from(fresh).await,
                 Some(Ok(Err(error))) => Err(error),
                 _ => Err("no server answered in time".to_owned()),
@@ -102,7 +106,7 @@ impl<'a> Writer<'a> {
                 found = found.or(self.read_from(kept).await);
             }
             let is_last = Instant::now() + 2 * BETWEEN_ATTEMPTS > deadline;
-            if found.is_ok() || is_last || impatience.is_cancelled() {
+            if found.is_ok() || is_last || cancellation.is_cancelled() {
                 return found;
             }
             sleep(BETWEEN_ATTEMPTS).await;

@@ -1,4 +1,4 @@
-//! What initdb and each life of the server print, in one file.
+//! What initdb and the server print, in one file.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -71,8 +71,8 @@ impl Log {
         (entries.map(|entry| redact_sql(&entry.join("\n")) + "\n")).collect()
     }
 
-    /// Adds the last words of the latest process.
-    pub fn with_last_words(&mut self, failure: Failure) -> Failure {
+    /// Adds the end of what the latest process printed.
+    pub fn with_tail(&mut self, failure: Failure) -> Failure {
         self.reported = self.length();
         let failure = match self.tail(self.process_start, BYTES_SHOWN).trim() {
             "" => failure,
@@ -115,7 +115,7 @@ impl Log {
 }
 
 fn causes(log: &str) -> String {
-    // An earlier life's shutdown also has processes that exit with a code.
+    // An earlier shutdown also has processes that exit with a code.
     let life = log.rsplit("ready to accept connections").next();
     let lines = life.unwrap_or(log).lines();
     let lines = lines.filter(|line| CAUSES.iter().any(|cause| line.contains(cause)));

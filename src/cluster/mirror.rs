@@ -27,20 +27,20 @@ const SHARED_SUBDIRECTORIES: &[&str] = &[
 ];
 
 /// The programs to run: an installation's own, or their mirror.
-pub struct Programs {
+pub struct ServerPrograms {
     bindir: PathBuf,
     mirrored_libraries: Option<PathBuf>,
 }
 
-impl Programs {
+impl ServerPrograms {
     /// Mirrors the installation into `directory` if the account cannot run it where it is.
     pub fn usable_by(
         account: &Account,
         installation: &Installation,
         directory: &Path,
-    ) -> Result<Programs, Failure> {
+    ) -> Result<ServerPrograms, Failure> {
         let bindir = installation.bindir();
-        let own = Programs {
+        let own = ServerPrograms {
             bindir: bindir.to_owned(),
             mirrored_libraries: None,
         };
@@ -84,7 +84,7 @@ impl Programs {
     }
 }
 
-fn mirror(bindir: &Path, root: &Path) -> io::Result<Programs> {
+fn mirror(bindir: &Path, root: &Path) -> io::Result<ServerPrograms> {
     let directory = |option, usual| {
         configured_directory(&bindir.join("pg_config"), option)
             .unwrap_or_else(|| bindir.with_file_name(usual))
@@ -125,7 +125,7 @@ fn mirror(bindir: &Path, root: &Path) -> io::Result<Programs> {
     for name in SHARED_SUBDIRECTORIES {
         mirror.tree(&sharedir.join(name))?;
     }
-    Ok(Programs {
+    Ok(ServerPrograms {
         bindir: mirror.place_of(bindir),
         mirrored_libraries: Some(mirror.place_of(&libdir)),
     })

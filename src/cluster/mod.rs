@@ -34,7 +34,7 @@ use initdb::{DATA, POSTGRES};
 pub use installation::Installation;
 pub use kept_data::KeptData;
 use log::Log;
-use mirror::Programs;
+use mirror::ServerPrograms;
 pub use options::ClusterOptions;
 use settings::PORT;
 use watchdog::QUIT_LIMIT;
@@ -51,7 +51,7 @@ const CRASH_NOTICED_WITHIN: Duration = Duration::from_millis(250);
 /// also if rbench is killed.
 pub struct Cluster {
     account: Account,
-    programs: Programs,
+    programs: ServerPrograms,
     /// initdb or the server, while it runs.
     process: Option<Child>,
     /// The settings of a server that has started, and has not been told to stop.
@@ -76,7 +76,7 @@ impl Cluster {
         let workspace = Workspace::create(&account, options, caller)?;
         let log = Log::create(workspace.root())
             .map_err(|error| Failure::io("could not create the temporary server's log", &error))?;
-        let programs = Programs::usable_by(&account, installation, workspace.sockets())?;
+        let programs = ServerPrograms::usable_by(&account, installation, workspace.sockets())?;
         if let Some(data) = data {
             data.restore(&workspace.root().join(DATA), &account, caller)?;
         }
@@ -255,7 +255,7 @@ impl Cluster {
             match Control::connect_within(&connector, PROBE_LIMIT) {
                 Ok(_) => return Ok(()),
                 Err(error) if matches!(error.kind(), Refused | Reset | StartingUp | Timeout) => {}
-                // The next poll reports a cancellation, or the server's last words.
+                // The next poll reports a cancellation, or the end of the server's log.
                 Err(_) if self.caller.check().is_err() || !self.socket().exists() => {}
                 Err(error) => {
                     return Err(error
@@ -267,7 +267,7 @@ impl Cluster {
     }
 
     fn failure(&mut self, problem: &str) -> Failure {
-        self.log.with_last_words(Failure::new(problem))
+        self.log.with_tail(Failure::new(problem))
     }
 
     /// Adds what the log says to a failure that a crash of the server may have caused.

@@ -10,8 +10,8 @@ use crate::net::Connector;
 use crate::scenario::Scenario;
 
 /// How long it waits after the run, however short `--grace` is, and without that option.
-const SHORTEST_PATIENCE_S: f64 = 2.0;
-const DEFAULT_PATIENCE_S: f64 = 10.0;
+const SHORTEST_WAIT_S: f64 = 2.0;
+const DEFAULT_WAIT_S: f64 = 10.0;
 
 impl Benchmark {
     /// `None` without `--audit`. The replicas are those that were named, and the groups' servers.
@@ -37,8 +37,8 @@ impl Benchmark {
                 });
             }
         }
-        let patience_s = self.load.grace_s.unwrap_or(DEFAULT_PATIENCE_S);
-        let patience = Duration::from_secs_f64(patience_s.max(SHORTEST_PATIENCE_S));
-        Auditor::start(primary, replicas, patience).map(Some)
+        let limit_s = self.load.grace_s.unwrap_or(DEFAULT_WAIT_S);
+        let limit = Duration::from_secs_f64(limit_s.max(SHORTEST_WAIT_S));
+        Auditor::start(primary, replicas, limit).map(Some)
     }
 }

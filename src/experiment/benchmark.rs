@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shard::Sharding;
-use super::{datasets, identity, tables};
+use super::{datasets, identity, preparation};
 use crate::admin::Control;
 use crate::event::{Caller, Failure};
 use crate::net::{Connector, SessionFacts};
@@ -93,7 +93,7 @@ impl Benchmark {
         let mut provenance = self.provenance(control.session());
         let scripts = self.load.home_scripts();
         let is_standard = scripts.has_standard_builtin();
-        if let Some(scale) = tables::loaded_scale(scripts, &mut control)? {
+        if let Some(scale) = preparation::loaded_scale(scripts, &mut control)? {
             if self.load.scale.is_some() && self.narrate && is_standard {
                 caller.warn(format!(
                     "scale option ignored, using count from pgbench_branches table ({scale})"
@@ -106,13 +106,13 @@ impl Benchmark {
             (provenance.scale, provenance.server.loaded_scale) = (scale, Some(scale));
         }
         if is_standard {
-            provenance.partitioning = tables::detect_partitioning(&mut control)?;
+            provenance.partitioning = preparation::detect_partitioning(&mut control)?;
         }
         // pgbench vacuums its tables before any script file too. A plan with groups is not its run.
         let is_as_pgbench =
             !scripts.has_builtin() && (self.load.groups.is_empty() || self.vacuum == Vacuum::All);
         if self.vacuum != Vacuum::None && (is_standard || is_as_pgbench) {
-            tables::vacuum(&mut control, self.vacuum == Vacuum::All, !self.narrate)?;
+            preparation::vacuum(&mut control, self.vacuum == Vacuum::All, !self.narrate)?;
         }
         if self.vacuum == Vacuum::All {
             for dataset in scripts.datasets() {
@@ -120,7 +120,7 @@ impl Benchmark {
             }
         }
         if self.inspect {
-            tables::inspect(&mut control, &mut provenance.server);
+            preparation::inspect(&mut control, &mut provenance.server);
         }
         // Any other run must send only what pgbench sends.
         let may_fail_over =
@@ -159,7 +159,7 @@ impl Benchmark {
             partitioning: None,
             pinning: self.pinning.clone(),
             variables: self.shown_variables().collect(),
-            server: tables::facts(session),
+            server: preparation::facts(session),
         }
     }
 }

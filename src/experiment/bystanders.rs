@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::tables;
+use super::preparation;
 use crate::admin::Control;
 use crate::event::{Caller, Failure};
 use crate::net::Connector;
@@ -25,7 +25,7 @@ pub fn scale(
     connector: &Arc<Connector>,
 ) -> Result<u32, Failure> {
     let mut control = Control::connect_for("setup", connector)?;
-    let loaded = tables::loaded_scale(&group.scripts, &mut control)?;
+    let loaded = preparation::loaded_scale(&group.scripts, &mut control)?;
     Ok(loaded.or(asked).unwrap_or(1))
 }
 

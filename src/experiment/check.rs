@@ -29,7 +29,7 @@ pub fn check(
     let scripts = Scripts::of_programs(symbols, programs);
     let (workload, variables) =
         scripts.workload(load.protocol, load.scale.unwrap_or(1), &load.variables);
-    let mut trial = Trial {
+    let mut trial = ScriptTrial {
         workload: &workload,
         variables,
         review: &mut review,
@@ -45,7 +45,7 @@ pub fn check(
     Ok(review)
 }
 
-struct Trial<'a> {
+struct ScriptTrial<'a> {
     workload: &'a Workload,
     variables: Variables,
     review: &'a mut Review,
@@ -54,7 +54,7 @@ struct Trial<'a> {
     caller: &'a Caller,
 }
 
-impl Trial<'_> {
+impl ScriptTrial<'_> {
     /// Plays the only client of a run, which takes the scripts in turn.
     fn run(
         &mut self,

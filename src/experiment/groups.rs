@@ -6,7 +6,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::benchmark::{Benchmark, options_of, shown_value};
-use super::tables;
+use super::preparation;
 use crate::admin::Control;
 use crate::conninfo::{redact, redact_sql};
 use crate::event::Failure;
@@ -60,12 +60,12 @@ impl GroupServer {
         let mut control = Control::connect_for("setup", &server.connector)?;
         control.set_quiet(true);
         control.set_timeout(benchmark.setup_limit);
-        server.scale = tables::loaded_scale(scripts, &mut control)?;
+        server.scale = preparation::loaded_scale(scripts, &mut control)?;
         if group.server.is_some() {
-            let facts = server.facts.insert(tables::facts(control.session()));
+            let facts = server.facts.insert(preparation::facts(control.session()));
             facts.loaded_scale = server.scale;
             if benchmark.inspect {
-                tables::inspect(&mut control, facts);
+                preparation::inspect(&mut control, facts);
             }
         }
         Ok(server)

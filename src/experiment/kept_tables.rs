@@ -7,14 +7,14 @@ use crate::init;
 use crate::net::ConnectOptions;
 use crate::scenario::Scripts;
 
-/// How the names of the settings begin that are known to leave no mark on loaded tables. Any other
-/// might, as a patch's own does.
-const WITHOUT_MARK: &str = "autovacuum bgwriter_ checkpoint_ commit_ effective_ fsync \
+/// Prefixes of the settings that are known not to change the loaded files. Any other setting might,
+/// as one that a patch adds does.
+const HARMLESS_SETTINGS: &str = "autovacuum bgwriter_ checkpoint_ commit_ effective_ fsync \
     full_page_writes huge_pages io_ jit log_ max_connections max_wal_size min_wal_size \
     shared_buffers synchronous_commit track_ wal_buffers wal_sync_method work_mem";
 
 /// The tables of some workloads, on a build.
-pub struct Loading<'a> {
+pub struct ClusterSpec<'a> {
     pub installation: &'a Installation,
     pub options: &'a ClusterOptions,
     pub settings: &'a [(String, String)],
@@ -23,7 +23,7 @@ pub struct Loading<'a> {
     pub workloads: &'a [Vec<&'a Scripts>],
 }
 
-impl Loading<'_> {
+impl ClusterSpec<'_> {
     /// A new cluster, which has the tables already if and only if the options keep data.
     pub fn cluster(&self, caller: &Caller, say: impl Fn(&str)) -> Result<Cluster, Failure> {
         let Some(store) = &self.options.keep_data else {
@@ -73,10 +73,10 @@ impl Loading<'_> {
             let has_standard = loads.is_empty() || list.iter().any(|s| s.has_standard_builtin());
             (has_standard, loads)
         });
-        let leaves_mark = |(name, _): &&(String, String)| {
-            !(WITHOUT_MARK.split_whitespace()).any(|start| name.starts_with(start))
+        let may_change_files = |(name, _): &&(String, String)| {
+            !(HARMLESS_SETTINGS.split_whitespace()).any(|start| name.starts_with(start))
         };
-        let settings: Vec<_> = self.settings.iter().filter(leaves_mark).collect();
+        let settings: Vec<_> = self.settings.iter().filter(may_change_files).collect();
         let (version, workloads) = (env!("CARGO_PKG_VERSION"), Vec::from_iter(workloads));
         let initdb = &self.options.initdb;
         format!("{:?}", (version, initdb, settings, tables, workloads))

@@ -10,6 +10,7 @@ mod datasets;
 mod groups;
 mod identity;
 mod kept_tables;
+mod preparation;
 mod profiler;
 mod resume_file;
 mod run;
@@ -18,7 +19,6 @@ mod server;
 mod shard;
 mod storm;
 pub mod study;
-mod tables;
 mod turns;
 
 pub use benchmark::{Benchmark, Update, Vacuum, check_cores, shown_value};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::kept_tables::Loading;
+use super::kept_tables::ClusterSpec;
 use crate::cluster::{Cluster, ClusterOptions, Installation};
 use crate::conninfo::Target;
 use crate::event::{Caller, Failure};
@@ -58,7 +58,7 @@ impl Server {
         caller.line(format!(
             "starting a temporary server (PostgreSQL {version} in {bindir})..."
         ));
-        let loading = Loading {
+        let loading = ClusterSpec {
             installation: &installation,
             options: &wanted.cluster,
             settings: &wanted.settings,

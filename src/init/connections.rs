@@ -15,13 +15,13 @@ const QUEUE_LIMIT: Duration = Duration::from_secs(3);
 const FIRST_QUERY: &str = "select 1";
 
 /// One connection or more.
-pub struct Connections {
+pub struct ControlPool {
     controls: Vec<Control>,
     /// The connector's caller, cancelled also by the first failure of shared work.
     caller: Caller,
 }
 
-impl Connections {
+impl ControlPool {
     /// Opens every connection, so that a refusal comes before anything is dropped.
     pub fn connect(connector: &Arc<Connector>, options: &Options) -> Result<Self, Failure> {
         let jobs = options.jobs.max(1);
@@ -48,7 +48,7 @@ impl Connections {
             }
             controls.push(control);
         }
-        Ok(Connections { controls, caller })
+        Ok(ControlPool { controls, caller })
     }
 
     /// The connection for work that is not shared.

@@ -1,6 +1,6 @@
 //! The steps that follow the load: vacuum and keys.
 
-use super::connections::Connections;
+use super::connections::ControlPool;
 use super::options::Options;
 use super::partitions::{self, Partition};
 use super::table::Table;
@@ -9,7 +9,7 @@ use crate::event::Failure;
 
 const FIRST_VERSION_WITH_ANALYZE_ONLY: u32 = 180_000;
 
-pub fn vacuum(connections: &mut Connections) -> Result<(), Failure> {
+pub fn vacuum(connections: &mut ControlPool) -> Result<(), Failure> {
     let partitions = partitions_to_share(connections)?;
     let vacuum_analyze = |table: &str| format!("vacuum analyze {table}");
     if partitions.is_empty() {
@@ -35,7 +35,7 @@ pub fn vacuum(connections: &mut Connections) -> Result<(), Failure> {
     }
 }
 
-pub fn add_primary_keys(connections: &mut Connections, options: &Options) -> Result<(), Failure> {
+pub fn add_primary_keys(connections: &mut ControlPool, options: &Options) -> Result<(), Failure> {
     let tablespace = match &options.index_tablespace {
         Some(name) => format!(" using index tablespace {}", quote_identifier(name)),
         None => String::new(),
@@ -71,7 +71,7 @@ pub fn add_foreign_keys(control: &mut Control) -> Result<(), Failure> {
     Ok(())
 }
 
-fn partitions_to_share(connections: &mut Connections) -> Result<Vec<Partition>, Failure> {
+fn partitions_to_share(connections: &mut ControlPool) -> Result<Vec<Partition>, Failure> {
     if connections.is_single() {
         return Ok(Vec::new());
     }

@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::connections::Connections;
+use super::connections::ControlPool;
 use super::options::Options;
 use super::partitions::{self, Partition};
 use super::progress::RowCounter;
@@ -28,27 +28,27 @@ const REFERENCES: &str =
 
 /// Who makes up the rows.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Side {
+pub enum Generator {
     Client,
     Server,
 }
 
 struct Loader<'a> {
-    side: Side,
+    generator: Generator,
     may_freeze: bool,
     options: &'a Options,
     caller: &'a Caller,
 }
 
 pub fn run(
-    connections: &mut Connections,
+    connections: &mut ControlPool,
     options: &Options,
-    side: Side,
+    generator: Generator,
     caller: &Caller,
 ) -> Result<(), Failure> {
     let version = connections.first().version();
     let load = Loader {
-        side,
+        generator,
         may_freeze: !options.no_freeze && version >= FIRST_VERSION_TO_FREEZE,
         options,
         caller,
@@ -63,7 +63,7 @@ pub fn run(
         return load.in_one_transaction(connections.first(), &Table::FILLED);
     }
     load.in_one_transaction(connections.first(), &[Table::Branches, Table::Tellers])?;
-    if side == Side::Client {
+    if generator == Generator::Client {
         let partitions = partitions::list(connections.first())?;
         if partitions::can_be_filled_apart(&partitions, Table::Accounts.rows(options.scale)) {
             return load.by_partition(connections, &partitions);
@@ -79,7 +79,7 @@ impl Loader<'_> {
         truncate(control, table::ALL)?;
         for &table in tables {
             let keys = 1..=table.rows(self.options.scale);
-            if self.side == Side::Server {
+            if self.generator == Generator::Server {
                 control.execute_or_fail(&table.insert(&keys))?;
                 continue;
             }
@@ -94,7 +94,7 @@ impl Loader<'_> {
     /// Fills each partition of the accounts in a transaction of its own.
     fn by_partition(
         &self,
-        connections: &mut Connections,
+        connections: &mut ControlPool,
         partitions: &[Partition],
     ) -> Result<(), Failure> {
         let table = Table::Accounts;
@@ -123,7 +123,7 @@ impl Loader<'_> {
     /// Fills a table with one statement, and so one transaction, for each block of keys.
     fn in_blocks(
         &self,
-        connections: &mut Connections,
+        connections: &mut ControlPool,
         table: Table,
         size: u64,
     ) -> Result<(), Failure> {
@@ -132,9 +132,9 @@ impl Loader<'_> {
         let sql = copy_statement(table.name(), false);
         connections.share(rows.div_ceil(size), |control, index| {
             let keys = block(index, size, rows);
-            match self.side {
-                Side::Client => copy(control, &sql, table, keys, &counter),
-                Side::Server => control.execute_or_fail(&table.insert(&keys)),
+            match self.generator {
+                Generator::Client => copy(control, &sql, table, keys, &counter),
+                Generator::Server => control.execute_or_fail(&table.insert(&keys)),
             }
         })
     }

@@ -20,7 +20,7 @@ pub use options::{Options, PartitionMethod};
 
 use crate::event::{Caller, Failure};
 use crate::net::Connector;
-use connections::Connections;
+use connections::ControlPool;
 use steps::InitStep;
 
 /// Checks the argument of `-I`.
@@ -32,7 +32,7 @@ pub fn check_steps(steps: &str) -> Result<(), Failure> {
 pub fn run(connector: &Arc<Connector>, options: &Options) -> Result<(), Failure> {
     let caller = connector.caller();
     let steps = steps::of(options)?;
-    let mut connections = Connections::connect(connector, options)?;
+    let mut connections = ControlPool::connect(connector, options)?;
 
     let mut total = 0.0;
     let mut timings = Vec::new();
@@ -64,15 +64,19 @@ pub fn run(connector: &Arc<Connector>, options: &Options) -> Result<(), Failure>
 
 fn perform(
     step: InitStep,
-    connections: &mut Connections,
+    connections: &mut ControlPool,
     options: &Options,
     caller: &Caller,
 ) -> Result<(), Failure> {
     match step {
         InitStep::Drop => schema::drop_tables(connections.first()),
         InitStep::Create => schema::create_tables(connections.first(), options, caller),
-        InitStep::GenerateOnClient => load::run(connections, options, load::Side::Client, caller),
-        InitStep::GenerateOnServer => load::run(connections, options, load::Side::Server, caller),
+        InitStep::GenerateOnClient => {
+            load::run(connections, options, load::Generator::Client, caller)
+        }
+        InitStep::GenerateOnServer => {
+            load::run(connections, options, load::Generator::Server, caller)
+        }
         InitStep::Vacuum => finish::vacuum(connections),
         InitStep::PrimaryKeys => finish::add_primary_keys(connections, options),
         InitStep::ForeignKeys => finish::add_foreign_keys(connections.first()),

@@ -1,26 +1,26 @@
-//! One look at `pg_stat_activity`.
+//! One sample of `pg_stat_activity`.
 
-use super::probe::{Answer, NONSENSE, Probe, number, one_line};
+use super::probe::{NONSENSE, Probe, Probed, number, printable_line};
 use crate::admin::catalog;
 
 /// Sessions by state, at one moment.
 #[derive(Default)]
-pub struct Sample {
+pub struct ActivitySample {
     pub clients: Vec<(String, f64)>,
     pub background: Vec<(String, f64)>,
     pub locks_only: bool,
     /// What this sample cannot show, and why.
-    pub blind_spots: Vec<(&'static str, &'static str)>,
+    pub omissions: Vec<(&'static str, &'static str)>,
 }
 
-pub async fn sample(probe: &mut Probe) -> Answer<Sample> {
+pub async fn sample(probe: &mut Probe) -> Probed<ActivitySample> {
     let version = probe.version().await?;
-    let mut sample = Sample {
+    let mut sample = ActivitySample {
         locks_only: version < 100_000,
-        ..Sample::default()
+        ..ActivitySample::default()
     };
     if sample.locks_only {
-        sample.blind_spots.push((
+        sample.omissions.push((
             "waits other than for locks",
             "before PostgreSQL 10 they count as CPU",
         ));
@@ -29,14 +29,17 @@ pub async fn sample(probe: &mut Probe) -> Answer<Sample> {
         let ([Some(process), Some(state), _], Some(sessions)) = (&row[..], number(&row, 2)) else {
             return Err(NONSENSE.to_owned());
         };
-        let (process, state) = (one_line(process.as_bytes()), one_line(state.as_bytes()));
+        let (process, state) = (
+            printable_line(process.as_bytes()),
+            printable_line(state.as_bytes()),
+        );
         match (&*process, &*state) {
-            (_, "hidden") => sample.blind_spots.push((
+            (_, "hidden") => sample.omissions.push((
                 "waits of other roles and of background processes",
                 "they are shown only to superusers and members of pg_read_all_stats",
             )),
             (_, "untracked") => sample
-                .blind_spots
+                .omissions
                 .push(("waits of some sessions", "track_activities is off")),
             ("client", _) => sample.clients.push((state, sessions)),
             _ => (sample.background).push((format!("{process} {state}"), sessions)),

@@ -1,6 +1,6 @@
 //! When checkpoints run, told from counters that every role can read on every version.
 
-use super::probe::{Answer, NONSENSE, Probe, number};
+use super::probe::{NONSENSE, Probe, Probed, number};
 use crate::record::CheckpointSpan;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ struct Work {
 
 impl CheckpointWatch {
     /// When a checkpoint ran, if one has shown itself since the last look.
-    pub async fn look(&mut self, probe: &mut Probe, at_s: f64) -> Answer<Option<CheckpointSpan>> {
+    pub async fn look(&mut self, probe: &mut Probe, at_s: f64) -> Probed<Option<CheckpointSpan>> {
         let version = probe.version().await?;
         let row = probe.row(match version {
             ..170_000 => {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::findings::Findings;
-use super::probe::{Answer, NONSENSE, Probe, number};
+use super::probe::{NONSENSE, Probe, Probed, number};
 use super::tables;
 
 /// Counters that one query reads, so that a missing view or privilege costs no others.
-struct Group {
+struct CounterSet {
     title: &'static str,
     /// The first version that has them, if not all do.
     since: u32,
@@ -24,9 +24,9 @@ const RESET: &str = "greatest(stats_reset, pg_stat_get_bgwriter_stat_reset_time(
 
 const DATABASE: &str = "database counters";
 
-fn groups(version: u32) -> [Group; 6] {
+fn sets(version: u32) -> [CounterSet; 6] {
     [
-        Group {
+        CounterSet {
             title: "WAL volume",
             since: 0,
             // A standby would refuse, and count that as a rollback.
@@ -37,7 +37,7 @@ fn groups(version: u32) -> [Group; 6] {
                 _ => &[("wal_bytes", "pg_current_wal_insert_lsn() - '0/0'")],
             },
         },
-        Group {
+        CounterSet {
             title: "WAL counters",
             since: 14,
             source: "FROM pg_catalog.pg_stat_wal",
@@ -48,7 +48,7 @@ fn groups(version: u32) -> [Group; 6] {
                 ("wal_buffers_full", "wal_buffers_full"),
             ],
         },
-        Group {
+        CounterSet {
             title: "WAL writes and syncs",
             since: 14,
             source: match version {
@@ -65,7 +65,7 @@ fn groups(version: u32) -> [Group; 6] {
                 _ => &[("wal_writes", "sum(writes)"), ("wal_syncs", "sum(fsyncs)")],
             },
         },
-        Group {
+        CounterSet {
             title: "checkpoint counters",
             since: 0,
             source: match version {
@@ -90,7 +90,7 @@ fn groups(version: u32) -> [Group; 6] {
                 ],
             },
         },
-        Group {
+        CounterSet {
             title: "I/O counters",
             since: 16,
             source: "FROM pg_catalog.pg_stat_io WHERE object <> 'wal' GROUP BY stats_reset",
@@ -122,7 +122,7 @@ fn groups(version: u32) -> [Group; 6] {
                 ],
             },
         },
-        Group {
+        CounterSet {
             title: DATABASE,
             since: 0,
             source: "FROM pg_catalog.pg_stat_database \
@@ -146,7 +146,7 @@ fn groups(version: u32) -> [Group; 6] {
     ]
 }
 
-struct Reading {
+struct CounterReading {
     /// On the server's clock.
     taken_at: f64,
     reset_at: f64,
@@ -154,30 +154,30 @@ struct Reading {
 }
 
 pub struct Readings {
-    /// By the title of each group.
-    groups: Vec<(&'static str, Answer<Reading>)>,
-    tables: Answer<tables::Reading>,
+    /// By the title of each set.
+    sets: Vec<(&'static str, Probed<CounterReading>)>,
+    tables: Probed<tables::ScanReading>,
 }
 
 /// Fails if there is no connection.
-pub async fn read(probe: &mut Probe) -> Answer<Readings> {
+pub async fn read(probe: &mut Probe) -> Probed<Readings> {
     let version = probe.version().await?;
     let mut readings = Vec::new();
-    for group in groups(version) {
-        let reading = match version / 10_000 >= group.since {
-            true => group.read(probe).await,
-            false => Err(format!("new in PostgreSQL {}", group.since)),
+    for set in sets(version) {
+        let reading = match version / 10_000 >= set.since {
+            true => set.read(probe).await,
+            false => Err(format!("new in PostgreSQL {}", set.since)),
         };
-        readings.push((group.title, reading));
+        readings.push((set.title, reading));
     }
     Ok(Readings {
-        groups: readings,
+        sets: readings,
         tables: tables::read(probe).await,
     })
 }
 
-impl Group {
-    async fn read(&self, probe: &mut Probe) -> Answer<Reading> {
+impl CounterSet {
+    async fn read(&self, probe: &mut Probe) -> Probed<CounterReading> {
         let (names, columns): (Vec<&str>, Vec<&str>) = self.counters.iter().copied().unzip();
         let sql = format!(
             "SELECT extract(epoch FROM now()), extract(epoch FROM {}), {} {}",
@@ -189,7 +189,7 @@ impl Group {
         let row = rows.first().ok_or("the server does not keep them")?;
         let values = (2..).zip(names);
         let values = values.map(|(column, name)| Some((name, number(row, column)?)));
-        Ok(Reading {
+        Ok(CounterReading {
             taken_at: number(row, 0).ok_or(NONSENSE)?,
             reset_at: number(row, 1).unwrap_or(0.0),
             values: values.collect::<Option<_>>().ok_or(NONSENSE)?,
@@ -199,7 +199,7 @@ impl Group {
 
 pub fn subtract(before: &Readings, after: &Readings, findings: &mut Findings) {
     let (before_tables, after_tables) = (&before.tables, &after.tables);
-    for ((title, before), (_, after)) in before.groups.iter().zip(&after.groups) {
+    for ((title, before), (_, after)) in before.sets.iter().zip(&after.sets) {
         let rise = match (before, after) {
             (Ok(before), Ok(after)) => after.rise_since(before),
             (Err(reason), _) | (_, Err(reason)) => Err(reason.clone()),
@@ -226,8 +226,8 @@ pub fn subtract(before: &Readings, after: &Readings, findings: &mut Findings) {
     }
 }
 
-impl Reading {
-    fn rise_since(&self, before: &Reading) -> Answer<Vec<(String, f64)>> {
+impl CounterReading {
+    fn rise_since(&self, before: &CounterReading) -> Probed<Vec<(String, f64)>> {
         let rises = self.values.iter().map(|(&name, value)| {
             let rise = value - before.values.get(name)?;
             (rise >= 0.0 && self.reset_at <= before.taken_at).then(|| (name.to_owned(), rise))

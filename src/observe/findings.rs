@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::activity::Sample;
-use super::probe::Answer;
+use super::activity::ActivitySample;
+use super::probe::Probed;
 use crate::record::{CheckpointSpan, Observation, TableScans, WaitInterval, Waits};
 use crate::stats::{Micros, SECOND, seconds};
 
@@ -18,11 +18,11 @@ const MOST_STATES: usize = 400;
 pub struct Findings {
     pub counters: BTreeMap<String, f64>,
     pub tables: Option<BTreeMap<String, TableScans>>,
-    clients: Tally,
-    background: Tally,
+    clients: SessionSums,
+    background: SessionSums,
     locks_only: bool,
     /// By number. Each is a second long, doubled `doublings` times.
-    intervals: BTreeMap<i64, Tally>,
+    intervals: BTreeMap<i64, SessionSums>,
     doublings: u32,
     checkpoints: Vec<CheckpointSpan>,
     /// The first reason why each thing is missing.
@@ -33,12 +33,12 @@ pub struct Findings {
 
 /// Sessions by state, summed over samples.
 #[derive(Default)]
-struct Tally {
+struct SessionSums {
     samples: u64,
     sessions: BTreeMap<String, f64>,
 }
 
-impl Tally {
+impl SessionSums {
     fn add(&mut self, samples: u64, sessions: impl IntoIterator<Item = (String, f64)>) {
         self.samples += samples;
         for (state, count) in sessions {
@@ -72,7 +72,7 @@ impl Findings {
     }
 
     /// `at` counts from the start of measuring.
-    pub fn add_sample(&mut self, at: Micros, sample: Answer<Sample>) {
+    pub fn add_sample(&mut self, at: Micros, sample: Probed<ActivitySample>) {
         let sample = match sample {
             Ok(sample) => sample,
             Err(reason) => {
@@ -81,7 +81,7 @@ impl Findings {
             }
         };
         self.locks_only |= sample.locks_only;
-        for (what, reason) in sample.blind_spots {
+        for (what, reason) in sample.omissions {
             self.lacks(what, reason);
         }
         while at / self.width() >= MOST_INTERVALS {
@@ -164,10 +164,10 @@ mod tests {
     fn a_week_stays_small_and_keeps_its_averages() {
         let mut findings = Findings::default();
         for minute in 0..7 * 24 * 60 {
-            let sample = Sample {
+            let sample = ActivitySample {
                 clients: vec![("CPU".into(), (minute % 2 * 4) as f64)],
                 background: vec![(format!("process {minute}"), 1.0)],
-                ..Sample::default()
+                ..ActivitySample::default()
             };
             findings.add_sample(minute * 60 * SECOND, Ok(sample));
             let start_s = minute as f64 * 60.0;

@@ -17,7 +17,7 @@ pub const NONSENSE: &str = "the server's answer made no sense";
 
 pub type Row = Vec<Option<String>>;
 /// The error is one line, for a person.
-pub type Answer<T> = Result<T, String>;
+pub type Probed<T> = Result<T, String>;
 
 pub struct Probe {
     connector: Arc<Connector>,
@@ -48,19 +48,19 @@ impl Probe {
         self.was_refused
     }
 
-    pub async fn version(&mut self) -> Answer<u32> {
+    pub async fn version(&mut self) -> Probed<u32> {
         let control = self.take_control().await?;
         Ok(self.control.insert(control).version())
     }
 
     /// If it is dropped unfinished, the connection goes with it.
-    pub async fn rows(&mut self, sql: &str) -> Answer<Vec<Row>> {
+    pub async fn rows(&mut self, sql: &str) -> Probed<Vec<Row>> {
         // The comment tells whoever reads the server's log where the query is from.
         let sql = format!("/* rbench --observe */ {sql}");
         let mut control = self.take_control().await?;
         let answer = match control.query(&sql).await {
             Ok(rows) => Ok(rows),
-            Err(QueryError::Server { text, .. }) => Err(one_line(&text)),
+            Err(QueryError::Server { text, .. }) => Err(printable_line(&text)),
             Err(error) => return Err(self.give_up(&error.text())),
         };
         self.was_refused |= answer.is_err();
@@ -68,7 +68,7 @@ impl Probe {
         answer
     }
 
-    pub async fn row(&mut self, sql: &str) -> Answer<Row> {
+    pub async fn row(&mut self, sql: &str) -> Probed<Row> {
         (self.rows(sql).await?.pop()).ok_or_else(|| NONSENSE.to_owned())
     }
 
@@ -83,7 +83,7 @@ impl Probe {
         self.trouble = None;
     }
 
-    async fn take_control(&mut self) -> Answer<AsyncControl> {
+    async fn take_control(&mut self) -> Probed<AsyncControl> {
         if let Some(control) = self.control.take() {
             return Ok(control);
         }
@@ -111,14 +111,14 @@ impl Probe {
     }
 
     fn give_up(&mut self, message: &[u8]) -> String {
-        let reason = one_line(message);
+        let reason = printable_line(message);
         self.trouble = Some((Instant::now(), reason.clone()));
         reason
     }
 }
 
 /// The start of a server's text, fit for a terminal.
-pub fn one_line(text: &[u8]) -> String {
+pub fn printable_line(text: &[u8]) -> String {
     let line = text.lines().next().unwrap_or_default().chars();
     let printable = line.filter(|character| !character.is_control());
     printable.take(LONGEST_TEXT).collect()

@@ -1,4 +1,4 @@
-//! The course of an observation: counters, samples until the run ends, and counters again.
+//! The steps of an observation: counters, samples until the run ends, and counters again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use super::activity;
 use super::checkpoints::CheckpointWatch;
 use super::counters::{self, Readings};
 use super::findings::Findings;
-use super::probe::{Answer, Probe, number};
+use super::probe::{Probe, Probed, number};
 use super::turns::Turns;
 use crate::admin::catalog;
 use crate::event::Caller;
@@ -170,7 +170,7 @@ impl Sampler {
     }
 
     /// They include all that was reported by the time `since`.
-    async fn read_counters(&mut self, since: Micros) -> Answer<Readings> {
+    async fn read_counters(&mut self, since: Micros) -> Probed<Readings> {
         if self.turns.share_server {
             // Connecting now keeps it out of the first turn.
             self.probe.version().await?;
@@ -182,7 +182,7 @@ impl Sampler {
         counters::read(&mut self.probe).await
     }
 
-    async fn conclude(&mut self, before: Answer<Readings>, measured: Micros) {
+    async fn conclude(&mut self, before: Probed<Readings>, measured: Micros) {
         self.probe.retry_at_once();
         if let Err(reason) = self.count_since(before).await {
             self.findings.lacks("counters", &reason);
@@ -192,7 +192,7 @@ impl Sampler {
         }
     }
 
-    async fn count_since(&mut self, before: Answer<Readings>) -> Answer<()> {
+    async fn count_since(&mut self, before: Probed<Readings>) -> Probed<()> {
         let before = before?;
         if self.probe.is_pooled() || !self.clients_have_left().await {
             self.findings.lacks(

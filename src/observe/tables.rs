@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::probe::{Answer, NONSENSE, Probe, number, one_line};
+use super::probe::{NONSENSE, Probe, Probed, number, printable_line};
 use crate::record::TableScans;
 
 /// With more relations than this, reading their statistics could hold up the run.
@@ -11,10 +11,10 @@ const MOST_RELATIONS: usize = 50_000;
 const MOST_KEPT: usize = 200;
 
 /// By the tables' ids, with their names.
-pub struct Reading(HashMap<u64, (String, TableScans)>);
+pub struct ScanReading(HashMap<u64, (String, TableScans)>);
 
 /// TOAST and temporary tables are left out, since their names differ from server to server.
-pub async fn read(probe: &mut Probe) -> Answer<Reading> {
+pub async fn read(probe: &mut Probe) -> Probed<ScanReading> {
     let sql = format!(
         "SELECT relid, seq_scan, seq_tup_read, coalesce(idx_scan, 0), coalesce(idx_tup_fetch, 0), \
          CASE schemaname WHEN 'public' THEN '' ELSE schemaname || '.' END || relname \
@@ -36,14 +36,14 @@ pub async fn read(probe: &mut Probe) -> Answer<Reading> {
             index_scans: number(row, 3)?,
             index_rows: number(row, 4)?,
         };
-        let name = one_line(row.get(5)?.as_ref()?.as_bytes());
+        let name = printable_line(row.get(5)?.as_ref()?.as_bytes());
         Some((number(row, 0)? as u64, (name, scans)))
     });
-    Ok(Reading(tables.collect::<Option<_>>().ok_or(NONSENSE)?))
+    Ok(ScanReading(tables.collect::<Option<_>>().ok_or(NONSENSE)?))
 }
 
-impl Reading {
-    pub fn rise_since(&self, before: &Reading) -> BTreeMap<String, TableScans> {
+impl ScanReading {
+    pub fn rise_since(&self, before: &ScanReading) -> BTreeMap<String, TableScans> {
         let rises = self.0.iter().map(|(id, (name, now))| {
             let earlier = before.0.get(id).map(|table| table.1).unwrap_or_default();
             // An index that is dropped takes its counts with it.

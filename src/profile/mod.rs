@@ -1,8 +1,8 @@
 //! Sampling a local server's processes with Linux perf.
 
+mod other_processes;
 mod perf;
 mod script_output;
-mod strangers;
 mod symbols;
 
 pub use perf::Perf;

@@ -13,8 +13,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::runtime::Runtime;
 
-use super::script_output::{FIELDS, Reader};
-use super::strangers;
+use super::other_processes;
+use super::script_output::{FIELDS, SampleReader};
 use crate::event::{Caller, Failure, Wait};
 use crate::record::profile::Samples;
 use crate::stats::Micros;
@@ -35,14 +35,14 @@ const PERMISSION_HINT: &str =
 /// A perf that is known to work here.
 #[derive(Clone)]
 pub struct Perf {
-    reach: Reach,
+    permission: Permission,
     /// What the profiles will lack, and how to get it.
     pub advice: Option<String>,
 }
 
 /// What this user may sample.
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+enum Permission {
     /// This is exact for backends that live only a few milliseconds.
     Cores,
     Processes,
@@ -50,7 +50,7 @@ enum Reach {
     UserStacks,
 }
 
-pub struct Recording {
+pub struct PerfRecording {
     perf: Child,
     processes: Vec<i32>,
     directory: TempDir,
@@ -71,14 +71,22 @@ impl Perf {
 
     /// Tries to sample that process, and fails with what is missing.
     pub fn find(process: i32, caller: &Caller) -> Result<Perf, Failure> {
-        let attempt = |reach: Reach, event| {
-            Recording::start(&reach.scope(&[process]), event, 1, vec![process], caller)?.stop()
+        let attempt = |permission: Permission, event| {
+            PerfRecording::start(
+                &permission.scope(&[process]),
+                event,
+                1,
+                vec![process],
+                caller,
+            )?
+            .stop()
         };
-        let works = |reach| attempt(reach, "cpu-clock").map(|()| reach);
-        let reach = works(Reach::Cores)
-            .or_else(|_| works(Reach::Processes))
-            .or_else(|failure| works(Reach::UserStacks).map_err(|_| failure))?;
-        let sees_kernel = reach == Reach::Cores || attempt(Reach::Processes, "cpu-clock:k").is_ok();
+        let works = |permission| attempt(permission, "cpu-clock").map(|()| permission);
+        let permission = works(Permission::Cores)
+            .or_else(|_| works(Permission::Processes))
+            .or_else(|failure| works(Permission::UserStacks).map_err(|_| failure))?;
+        let sees_kernel = permission == Permission::Cores
+            || attempt(Permission::Processes, "cpu-clock:k").is_ok();
         let advice = match (sees_kernel, kernel_has_names()) {
             (false, _) => Some(format!(
                 "perf may not sample the kernel, so its time is left out. {PERMISSION_HINT}"
@@ -90,7 +98,7 @@ impl Perf {
             ),
             _ => None,
         };
-        Ok(Perf { reach, advice })
+        Ok(Perf { permission, advice })
     }
 
     /// Samples the listed processes, the postmaster first, and all that they start from now on.
@@ -99,26 +107,26 @@ impl Perf {
         list: impl Fn() -> Vec<i32>,
         samples_a_second: u32,
         caller: &Caller,
-    ) -> Result<Recording, Failure> {
+    ) -> Result<PerfRecording, Failure> {
         let attempt = || {
             let processes = list();
-            let scope = self.reach.scope(&processes);
+            let scope = self.permission.scope(&processes);
             // "I" leaves out idle cores.
-            Recording::start(&scope, "cpu-clock:I", samples_a_second, processes, caller)
+            PerfRecording::start(&scope, "cpu-clock:I", samples_a_second, processes, caller)
         };
         // perf refuses a list of which one has ended meanwhile, as a backend may at any moment.
         (1..ATTEMPTS).fold(attempt(), |started, _| started.or_else(|_| attempt()))
     }
 }
 
-impl Reach {
+impl Permission {
     fn scope(self, processes: &[i32]) -> Vec<String> {
         let ids: Vec<String> = processes.iter().map(i32::to_string).collect();
         let listed = format!("--pid={}", ids.join(","));
         match self {
-            Reach::Cores => vec!["--all-cpus".to_owned()],
-            Reach::Processes => vec![listed],
-            Reach::UserStacks => vec![listed, "--user-callchains".to_owned()],
+            Permission::Cores => vec!["--all-cpus".to_owned()],
+            Permission::Processes => vec![listed],
+            Permission::UserStacks => vec![listed, "--user-callchains".to_owned()],
         }
     }
 }
@@ -177,14 +185,14 @@ fn wait<T>(
     })
 }
 
-impl Recording {
+impl PerfRecording {
     fn start(
         scope: &[String],
         event: &str,
         samples_a_second: u32,
         processes: Vec<i32>,
         caller: &Caller,
-    ) -> Result<Recording, Failure> {
+    ) -> Result<PerfRecording, Failure> {
         let directory = tempfile::Builder::new().prefix("rbench-perf").tempdir();
         let directory = directory
             .map_err(|error| Failure::io("could not make a directory for perf", &error))?;
@@ -214,7 +222,7 @@ impl Recording {
                 .unwrap_or(Failure::new(problem))
                 .hint(PERMISSION_HINT))
         })?;
-        Ok(Recording {
+        Ok(PerfRecording {
             perf,
             processes,
             directory,
@@ -234,12 +242,12 @@ impl Recording {
         let path = self.directory.path().join("perf.data");
         let recording = File::options().read(true).write(true).open(path);
         // It only saves time, and perf says what is wrong with a recording.
-        let _ = recording.and_then(|file| strangers::hide_programs(&file, &self.processes));
+        let _ = recording.and_then(|file| other_processes::hide_programs(&file, &self.processes));
         let mut script = perf("script", &self.directory);
         script
             .args(["--input", "perf.data", "--fields", FIELDS, "--no-inline"])
             .args(["--show-task-events", "--show-lost-events"]);
-        let mut reader = Reader::new(&self.processes, window);
+        let mut reader = SampleReader::new(&self.processes, window);
         wait(&self.runtime, &self.caller, async {
             let mut script = script.spawn().map_err(cannot_run)?;
             let output = script.stdout.take().expect("it is piped");

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::record::profile::{Function, Samples};
 use crate::stats::Micros;
 
-/// The fields that [`Reader`] expects.
+/// The fields that [`SampleReader`] expects.
 pub const FIELDS: &str = "pid,time,period,ip,sym,dso";
 /// A compiler's copies of a function, which differ from build to build, and symbol versions.
 const SUFFIXES: [&str; 8] = [
@@ -20,7 +20,7 @@ const SUFFIXES: [&str; 8] = [
     "@@",
 ];
 
-pub struct Reader {
+pub struct SampleReader {
     postmaster: i32,
     /// The postmaster and its descendants, as of the line being read.
     processes: HashSet<i32>,
@@ -33,10 +33,10 @@ pub struct Reader {
     lost: u64,
 }
 
-impl Reader {
+impl SampleReader {
     /// The first of the processes is the postmaster. The window is on the monotonic clock.
     pub fn new(processes: &[i32], window: Range<Micros>) -> Self {
-        Reader {
+        SampleReader {
             postmaster: processes[0],
             processes: processes.iter().copied().collect(),
             window,
@@ -131,7 +131,7 @@ mod tests {
     use crate::record::profile::Profile;
 
     fn read(text: &str) -> Profile {
-        let mut reader = Reader::new(&[10], 1_000_000..2_000_000);
+        let mut reader = SampleReader::new(&[10], 1_000_000..2_000_000);
         text.lines().for_each(|line| reader.read(line));
         let mut samples = reader.finish();
         samples.transactions = 2;

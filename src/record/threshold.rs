@@ -11,7 +11,7 @@ use crate::stats::{parse_duration, percent};
 pub struct Threshold {
     text: String,
     pub scope: Scope,
-    metric: Metric,
+    quantity: Quantity,
     upper_bound: bool,
     inclusive: bool,
     /// `None` for a relative threshold, until it has its baseline.
@@ -27,7 +27,7 @@ enum Margin {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Metric {
+enum Quantity {
     Tps,
     Mean,
     Percentile(f64),
@@ -63,18 +63,18 @@ impl FromStr for Threshold {
         let percentile = name
             .strip_prefix('p')
             .and_then(|digits| digits.parse::<f64>().ok());
-        let metric = match (name, percentile) {
-            ("tps", _) => Metric::Tps,
-            ("mean", _) => Metric::Mean,
-            ("max", _) => Metric::Percentile(100.0),
-            ("failures", _) if limit.ends_with('%') => Metric::FailurePercentage,
-            ("failures", _) => Metric::Failures,
-            ("outage", _) => Metric::Outage,
-            ("lost", _) if limit.ends_with(['s', 'n', 'h', 'd']) => Metric::LostTime,
-            ("lost", _) => Metric::LostMarks,
-            ("lag", _) => Metric::Lag,
+        let quantity = match (name, percentile) {
+            ("tps", _) => Quantity::Tps,
+            ("mean", _) => Quantity::Mean,
+            ("max", _) => Quantity::Percentile(100.0),
+            ("failures", _) if limit.ends_with('%') => Quantity::FailurePercentage,
+            ("failures", _) => Quantity::Failures,
+            ("outage", _) => Quantity::Outage,
+            ("lost", _) if limit.ends_with(['s', 'n', 'h', 'd']) => Quantity::LostTime,
+            ("lost", _) => Quantity::LostMarks,
+            ("lag", _) => Quantity::Lag,
             (_, Some(percentile)) if percentile > 0.0 && percentile <= 100.0 => {
-                Metric::Percentile(percentile)
+                Quantity::Percentile(percentile)
             }
             _ => {
                 return Err(format!(
@@ -93,15 +93,15 @@ impl FromStr for Threshold {
                 .filter(|number| (0.0..f64::INFINITY).contains(number));
             number.ok_or_else(|| format!("\"{limit}\" is not a number"))
         };
-        let amount = |limit: &str| match metric {
-            Metric::Tps | Metric::Failures | Metric::LostMarks => number(limit),
-            Metric::FailurePercentage => number(&limit[..limit.len() - 1]),
+        let amount = |limit: &str| match quantity {
+            Quantity::Tps | Quantity::Failures | Quantity::LostMarks => number(limit),
+            Quantity::FailurePercentage => number(&limit[..limit.len() - 1]),
             // A bare number is seconds elsewhere and milliseconds in reports: no guess is safe.
             _ if number(limit).is_ok() => Err(format!("a time needs a unit, as in {limit}ms")),
             _ => Ok(parse_duration(limit)? * 1e3),
         };
         let margin = |sign: f64, size: &str| match size.strip_suffix('%') {
-            Some(percent) if metric != Metric::FailurePercentage => {
+            Some(percent) if quantity != Quantity::FailurePercentage => {
                 Ok(Margin::Share(sign * number(percent)? / 100.0))
             }
             _ => amount(size.trim()).map(|size| Margin::Amount(sign * size)),
@@ -118,7 +118,7 @@ impl FromStr for Threshold {
         Ok(Threshold {
             text: text.to_owned(),
             scope,
-            metric,
+            quantity,
             upper_bound: comparison.starts_with('<'),
             inclusive,
             limit,
@@ -135,7 +135,10 @@ impl std::fmt::Display for Threshold {
 
 impl Threshold {
     pub fn bounds_failures(&self) -> bool {
-        matches!(self.metric, Metric::Failures | Metric::FailurePercentage)
+        matches!(
+            self.quantity,
+            Quantity::Failures | Quantity::FailurePercentage
+        )
     }
 
     pub fn is_relative(&self) -> bool {
@@ -154,20 +157,20 @@ impl Threshold {
     }
 
     pub fn need(&self) -> Option<Need> {
-        match self.metric {
-            Metric::Outage => Some(Need::Reconnecting),
-            Metric::LostMarks | Metric::LostTime => Some(Need::Audit),
-            Metric::Lag => Some(Need::Replica),
+        match self.quantity {
+            Quantity::Outage => Some(Need::Reconnecting),
+            Quantity::LostMarks | Quantity::LostTime => Some(Need::Audit),
+            Quantity::Lag => Some(Need::Replica),
             _ => None,
         }
     }
 
     pub fn bounds_latency(&self) -> bool {
-        matches!(self.metric, Metric::Mean | Metric::Percentile(_))
+        matches!(self.quantity, Quantity::Mean | Quantity::Percentile(_))
     }
 
     pub fn bounds_throughput(&self) -> bool {
-        self.metric == Metric::Tps
+        self.quantity == Quantity::Tps
     }
 
     /// The figure of the part of the run that it names. The error says why there is none.
@@ -176,7 +179,7 @@ impl Threshold {
         let part = narrowed.as_ref().unwrap_or(record);
         match why_incomplete(part) {
             Some(reason) => Err(reason.to_string()),
-            None => self.metric.of(part),
+            None => self.quantity.of(part),
         }
     }
 
@@ -197,7 +200,7 @@ impl Threshold {
         ThresholdResult {
             threshold: self.text.clone(),
             value,
-            unit: self.metric.unit().to_owned(),
+            unit: self.quantity.unit().to_owned(),
             limit: self.limit.filter(|_| self.is_relative()),
             met: value.zip(self.limit).is_some_and(meets),
             reason: measured.err(),
@@ -218,15 +221,15 @@ impl Record {
     }
 }
 
-impl Metric {
+impl Quantity {
     fn unit(self) -> &'static str {
         match self {
-            Metric::Tps => "tps",
-            Metric::Mean | Metric::Percentile(_) => "ms",
-            Metric::Failures => "transactions",
-            Metric::FailurePercentage => "%",
-            Metric::Outage | Metric::LostTime | Metric::Lag => "ms",
-            Metric::LostMarks => "marks",
+            Quantity::Tps => "tps",
+            Quantity::Mean | Quantity::Percentile(_) => "ms",
+            Quantity::Failures => "transactions",
+            Quantity::FailurePercentage => "%",
+            Quantity::Outage | Quantity::LostTime | Quantity::Lag => "ms",
+            Quantity::LostMarks => "marks",
         }
     }
 
@@ -242,21 +245,21 @@ impl Metric {
             audit().and_then(|audit| amount(audit).ok_or_else(|| audit.why_unchecked()))
         };
         let value = match self {
-            Metric::Outage if !reconnects(record) => {
+            Quantity::Outage if !reconnects(record) => {
                 return Err("the run had no --reconnect".to_owned());
             }
-            Metric::Outage => {
+            Quantity::Outage => {
                 let lengths_s = record.measured.outages.iter().map(|it| it.duration_s);
                 Some(1e3 * lengths_s.fold(0.0, f64::max))
             }
-            Metric::LostMarks => Some(loss(|audit| Some(audit.lost? as f64))?),
-            Metric::LostTime => Some(loss(|audit| Some(1e3 * audit.lost_span_s?))?),
-            Metric::Lag => Some(audit()?.longest_lag_ms()?),
-            Metric::Tps => Some(record.tps),
-            Metric::Mean => times().mean_ms(),
-            Metric::Percentile(percentile) => times().percentile_ms(percentile),
-            Metric::Failures => Some(failures as f64),
-            Metric::FailurePercentage => Some(percent(
+            Quantity::LostMarks => Some(loss(|audit| Some(audit.lost? as f64))?),
+            Quantity::LostTime => Some(loss(|audit| Some(1e3 * audit.lost_span_s?))?),
+            Quantity::Lag => Some(audit()?.longest_lag_ms()?),
+            Quantity::Tps => Some(record.tps),
+            Quantity::Mean => times().mean_ms(),
+            Quantity::Percentile(percentile) => times().percentile_ms(percentile),
+            Quantity::Failures => Some(failures as f64),
+            Quantity::FailurePercentage => Some(percent(
                 failures,
                 counts.total() - counts.failed + failures - lost,
             )),

@@ -10,7 +10,7 @@ use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 use sha2::{Digest, Sha256};
 
-use super::job;
+use super::process;
 use super::repository::Repository;
 use crate::cluster::Installation;
 use crate::event::{Caller, Failure, Wait};
@@ -123,7 +123,7 @@ impl Builds {
         let ended = (self.repository.check_out(commit, &checkout))
             .map_err(|failure| failure.then(format!("could not check out {name}")))
             .and_then(|()| {
-                job::run(
+                process::run(
                     shell,
                     Wait::new(format!("the build of {name}"), &self.caller),
                 )

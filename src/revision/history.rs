@@ -9,10 +9,10 @@ pub struct History {
     good: String,
     bad: String,
     /// Those that lead to the bad revision and not to the good one.
-    commits: HashMap<String, Node>,
+    commits: HashMap<String, CommitNode>,
 }
 
-struct Node {
+struct CommitNode {
     /// Parents come before their children.
     rank: usize,
     parents: Vec<String>,
@@ -30,7 +30,7 @@ impl History {
         for (rank, line) in listing.lines().enumerate() {
             let mut hashes = line.split(' ').map(str::to_owned);
             let (commit, parents) = (hashes.next(), hashes.collect::<Vec<_>>());
-            let node = Node {
+            let node = CommitNode {
                 rank,
                 descends_from_good: parents.iter().any(|parent| history.has_good(parent)),
                 parents,

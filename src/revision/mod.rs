@@ -2,7 +2,7 @@
 
 mod builds;
 mod history;
-mod job;
+mod process;
 mod repository;
 
 pub use builds::{BuildError, Builds};

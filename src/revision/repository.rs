@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::history::History;
-use super::job;
+use super::process;
 use crate::event::{Caller, Failure, Wait};
 use crate::record::Commit;
 
@@ -29,7 +29,7 @@ fn git<A: AsRef<OsStr>>(
     git.args(["-c", "core.hooksPath=/dev/null", "-C"]);
     git.arg(directory).args(arguments);
     git.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut output = job::run(git, Wait::new("git", caller))?;
+    let mut output = process::run(git, Wait::new("git", caller))?;
     if !output.status.success() {
         return Err(match output.stderr.trim_ascii() {
             [] => Failure::new(format!("git failed ({})", output.status)),

@@ -4,7 +4,7 @@ use std::fs;
 
 use super::pair::{Pairs, as_loss, loss_in};
 use super::question::Question;
-use super::save_file::SaveFile;
+use super::save_file::BisectionFile;
 use super::search::{Finding, Measure, search};
 use crate::event::{Caller, Failure};
 use crate::experiment::study::{self, Spec};
@@ -30,12 +30,12 @@ pub struct Hunt {
     pub spec: Spec,
 }
 
-struct Driver<'a> {
+struct BisectionDriver<'a> {
     bisection: Bisection,
-    file: SaveFile,
+    file: BisectionFile,
     pairs: Pairs<'a>,
     history: &'a History,
-    /// That of the cell in which the loss is hunted.
+    /// The metric of the cell in which the loss is searched for.
     metric: Metric,
     profiles: bool,
     caller: &'a Caller,
@@ -47,7 +47,7 @@ pub fn run(
     json: Option<&OutputFile>,
     resume: bool,
     caller: &Caller,
-) -> Result<(Bisection, SaveFile), Failure> {
+) -> Result<(Bisection, BisectionFile), Failure> {
     study::check(&hunt.spec)?;
     let history = hunt.builds.repository.history(&hunt.good, &hunt.bad)?;
     if history.count() == 0 {
@@ -55,8 +55,8 @@ pub fn run(
         return Err(failure.hint("--good is the older revision, and --bad the newer and slower."));
     }
     let planned = unmeasured(&hunt, &history);
-    let file = SaveFile::new(json, &hunt.builds.cache, &planned, caller);
-    let mut driver = Driver {
+    let file = BisectionFile::new(json, &hunt.builds.cache, &planned, caller);
+    let mut driver = BisectionDriver {
         bisection: file.open(planned, resume)?,
         file,
         profiles: hunt.spec.profile,
@@ -66,7 +66,7 @@ pub fn run(
         caller,
     };
     let ended = driver.hunt([&hunt.good, &hunt.bad]);
-    let Driver {
+    let BisectionDriver {
         mut bisection,
         mut file,
         ..
@@ -108,7 +108,7 @@ fn unmeasured(hunt: &Hunt, history: &History) -> Bisection {
     }
 }
 
-impl Driver<'_> {
+impl BisectionDriver<'_> {
     fn hunt(&mut self, ends: [&str; 2]) -> Result<Verdict, Failure> {
         self.note_commits(ends)?;
         if self.profiles {
@@ -236,7 +236,7 @@ fn loss_of(measurement: &Measurement) -> Option<LogSample> {
     loss_in(&study.cells[measurement.cell])
 }
 
-impl Measure for Driver<'_> {
+impl Measure for BisectionDriver<'_> {
     type Stop = Failure;
 
     fn loss(&mut self, question: &Question) -> Result<Option<LogSample>, Failure> {

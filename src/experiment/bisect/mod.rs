@@ -1,4 +1,4 @@
-//! The hunt for the commits that made a revision slower, by studies of two builds each.
+//! The search for the commits that made a revision slower, by studies of two builds each.
 
 mod driver;
 mod pair;

@@ -24,27 +24,27 @@ pub struct Pairs<'a> {
 }
 
 /// Why a pair cannot be compared.
-enum Fault {
-    /// The index of the commit that is to blame, a sentence for the report, and the whole story.
+enum PairError {
+    /// The index of the commit that is to blame, a sentence for the report, and the full failure.
     Commit(usize, String, Failure),
     Other(Failure),
 }
 
-impl Fault {
+impl PairError {
     fn at_ends(self, ends: [&str; 2]) -> Failure {
         match self {
-            Fault::Commit(end, _, failure) => {
+            PairError::Commit(end, _, failure) => {
                 let (which, commit) = (["good", "bad"][end], short(ends[end]));
                 failure.then(format!("the {which} revision, {commit}, cannot be used"))
             }
-            Fault::Other(failure) => failure,
+            PairError::Other(failure) => failure,
         }
     }
 }
 
-impl From<Failure> for Fault {
+impl From<Failure> for PairError {
     fn from(failure: Failure) -> Self {
-        Fault::Other(failure)
+        PairError::Other(failure)
     }
 }
 
@@ -78,7 +78,8 @@ fn stands(cell: &Cell, standing: Standing) -> bool {
     comparison(cell).is_some_and(|it| it.standing() == standing)
 }
 
-/// A cell of the ends is left once it passes, or once any is slower after no more rounds.
+/// In the study of the ends, a cell gets no more rounds once it passes, or once a cell with no
+/// more rounds than it has is slower.
 fn is_enough_of_ends(study: &Study, cell: &Cell) -> bool {
     let is_clearer = |other: &Cell| {
         stands(other, Standing::Slower) && other.whole_rounds() <= cell.whole_rounds()
@@ -179,15 +180,15 @@ impl<'a> Pairs<'a> {
                 };
                 measurement.study = Some(study);
             }
-            Err(Fault::Commit(1, sentence, _)) => measurement.error = Some(sentence),
+            Err(PairError::Commit(1, sentence, _)) => measurement.error = Some(sentence),
             // Every other base has worked before, so the fault is the machine's.
-            Err(Fault::Commit(_, sentence, _)) if purpose == Purpose::Branch => {
+            Err(PairError::Commit(_, sentence, _)) if purpose == Purpose::Branch => {
                 measurement.error = Some(format!("at its fork, {base}, {sentence}"));
             }
-            Err(Fault::Commit(_, _, failure)) => {
+            Err(PairError::Commit(_, _, failure)) => {
                 return Err(failure.then(format!("{base} worked before, and now does not")));
             }
-            Err(Fault::Other(failure)) => return Err(failure),
+            Err(PairError::Other(failure)) => return Err(failure),
         }
         Ok(measurement)
     }
@@ -215,7 +216,7 @@ impl<'a> Pairs<'a> {
                 }
                 profiled.warnings.into_iter().for_each(|it| study.warn(it));
             }
-            Err(Fault::Commit(_, _, failure) | Fault::Other(failure)) => {
+            Err(PairError::Commit(_, _, failure) | PairError::Other(failure)) => {
                 self.caller.check()?;
                 study.warn(Profiler::failed(&failure, self.caller));
             }
@@ -223,22 +224,22 @@ impl<'a> Pairs<'a> {
         Ok(())
     }
 
-    fn build(&self, commits: &[&str]) -> Result<(), Fault> {
+    fn build(&self, commits: &[&str]) -> Result<(), PairError> {
         for (index, commit) in commits.iter().enumerate() {
             let built = self.builds.build(commit, short(commit));
             built.map_err(|error| match &error {
                 BuildError::Broken { problem, log } => {
                     let sentence = format!("{problem}; see {}", log.display());
-                    Fault::Commit(index, sentence, error.into())
+                    PairError::Commit(index, sentence, error.into())
                 }
-                BuildError::Other(_) => Fault::Other(error.into()),
+                BuildError::Other(_) => PairError::Other(error.into()),
             })?;
         }
         Ok(())
     }
 
     /// Goes on from `file`, if that holds the beginning of this study.
-    fn compare(&mut self, commits: [&str; 2], file: &Path) -> Result<Study, Fault> {
+    fn compare(&mut self, commits: [&str; 2], file: &Path) -> Result<Study, PairError> {
         self.aim_at(commits)?;
         self.build(&commits)?;
         let (caller, json) = (self.quiet_caller(), OutputFile::Path(file.to_owned()));
@@ -257,7 +258,7 @@ impl<'a> Pairs<'a> {
             // It has failed if it has in every cell.
             if let Some(error) = errors.into_iter().flatten().next() {
                 let failure = Failure::new(error.clone());
-                return Err(Fault::Commit(index, error, failure));
+                return Err(PairError::Commit(index, error, failure));
             }
         }
         Ok(study)
@@ -279,7 +280,7 @@ impl<'a> Pairs<'a> {
         Ok(())
     }
 
-    /// A study's progress would bury the search's, so it gets only a terminal's last line. Its
+    /// A study's progress would hide the search's, so it gets only a terminal's last line. Its
     /// failures are told by the search.
     fn quiet_caller(&self) -> Caller {
         let caller = self.caller.clone();

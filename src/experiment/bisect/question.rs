@@ -5,8 +5,8 @@
 use crate::record::bisect::Purpose;
 use crate::stats::paired::{LogSample, Looks};
 
-/// For turns of the search. A wrong one costs only time, since the confirmation then fails.
-const TURN_RISK: f64 = 0.05;
+/// For choosing a half of the suspects. A mistake costs only time: the confirmation then fails.
+const STEP_RISK: f64 = 0.05;
 /// For naming a culprit. It holds however often the rounds are looked at.
 const NAMING_RISK: f64 = 0.05;
 /// Two rounds can agree by chance.
@@ -31,9 +31,9 @@ pub enum Test {
     Presence { least: f64, most: f64 },
 }
 
-/// The interval for a turn of the search.
+/// The interval by which a half of the suspects is chosen.
 pub fn likely(loss: &LogSample) -> [f64; 2] {
-    let interval = loss.interval(TURN_RISK);
+    let interval = loss.interval(STEP_RISK);
     logarithms(interval.filter(|_| loss.count >= FEWEST_ROUNDS))
 }
 

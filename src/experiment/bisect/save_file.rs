@@ -13,25 +13,25 @@ use crate::record::bisect::{Bisection, Purpose, Verdict};
 use crate::record::short;
 use crate::record::study::Study;
 
-pub struct SaveFile {
+pub struct BisectionFile {
     file: ResumeFile,
     /// For the studies that are unfinished, and for the bisection if `--json` names no file.
     directory: PathBuf,
 }
 
-impl SaveFile {
+impl BisectionFile {
     /// It keeps out of the current directory, which may be the user's work tree.
     pub(super) fn new(
         json: Option<&OutputFile>,
         cache: &Path,
         planned: &Bisection,
         caller: &Caller,
-    ) -> SaveFile {
+    ) -> BisectionFile {
         let directory = cache.join(format!("bisect-{}", planned.design.digest));
         let named = json.and_then(OutputFile::regular_file);
         let path = named.map_or_else(|| directory.join("bisect.json"), PathBuf::from);
         let file = ResumeFile::new(path, "search", caller);
-        SaveFile { file, directory }
+        BisectionFile { file, directory }
     }
 
     /// Returns what to go on from.

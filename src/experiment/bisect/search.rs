@@ -2,7 +2,7 @@
 //!
 //! A line with a loss is halved until one commit is left, which is then measured against its
 //! parent. Whatever comes of that, the parts before and after it are searched in turn if they
-//! have a loss. That finds a second culprit, and also mends a wrong turn.
+//! have a loss. That finds a second culprit, and also mends a wrong step.
 
 use std::collections::HashSet;
 
@@ -51,7 +51,7 @@ pub fn search<M: Measure>(
     measure: &mut M,
 ) -> Result<(), M::Stop> {
     let least = tolerance.max(SMALLEST_SHARE * loss.mean);
-    let mut search = Search {
+    let mut search = Bisector {
         history,
         measure,
         least,
@@ -63,7 +63,7 @@ pub fn search<M: Measure>(
     search.line(&history.main_line(), loss, None).map(drop)
 }
 
-struct Search<'a, M> {
+struct Bisector<'a, M> {
     history: &'a History,
     measure: &'a mut M,
     /// The smallest loss that is looked for.
@@ -82,7 +82,7 @@ struct Narrowed {
     loss: f64,
 }
 
-impl<'a, M: Measure> Search<'a, M> {
+impl<'a, M: Measure> Bisector<'a, M> {
     /// Searches a line whose last commit has this loss against its first. Tells if it holds the cause.
     fn line(
         &mut self,

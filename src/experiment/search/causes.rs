@@ -14,11 +14,11 @@ const MOSTLY_IDLE: f64 = 0.1;
 /// A stall delays a start by no more than it lasts, so a wait this many times longer is a queue's.
 const BEYOND_A_STALL: f64 = 1.5;
 
-type Run<'a> = (&'a SearchStep, &'a Record);
+type StepRun<'a> = (&'a SearchStep, &'a Record);
 
 /// `records` has the last run of each step.
 pub fn explain(search: &mut Search, records: &[&Record]) {
-    let mut runs: Vec<Run> = search.steps.iter().zip(records.iter().copied()).collect();
+    let mut runs: Vec<StepRun> = search.steps.iter().zip(records.iter().copied()).collect();
     runs.sort_by(|a, b| a.0.rate.total_cmp(&b.0.rate));
     let (passes, misses) = runs.split_at(runs.partition_point(|(step, _)| step.passed));
     let Some(&miss) = misses.first() else { return };
@@ -60,15 +60,15 @@ fn lacked_clients(whole: &Record) -> bool {
 
 /// Whether the server took longer under some load than it did at its best. If no rate passed,
 /// there is no best to go by.
-fn has_slowed(passes: &[Run], misses: &[Run]) -> bool {
-    let time = |(_, record): &Run| service_ms(record);
+fn has_slowed(passes: &[StepRun], misses: &[StepRun]) -> bool {
+    let time = |(_, record): &StepRun| service_ms(record);
     let best = passes.iter().map(time).reduce(f64::min);
     best.is_none_or(|best| misses.iter().map(time).any(|ms| ms > SLOWED * best))
 }
 
 /// The statement that failed most, if failures missed the step; or else the one that added the most
 /// time to the run, among those that have slowed down.
-fn gave_way((light_step, light): Run, (step, record): Run) -> Option<GaveWay> {
+fn gave_way((light_step, light): StepRun, (step, record): StepRun) -> Option<GaveWay> {
     let scripts = light.measured.scripts.iter().zip(&record.measured.scripts);
     let statements = scripts.flat_map(|(before, script)| {
         let before: HashMap<_, _> = before.statements().into_iter().collect();

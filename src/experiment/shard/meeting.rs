@@ -55,9 +55,9 @@ const SEED: [Topic; 2] = [Topic::SeedHigh, Topic::SeedLow];
 const START: [Topic; 2] = [Topic::StartHigh, Topic::StartLow];
 
 /// All notes of the run at one instant, as (topic, value).
-struct Board(BTreeSet<(u32, u32)>);
+struct Notes(BTreeSet<(u32, u32)>);
 
-impl Board {
+impl Notes {
     fn values(&self, topic: Topic) -> impl Iterator<Item = u32> {
         let notes = self.0.range((topic as u32, 0)..=(topic as u32, u32::MAX));
         notes.map(|&(_, value)| value)
@@ -111,8 +111,8 @@ impl Meeting {
         meeting.await_all(Topic::Present, "arrive")?;
         // Nobody goes on, and perhaps fails, before everyone would notice that it has left.
         meeting.post(Topic::Agreed, shard.index as u32)?;
-        let board = meeting.await_all(Topic::Agreed, "answer")?;
-        let seed = board.wide(SEED).ok_or_else(|| left(&[0]))?;
+        let notes = meeting.await_all(Topic::Agreed, "answer")?;
+        let seed = notes.wide(SEED).ok_or_else(|| left(&[0]))?;
         Ok((meeting, seed))
     }
 
@@ -131,8 +131,8 @@ impl Meeting {
             |failure: Failure| failure.hint("With --start-at, shards need no meeting.");
         (self.control.execute_or_fail(&begin)).map_err(without_meeting)?;
         // A shard with other terms gives up before it posts them, so the others can go on waiting.
-        let board = self.read().map_err(without_meeting)?;
-        self.check_terms(&board)?;
+        let notes = self.read().map_err(without_meeting)?;
+        self.check_terms(&notes)?;
         if !self.lock("", Topic::Present, self.shard.index as u32)? {
             let taken = format!("another shard {} is waiting already", self.shard.index);
             return Err(Failure::new(taken).hint(
@@ -149,10 +149,10 @@ impl Meeting {
         let start = match self.shard.index {
             0 => self.announce_start(clock)?,
             _ => {
-                let board = self.wait(Topic::Ready, "get ready", |board| {
-                    board.wide(START).is_some()
+                let notes = self.wait(Topic::Ready, "get ready", |notes| {
+                    notes.wide(START).is_some()
                 })?;
-                board
+                notes
                     .wide(START)
                     .map_or(0, |start| start.min(NEVER as u64) as Micros)
             }
@@ -185,10 +185,10 @@ impl Meeting {
         }
     }
 
-    fn await_all(&mut self, topic: Topic, action: &str) -> Result<Board, Failure> {
+    fn await_all(&mut self, topic: Topic, action: &str) -> Result<Notes, Failure> {
         let count = self.shard.count;
-        self.wait(topic, action, |board| {
-            board.lacking(topic, count).is_empty()
+        self.wait(topic, action, |notes| {
+            notes.lacking(topic, count).is_empty()
         })
     }
 
@@ -197,22 +197,22 @@ impl Meeting {
         &mut self,
         topic: Topic,
         action: &str,
-        is_over: impl Fn(&Board) -> bool,
-    ) -> Result<Board, Failure> {
+        is_over: impl Fn(&Notes) -> bool,
+    ) -> Result<Notes, Failure> {
         let (began, count) = (Instant::now(), self.shard.count);
         loop {
-            let board = self.read()?;
-            self.check_terms(&board)?;
-            let absent = board.lacking(Topic::Present, count);
+            let notes = self.read()?;
+            self.check_terms(&notes)?;
+            let absent = notes.lacking(Topic::Present, count);
             self.unseen
                 .retain(|index| absent.binary_search(index).is_ok());
-            if is_over(&board) {
+            if is_over(&notes) {
                 self.control.caller().status("");
-                return Ok(board);
+                return Ok(notes);
             }
             let has_left = |index: &usize| self.unseen.binary_search(index).is_err();
             let gone: Vec<usize> = absent.into_iter().filter(has_left).collect();
-            let mut awaited = board.lacking(topic, count);
+            let mut awaited = notes.lacking(topic, count);
             awaited.retain(|index| gone.binary_search(index).is_err());
             if !gone.is_empty() {
                 return Err(match awaited.is_empty() {
@@ -221,7 +221,7 @@ impl Meeting {
                         .detail(format!("{} had yet to {action}.", name_shards(&awaited))),
                 });
             }
-            // When all have posted, what is awaited is shard 0's word.
+            // When all have posted, the wait is for shard 0 to post the start.
             let awaited = name_shards(if awaited.is_empty() { &[0] } else { &awaited });
             if began.elapsed() > self.timeout {
                 let limit = self.timeout.as_secs_f64();
@@ -237,8 +237,8 @@ impl Meeting {
         }
     }
 
-    fn check_terms(&self, board: &Board) -> Result<(), Failure> {
-        if board.values(Topic::Terms).all(|terms| terms == self.terms) {
+    fn check_terms(&self, notes: &Notes) -> Result<(), Failure> {
+        if notes.values(Topic::Terms).all(|terms| terms == self.terms) {
             return Ok(());
         }
         Err(
@@ -251,7 +251,7 @@ impl Meeting {
         SHORTEST_POLL + POLL_PER_SHARD * self.shard.count as u32
     }
 
-    fn read(&mut self) -> Result<Board, Failure> {
+    fn read(&mut self) -> Result<Notes, Failure> {
         let (first, last) = (self.key, self.key + ((1 << TOPIC_BITS) - 1));
         let sql = format!(
             "SELECT DISTINCT classid::int8 - {first}, objid::int8 FROM pg_catalog.pg_locks \
@@ -260,7 +260,7 @@ impl Meeting {
         );
         let notes = integers(&mut self.control, &sql)?.into_iter();
         let note = |row: Vec<i64>| Some((*row.first()? as u32, *row.get(1)? as u32));
-        Ok(Board(notes.filter_map(note).collect()))
+        Ok(Notes(notes.filter_map(note).collect()))
     }
 
     fn lock(&mut self, mode: &str, topic: Topic, value: u32) -> Result<bool, Failure> {

@@ -1,6 +1,6 @@
 //! Finding out how a target's server was compiled.
 
-use super::connection::Connection;
+use super::timed_control::TimedControl;
 use crate::cluster::Installation;
 use crate::event::Failure;
 use crate::record::study::Compilation;
@@ -10,7 +10,7 @@ const PG_CONFIG: &str = "select setting from pg_catalog.pg_config \
     where name in ('CONFIGURE', 'CFLAGS') order by name desc";
 
 pub fn ask(
-    connection: &mut Connection,
+    connection: &mut TimedControl,
     installation: Option<&Installation>,
 ) -> Result<Compilation, Failure> {
     let told = connection.ask("its settings", PG_CONFIG)?.rows().concat();

@@ -70,7 +70,7 @@ fn read(servers: &[TargetServer]) -> Option<(Usage, Option<f64>)> {
     Some((Usage::read()?, own_cpu_s(servers)))
 }
 
-/// A build's earlier lives are among this process's children that have ended.
+/// A build's servers from before a restart count among this process's children that have ended.
 fn own_cpu_s(servers: &[TargetServer]) -> Option<f64> {
     let mut postmasters: Vec<Postmaster> = Vec::new();
     for server in servers {

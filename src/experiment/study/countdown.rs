@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::rounds::{is_open, runs_left};
+use super::remaining::{is_open, runs_left};
 use super::spec::{CellSpec, Spec, by_stage};
 use crate::event::{Caller, Event};
 use crate::record::study::Study;

@@ -5,14 +5,14 @@ use std::time::Instant;
 use super::check::check;
 use super::conditions::{self, Conditions};
 use super::countdown::Countdown;
-use super::facts::Facts;
+use super::facts::TargetFacts;
 use super::method::Doubts;
-use super::preflight::Fault;
+use super::preflight::TargetError;
 use super::profiling;
-use super::rounds::{allowance_s, set_aside_unpaired};
-use super::save_file::SaveFile;
+use super::remaining::{allowance_s, set_aside_unpaired};
+use super::save_file::StudyFile;
 use super::spec::{CellSpec, Spec, by_stage};
-use super::state::{Driver, Stop};
+use super::state::{EarlyEnd, StudyDriver};
 use super::target::{TargetServer, tables_of};
 use super::{checksums, digests, facts, pinning};
 use crate::event::{Caller, Failure};
@@ -31,7 +31,7 @@ pub fn run(
     json: Option<&OutputFile>,
     resume: bool,
     caller: &Caller,
-) -> Result<(Study, SaveFile), Failure> {
+) -> Result<(Study, StudyFile), Failure> {
     check(spec)?;
     let mut cells = spec.cells();
     let servers = (spec.targets.iter()).map(|target| TargetServer::new(spec, target, caller));
@@ -42,7 +42,7 @@ pub fn run(
     }
     let profilers = profiling::profilers(spec, &servers, caller)?;
     let mut study = unmeasured(spec, &servers, &cells);
-    let file = SaveFile::new(json, &study, caller);
+    let file = StudyFile::new(json, &study, caller);
     let mut key_seed = study.design.seed;
     if resume {
         study = file.resume(&study, spec)?;
@@ -61,7 +61,7 @@ pub fn run(
     if study.design.checksums_off {
         checksums::turn_off(&mut servers);
     }
-    let mut driver = Driver {
+    let mut driver = StudyDriver {
         conditions: Conditions::default(),
         countdown: Countdown::start(spec, &study, &cells, caller),
         spec,
@@ -121,9 +121,9 @@ fn unmeasured(spec: &Spec, servers: &[TargetServer], cells: &[CellSpec]) -> Stud
     }
 }
 
-impl Driver<'_> {
+impl StudyDriver<'_> {
     /// What is left of the budget after the last stage goes back to the cells that are still open.
-    fn run_stages(&mut self) -> Result<(), Stop> {
+    fn run_stages(&mut self) -> Result<(), EarlyEnd> {
         let stages = by_stage(self.cells);
         let mut entering_s = vec![0.0; stages.len()];
         for _ in 0..2 {
@@ -150,24 +150,24 @@ impl Driver<'_> {
         cells.iter().copied().filter(wants).collect()
     }
 
-    /// Each life of the servers has a round of every open cell, so that drift does not bend a curve.
-    fn run_stage(&mut self, cells: &[usize], allowance_s: f64) -> Result<(), Stop> {
+    /// Every open cell gets a round after each restart, so that drift does not bend a curve.
+    fn run_stage(&mut self, cells: &[usize], allowance_s: f64) -> Result<(), EarlyEnd> {
         self.countdown.runs_begin();
         let until_s = self.study.spent_s() + allowance_s;
         let mut open = cells.to_vec();
-        for life in 0.. {
+        for restarts in 0.. {
             open = self.wanting(&open, until_s - self.study.spent_s());
             if open.is_empty() {
                 break;
             }
-            // Entering the stage began the first.
-            if life > 0 {
-                self.restart(&open, life)?;
+            // Entering the stage has just restarted the servers.
+            if restarts > 0 {
+                self.restart(&open, restarts)?;
             }
             let restart_s = self.restart_s / (open.len() * self.servers.len()) as f64;
             let share_s = self.countdown.lap_s() / open.len() as f64;
             (open.iter()).for_each(|&cell| self.study.cells[cell].spent_s += share_s);
-            let seed = self.study.design.seed.wrapping_add(life as u64);
+            let seed = self.study.design.seed.wrapping_add(restarts as u64);
             for (visited, position) in shuffled(open.len(), seed).into_iter().enumerate() {
                 let (cell, left_s) = (open[position], until_s - self.study.spent_s());
                 if visited == 0 || self.wants_round(cell, left_s) {
@@ -182,13 +182,13 @@ impl Driver<'_> {
     }
 
     /// A process has a speed of its own for as long as it lives, so no two rounds may share one.
-    fn restart(&mut self, cells: &[usize], life: usize) -> Result<(), Stop> {
+    fn restart(&mut self, cells: &[usize], restarts: usize) -> Result<(), EarlyEnd> {
         let began = Instant::now();
-        for target in turns(self.servers.len(), life, !self.study.design.seed) {
+        for target in turns(self.servers.len(), restarts, !self.study.design.seed) {
             let is_active = |&cell: &usize| self.active_targets(cell).contains(&target);
             let cells: Vec<usize> = cells.iter().copied().filter(is_active).collect();
             if !cells.is_empty() {
-                let restarted = self.servers[target].restart().map_err(Fault::Server);
+                let restarted = self.servers[target].restart().map_err(TargetError::Server);
                 self.unless_failed(restarted, &cells, target)?;
             }
         }
@@ -197,7 +197,7 @@ impl Driver<'_> {
     }
 
     /// Brings every target to the stage of these cells, and notes how they differ.
-    fn enter(&mut self, cells: &[usize]) -> Result<(), Stop> {
+    fn enter(&mut self, cells: &[usize]) -> Result<(), EarlyEnd> {
         let stage = &self.cells[cells[0]].stage;
         let mut facts = Vec::new();
         self.restart_s = 0.0;
@@ -209,7 +209,7 @@ impl Driver<'_> {
             }
             let server = &mut self.servers[target];
             let entered = server.enter(stage).and_then(|connector| {
-                // The first round is then like the others, and the facts are those of every life.
+                // The first round is then like the others, and the facts hold after every restart.
                 let began = Instant::now();
                 server.restart()?;
                 self.restart_s += began.elapsed().as_secs_f64();
@@ -218,7 +218,7 @@ impl Driver<'_> {
             facts.push(self.unless_failed(entered, cells, target)?);
         }
         for &cell in cells {
-            self.note_facts(cell, &facts).map_err(Stop::Refused)?;
+            self.note_facts(cell, &facts).map_err(EarlyEnd::Refused)?;
         }
         let differences = facts::differences(&facts);
         self.warn_of_mistakes(&facts, &differences);
@@ -238,7 +238,7 @@ impl Driver<'_> {
     }
 
     /// Fails if the cell has rounds from when a running server was different.
-    fn note_facts(&mut self, cell: usize, facts: &[Option<Facts>]) -> Result<(), Failure> {
+    fn note_facts(&mut self, cell: usize, facts: &[Option<TargetFacts>]) -> Result<(), Failure> {
         let workload = tables_of(&self.cells[cell].benchmark.load.workloads());
         let cell = &mut self.study.cells[cell];
         let has_rounds = cell.whole_rounds() > Some(0);
@@ -263,7 +263,7 @@ impl Driver<'_> {
     }
 
     /// Such as a mistyped port, or a load that was forgotten.
-    fn warn_of_mistakes(&mut self, facts: &[Option<Facts>], differences: &[Difference]) {
+    fn warn_of_mistakes(&mut self, facts: &[Option<TargetFacts>], differences: &[Difference]) {
         for (index, server) in self.servers.iter().enumerate().skip(1) {
             let [baseline, name] = [0, index].map(|target| &self.servers[target].target.name);
             if let (Some(base), Some(own)) = (&facts[0], &facts[index])
@@ -284,15 +284,15 @@ impl Driver<'_> {
         }
     }
 
-    fn finish(mut self, ended: Result<(), Stop>) -> Result<(Study, SaveFile), Failure> {
+    fn finish(mut self, ended: Result<(), EarlyEnd>) -> Result<(Study, StudyFile), Failure> {
         self.caller.status("");
         self.collect_warnings();
         let mut results = self.study.cells.iter().flat_map(|cell| &cell.results);
         self.study.outcome = match ended {
-            Err(Stop::Refused(failure)) => {
+            Err(EarlyEnd::Refused(failure)) => {
                 return Err(self.file.abandon(&mut self.study, failure));
             }
-            Err(Stop::Cancelled) => Outcome::Interrupted,
+            Err(EarlyEnd::Cancelled) => Outcome::Interrupted,
             Ok(()) if results.any(|result| result.error.is_some()) => Outcome::Aborted,
             Ok(()) => Outcome::Completed,
         };

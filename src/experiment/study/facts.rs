@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::connection::Connection;
+use super::named_tables::{NamedTables, TableName};
 use super::spec::Settings;
-use super::workload_tables::{TableName, WorkloadTables};
+use super::timed_control::TimedControl;
 use crate::admin::catalog;
 use crate::event::Failure;
+use crate::experiment::preparation::COUNT_BRANCHES;
 use crate::experiment::shown_value;
-use crate::experiment::tables::COUNT_BRANCHES;
 use crate::record::study::DifferenceKind::{Data, Setting};
 use crate::record::study::{Difference, DifferenceKind, TableSize};
 
@@ -63,14 +63,14 @@ const LARGE: u64 = 1000;
 pub type TableSizes = BTreeMap<String, TableSize>;
 
 #[derive(Default)]
-pub struct Facts {
+pub struct TargetFacts {
     all: BTreeMap<(DifferenceKind, String), Fact>,
     /// Those that are not at their built-in values.
     settings: BTreeMap<String, String>,
-    tables: BTreeMap<String, Table>,
+    tables: BTreeMap<String, TableSummary>,
 }
 
-struct Table {
+struct TableSummary {
     name: TableName,
     /// Its aspects that are no estimates.
     make_up: String,
@@ -87,21 +87,20 @@ struct Fact {
     is_missed: bool,
 }
 
-impl Facts {
+impl TargetFacts {
     /// Whatever the server will tell. Fails if it does not answer. A table is counted only if
     /// `sizes` lacks it, since what runs have added to it is no difference between the targets.
     pub fn gather(
-        connection: &mut Connection,
+        connection: &mut TimedControl,
         asked: &Settings,
-        workloads: &[WorkloadTables],
+        workloads: &[NamedTables],
         sizes: &mut TableSizes,
-    ) -> Result<Facts, Failure> {
-        let mut facts = Facts::default();
+    ) -> Result<TargetFacts, Failure> {
+        let mut facts = TargetFacts::default();
         // The server does not list an application's own settings.
         for (name, value) in asked {
-            facts
-                .note(Setting, name, &shown_value(name, value))
-                .is_missed = true;
+            let fact = facts.note(Setting, name, &shown_value(name, value));
+            fact.is_missed = true;
         }
         for row in connection.ask("its settings", SETTINGS)?.rows_of() {
             let [name, value, is_changed, is_unusual] = &row;
@@ -111,10 +110,8 @@ impl Facts {
             facts.note(Setting, name, value).is_missed = is_changed == "t";
         }
         let tables = tables(connection.control.version());
-        for row in connection
-            .ask("its list of tables", &tables)?
-            .rows_of::<11>()
-        {
+        let tables = connection.ask("its list of tables", &tables)?;
+        for row in tables.rows_of::<11>() {
             let [table, schema, name, is_visible, logging, mut aspects @ ..] = row;
             let name = TableName::new(schema, name, &is_visible);
             let [.., rows, _] = &mut aspects;
@@ -130,12 +127,11 @@ impl Facts {
             facts.note(Data, &table, &logging).is_missed = is_used;
             let mut make_up = logging;
             for (value, (aspect, is_estimate)) in aspects.iter().zip(ASPECTS) {
-                facts
-                    .note(Data, &format!("{table} {aspect}"), value)
-                    .is_estimate = is_estimate;
+                let fact = facts.note(Data, &format!("{table} {aspect}"), value);
+                fact.is_estimate = is_estimate;
                 make_up.extend((!is_estimate).then(|| format!("; {aspect}={value}")));
             }
-            let summary = Table {
+            let summary = TableSummary {
                 name,
                 make_up,
                 size,
@@ -155,14 +151,14 @@ impl Facts {
         fact
     }
 
-    pub fn table_sizes(&self, workload: &WorkloadTables) -> TableSizes {
+    pub fn table_sizes(&self, workload: &NamedTables) -> TableSizes {
         let kept = (self.tables.iter()).filter(|(_, table)| workload.keeps_size_of(&table.name));
         let sizes = kept.filter_map(|(name, table)| Some((name.clone(), table.size?)));
         sizes.collect()
     }
 
     /// What bears on this workload, and is not changed by running it.
-    pub fn state(&self, workload: &WorkloadTables) -> BTreeMap<String, String> {
+    pub fn state(&self, workload: &NamedTables) -> BTreeMap<String, String> {
         let used = (self.tables.iter()).filter(|(_, table)| workload.contains(&table.name));
         let tables = used.map(|(name, table)| (format!("table {name}"), table.make_up.clone()));
         tables.chain(self.settings.clone()).collect()
@@ -171,7 +167,7 @@ impl Facts {
 
 /// The estimate alone would not do: it is 0 for a table that was never analyzed.
 fn size_of(
-    connection: &mut Connection,
+    connection: &mut TimedControl,
     table: &str,
     estimate: &str,
 ) -> Result<Option<TableSize>, Failure> {
@@ -179,25 +175,27 @@ fn size_of(
         format!("select pg_catalog.count(*) from (select 1 from {table} limit {MOST_COUNTED}) t");
     let counted = connection.ask(&format!("the size of {table}"), &sql)?;
     let estimate: u64 = estimate.parse().unwrap_or(0);
-    let size = |rows: u64| TableSize {
-        rows: if rows == MOST_COUNTED {
-            estimate.max(rows)
-        } else {
-            rows
+    let size = |rows| match rows {
+        MOST_COUNTED => TableSize {
+            rows: estimate.max(rows),
+            is_lower_bound: estimate < rows,
         },
-        is_lower_bound: rows == MOST_COUNTED && estimate < rows,
+        _ => TableSize {
+            rows,
+            is_lower_bound: false,
+        },
     };
     Ok(counted.value().and_then(|rows| rows.parse().ok()).map(size))
 }
 
-pub fn count_branches(connection: &mut Connection) -> Result<Option<String>, Failure> {
+pub fn count_branches(connection: &mut TimedControl) -> Result<Option<String>, Failure> {
     let answer = connection.ask("the size of pgbench_branches", COUNT_BRANCHES)?;
     Ok(answer.value())
 }
 
 /// A target without facts is one that is down.
-pub fn differences(targets: &[Option<Facts>]) -> Vec<Difference> {
-    let known: Vec<&Facts> = targets.iter().flatten().collect();
+pub fn differences(targets: &[Option<TargetFacts>]) -> Vec<Difference> {
+    let known: Vec<&TargetFacts> = targets.iter().flatten().collect();
     let keys: BTreeSet<_> = known.iter().flat_map(|facts| facts.all.keys()).collect();
     let differs = |key: &&(DifferenceKind, String)| {
         let found: Vec<&Fact> = known
@@ -218,7 +216,7 @@ pub fn differences(targets: &[Option<Facts>]) -> Vec<Difference> {
 }
 
 /// A table that is large on one of two targets, and empty on the other.
-pub fn emptied_table<'a>(one: &'a Facts, other: &Facts) -> Option<&'a String> {
+pub fn emptied_table<'a>(one: &'a TargetFacts, other: &TargetFacts) -> Option<&'a String> {
     one.tables.keys().find(|&name| {
         let rows = [one, other].map(|facts| facts.tables.get(name)?.rows);
         matches!(rows, [Some(0), Some(LARGE..)] | [Some(LARGE..), Some(0)])

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::connection::{Answer, Connection};
+use super::named_tables::{NamedTables, TableName};
 use super::spec::Spec;
-use super::workload_tables::{TableName, WorkloadTables};
+use super::timed_control::{Answer, TimedControl};
 use crate::admin::catalog;
 use crate::event::{Failure, Wait};
 
@@ -37,7 +37,7 @@ const TABLES_NAMED: usize = 3;
 #[derive(Default)]
 pub struct Housekeeping {
     /// On a running server, the only tables that may be touched.
-    only: Option<WorkloadTables>,
+    only: Option<NamedTables>,
     /// As they were when the server was last at rest.
     write_mark: Option<String>,
     rows_changed: BTreeMap<String, String>,
@@ -47,7 +47,7 @@ pub struct Housekeeping {
 }
 
 #[derive(Default)]
-struct Table {
+struct VacuumCandidate {
     rows_changed: String,
     is_ours: bool,
     is_standard: bool,
@@ -55,7 +55,7 @@ struct Table {
 }
 
 impl Housekeeping {
-    pub fn new(only: Option<WorkloadTables>) -> Self {
+    pub fn new(only: Option<NamedTables>) -> Self {
         Housekeeping {
             only,
             ..Housekeeping::default()
@@ -67,7 +67,7 @@ impl Housekeeping {
         self.write_mark = None;
     }
 
-    pub fn settle(&mut self, connection: &mut Connection, spec: &Spec) -> Result<(), Failure> {
+    pub fn settle(&mut self, connection: &mut TimedControl, spec: &Spec) -> Result<(), Failure> {
         // A pooler's backends do not exit.
         let is_direct = !connection.is_pooled()?;
         if is_direct {
@@ -110,7 +110,7 @@ impl Housekeeping {
     /// Of the tables that runs change. Without dead rows or stale statistics, autovacuum stays away.
     fn vacuum(
         &mut self,
-        connection: &mut Connection,
+        connection: &mut TimedControl,
         counts_are_late: bool,
     ) -> Result<(), Failure> {
         let mut others = Vec::new();
@@ -148,8 +148,11 @@ impl Housekeeping {
     }
 
     /// By their names as SQL.
-    fn tables(&self, connection: &mut Connection) -> Result<BTreeMap<String, Table>, Failure> {
-        let mut tables: BTreeMap<String, Table> = BTreeMap::new();
+    fn tables(
+        &self,
+        connection: &mut TimedControl,
+    ) -> Result<BTreeMap<String, VacuumCandidate>, Failure> {
+        let mut tables: BTreeMap<String, VacuumCandidate> = BTreeMap::new();
         for row in connection.ask("its list of tables", TABLES)?.rows_of() {
             let [table, rows_changed, schema, name, is_visible, may_vacuum] = row;
             let name = TableName::new(schema, name, &is_visible);
@@ -162,7 +165,7 @@ impl Housekeeping {
     }
 
     /// A refusal, for want of a privilege or of a lock, is worth a warning and no more.
-    fn attempt(&mut self, connection: &mut Connection, sql: &str) -> Result<(), Failure> {
+    fn attempt(&mut self, connection: &mut TimedControl, sql: &str) -> Result<(), Failure> {
         if let Answer::Refused(reason) = connection.work(&format!("\"{sql}\""), sql)? {
             self.note_refusal(sql, &reason);
         }
@@ -171,7 +174,7 @@ impl Housekeeping {
 
     fn attempt_with_lock(
         &mut self,
-        connection: &mut Connection,
+        connection: &mut TimedControl,
         lock: &str,
         sql: &str,
     ) -> Result<(), Failure> {
@@ -191,7 +194,7 @@ impl Housekeeping {
 
 /// False if some other process still meets the condition when the time is up.
 fn wait_until_gone(
-    connection: &mut Connection,
+    connection: &mut TimedControl,
     what: &str,
     condition: &str,
     limit: Duration,

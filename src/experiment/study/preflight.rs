@@ -1,8 +1,8 @@
 //! What can be known to be wrong before any time is spent.
 
-use super::connection::Connection;
 use super::settings;
 use super::spec::{Place, Spec, TargetSpec};
+use super::timed_control::TimedControl;
 use crate::admin::catalog;
 use crate::cluster::Installation;
 use crate::conninfo::redact;
@@ -24,16 +24,16 @@ fn free_connections(version: u32) -> String {
 }
 
 /// Why a target cannot be measured.
-pub enum Fault {
+pub enum TargetError {
     /// The server failed. The study goes on without it.
     Server(Failure),
     /// The study asks what this target cannot give, and stops.
     Spec(Failure),
 }
 
-impl From<Failure> for Fault {
+impl From<Failure> for TargetError {
     fn from(failure: Failure) -> Self {
-        Fault::Server(failure)
+        TargetError::Server(failure)
     }
 }
 
@@ -43,7 +43,7 @@ pub fn check(
     target: &TargetSpec,
     known: &mut Target,
     caller: &Caller,
-) -> Result<Option<Installation>, Fault> {
+) -> Result<Option<Installation>, TargetError> {
     match &target.place {
         Place::Build(bindir) => {
             known.build = Some(bindir.display().to_string());
@@ -62,9 +62,9 @@ pub fn check(
         }
         Place::Server(address) => {
             let server = Server::existing(address, spec.connect_options(Vec::new()), caller);
-            let connector = server.map_err(Fault::Spec)?.connector;
+            let connector = server.map_err(TargetError::Spec)?.connector;
             known.server = Some(connector.describe());
-            let mut connection = Connection::open(&connector, spec.answer_limit())?;
+            let mut connection = TimedControl::open(&connector, spec.answer_limit())?;
             let mut words = connection.control.session().server_version.split(' ');
             known.version = words.next().map(str::to_owned);
             check_server(spec, target, &mut connection)?;
@@ -84,15 +84,15 @@ fn shown_word(word: &str) -> String {
 fn check_server(
     spec: &Spec,
     target: &TargetSpec,
-    connection: &mut Connection,
-) -> Result<(), Fault> {
+    connection: &mut TimedControl,
+) -> Result<(), TargetError> {
     if spec.metric == Some(Metric::Cpu) && connection.control.postmaster().is_none() {
         let failure = Failure::new(format!(
             "--metric cpu cannot see the processes of \"{}\"",
             target.name
         ))
         .detail("The server must run on this machine, under Linux, with no pooler before it.");
-        return Err(Fault::Spec(failure));
+        return Err(TargetError::Spec(failure));
     }
     if !connection.is_pooled()? {
         let question = free_connections(connection.control.version());
@@ -110,11 +110,11 @@ fn check_server(
     ))
     .detail("rbench changes only the settings that take effect in a session, and this is not one.")
     .hint("Use --build, or configure the server yourself.");
-    Err(Fault::Spec(failure))
+    Err(TargetError::Spec(failure))
 }
 
 /// Where the room is not known, the runs will show it.
-fn check_room(spec: &Spec, target: &TargetSpec, free: Option<&String>) -> Result<(), Fault> {
+fn check_room(spec: &Spec, target: &TargetSpec, free: Option<&String>) -> Result<(), TargetError> {
     let needed = spec.connections();
     let free = free.and_then(|free| free.parse::<i64>().ok());
     let Some(free) = free.filter(|&free| free < needed as i64) else {
@@ -125,5 +125,5 @@ fn check_room(spec: &Spec, target: &TargetSpec, free: Option<&String>) -> Result
         target.name
     ))
     .hint("Raise max_connections, or lower -c. --no-observe saves one connection.");
-    Err(Fault::Spec(failure))
+    Err(TargetError::Spec(failure))
 }

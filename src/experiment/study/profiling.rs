@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::preflight::Fault;
+use super::preflight::TargetError;
 
 use super::round::FIRST_PROFILED_ROUND;
 use super::spec::{Place, Spec};
-use super::state::{Driver, Stop};
+use super::state::{EarlyEnd, StudyDriver};
 use super::target::TargetServer;
 use crate::event::{Caller, Failure};
 use crate::experiment::profiler::Profiler;
@@ -73,9 +73,9 @@ fn chosen_cells(study: &Study) -> Vec<usize> {
     chosen
 }
 
-impl Driver<'_> {
+impl StudyDriver<'_> {
     /// What goes wrong here is a warning, and leaves the verdicts as they are.
-    pub(super) fn profile(&mut self, profilers: &[Option<Profiler>]) -> Result<(), Stop> {
+    pub(super) fn profile(&mut self, profilers: &[Option<Profiler>]) -> Result<(), EarlyEnd> {
         if profilers.is_empty() {
             return Ok(());
         }
@@ -86,7 +86,7 @@ impl Driver<'_> {
         self.study.judge();
         self.file.save(&mut self.study);
         for cell in chosen_cells(&self.study) {
-            if let Err(Fault::Server(failure) | Fault::Spec(failure)) =
+            if let Err(TargetError::Server(failure) | TargetError::Spec(failure)) =
                 self.profile_cell(cell, profilers)
             {
                 self.caller.check()?;
@@ -96,7 +96,11 @@ impl Driver<'_> {
         Ok(())
     }
 
-    fn profile_cell(&mut self, cell: usize, profilers: &[Option<Profiler>]) -> Result<(), Fault> {
+    fn profile_cell(
+        &mut self,
+        cell: usize,
+        profilers: &[Option<Profiler>],
+    ) -> Result<(), TargetError> {
         let (spec, measured) = (&self.cells[cell], &self.study.cells[cell]);
         let active = self.active_targets(cell);
         let latencies = measured.results.iter().map(|it| it.latency_ms.mean_ms());

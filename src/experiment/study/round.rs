@@ -1,13 +1,13 @@
 //! One round of one cell: choosing its method, measuring the targets, and keeping what they did.
 
 use super::method;
-use super::preflight::Fault;
-use super::rounds::set_aside_all;
-use super::slices::{self, Entry};
+use super::preflight::TargetError;
+use super::remaining::set_aside_all;
+use super::slices::{self, Participant};
 
-use super::state::{Driver, Stop};
+use super::state::{EarlyEnd, StudyDriver};
 use super::target::TargetServer;
-use super::turn;
+use super::whole_run;
 use crate::event::Failure;
 use crate::record::study::{Comparison, Method, Metric, Run, Slicing};
 use crate::record::{Record, Warning};
@@ -23,7 +23,7 @@ const TRIAL_GRACE_S: f64 = 1.0;
 const FEWEST_WRITES: u64 = 3;
 
 /// What a few uncounted turns show of a cell.
-enum Trial {
+enum SliceTrial {
     Passed {
         slice_s: f64,
         has_written: bool,
@@ -32,9 +32,9 @@ enum Trial {
     Failed(String),
 }
 
-impl Driver<'_> {
+impl StudyDriver<'_> {
     /// `restart_s` is one run's share of restarting the servers.
-    pub(super) fn run_round(&mut self, cell: usize, restart_s: f64) -> Result<(), Stop> {
+    pub(super) fn run_round(&mut self, cell: usize, restart_s: f64) -> Result<(), EarlyEnd> {
         let Some(round) = self.study.cells[cell].whole_rounds() else {
             return Ok(());
         };
@@ -51,11 +51,12 @@ impl Driver<'_> {
         let (mut records, mut doubt) = (Vec::new(), None);
         match self.study.cells[cell].slice_s() {
             Some(slice_s) => {
-                let entries = self.entries(cell, round, &order)?;
+                let participants = self.participants(cell, round, &order)?;
                 let seed = seed.wrapping_add((round as u64) << 48);
-                let outcomes = slices::measure(&entries, slice_s, seed);
+                let outcomes = slices::measure(&participants, slice_s, seed);
                 self.caller.check()?;
-                for (Entry { target, .. }, outcome) in entries.into_iter().zip(outcomes) {
+                for (Participant { target, .. }, outcome) in participants.into_iter().zip(outcomes)
+                {
                     let name = &self.study.targets[target].name;
                     doubt = doubt.or(outcome.iter().find_map(|run| method::doubt(name, run)));
                     let outcome = outcome.map(|sliced| sliced.record);
@@ -65,8 +66,9 @@ impl Driver<'_> {
             }
             None => {
                 for target in order {
-                    for entry in self.entries(cell, round, &[target])? {
-                        let outcome = turn::measure(&entry.benchmark, &entry.connector);
+                    for participant in self.participants(cell, round, &[target])? {
+                        let outcome =
+                            whole_run::measure(&participant.benchmark, &participant.connector);
                         records.extend(self.keep(cell, target, outcome)?);
                     }
                 }
@@ -80,14 +82,14 @@ impl Driver<'_> {
         self.conditions.note(&mut self.study, &self.servers);
         self.study.cells[cell].spent_s += self.countdown.lap_s();
         match doubt {
-            Some(doubt) => self.heed(cell, doubt, restart_s),
+            Some(doubt) => self.act_on_doubt(cell, doubt, restart_s),
             None => (self.file).save_round(&mut self.study, cell, round),
         }
         Ok(())
     }
 
     /// Targets that take turns on one server have no counters, which a slower one needs to be explained.
-    pub(super) fn take_counters(&mut self, cell: usize) -> Result<(), Stop> {
+    pub(super) fn take_counters(&mut self, cell: usize) -> Result<(), EarlyEnd> {
         let measured = &self.study.cells[cell];
         let active = self.active_targets(cell);
         let lacks_counters = self.spec.benchmark.observe
@@ -98,22 +100,27 @@ impl Driver<'_> {
         if !lacks_counters || !comparisons.any(Comparison::has_loss) {
             return Ok(());
         }
-        for entry in self.entries(cell, COUNTER_RUN, &active)? {
-            let outcome = turn::measure(&entry.benchmark, &entry.connector);
+        for participant in self.participants(cell, COUNTER_RUN, &active)? {
+            let outcome = whole_run::measure(&participant.benchmark, &participant.connector);
             let settled = outcome.and_then(|record| {
                 let run = Run::of(&record, Metric::Tps);
-                self.study.cells[cell].results[entry.target].counter_run = Some(run);
-                self.servers[entry.target].settle()
+                self.study.cells[cell].results[participant.target].counter_run = Some(run);
+                self.servers[participant.target].settle()
             });
-            self.note_settling(cell, entry.target, settled);
+            self.note_settling(cell, participant.target, settled);
             self.caller.check()?;
         }
         Ok(())
     }
 
     /// Of those targets that are ready. The others have failed.
-    fn entries(&mut self, cell: usize, round: usize, order: &[usize]) -> Result<Vec<Entry>, Stop> {
-        let mut entries = Vec::new();
+    fn participants(
+        &mut self,
+        cell: usize,
+        round: usize,
+        order: &[usize],
+    ) -> Result<Vec<Participant>, EarlyEnd> {
+        let mut participants = Vec::new();
         for &target in order {
             self.caller.check()?;
             let ready = self.servers[target].ready(&self.cells[cell].stage);
@@ -130,14 +137,14 @@ impl Driver<'_> {
                 benchmark.load.duration_s = Some(method.duration_s);
                 benchmark.load.warmup_s = method.warmup_s;
             }
-            entries.push(Entry {
+            participants.push(Participant {
                 target,
                 benchmark,
                 connector,
                 shares_server: self.servers[target].shares_server_with(&self.servers_of(order)),
             });
         }
-        Ok(entries)
+        Ok(participants)
     }
 
     /// No run draws the keys of an earlier one on the same data: it would find their pages cached,
@@ -162,15 +169,15 @@ impl Driver<'_> {
         cell: usize,
         target: usize,
         outcome: Result<Record, Failure>,
-    ) -> Result<Option<(usize, Record)>, Stop> {
-        let outcome = outcome.map_err(Fault::Server);
+    ) -> Result<Option<(usize, Record)>, EarlyEnd> {
+        let outcome = outcome.map_err(TargetError::Server);
         let Some(record) = self.unless_failed(outcome, &[cell], target)? else {
             self.servers[target].recover();
             return Ok(None);
         };
         if self.cells[cell].metric == Metric::Cpu && record.server_cpu.is_none() {
             let failure = Failure::new("a run took too little of the server's CPU to measure");
-            return Err(Stop::Refused(failure.hint("Raise -T.")));
+            return Err(EarlyEnd::Refused(failure.hint("Raise -T.")));
         }
         let run = Run::of(&record, self.cells[cell].metric);
         self.study.cells[cell].results[target].runs.push(run);
@@ -198,7 +205,7 @@ impl Driver<'_> {
         }
     }
 
-    fn choose_method(&mut self, cell: usize) -> Result<Method, Stop> {
+    fn choose_method(&mut self, cell: usize) -> Result<Method, EarlyEnd> {
         let active = self.active_targets(cell);
         let load = &self.cells[cell].benchmark.load;
         let objection = method::objection(self.spec, load, &self.servers_of(&active));
@@ -213,7 +220,7 @@ impl Driver<'_> {
             Slicing::Auto => None,
         };
         let trial = match (objection, method::slice_for(0.0, whole.duration_s)) {
-            (Some(objection), _) => Trial::Failed(objection),
+            (Some(objection), _) => SliceTrial::Failed(objection),
             // Nothing is left to choose, and the rounds will show what speaks against it.
             _ if forced_s.is_some() && !self.chooses_times() => {
                 return Ok(Method {
@@ -221,14 +228,14 @@ impl Driver<'_> {
                     ..whole
                 });
             }
-            (None, Err(too_short)) => Trial::Failed(too_short),
+            (None, Err(too_short)) => SliceTrial::Failed(too_short),
             (None, Ok(_)) => self.try_slices(cell, &active, whole.duration_s)?,
         };
-        let only_reads = matches!(trial, Trial::Passed { has_written, .. } if !has_written);
+        let only_reads = matches!(trial, SliceTrial::Passed { has_written, .. } if !has_written);
         let slice_s = match (trial, forced_s) {
-            (Trial::Passed { slice_s, .. }, _) => forced_s.unwrap_or(slice_s),
-            (Trial::Failed(reason), None) => return Ok(self.whole_runs(Some(reason))),
-            (Trial::Failed(reason), Some(slice_s)) => {
+            (SliceTrial::Passed { slice_s, .. }, _) => forced_s.unwrap_or(slice_s),
+            (SliceTrial::Failed(reason), None) => return Ok(self.whole_runs(Some(reason))),
+            (SliceTrial::Failed(reason), Some(slice_s)) => {
                 self.warn_of_slices(cell, &reason);
                 slice_s
             }
@@ -248,40 +255,42 @@ impl Driver<'_> {
         cell: usize,
         active: &[usize],
         duration_s: f64,
-    ) -> Result<Trial, Stop> {
-        let mut entries = self.entries(cell, TRIAL, active)?;
-        for Entry { benchmark, .. } in &mut entries {
+    ) -> Result<SliceTrial, EarlyEnd> {
+        let mut participants = self.participants(cell, TRIAL, active)?;
+        for Participant { benchmark, .. } in &mut participants {
             benchmark.load.grace_s = benchmark.load.grace_s.map(|s| s.min(TRIAL_GRACE_S));
         }
         let to_writes = method::objection_to_writes(self.spec, &self.servers_of(active));
         let write_marks = |servers: &[TargetServer]| -> Vec<Option<u64>> {
-            let mark = |entry: &Entry| servers[entry.target].write_mark();
-            entries.iter().map(mark).collect()
+            let mark = |participant: &Participant| servers[participant.target].write_mark();
+            participants.iter().map(mark).collect()
         };
         let before = write_marks(&self.servers);
-        let trials = slices::try_out(&entries, method::fits_shortest_slice);
+        let trials = slices::try_out(&participants, method::fits_shortest_slice);
         self.caller.check()?;
         let has_written = (before.into_iter().zip(write_marks(&self.servers)))
             .any(|(a, b)| a.zip(b).is_some_and(|(a, b)| b >= a + FEWEST_WRITES));
         let were_connected = trials.is_some();
         let (mut trials, mut slowest_s) = (trials.unwrap_or_default().into_iter(), 0.0);
-        for entry in &entries {
+        for participant in &participants {
             let trial = trials.next().unwrap_or(Ok(0.0));
             let settled = trial.and_then(|transaction_s| {
                 slowest_s = transaction_s.max(slowest_s);
-                self.servers[entry.target].settle()
+                self.servers[participant.target].settle()
             });
-            self.note_settling(cell, entry.target, settled);
+            self.note_settling(cell, participant.target, settled);
         }
         let slice_s = match to_writes.filter(|_| has_written) {
             _ if !were_connected => Err("the targets could not be connected at once".to_owned()),
             Some(objection) => Err(objection.to_owned()),
             None => method::slice_for(slowest_s, duration_s),
         };
-        Ok(slice_s.map_or_else(Trial::Failed, |slice_s| Trial::Passed {
-            slice_s,
-            has_written,
-        }))
+        Ok(
+            slice_s.map_or_else(SliceTrial::Failed, |slice_s| SliceTrial::Passed {
+                slice_s,
+                has_written,
+            }),
+        )
     }
 
     /// A fixed design has fixed times.
@@ -302,7 +311,7 @@ impl Driver<'_> {
     }
 
     /// Begins the cell again in whole runs, unless the user asked for slices.
-    fn heed(&mut self, cell: usize, doubt: String, restart_s: f64) {
+    fn act_on_doubt(&mut self, cell: usize, doubt: String, restart_s: f64) {
         if self.study.design.slicing == Slicing::Auto {
             let name = self.study.cells[cell].name();
             (self.caller).line(format!(

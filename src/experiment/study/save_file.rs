@@ -22,7 +22,7 @@ use crate::record::{Outcome, Warning};
 /// The appended rounds stay below the study's size divided by this.
 const APPENDED_DIVISOR: usize = 4;
 
-pub struct SaveFile {
+pub struct StudyFile {
     file: ResumeFile,
     /// A file that the user did not ask for goes when the study ends.
     is_temporary: bool,
@@ -32,7 +32,7 @@ pub struct SaveFile {
 
 /// A line of the second file.
 #[derive(Serialize, Deserialize)]
-struct Round {
+struct SavedRound {
     /// The digest of the saved study that it adds to.
     follows: String,
     index: usize,
@@ -43,14 +43,14 @@ struct Round {
     warnings: Vec<Warning>,
 }
 
-impl SaveFile {
+impl StudyFile {
     /// The file that `--json` names, or else one named after the study.
     pub(super) fn new(json: Option<&OutputFile>, study: &Study, caller: &Caller) -> Self {
         let named = json.and_then(OutputFile::regular_file);
         let mut digests = study.design.digests.clone();
         digests.remove(FEEDS);
         let own = || format!("rbench-{}.partial.json", digest(&digests)).into();
-        SaveFile {
+        StudyFile {
             file: ResumeFile::new(named.map_or_else(own, PathBuf::from), "study", caller),
             is_temporary: named.is_none(),
             written: None,
@@ -93,7 +93,7 @@ impl SaveFile {
             .scripts
             .iter()
             .filter(|s| cell.scripts.contains(&s.name));
-        let round = Round {
+        let round = SavedRound {
             scripts: scripts.cloned().collect(),
             follows: follows.clone(),
             index,
@@ -118,7 +118,7 @@ impl SaveFile {
         let follows = digest_of_text(&json);
         let lines = fs::read(self.rounds_path()).unwrap_or_default();
         // A crash can leave the last line cut short.
-        let rounds = serde_json::Deserializer::from_slice(&lines).into_iter::<Round>();
+        let rounds = serde_json::Deserializer::from_slice(&lines).into_iter::<SavedRound>();
         for mut round in rounds.map_while(Result::ok) {
             let fits = |cell: &&mut Cell| {
                 round.follows == follows && round.cell.results.len() == cell.results.len()
@@ -280,7 +280,7 @@ fn changed_method(saved: &Study, spec: &Spec) -> Vec<&'static str> {
     let design = &saved.design;
     let parts = [
         ("rounds", spec.rounds.is_some_and(|n| n < design.rounds)),
-        // Looks at a fixed design's intervals have used up its risk.
+        // A fixed design's intervals allow for one look, and a budget would add more.
         (
             "budget",
             spec.budget_s.is_some() && design.budget_s.is_none(),
@@ -310,7 +310,7 @@ mod tests {
             ..Study::default()
         };
         let json = OutputFile::Path(directory.path().join("study.json"));
-        let mut file = SaveFile::new(Some(&json), &study, &Caller::absent());
+        let mut file = StudyFile::new(Some(&json), &study, &Caller::absent());
         let size = |path: &PathBuf| fs::metadata(path).map_or(0, |file| file.len());
         let runs = |study: &Study| -> Vec<u64> {
             let runs = study.cells.iter().flat_map(|cell| &cell.results[0].runs);

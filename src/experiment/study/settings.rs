@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::connection::{Answer, Connection};
 use super::spec::Settings;
+use super::timed_control::{Answer, TimedControl};
 use crate::admin::quote_literal;
 use crate::event::Failure;
 use crate::experiment::shown_value;
@@ -31,7 +31,7 @@ fn from_pg_settings(columns: &str, name: &str) -> String {
 
 /// The first of these settings that must be made for the whole server, if there is one.
 pub fn first_for_server<'a>(
-    connection: &mut Connection,
+    connection: &mut TimedControl,
     names: impl Iterator<Item = &'a String>,
 ) -> Result<Option<&'a String>, Failure> {
     for given in names {
@@ -56,7 +56,7 @@ pub fn first_for_server<'a>(
 
 /// Those that the server stores without knowing them, and that none of these texts of SQL reads.
 pub fn unread<'a>(
-    connection: &mut Connection,
+    connection: &mut TimedControl,
     asked: &'a Settings,
     texts: &[&String],
 ) -> Result<Vec<&'a String>, Failure> {
@@ -73,7 +73,7 @@ pub fn unread<'a>(
 
 /// Describes the first setting that this new connection does not have as it was asked for.
 pub fn first_mismatch(
-    connection: &mut Connection,
+    connection: &mut TimedControl,
     asked: &Settings,
 ) -> Result<Option<String>, Failure> {
     let latest: BTreeMap<_, _> = (asked.iter())
@@ -103,7 +103,7 @@ pub fn first_mismatch(
 
 /// Whether the server shows `asked` as `found`, as it shows `65536` as `64MB`.
 fn means(
-    connection: &mut Connection,
+    connection: &mut TimedControl,
     name: &str,
     asked: &str,
     found: &str,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::turn;
+use super::whole_run;
 use crate::event::Failure;
 use crate::experiment::Benchmark;
 use crate::experiment::turns::RunInTurns;
@@ -17,7 +17,7 @@ const TRIAL_TURN: Micros = 50_000;
 const TRIAL_TURNS: usize = 4;
 
 /// A target's part in a round.
-pub struct Entry {
+pub struct Participant {
     pub target: usize,
     pub benchmark: Benchmark,
     pub connector: Arc<Connector>,
@@ -37,10 +37,10 @@ pub struct Sliced {
 /// Returns their mean time in the quickest turn, since the first is cold and any may be unlucky.
 /// `None` if the targets cannot all be connected at once.
 pub fn try_out(
-    entries: &[Entry],
+    participants: &[Participant],
     is_short: impl Fn(f64) -> bool,
 ) -> Option<Vec<Result<f64, Failure>>> {
-    let runs: Vec<_> = entries
+    let runs: Vec<_> = participants
         .iter()
         .map(|it| open(it).ok())
         .collect::<Option<_>>()?;
@@ -50,7 +50,7 @@ pub fn try_out(
         for _ in 0..TRIAL_TURNS {
             transaction_s = transaction_s.min(run.warm_up(TRIAL_TURN)?);
             if !run.can_go_on() {
-                return turn::counted(run.finish()).map(|_| transaction_s);
+                return whole_run::counted(run.finish()).map(|_| transaction_s);
             }
             let spent = began.elapsed().as_micros() as Micros;
             if is_short(transaction_s) || spent > TRIAL_TURN * TRIAL_TURNS as Micros {
@@ -62,23 +62,34 @@ pub fn try_out(
     Some(runs.into_iter().map(trial).collect())
 }
 
-fn open(entry: &Entry) -> Result<RunInTurns, Failure> {
-    RunInTurns::open(&entry.benchmark, &entry.connector, entry.shares_server)
+fn open(participant: &Participant) -> Result<RunInTurns, Failure> {
+    RunInTurns::open(
+        &participant.benchmark,
+        &participant.connector,
+        participant.shares_server,
+    )
 }
 
-/// The entries connect and warm up in their order. One that fails leaves the others to go on.
-pub fn measure(entries: &[Entry], slice_s: f64, seed: u64) -> Vec<Result<Sliced, Failure>> {
-    let Some(load) = entries.first().map(|entry| &entry.benchmark.load) else {
+/// The participants connect and warm up in their order. One that fails leaves the others to go on.
+pub fn measure(
+    participants: &[Participant],
+    slice_s: f64,
+    seed: u64,
+) -> Vec<Result<Sliced, Failure>> {
+    let Some(load) = participants
+        .first()
+        .map(|participant| &participant.benchmark.load)
+    else {
         return Vec::new();
     };
     let duration_s = load.duration_s.unwrap_or(slice_s);
     let cycles = (duration_s / slice_s).round().max(1.0);
     let slice_s = duration_s / cycles;
 
-    let mut runs: Vec<_> = entries.iter().map(open).collect();
+    let mut runs: Vec<_> = participants.iter().map(open).collect();
     // After all the clients, so as not to take a place that one of them needs.
-    for (entry, run) in entries.iter().zip(&mut runs) {
-        if let (Ok(run), true) = (run, entry.benchmark.observe) {
+    for (participant, run) in participants.iter().zip(&mut runs) {
+        if let (Ok(run), true) = (run, participant.benchmark.observe) {
             run.observe();
         }
     }
@@ -104,7 +115,7 @@ pub fn measure(entries: &[Entry], slice_s: f64, seed: u64) -> Vec<Result<Sliced,
     let finish = |(run, taken_s): (Result<RunInTurns, Failure>, f64)| {
         let run = run?;
         let idle_cpu = run.idle_cpu();
-        let record = turn::counted(run.finish())?;
+        let record = whole_run::counted(run.finish())?;
         Ok(Sliced {
             overrun: 1.0 - taken_s / record.elapsed_s,
             idle_cpu,

@@ -313,8 +313,12 @@ pub(super) fn by_stage(cells: &[CellSpec]) -> Vec<Vec<usize>> {
             members.push(index);
             continue;
         }
-        let kin = (stages.iter()).rposition(|members| stage_of(members).tables == stage.tables);
-        stages.insert(kin.map_or(stages.len(), |last| last + 1), vec![index]);
+        let same_tables =
+            (stages.iter()).rposition(|members| stage_of(members).tables == stage.tables);
+        stages.insert(
+            same_tables.map_or(stages.len(), |last| last + 1),
+            vec![index],
+        );
     }
     stages
 }

@@ -3,33 +3,33 @@
 use bstr::ByteSlice;
 
 use super::conditions::Conditions;
-use super::connection::one_line;
 use super::countdown::Countdown;
 use super::method::Doubts;
-use super::preflight::Fault;
-use super::rounds;
-use super::save_file::SaveFile;
+use super::preflight::TargetError;
+use super::remaining;
+use super::save_file::StudyFile;
 use super::spec::{CellSpec, Spec};
 use super::target::TargetServer;
+use super::timed_control::one_line;
 use crate::event::{Caller, Cancelled, Event, Failure};
 use crate::record::study::Study;
 
 /// Why a study ends early.
-pub enum Stop {
+pub enum EarlyEnd {
     Cancelled,
     Refused(Failure),
 }
 
-impl From<Cancelled> for Stop {
+impl From<Cancelled> for EarlyEnd {
     fn from(_: Cancelled) -> Self {
-        Stop::Cancelled
+        EarlyEnd::Cancelled
     }
 }
 
-pub struct Driver<'a> {
+pub struct StudyDriver<'a> {
     pub spec: &'a Spec,
     pub study: Study,
-    pub file: SaveFile,
+    pub file: StudyFile,
     pub cells: &'a [CellSpec],
     pub servers: Vec<TargetServer<'a>>,
     pub countdown: Countdown<'a>,
@@ -43,26 +43,26 @@ pub struct Driver<'a> {
     pub caller: &'a Caller,
 }
 
-impl Driver<'_> {
+impl StudyDriver<'_> {
     pub fn active_targets(&self, cell: usize) -> Vec<usize> {
-        rounds::active_targets(self.study.kind, &self.study.cells[cell])
+        remaining::active_targets(self.study.kind, &self.study.cells[cell])
     }
 
     pub fn wants_round(&self, cell: usize, allowance_s: f64) -> bool {
-        rounds::wants_round(self.spec, &self.study, &self.study.cells[cell], allowance_s)
+        remaining::wants_round(self.spec, &self.study, &self.study.cells[cell], allowance_s)
     }
 
     /// Takes a target whose server failed out of these cells.
     pub fn unless_failed<T>(
         &mut self,
-        outcome: Result<T, Fault>,
+        outcome: Result<T, TargetError>,
         cells: &[usize],
         target: usize,
-    ) -> Result<Option<T>, Stop> {
+    ) -> Result<Option<T>, EarlyEnd> {
         match outcome {
             Ok(value) => Ok(Some(value)),
-            Err(Fault::Spec(failure)) => Err(Stop::Refused(failure)),
-            Err(Fault::Server(failure)) => {
+            Err(TargetError::Spec(failure)) => Err(EarlyEnd::Refused(failure)),
+            Err(TargetError::Server(failure)) => {
                 self.caller.check()?;
                 self.fail(cells, target, failure);
                 Ok(None)

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::compilation;
-use super::connection::Connection;
-use super::facts::{self, Facts, TableSizes};
+use super::facts::{self, TableSizes, TargetFacts};
 use super::housekeeping::{Housekeeping, WRITE_MARK};
-use super::preflight::{self, Fault};
+use super::named_tables::NamedTables;
+use super::preflight::{self, TargetError};
 use super::settings;
 use super::setup::Destination;
 use super::spec::{Place, Settings, Spec, Stage, TargetSpec};
+use super::timed_control::TimedControl;
 use super::warming;
-use super::workload_tables::WorkloadTables;
 use crate::cluster::{Cluster, ClusterOptions, Installation};
 use crate::event::{Caller, Failure};
-use crate::experiment::kept_tables::Loading;
+use crate::experiment::kept_tables::ClusterSpec;
 use crate::experiment::{Server, load_tables};
 use crate::init;
 use crate::net::Connector;
@@ -35,7 +35,7 @@ pub struct TargetServer<'a> {
     pub description: Target,
     /// `None` for a running server; an error for a target that cannot take part.
     pub installation: Result<Option<Installation>, Failure>,
-    /// Whether an earlier sitting of the study got as far as to run the set-up files.
+    /// Whether the set-up files were run before the study was resumed.
     pub was_set_up: bool,
     /// Where a build's server is pinned.
     pub cores: Option<Cores>,
@@ -52,7 +52,7 @@ pub struct TargetServer<'a> {
     /// Of a running server: what last answered, and whether through a pooler.
     identity: Option<(Vec<String>, bool)>,
     /// Each warning's code and message.
-    doubts: BTreeSet<(&'static str, String)>,
+    warnings: BTreeSet<(&'static str, String)>,
     /// `None` until a stage is entered, and again after the server has failed.
     connector: Option<Arc<Connector>>,
 }
@@ -73,8 +73,8 @@ impl<'a> TargetServer<'a> {
         };
         let installation = match preflight::check(spec, target, &mut description, caller) {
             Ok(installation) => Ok(installation),
-            Err(Fault::Server(failure)) => Err(failure),
-            Err(Fault::Spec(failure)) => return Err(failure),
+            Err(TargetError::Server(failure)) => Err(failure),
+            Err(TargetError::Spec(failure)) => return Err(failure),
         };
         let only_tables = (!target.is_build()).then(|| tables_of(&spec.workloads()));
         Ok(TargetServer {
@@ -93,7 +93,7 @@ impl<'a> TargetServer<'a> {
             table_sizes: TableSizes::new(),
             housekeeping: Housekeeping::new(only_tables),
             identity: None,
-            doubts: BTreeSet::new(),
+            warnings: BTreeSet::new(),
             connector: None,
         })
     }
@@ -104,7 +104,7 @@ impl<'a> TargetServer<'a> {
     }
 
     /// Leaves the server with the stage's tables and settings, and at rest.
-    pub fn enter(&mut self, stage: &Stage) -> Result<Arc<Connector>, Fault> {
+    pub fn enter(&mut self, stage: &Stage) -> Result<Arc<Connector>, TargetError> {
         self.connector = None;
         let settings = [&self.target.settings[..], &stage.settings].concat();
         let session_settings = match self.installation.clone()? {
@@ -124,23 +124,23 @@ impl<'a> TargetServer<'a> {
         Ok(connector)
     }
 
-    pub fn facts(&mut self, connector: &Arc<Connector>) -> Result<Facts, Failure> {
+    pub fn facts(&mut self, connector: &Arc<Connector>) -> Result<TargetFacts, Failure> {
         let workloads = self.spec.workloads().into_iter();
         let workloads: Vec<_> = workloads.map(|scripts| tables_of(&[scripts])).collect();
         let (mut connection, asked) = (self.connect(connector)?, &self.target.settings);
         self.description.compilation = Some(compilation::ask(&mut connection, self.build())?);
-        Facts::gather(&mut connection, asked, &workloads, &mut self.table_sizes)
+        TargetFacts::gather(&mut connection, asked, &workloads, &mut self.table_sizes)
     }
 
     /// The connector for the next run.
-    pub fn ready(&mut self, stage: &Stage) -> Result<Arc<Connector>, Fault> {
+    pub fn ready(&mut self, stage: &Stage) -> Result<Arc<Connector>, TargetError> {
         match self.connector.clone() {
             Some(connector) => Ok(connector),
             None => self.enter(stage),
         }
     }
 
-    /// Gives a build's server a new life, with warm buffers. One that has failed gets it from `ready`.
+    /// Restarts a build's server, and warms its buffers. One that has failed is left to `ready`.
     pub fn restart(&mut self) -> Result<(), Failure> {
         let (Some(cluster), Some(connector)) = (&mut self.cluster, self.connector.clone()) else {
             return Ok(());
@@ -181,7 +181,7 @@ impl<'a> TargetServer<'a> {
         (self.cluster.as_ref()).map_or(self.postmaster, Cluster::postmaster)
     }
 
-    fn note_identity(&mut self, connection: &mut Connection) -> Result<(), Failure> {
+    fn note_identity(&mut self, connection: &mut TimedControl) -> Result<(), Failure> {
         if self.cluster.is_some() {
             return Ok(());
         }
@@ -190,7 +190,7 @@ impl<'a> TargetServer<'a> {
         };
         if (self.identity.as_ref()).is_some_and(|(before, _)| before.first() != now.first()) {
             let message = "its server was restarted during the study, or another took its place.";
-            self.doubts.insert(("server-changed", message.to_owned()));
+            self.warnings.insert(("server-changed", message.to_owned()));
         }
         self.identity = Some((now, connection.is_pooled()?));
         Ok(())
@@ -228,7 +228,7 @@ impl<'a> TargetServer<'a> {
                 "the server does not know the setting \"{name}\", and no script names it, so it may \
                  have had no effect. Check its spelling, and that its module is loaded."
             );
-            self.doubts.insert(("unknown-setting", message));
+            self.warnings.insert(("unknown-setting", message));
         }
         Ok(())
     }
@@ -264,7 +264,7 @@ impl<'a> TargetServer<'a> {
 
     pub fn warnings(&self) -> impl Iterator<Item = Warning> {
         let omissions = (self.housekeeping.omissions.iter()).map(|what| ("not-reset", what));
-        let all = omissions.chain(self.doubts.iter().map(|(code, what)| (*code, what)));
+        let all = omissions.chain(self.warnings.iter().map(|(code, what)| (*code, what)));
         all.map(|(code, what)| Warning::new(code, format!("{}: {what}", self.target.name)))
     }
 
@@ -310,7 +310,7 @@ impl<'a> TargetServer<'a> {
         stage: &Stage,
         settings: &Settings,
     ) -> Result<Cluster, Failure> {
-        let loading = Loading {
+        let loading = ClusterSpec {
             installation,
             options: &self.cluster_options,
             settings,
@@ -321,7 +321,7 @@ impl<'a> TargetServer<'a> {
         if self.cluster_options.keep_cluster {
             self.say(&format!("using {}", cluster.directory().display()));
         }
-        (self.doubts).extend(cluster.ram_disk_warning().map(|text| ("ram-disk", text)));
+        (self.warnings).extend(cluster.ram_disk_warning().map(|text| ("ram-disk", text)));
         Ok(cluster)
     }
 
@@ -347,12 +347,16 @@ impl<'a> TargetServer<'a> {
         }
     }
 
-    fn connect(&self, connector: &Arc<Connector>) -> Result<Connection, Failure> {
-        Connection::open(connector, self.spec.answer_limit())
+    fn connect(&self, connector: &Arc<Connector>) -> Result<TimedControl, Failure> {
+        TimedControl::open(connector, self.spec.answer_limit())
     }
 
     /// Connects as the clients will, and reads back what they are to run with.
-    fn check_settings(&self, connector: &Arc<Connector>, asked: &Settings) -> Result<(), Fault> {
+    fn check_settings(
+        &self,
+        connector: &Arc<Connector>,
+        asked: &Settings,
+    ) -> Result<(), TargetError> {
         let mut connection = self.connect(connector)?;
         let Some(mismatch) = settings::first_mismatch(&mut connection, asked)? else {
             return Ok(());
@@ -362,7 +366,7 @@ impl<'a> TargetServer<'a> {
             "A pooler may drop the settings that a connection asks for, \
              and those of a database or a role override the server's.",
         );
-        Err(Fault::Spec(failure))
+        Err(TargetError::Spec(failure))
     }
 
     fn load(&mut self, connector: &Arc<Connector>, tables: &init::Options) -> Result<(), Failure> {
@@ -406,9 +410,9 @@ impl<'a> TargetServer<'a> {
     }
 }
 
-pub fn tables_of(workloads: &[&Scripts]) -> WorkloadTables {
+pub fn tables_of(workloads: &[&Scripts]) -> NamedTables {
     let scripts = workloads
         .iter()
         .flat_map(|scripts| scripts.weighted_texts());
-    WorkloadTables::named_in(scripts.map(|(text, _)| text))
+    NamedTables::named_in(scripts.map(|(text, _)| text))
 }

@@ -2,8 +2,8 @@
 //!
 //! Plain queries do it, so that a build without pg_prewarm starts just as warm as one that has it.
 
-use super::connection::Connection;
-use super::workload_tables::{TableName, WorkloadTables};
+use super::named_tables::{NamedTables, TableName};
+use super::timed_control::TimedControl;
 use crate::event::Failure;
 
 const BUFFERS: &str = "select setting from pg_catalog.pg_settings where name = 'shared_buffers'";
@@ -44,7 +44,7 @@ struct Relation {
 
 /// Reads what fits: first the tables that the scripts name, and of those first the indexes.
 /// What the server refuses is left to the warm-up.
-pub fn warm(connection: &mut Connection, named: &WorkloadTables) -> Result<(), Failure> {
+pub fn warm(connection: &mut TimedControl, named: &NamedTables) -> Result<(), Failure> {
     let buffers = connection.ask("its settings", BUFFERS)?.value();
     let mut room: u64 = buffers.and_then(|text| text.parse().ok()).unwrap_or(0);
     let rows = connection.ask("its list of tables", RELATIONS)?.rows_of();
@@ -65,7 +65,7 @@ pub fn warm(connection: &mut Connection, named: &WorkloadTables) -> Result<(), F
 }
 
 impl Relation {
-    fn of(row: [String; 7], named: &WorkloadTables) -> Option<Relation> {
+    fn of(row: [String; 7], named: &NamedTables) -> Option<Relation> {
         let [schema, name, is_visible, table, pages, rows, column] = row;
         Some(Relation {
             table,

@@ -30,15 +30,15 @@ pub struct Growth {
 }
 
 /// One target's rounds.
-struct Side<'a> {
+struct TargetRounds<'a> {
     rounds: &'a [Samples],
     charges: Vec<Charges<'a>>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> TargetRounds<'a> {
     fn new(rounds: &'a [Samples]) -> Self {
         let charges = rounds.iter().map(Samples::charges).collect();
-        Side { rounds, charges }
+        TargetRounds { rounds, charges }
     }
 
     /// For each round: the function's samples, those in the kernel, and a sample's weight.
@@ -65,8 +65,8 @@ impl Growth {
     /// From paired rounds. The largest comes first.
     pub fn between(baseline: &[Samples], candidate: &[Samples]) -> Vec<Growth> {
         let rounds = baseline.len().min(candidate.len());
-        let sides = [baseline, candidate].map(|side| Side::new(&side[..rounds]));
-        let [before, after] = sides.each_ref().map(Side::exposure);
+        let sides = [baseline, candidate].map(|side| TargetRounds::new(&side[..rounds]));
+        let [before, after] = sides.each_ref().map(TargetRounds::exposure);
         let seen = sides[1].charges.iter().flatten();
         let functions: BTreeMap<_, _> = seen.map(|(key, charge)| (key, charge.to)).collect();
         let growth = |function: &Function| {

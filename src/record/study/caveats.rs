@@ -29,7 +29,7 @@ pub(super) struct Caveat {
     pub flatters: bool,
 }
 
-pub(super) struct Pair<'a> {
+pub(super) struct PairedResults<'a> {
     pub cell: &'a Cell,
     pub baseline: &'a CellResult,
     pub candidate: &'a CellResult,
@@ -40,7 +40,7 @@ pub(super) struct Pair<'a> {
     pub tolerance: f64,
 }
 
-impl Pair<'_> {
+impl PairedResults<'_> {
     pub fn rounds(&self) -> impl ExactSizeIterator<Item = (&Run, &Run)> + Clone {
         self.baseline.runs.iter().zip(&self.candidate.runs)
     }

@@ -1,6 +1,6 @@
 //! From runs to estimates and verdicts.
 
-use super::caveats::Pair;
+use super::caveats::PairedResults;
 use super::cell::NOTABLE_SHARE;
 use super::figures::percentage;
 use super::rule::{Decision, RISK, Rule};
@@ -25,7 +25,7 @@ impl Study {
             }
             let commands = cell.commands(&self.scripts);
             for target in 1..cell.results.len() {
-                let pair = Pair {
+                let pair = PairedResults {
                     cell,
                     baseline: &cell.results[0],
                     candidate: &cell.results[target],
@@ -91,7 +91,7 @@ fn estimate(runs: &[Run], figure: impl Fn(&Run) -> f64) -> Option<Estimate> {
     })
 }
 
-impl Pair<'_> {
+impl PairedResults<'_> {
     fn compare(&self, kind: Kind, rule: Rule, ratios: Option<LogSample>) -> Comparison {
         let Decision {
             verdict,

@@ -2,7 +2,7 @@
 //!
 //! A script that is 3% of the mix can take twice as long without moving the total.
 
-use super::caveats::Pair;
+use super::caveats::PairedResults;
 use super::figures::{change, interval_of_changes, listed, shortened};
 use super::rule::{Decision, Rule};
 use super::timing::Timing;
@@ -127,7 +127,7 @@ impl Study {
     }
 }
 
-impl Pair<'_> {
+impl PairedResults<'_> {
     /// Adds the parts' verdicts to that of the whole. `scripts` are the cell's.
     pub(super) fn judge_parts(&self, whole: &mut Comparison, scripts: &[&Script], rule: Rule) {
         let runs = || self.rounds().flat_map(|(a, b)| [a, b]);

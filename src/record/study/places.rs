@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::caveats::Pair;
+use super::caveats::PairedResults;
 use super::{Comparison, Run, ScanGrowth, Script, ScriptTiming, TimeGrowth};
 use crate::record::TableScans;
 use crate::stats::paired::is_beyond_chance;
@@ -17,7 +17,7 @@ const NOTABLE_FACTOR: f64 = 1.2;
 /// And by this many rows and scans a transaction.
 const NOTABLE_READS: f64 = 0.1;
 
-impl Pair<'_> {
+impl PairedResults<'_> {
     /// Adds all that grew, if the whole or a part is slower. `scripts` are the cell's.
     pub(super) fn explain(&self, comparison: &mut Comparison, scripts: &[&Script]) {
         if comparison.has_loss() {

@@ -11,18 +11,18 @@ const WIDTH: usize = 29;
 const MARGIN: f64 = 0.25;
 
 /// From changes in percent to columns.
-struct Axis {
+struct ColumnScale {
     from: f64,
     to: f64,
 }
 
-impl Axis {
+impl ColumnScale {
     /// Intervals do not stretch it, since one of a few rounds can be very wide.
-    fn over(changes: impl Iterator<Item = f64>) -> Axis {
+    fn over(changes: impl Iterator<Item = f64>) -> ColumnScale {
         let widen = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
         let (low, high) = changes.fold((0.0, 0.0), widen);
         let margin = (MARGIN * (high - low)).max(1.0);
-        Axis {
+        ColumnScale {
             from: (low - margin).max(low.min(-99.0)),
             to: high + margin,
         }
@@ -64,7 +64,7 @@ pub fn chart(bisection: &Bisection, blank: char) -> Grid {
     let mut measurements: Vec<&Measurement> = bisection.measurements.iter().collect();
     measurements.sort_by_key(|it| (rank(&it.base), rank(&it.commit)));
     let changes = measurements.iter().filter_map(|it| it.difference_percent);
-    let axis = Axis::over(changes.map(|estimate| estimate.value));
+    let axis = ColumnScale::over(changes.map(|estimate| estimate.value));
     let row = |measurement: &&Measurement| {
         let difference = measurement.difference_percent;
         vec![
@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_change_is_drawn_with_its_interval_and_zero() {
-        let axis = Axis::over([-18.0, 0.0].into_iter());
+        let axis = ColumnScale::over([-18.0, 0.0].into_iter());
         let line = |value, interval| axis.line(Some(Estimate { value, interval }), ' ');
         assert_eq!(axis.heading(), "-22.5%                  +4.5%");
         let drawn = [

@@ -28,7 +28,7 @@ pub struct Axis {
 }
 
 #[derive(Serialize)]
-pub struct Mark {
+pub struct AxisLabel {
     at: f64,
     text: String,
 }
@@ -135,14 +135,14 @@ impl Axis {
         percent_of_side(self.share(value))
     }
 
-    pub fn marks(&self) -> Vec<Mark> {
+    pub fn marks(&self) -> Vec<AxisLabel> {
         let mut marks = Vec::new();
         let mut last = f64::MIN;
         for (value, text) in &self.marks {
             let share = self.share(*value);
             if share <= 1.0001 && share - last >= CLOSEST_MARKS {
                 last = share;
-                marks.push(Mark {
+                marks.push(AxisLabel {
                     at: percent_of_side(share),
                     text: text.clone(),
                 });

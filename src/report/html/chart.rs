@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::axis::{Axis, Mark, Scale};
+use super::axis::{Axis, AxisLabel, Scale};
 use super::format;
 use crate::record::study::Estimate;
 
@@ -191,7 +191,7 @@ impl Chart {
                 ink: key.ink,
             });
         let dots = dots.collect();
-        let spans = self.spans.into_iter().map(|(key, from, to)| Span {
+        let spans = self.spans.into_iter().map(|(key, from, to)| ShadedRange {
             from: x.place(from),
             to: x.place(to),
             lane: match key.ink {
@@ -221,9 +221,9 @@ pub struct Drawing {
     legend: Vec<Key>,
     paths: Vec<(Key, String)>,
     dots: Vec<Dot>,
-    spans: Vec<Span>,
-    x_marks: Vec<Mark>,
-    y_marks: Vec<Mark>,
+    spans: Vec<ShadedRange>,
+    x_marks: Vec<AxisLabel>,
+    y_marks: Vec<AxisLabel>,
 }
 
 #[derive(Serialize)]
@@ -237,7 +237,7 @@ struct Dot {
 }
 
 #[derive(Serialize)]
-struct Span {
+struct ShadedRange {
     key: Key,
     from: f64,
     to: f64,

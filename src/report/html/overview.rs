@@ -4,7 +4,7 @@ use super::page::Section;
 use super::table::{Entry, Table};
 use super::tone::Tone;
 use crate::record::study::{Cell, Standing, Study};
-use crate::report::study::{Column, Grid, Mark, overview, parts, thresholds};
+use crate::report::study::{Column, Grid, VerdictMark, overview, parts, thresholds};
 
 /// In characters of the text's table.
 const PAGE_WIDTH: usize = 120;
@@ -60,11 +60,13 @@ fn verdict(name: &str) -> Entry {
 }
 
 fn marked(text: &str) -> Entry {
-    let tone = match Mark::ending(text) {
-        Some(Mark::Slower | Mark::SlowerInPart) => Tone::Bad,
-        Some(Mark::NotJudged | Mark::Undone | Mark::Inconclusive) => Tone::Doubtful,
-        Some(Mark::NotSlower | Mark::Faster | Mark::Equivalent) => Tone::Good,
-        Some(Mark::BeyondNoise) => Tone::Plain,
+    let tone = match VerdictMark::ending(text) {
+        Some(VerdictMark::Slower | VerdictMark::SlowerInPart) => Tone::Bad,
+        Some(VerdictMark::NotJudged | VerdictMark::Undone | VerdictMark::Inconclusive) => {
+            Tone::Doubtful
+        }
+        Some(VerdictMark::NotSlower | VerdictMark::Faster | VerdictMark::Equivalent) => Tone::Good,
+        Some(VerdictMark::BeyondNoise) => Tone::Plain,
         None if text.starts_with("failed") => Tone::Bad,
         None => return Entry::Number(text.trim_end().replace('-', "−")),
     };

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::grid::{Column, Grid, MAIL_WIDTH, Mark};
+use super::grid::{Column, Grid, MAIL_WIDTH, VerdictMark};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -62,7 +62,7 @@ impl Document {
     pub fn table(&mut self, grid: Grid) {
         let indent = " ".repeat(grid.indent());
         let headed = grid.columns.into_iter().map(|(name, kind)| match kind {
-            Column::Marked => (Mark::after(&name, None), kind),
+            Column::Marked => (VerdictMark::after(&name, None), kind),
             _ => (name, kind),
         });
         let (header, kinds): (Vec<String>, Vec<Column>) = headed.unzip();
@@ -102,11 +102,13 @@ impl Document {
         let verdict = match kind {
             _ if self.style != Style::Terminal => "",
             Column::Verdict => cell,
-            Column::Marked => Mark::ending(cell).map_or(cell.trim_end(), |mark| mark.meaning()),
+            Column::Marked => {
+                VerdictMark::ending(cell).map_or(cell.trim_end(), |mark| mark.meaning())
+            }
             Column::Text | Column::Number => "",
         };
         let colour = match verdict {
-            _ if verdict == Mark::SlowerInPart.meaning() => Some("31"),
+            _ if verdict == VerdictMark::SlowerInPart.meaning() => Some("31"),
             "slower" | "failed" => Some("1;31"),
             "faster" => Some("32"),
             "inconclusive" | "not judged" => Some("33"),

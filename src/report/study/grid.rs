@@ -10,13 +10,13 @@ pub enum Column {
     Text,
     Number,
     Verdict,
-    /// Numbers, each made by [`Mark::after`].
+    /// Numbers, each made by [`VerdictMark::after`].
     Marked,
 }
 
 /// A verdict in one character. From the worst to the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mark {
+pub enum VerdictMark {
     Slower,
     SlowerInPart,
     NotJudged,
@@ -28,19 +28,23 @@ pub enum Mark {
     Equivalent,
 }
 
-const MARKS: [(Mark, char, &str); 9] = [
-    (Mark::Slower, 'S', "slower"),
-    (Mark::SlowerInPart, 's', "a script or statement is slower"),
-    (Mark::NotJudged, 'x', "not judged"),
-    (Mark::Undone, 'u', "1% or more of the work not done"),
-    (Mark::Inconclusive, '?', "inconclusive"),
-    (Mark::BeyondNoise, '!', "a change beyond the noise"),
-    (Mark::NotSlower, 'n', "not slower"),
-    (Mark::Faster, 'F', "faster"),
-    (Mark::Equivalent, '=', "equivalent"),
+const MARKS: [(VerdictMark, char, &str); 9] = [
+    (VerdictMark::Slower, 'S', "slower"),
+    (
+        VerdictMark::SlowerInPart,
+        's',
+        "a script or statement is slower",
+    ),
+    (VerdictMark::NotJudged, 'x', "not judged"),
+    (VerdictMark::Undone, 'u', "1% or more of the work not done"),
+    (VerdictMark::Inconclusive, '?', "inconclusive"),
+    (VerdictMark::BeyondNoise, '!', "a change beyond the noise"),
+    (VerdictMark::NotSlower, 'n', "not slower"),
+    (VerdictMark::Faster, 'F', "faster"),
+    (VerdictMark::Equivalent, '=', "equivalent"),
 ];
 
-impl Mark {
+impl VerdictMark {
     pub fn sign(self) -> char {
         MARKS[self as usize].1
     }
@@ -50,11 +54,11 @@ impl Mark {
     }
 
     /// A text without a mark is padded, so that numbers stay aligned.
-    pub fn after(text: &str, mark: Option<Mark>) -> String {
-        format!("{text} {}", mark.map_or(' ', Mark::sign))
+    pub fn after(text: &str, mark: Option<VerdictMark>) -> String {
+        format!("{text} {}", mark.map_or(' ', VerdictMark::sign))
     }
 
-    pub fn ending(text: &str) -> Option<Mark> {
+    pub fn ending(text: &str) -> Option<VerdictMark> {
         let found = MARKS.iter().find(|(_, sign, _)| text.ends_with(*sign));
         found.map(|(mark, ..)| *mark)
     }

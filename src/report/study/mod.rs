@@ -20,7 +20,7 @@ mod workload;
 pub use self::csv::csv;
 pub use document::{Document, Style};
 pub use explanation::explanation;
-pub use grid::{Column, Grid, Mark};
+pub use grid::{Column, Grid, VerdictMark};
 pub use method::{method, option_to_go_on, rounds};
 pub use sentences::{chief_notes, notes, warnings};
 pub use text::{text, text_of_every_cell};

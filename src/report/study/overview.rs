@@ -1,6 +1,6 @@
 //! All of a study's cells in one table: the baseline's figures, and the others' changes.
 
-use super::grid::{Column, Grid, Mark};
+use super::grid::{Column, Grid, VerdictMark};
 use crate::record::study::figures::{change, figure};
 use crate::record::study::{Cell, CellResult, Comparison, Metric, Run, Standing, Study};
 
@@ -41,7 +41,7 @@ fn unit(metric: Metric) -> String {
 /// What the marks in the table mean. `None` if it has none.
 pub fn legend(study: &Study) -> Option<String> {
     let results = study.cells.iter().flat_map(|cell| &cell.results);
-    let mut used: Vec<Mark> = results.filter_map(mark).collect();
+    let mut used: Vec<VerdictMark> = results.filter_map(mark).collect();
     used.sort();
     used.dedup();
     let explained = used.iter().map(|m| format!("{} {}", m.sign(), m.meaning()));
@@ -136,33 +136,33 @@ fn entry(result: &CellResult) -> String {
         (None, Some(own)) => figure(own.value),
         (None, None) => "-".to_owned(),
     };
-    Mark::after(&text, mark(result))
+    VerdictMark::after(&text, mark(result))
 }
 
-fn mark(result: &CellResult) -> Option<Mark> {
+fn mark(result: &CellResult) -> Option<VerdictMark> {
     let comparison = result.comparison.as_ref();
     if result.error.is_some() || result.runs.is_empty() {
         None
     } else if let Some(judged) = comparison.filter(|c| c.verdict.is_some()) {
         Some(of_verdict(judged))
     } else if result.share(Run::undone) >= NOTABLE_SHARE {
-        Some(Mark::Undone)
+        Some(VerdictMark::Undone)
     } else if comparison?.caveat.is_some() {
-        Some(Mark::NotJudged)
+        Some(VerdictMark::NotJudged)
     } else {
         let [low, high] = comparison?.difference_percent?.interval?;
-        (low > 0.0 || high < 0.0).then_some(Mark::BeyondNoise)
+        (low > 0.0 || high < 0.0).then_some(VerdictMark::BeyondNoise)
     }
 }
 
-fn of_verdict(comparison: &Comparison) -> Mark {
+fn of_verdict(comparison: &Comparison) -> VerdictMark {
     match comparison.standing() {
-        Standing::Slower => Mark::Slower,
-        _ if comparison.slower_parts().next().is_some() => Mark::SlowerInPart,
-        Standing::NotJudged => Mark::NotJudged,
-        Standing::Inconclusive => Mark::Inconclusive,
-        Standing::NotSlower => Mark::NotSlower,
-        Standing::Faster => Mark::Faster,
-        Standing::Equivalent => Mark::Equivalent,
+        Standing::Slower => VerdictMark::Slower,
+        _ if comparison.slower_parts().next().is_some() => VerdictMark::SlowerInPart,
+        Standing::NotJudged => VerdictMark::NotJudged,
+        Standing::Inconclusive => VerdictMark::Inconclusive,
+        Standing::NotSlower => VerdictMark::NotSlower,
+        Standing::Faster => VerdictMark::Faster,
+        Standing::Equivalent => VerdictMark::Equivalent,
     }
 }

@@ -12,7 +12,7 @@ use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
 
-use super::programs::Programs;
+use super::programs::ClientPrograms;
 use crate::event::Failure;
 
 /// Where a custom archive and a tar archive say what they are.
@@ -67,7 +67,7 @@ pub struct Contents {
 }
 
 impl<'a> Dump<'a> {
-    pub fn new(name: &'a str, path: &'a Path, programs: &Programs) -> Result<Self, Failure> {
+    pub fn new(name: &'a str, path: &'a Path, programs: &ClientPrograms) -> Result<Self, Failure> {
         let is_archive = is_archive(path).map_err(|error| unreadable(name, &error))?;
         let pg_restore = is_archive.then(|| programs.pg_restore(name, path));
         Ok(Dump {
@@ -82,7 +82,7 @@ impl<'a> Dump<'a> {
         let (name, mut contents, mut is_whole) = (self.name, Contents::default(), false);
         let mut lines = pin!(self.read(&["--schema-only"])?.zip(stream::iter(1u64..)));
         while let Some((line, number)) = lines.next().await {
-            let Line { bytes, is_row } = line?;
+            let DumpLine { bytes, is_row } = line?;
             if is_row {
                 continue;
             }
@@ -130,7 +130,7 @@ impl<'a> Dump<'a> {
     fn read(
         &self,
         restore_options: &[&str],
-    ) -> Result<impl Stream<Item = Result<Line, Failure>> + use<'a>, Failure> {
+    ) -> Result<impl Stream<Item = Result<DumpLine, Failure>> + use<'a>, Failure> {
         let name = self.name;
         let reader = LineReader {
             source: self
@@ -175,7 +175,7 @@ fn unreadable(name: &str, error: &io::Error) -> Failure {
     Failure::io(format!("could not read \"{name}\""), error)
 }
 
-struct Line {
+struct DumpLine {
     /// With its ending.
     bytes: Vec<u8>,
     /// Whether it is COPY's data, which may look like anything.
@@ -196,7 +196,7 @@ struct LineReader {
 }
 
 impl LineReader {
-    async fn next(&mut self) -> io::Result<Option<Line>> {
+    async fn next(&mut self) -> io::Result<Option<DumpLine>> {
         let mut bytes = Vec::new();
         match &mut self.source {
             DumpSource::Plain(file) => {
@@ -225,7 +225,7 @@ impl LineReader {
             true => line != b"\\.",
             false => line.starts_with(b"COPY ") && line.ends_with(b" FROM stdin;"),
         };
-        Ok(Some(Line { bytes, is_row }))
+        Ok(Some(DumpLine { bytes, is_row }))
     }
 }
 
@@ -274,7 +274,7 @@ mod tests {
         for saved in [clean.to_owned(), clean.replace('\n', "\r\n")] {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, saved).unwrap();
-            let dump = Dump::new("dump", file.path(), &Programs::new(&[])).unwrap();
+            let dump = Dump::new("dump", file.path(), &ClientPrograms::new(&[])).unwrap();
             let lines = dump.lines(18, true).unwrap();
             assert_eq!(lines.try_concat().await.unwrap().as_bstr(), clean);
         }

@@ -13,11 +13,11 @@ use futures_util::stream;
 
 pub use file::{SetupFile, Sql};
 
-use super::connection::Connection;
+use super::timed_control::TimedControl;
 use crate::event::{Failure, Wait};
 use crate::net::Connector;
 use dump::Dump;
-use programs::Programs;
+use programs::ClientPrograms;
 use psql::Psql;
 
 /// psql would roll an open transaction back, and say nothing.
@@ -42,8 +42,8 @@ impl Destination<'_> {
         if files.is_empty() {
             return Ok(());
         }
-        let mut connection = Connection::open(self.connector, self.answer_limit)?;
-        let programs = Programs::new(&self.bindirs);
+        let mut connection = TimedControl::open(self.connector, self.answer_limit)?;
+        let programs = ClientPrograms::new(&self.bindirs);
         for file in files {
             let name = &file.sql.file;
             announce(&format!("running \"{name}\""));
@@ -73,7 +73,7 @@ impl Destination<'_> {
         &self,
         dump: &Dump,
         psql: &Psql,
-        connection: &mut Connection,
+        connection: &mut TimedControl,
     ) -> Result<(), Failure> {
         let wait = Wait::new(
             format!("\"{}\" to be read", dump.name),

@@ -9,13 +9,13 @@ use crate::event::Failure;
 const INSTALL: &str = "Install PostgreSQL's client programs, and put them on PATH.";
 
 /// The directories to look in, the best first.
-pub struct Programs(Vec<PathBuf>);
+pub struct ClientPrograms(Vec<PathBuf>);
 
-impl Programs {
+impl ClientPrograms {
     pub fn new(bindirs: &[PathBuf]) -> Self {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::split_paths(&path);
-        Programs(bindirs.iter().cloned().chain(path).collect())
+        ClientPrograms(bindirs.iter().cloned().chain(path).collect())
     }
 
     fn all(&self, name: &'static str) -> impl Iterator<Item = PathBuf> {

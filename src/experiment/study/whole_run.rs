@@ -1,4 +1,4 @@
-//! One run of a study, and whether it can be counted.
+//! One whole run of a study, and whether it can be counted.
 
 use std::sync::Arc;
 
@@ -10,7 +10,6 @@ use crate::record::{Outcome, Record};
 
 const EMPTY_RUNS_REPEATED: usize = 3;
 
-/// A whole run.
 pub fn measure(benchmark: &Benchmark, connector: &Arc<Connector>) -> Result<Record, Failure> {
     let mut finished = benchmark.run(connector, |_| {})?;
     for _ in 0..EMPTY_RUNS_REPEATED {

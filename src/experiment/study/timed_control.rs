@@ -14,7 +14,7 @@ const WORK_FACTOR: u32 = 10;
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const FIRST_WITH_LOCK_TIMEOUT: u32 = 90_300;
 
-pub struct Connection {
+pub struct TimedControl {
     pub control: Control,
     /// For a question.
     limit: Duration,
@@ -61,11 +61,11 @@ impl Answer {
     }
 }
 
-impl Connection {
+impl TimedControl {
     pub fn open(connector: &Arc<Connector>, limit: Duration) -> Result<Self, Failure> {
         let mut control = Control::connect(connector).map_err(|error| error.to_failure())?;
         control.set_quiet(true);
-        Ok(Connection { control, limit })
+        Ok(TimedControl { control, limit })
     }
 
     /// A pooler has limits of its own, and keeps backends after their clients have left.
@@ -99,7 +99,7 @@ impl Connection {
             let limit = format!("select pg_catalog.set_config('lock_timeout', '{ms}', true)");
             return self.ask(&what, &format!("{limit}; lock table {lock}"));
         }
-        // This one counts only from the next message.
+        // This timeout counts only from the next message.
         self.ask(&what, &format!("begin; set local statement_timeout = {ms}"))?;
         let answer = self.ask(&what, &format!("lock table {lock}"))?;
         self.ask(&what, "rollback").map(|_| answer)

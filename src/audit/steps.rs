@@ -1,4 +1,4 @@
-//! The course of an audit: its table, marks until the run ends, the replicas' last marks, the check.
+//! The steps of an audit: its table, marks until the run ends, the replicas' last marks, the check.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use futures_util::future::join_all;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::findings::Findings;
-use super::replica::{Replica, Watcher};
-use super::table::{self, Mark, Table};
+use super::findings::AuditFindings;
+use super::replica::{Replica, ReplicaWatcher};
+use super::table::{self, Mark, MarkTable};
 use super::writer::Writer;
 use crate::admin::{AsyncControl, QueryError};
 use crate::event::Failure;
@@ -19,23 +19,23 @@ use crate::net::Connector;
 use crate::sys::clock;
 
 /// What is left of each wait once the user has interrupted the run.
-const PATIENCE_ONCE_CANCELLED: Duration = Duration::from_secs(1);
+const LIMIT_ONCE_CANCELLED: Duration = Duration::from_secs(1);
 
 /// Tells `started` whether it could begin, and gives no findings if it could not.
 pub async fn audit(
     primary: &Arc<Connector>,
     replicas: Vec<Replica>,
-    patience: Duration,
+    wait_limit: Duration,
     started: Sender<Result<(), Failure>>,
     stop: &CancellationToken,
-) -> Option<Findings> {
+) -> Option<AuditFindings> {
     let set_up = set_up(primary, replicas).await;
     let _ = started.send(set_up.as_ref().map(drop).map_err(Failure::clone));
     let (table, connection, mut watchers) = set_up.ok()?;
     let (mut writer, caller) = (Writer::new(primary, &table, connection), primary.caller());
     let cancelled = || async {
         caller.cancellation().cancelled().await;
-        sleep(PATIENCE_ONCE_CANCELLED).await;
+        sleep(LIMIT_ONCE_CANCELLED).await;
     };
 
     let (last, caught_up) = (Cell::new(Mark::MAX), CancellationToken::new());
@@ -47,7 +47,7 @@ pub async fn audit(
         caller.status("audit: waiting for the replicas");
         tokio::select! {
             () = caught_up.cancelled() => {}
-            () = sleep(patience) => {}
+            () = sleep(wait_limit) => {}
             () = cancelled() => {}
         }
     };
@@ -62,18 +62,18 @@ pub async fn audit(
     }
 
     caller.status("audit: checking the marks");
-    let (patience, impatience) = match caller.check() {
-        Ok(()) => (patience, caller.cancellation().clone()),
-        Err(_) => (PATIENCE_ONCE_CANCELLED, CancellationToken::new()),
+    let (wait_limit, cancellation) = match caller.check() {
+        Ok(()) => (wait_limit, caller.cancellation().clone()),
+        Err(_) => (LIMIT_ONCE_CANCELLED, CancellationToken::new()),
     };
-    let present = writer.read_back(patience, &impatience).await;
+    let present = writer.read_back(wait_limit, &cancellation).await;
     caller.status("");
     let present = match (writer.last_acknowledged(), &writer.last_error) {
         (0, Some(error)) => Err(format!("none was acknowledged ({error})")),
         (0, None) => Err("none was acknowledged".to_owned()),
         _ => present,
     };
-    Some(Findings {
+    Some(AuditFindings {
         is_table_removed: writer.is_table_removed,
         acknowledged: writer.acknowledged,
         present,
@@ -87,15 +87,15 @@ pub async fn audit(
 async fn set_up(
     primary: &Arc<Connector>,
     replicas: Vec<Replica>,
-) -> Result<(Table, AsyncControl, Vec<Watcher>), Failure> {
+) -> Result<(MarkTable, AsyncControl, Vec<ReplicaWatcher>), Failure> {
     let mut watchers = Vec::new();
     for replica in replicas {
-        watchers.extend(Watcher::connect(replica).await?);
+        watchers.extend(ReplicaWatcher::connect(replica).await?);
     }
     let opened = AsyncControl::connect(primary).await;
     let mut connection = opened
         .map_err(|error| (error.to_failure()).then("could not create connection for the audit"))?;
-    let table = Table::choose(&mut connection).await?;
+    let table = MarkTable::choose(&mut connection).await?;
     match table.create(&mut connection).await {
         Ok(()) => {
             let Some(publication) = table.publication(&mut connection).await else {
@@ -109,7 +109,7 @@ async fn set_up(
         }
         // A commit that waits for a synchronous standby is not undone by cancelling it.
         Err(QueryError::Interrupted) => {
-            table::detach(&mut connection, PATIENCE_ONCE_CANCELLED);
+            table::detach(&mut connection, LIMIT_ONCE_CANCELLED);
             let _ = table.remove(&mut connection).await;
             Err(Failure::new("interrupted"))
         }

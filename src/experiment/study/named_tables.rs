@@ -25,7 +25,7 @@ const BEFORE_A_RESIZED_TABLE: [&str; 4] = ["copy", "delete", "into", "truncate"]
 const STANDARD_PREFIX: &str = "pgbench_";
 
 /// Names are as the scripts write them, in lower case and without quotes.
-pub struct WorkloadTables {
+pub struct NamedTables {
     names: BTreeSet<String>,
     resized: BTreeSet<String>,
 }
@@ -54,7 +54,7 @@ impl TableName {
     }
 }
 
-impl WorkloadTables {
+impl NamedTables {
     pub fn named_in<'a>(scripts: impl Iterator<Item = &'a String>) -> Self {
         let (mut names, mut resized) = (BTreeSet::new(), BTreeSet::new());
         for script in scripts {
@@ -65,7 +65,7 @@ impl WorkloadTables {
             words.retain(|word| !["from", "only", "table"].contains(word));
             resized.extend(following(&words, &BEFORE_A_RESIZED_TABLE));
         }
-        WorkloadTables { names, resized }
+        NamedTables { names, resized }
     }
 
     pub fn contains(&self, table: &TableName) -> bool {
@@ -137,7 +137,7 @@ mod tests {
     fn a_comma_names_a_table_only_in_a_list_of_tables() {
         let script = "SELECT extract(day FROM t), u, 1 IS DISTINCT FROM 2, v \
             FROM a AS one, (SELECT 1, w FROM b,c) s, f(1, x), d WHERE true ORDER BY 1, y; TRUNCATE e;";
-        let tables = WorkloadTables::named_in([script.to_owned()].iter());
+        let tables = NamedTables::named_in([script.to_owned()].iter());
         let mut names = vec!["a", "b", "c", "d", "e", "t", "u", "v", "w", "x", "y"];
         names.retain(|name| tables.contains(&table("public", name, true)));
         assert_eq!(names, ["a", "b", "c", "d", "e"]);
@@ -147,7 +147,7 @@ mod tests {
     fn only_a_table_that_is_read_or_updated_keeps_its_size() {
         let script = "SELECT FROM a JOIN b ON true; UPDATE ONLY d SET n = 1; SELECT FROM e; \
             DELETE FROM ONLY e; INSERT INTO public.b SELECT FROM pgbench_tellers; TRUNCATE TABLE f;";
-        let tables = WorkloadTables::named_in([script.to_owned()].iter());
+        let tables = NamedTables::named_in([script.to_owned()].iter());
         let mut names = vec![
             "a",
             "b",
@@ -165,7 +165,7 @@ mod tests {
     fn a_table_is_not_named_by_a_column_a_comment_or_its_namesake() {
         let script = "-- copied from notes\nUPDATE\n ONLY \"Orders\" SET status = 1;\n\
             INSERT INTO app.log(n) SELECT 1 FROM items;";
-        let tables = WorkloadTables::named_in([script.to_owned()].iter());
+        let tables = NamedTables::named_in([script.to_owned()].iter());
         for (schema, name, is_visible, expected) in [
             ("public", "Orders", true, true),
             ("public", "items", true, true),
