@@ -1,45 +1,28 @@
-use unicode_width::UnicodeWidthStr;
+use comfy_table::{CellAlignment, presets};
 
 /// Text in aligned columns: the first to the left, the others to the right.
-pub struct Table {
-    rows: Vec<Vec<String>>,
-}
+pub struct Table(comfy_table::Table);
 
 impl Table {
     pub fn new(header: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let mut table = Table { rows: Vec::new() };
+        let mut table = Table(comfy_table::Table::new());
         table.row(header);
+        table.0.load_style(presets::NOTHING);
+        for (index, column) in table.0.column_iter_mut().enumerate() {
+            column.set_padding((0, 2));
+            if index > 0 {
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+        }
         table
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) {
-        self.rows.push(cells.into_iter().map(Into::into).collect());
+        self.0.add_row(cells.into_iter().map(Into::<String>::into));
     }
 
     pub fn render(&self, indent: &str) -> String {
-        let width = |column: usize| {
-            let cells = self.rows.iter().filter_map(|row| row.get(column));
-            cells.map(|cell| cell.width()).max().unwrap_or(0)
-        };
-        let widths: Vec<usize> = (0..self.rows[0].len()).map(width).collect();
-        let line = |row: &Vec<String>| {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .enumerate()
-                .map(|(column, (cell, width))| {
-                    let padding = " ".repeat(width - cell.width());
-                    if column == 0 {
-                        format!("{cell}{padding}")
-                    } else {
-                        format!("{padding}{cell}")
-                    }
-                });
-            format!(
-                "{indent}{}\n",
-                cells.collect::<Vec<_>>().join("  ").trim_end()
-            )
-        };
-        self.rows.iter().map(line).collect()
+        let line = |line: String| format!("{indent}{}\n", line.trim_end());
+        self.0.lines().map(line).collect()
     }
 }
