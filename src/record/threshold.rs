@@ -173,25 +173,18 @@ impl Threshold {
         self.quantity == Quantity::Tps
     }
 
-    /// The figure of the part of the run that it names. The error says why there is none.
-    fn measure(&self, record: &Record) -> Result<f64, String> {
-        let narrowed = self.scope.narrow(record)?;
-        let part = narrowed.as_ref().unwrap_or(record);
-        match why_incomplete(part) {
-            Some(reason) => Err(reason.to_string()),
-            None => self.quantity.of(part),
-        }
-    }
-
-    /// Whether the part of the run that it names is sound, but has no transaction.
-    fn has_nothing_to_judge(&self, record: &Record) -> bool {
-        self.scope.narrow(record).is_ok_and(|part| {
-            why_incomplete(part.as_ref().unwrap_or(record)) == Some(Incomplete::NothingMeasured)
-        })
-    }
-
     pub fn check(&self, record: &Record) -> ThresholdResult {
-        let measured = self.measure(record);
+        let narrowed = self.scope.narrow(record);
+        let part = narrowed
+            .as_ref()
+            .map(|part| part.as_ref().unwrap_or(record));
+        let incomplete = part.ok().and_then(why_incomplete);
+        let measured = match incomplete {
+            Some(reason) => Err(reason.to_string()),
+            None => part
+                .map_err(String::clone)
+                .and_then(|part| self.quantity.of(part)),
+        };
         let meets = |(value, limit): (f64, f64)| match value == limit {
             true => self.inclusive,
             false => (value < limit) == self.upper_bound,
@@ -204,6 +197,7 @@ impl Threshold {
             limit: self.limit.filter(|_| self.is_relative()),
             met: value.zip(self.limit).is_some_and(meets),
             reason: measured.err(),
+            had_no_work: incomplete == Some(Incomplete::NothingMeasured),
         }
     }
 }
@@ -212,12 +206,10 @@ impl Record {
     /// A threshold that had no transaction to judge, if the run missed none for another reason and
     /// left no work undone. Such a miss is due to chance, and says nothing about the server.
     pub fn threshold_without_work(&self) -> Option<&str> {
-        let missed = self.thresholds.iter().filter(|result| !result.met);
-        let mut missed = missed.map(|result| result.threshold.as_str());
-        let is_empty =
-            |text: &str| Threshold::from_str(text).is_ok_and(|it| it.has_nothing_to_judge(self));
-        let is_chance = missed.clone().all(is_empty) && Undone::of(self).total() == 0;
-        missed.next().filter(|_| is_chance)
+        let mut missed = self.thresholds.iter().filter(|result| !result.met);
+        let is_chance =
+            missed.clone().all(|result| result.had_no_work) && Undone::of(self).total() == 0;
+        Some(&*missed.next().filter(|_| is_chance)?.threshold)
     }
 }
 

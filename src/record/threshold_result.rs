@@ -14,6 +14,9 @@ pub struct ThresholdResult {
     /// Why there is no value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Whether the reason is that its part of the run had no transaction. It is not saved.
+    #[serde(skip)]
+    pub had_no_work: bool,
 }
 
 impl ThresholdResult {
