@@ -41,8 +41,7 @@ use watchdog::QUIT_LIMIT;
 use workspace::Workspace;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
-/// For initdb, for starting and for stopping, each.
-const WAIT_LIMIT: Duration = Duration::from_secs(300);
+const DEFAULT_WAIT_LIMIT: Duration = Duration::from_secs(300);
 const PROBE_LIMIT: Duration = Duration::from_secs(5);
 /// A client notices that its backend has crashed a moment before the postmaster does.
 const CRASH_NOTICED_WITHIN: Duration = Duration::from_millis(250);
@@ -56,6 +55,8 @@ pub struct Cluster {
     process: Option<Child>,
     /// The settings of a server that has started, and has not been told to stop.
     running_with: Option<Vec<(String, String)>>,
+    /// For initdb, for starting and for stopping, each.
+    pub wait_limit: Duration,
     log: Log,
     workspace: Workspace,
     /// The installation's own, also where `programs` are a mirror.
@@ -90,6 +91,7 @@ impl Cluster {
             bindir: installation.bindir().to_owned(),
             is_kept: false,
             running_with: None,
+            wait_limit: DEFAULT_WAIT_LIMIT,
             caller: caller.clone(),
         };
         if data.is_none() {
@@ -217,8 +219,8 @@ impl Cluster {
     fn poll(&mut self, wait: &mut Wait) -> Result<Option<ExitStatus>, Failure> {
         (wait.sleep(POLL_INTERVAL))
             .map_err(|_| Failure::new("interrupted while waiting for the temporary server"))?;
-        if wait.elapsed() > WAIT_LIMIT {
-            let (limit, what) = (WAIT_LIMIT.as_secs(), wait.what());
+        if wait.elapsed() > self.wait_limit {
+            let (limit, what) = (self.wait_limit.as_secs(), wait.what());
             return Err(self.failure(&format!("gave up after {limit} s of waiting for {what}")));
         }
         let status = (self.process.as_mut())
@@ -298,10 +300,14 @@ impl Cluster {
         }
     }
 
-    /// Shuts the server down cleanly, also after an interrupt, and says how to start it.
+    /// Shuts the server down cleanly, and says how to start it. An interrupt only shortens the wait.
     fn leave_for_inspection(&mut self) {
-        self.caller = self.caller.uncancellable();
-        if let Err(failure) = self.stop() {
+        let mut stopped = self.stop();
+        if self.process.is_some() && self.caller.check().is_err() {
+            (self.caller, self.wait_limit) = (self.caller.uncancellable(), QUIT_LIMIT);
+            stopped = self.stop();
+        }
+        if let Err(failure) = stopped {
             self.caller.tell(Event::Failed(failure));
         }
         let quoted = |path: &Path| {

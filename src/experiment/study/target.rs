@@ -11,7 +11,7 @@ use super::preflight::{self, TargetError};
 use super::settings;
 use super::setup::Destination;
 use super::spec::{Place, Settings, Spec, Stage, TargetSpec};
-use super::timed_control::TimedControl;
+use super::timed_control::{TimedControl, WORK_FACTOR};
 use super::warming;
 use crate::cluster::{Cluster, ClusterOptions, Installation};
 use crate::event::{Caller, Failure};
@@ -317,7 +317,9 @@ impl<'a> TargetServer<'a> {
             tables: &stage.tables,
             workloads: &self.spec.workloads_to_load(),
         };
-        let cluster = loading.cluster(self.caller, |what| self.say(what))?;
+        let mut cluster = loading.cluster(self.caller, |what| self.say(what))?;
+        // Stopping takes a checkpoint.
+        cluster.wait_limit = self.spec.answer_limit().saturating_mul(WORK_FACTOR);
         if self.cluster_options.keep_cluster {
             self.say(&format!("using {}", cluster.directory().display()));
         }

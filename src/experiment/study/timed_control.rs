@@ -9,7 +9,7 @@ use crate::event::Failure;
 use crate::net::Connector;
 
 /// Work such as a checkpoint may take this many times as long as an answer.
-const WORK_FACTOR: u32 = 10;
+pub const WORK_FACTOR: u32 = 10;
 /// Longer than autovacuum takes to give way.
 const LOCK_LIMIT: Duration = Duration::from_secs(5);
 const FIRST_WITH_LOCK_TIMEOUT: u32 = 90_300;

@@ -224,3 +224,27 @@ fn options_that_cannot_work_are_refused_before_any_work() {
     }
     tmp.assert_empty();
 }
+
+/// The postmaster goes on serving, and waits for this process when it is told to stop.
+const FREEZE_WAL_WRITER: &str = "\
+    COPY (SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter') \
+    TO PROGRAM 'read pid && kill -STOP $pid';";
+
+#[test]
+fn a_server_that_will_not_stop_is_given_up_on() {
+    let [studied, kept] = [Tmp::new(), Tmp::new()];
+    let sweep = rbench().arg("sweep").env("TMPDIR", &studied.path);
+    let sweep = sweep.arg(format!("--build=b={}", bindir().display()));
+    let sweep = sweep.script(FREEZE_WAL_WRITER);
+    let sweep = sweep.words("-I d -T 50ms --rounds 2 --grace 1s").spawn();
+
+    let (running, server) = kept.start(kept.rbench(bindir()).arg("--keep-cluster"));
+    kill(server.pid, Signal::SIGSTOP).unwrap();
+    running.signal(Signal::SIGINT);
+    (running.wait().exits(130))
+        .stderr_has("gave up after 20 s of waiting for the temporary server to stop")
+        .stderr_has("kept a cluster");
+
+    (sweep.wait()).stderr_has("gave up after 30 s of waiting for the temporary server to stop");
+    studied.assert_empty();
+}
