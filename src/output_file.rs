@@ -5,13 +5,19 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::{AccessFlags, access};
 use tempfile::NamedTempFile;
 
-use crate::event::{self, Failure};
+use crate::event::{self, Caller, Failure, Wait};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+/// An interrupted run has a result too, and its reader may be a moment late.
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OutputFile {
@@ -52,8 +58,12 @@ impl OutputFile {
     }
 }
 
-pub fn write(path: &Path, contents: &[u8]) -> Result<(), Failure> {
-    replace(path, contents).map_err(|error| cannot_write(path, &error))
+pub fn write(path: &Path, contents: &[u8], caller: &Caller) -> Result<(), Failure> {
+    let written = match is_stream(path) {
+        true => open_stream(path, caller).and_then(|mut stream| stream.write_all(contents)),
+        false => replace(path, contents),
+    };
+    written.map_err(|error| cannot_write(path, &error))
 }
 
 /// Fails if writing one of `written`, each given with its option, would destroy another, or one
@@ -155,10 +165,30 @@ fn check_writable(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// A FIFO opens only once it has a reader, and a blocking open could not be cancelled.
+fn open_stream(path: &Path, caller: &Caller) -> io::Result<File> {
+    let mut options = File::options();
+    options.append(true).custom_flags(libc::O_NONBLOCK);
+    let is_fifo = fs::metadata(path)?.file_type().is_fifo();
+    let mut wait = Wait::new(
+        format!("a reader of \"{}\"", path.display()),
+        &caller.uncancellable(),
+    );
+    let stream = loop {
+        match options.open(path) {
+            Err(error) if is_fifo && error.raw_os_error() == Some(libc::ENXIO) => {}
+            opened => break opened?,
+        }
+        if caller.check().is_err() && wait.elapsed() > SHORTEST_WAIT {
+            return Err(io::Error::other("interrupted while waiting for a reader"));
+        }
+        _ = wait.sleep(POLL_INTERVAL);
+    };
+    fcntl(&stream, FcntlArg::F_SETFL(OFlag::O_APPEND))?;
+    Ok(stream)
+}
+
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    if is_stream(path) {
-        return File::options().append(true).open(path)?.write_all(contents);
-    }
     let path = resolved(path);
     let mut file = sibling(&path)?;
     if let Ok(previous) = fs::metadata(&path) {
@@ -209,7 +239,7 @@ mod tests {
         let link = directory.path().join("link");
         std::os::unix::fs::symlink("file", &link).unwrap();
         for contents in [b"one", b"two"] {
-            write(&link, contents).unwrap();
+            write(&link, contents, &Caller::absent()).unwrap();
             assert_eq!(fs::read(directory.path().join("file")).unwrap(), contents);
         }
     }

@@ -26,7 +26,7 @@ fn all_written<const N: usize>(attempts: [Option<Result<(), Failure>>; N]) -> bo
 fn write(file: &OutputFile, contents: &[u8]) -> Result<(), Failure> {
     match file {
         OutputFile::Stdout => console::stdout(contents),
-        OutputFile::Path(path) => output_file::write(path, contents),
+        OutputFile::Path(path) => output_file::write(path, contents, &console::caller()),
     }
 }
 

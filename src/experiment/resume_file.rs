@@ -31,7 +31,7 @@ impl ResumeFile {
 
     /// Tells whether it could. A failure is said once, and does not stop the work.
     pub fn write(&mut self, json: &[u8]) -> bool {
-        let Err(failure) = output_file::write(&self.path, json) else {
+        let Err(failure) = output_file::write(&self.path, json, &self.caller) else {
             return true;
         };
         if !std::mem::replace(&mut self.has_warned, true) {

@@ -201,7 +201,7 @@ impl<'a> Pairs<'a> {
         file: &Path,
     ) -> Result<(), Failure> {
         Profiler::forget_failures(&mut study.warnings);
-        output_file::write(file, &study.to_json())?;
+        output_file::write(file, &study.to_json(), self.caller)?;
         self.spec.tolerance_percent = study.design.tolerance_percent;
         self.spec.until = Box::new(|_, _| true);
         self.spec.profile = true;
