@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 
 use super::caller::{Caller, Cancelled};
 
-/// The caller is told of a wait that lasts this long.
+/// A wait that lasts this long gets the status line.
 pub const SLOW: Duration = Duration::from_secs(4);
+/// One that lasts this long gets a notice too, since a log has no status line.
+const LONG: Duration = Duration::from_secs(60);
 
 pub struct Wait {
     caller: Caller,
     what: String,
     began: Instant,
-    is_announced: bool,
+    /// How long it had lasted at the last look.
+    length: Duration,
 }
 
 impl Wait {
@@ -22,7 +25,7 @@ impl Wait {
             caller: caller.clone(),
             what: what.into(),
             began: Instant::now(),
-            is_announced: false,
+            length: Duration::ZERO,
         }
     }
 
@@ -36,24 +39,30 @@ impl Wait {
 
     /// For a loop that polls, between two tries.
     pub fn sleep(&mut self, length: Duration) -> Result<(), Cancelled> {
-        if self.elapsed() >= SLOW {
-            self.announce();
-        }
+        self.announce(self.elapsed());
         self.caller.sleep(length)
     }
 
     pub async fn on<T>(mut self, work: impl Future<Output = T>) -> Result<T, Cancelled> {
         let caller = self.caller.clone();
         let mut work = pin!(caller.unless_cancelled(work));
-        if let Ok(outcome) = tokio::time::timeout(SLOW, &mut work).await {
-            return outcome;
+        for length in [SLOW, LONG] {
+            if let Ok(outcome) = tokio::time::timeout(length - self.length, &mut work).await {
+                return outcome;
+            }
+            self.announce(length);
         }
-        self.announce();
         work.await
     }
 
-    fn announce(&mut self) {
-        if !std::mem::replace(&mut self.is_announced, true) {
+    fn announce(&mut self, length: Duration) {
+        let before = std::mem::replace(&mut self.length, length);
+        let has_passed = |mark| before < mark && mark <= length;
+        if has_passed(LONG) {
+            let (what, seconds) = (&self.what, LONG.as_secs());
+            (self.caller).inform(format!("still waiting for {what}, after {seconds} s"));
+        }
+        if has_passed(SLOW) || has_passed(LONG) {
             self.caller.status(format!("waiting for {}", self.what));
         }
     }
@@ -61,7 +70,7 @@ impl Wait {
 
 impl Drop for Wait {
     fn drop(&mut self) {
-        if self.is_announced {
+        if self.length >= SLOW {
             self.caller.status("");
         }
     }
@@ -72,7 +81,7 @@ mod tests {
     use std::sync::mpsc;
 
     use super::*;
-    use crate::event::Event;
+    use crate::event::{Event, Level};
 
     #[tokio::test(start_paused = true)]
     async fn only_a_slow_wait_is_announced_and_then_cleared() {
@@ -84,6 +93,19 @@ mod tests {
         }
         let expected = ["waiting for a slow one", ""].map(|text| Event::Status(text.into()));
         assert_eq!(Vec::from_iter(heard.try_iter()), expected);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_wait_gets_one_notice() {
+        let (sender, heard) = mpsc::channel();
+        let caller = Caller::absent().heard_by(move |event| sender.send(event).unwrap());
+        let wait = Wait::new("git", &caller).on(tokio::time::sleep(LONG * 9));
+        assert_eq!(wait.await, Ok(()));
+        let notices = heard
+            .try_iter()
+            .filter(|it| !matches!(it, Event::Status(_)));
+        let expected = Event::Notice(Level::Info, "still waiting for git, after 60 s".into());
+        assert_eq!(Vec::from_iter(notices), [expected]);
     }
 
     #[test]
