@@ -12,7 +12,7 @@ use crate::event::Failure;
 use crate::net::{ConnectError, Connector};
 use crate::sys;
 
-/// What does not wait is the inner connection's.
+/// Methods that do not wait, such as `version`, come from [`AsyncControl`] through `Deref`.
 pub struct Control {
     inner: AsyncControl,
     runtime: Runtime,

@@ -75,9 +75,9 @@ impl Spans<'_> {
         self.each.iter().map(rate).sum()
     }
 
-    /// For clients that a ramp started on equal numbers of transactions, and so end one by one. If
-    /// all ran together, and that did not slow them, the slowest shows what each can do beside the
-    /// others. Otherwise nothing does.
+    /// For clients that a ramp started on equal numbers of transactions, and so end one by one: the
+    /// slowest client's rate, times the number of clients. That is the rate under full load only if
+    /// all clients overlapped and latency stayed even, so otherwise there is none.
     fn rate_of_all_at_the_slowest(&self, all_ran: bool) -> Option<f64> {
         let of_one = |span: &Span| {
             ratio(

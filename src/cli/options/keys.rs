@@ -69,7 +69,7 @@ pub struct Context<'a> {
     pub document: &'a Document<'a>,
     pub directory: &'a Path,
     pub syntax: Syntax,
-    /// That of a higher layer, which the scripts must be read in.
+    /// The dialect that the command line has chosen, which overrides the plan's.
     pub dialect: Option<Dialect>,
 }
 
