@@ -5,15 +5,16 @@ use std::collections::VecDeque;
 use std::env;
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
+use nix::poll::{PollFd, PollFlags, PollTimeout};
 
 use crate::floor_on_tokio;
-use crate::null_server::simple_answer;
+use crate::null_server::{pipeline_answer, simple_answer};
 use crate::support::{Cmd, program, wire};
 
 // rbench's own clock and timer, so that the floor sleeps no more finely and no more dearly.
@@ -36,6 +37,16 @@ pub fn command_for_rows(seconds: u32) -> Cmd {
     command(1, seconds, 0).arg("rows")
 }
 
+/// As fast as it can, over a Unix socket, with `poll` in epoll's place.
+pub fn command_with_poll(clients: u64, seconds: u32) -> Cmd {
+    command(clients, seconds, 0).arg("poll")
+}
+
+/// As fast as it can, over a Unix socket, [`PIPELINE_LENGTH`] statements at a time.
+pub fn command_for_pipelines(clients: u64, seconds: u32) -> Cmd {
+    command(clients, seconds, 0).arg("pipeline")
+}
+
 /// A rate of 0 is as fast as it can.
 pub fn command(clients: u64, seconds: u32, rate: u64) -> Cmd {
     program(env::current_exe().unwrap()).words(format!("{SUBCOMMAND} {clients} {seconds} {rate}"))
@@ -50,6 +61,8 @@ pub fn run(args: &[String]) {
         let streams = (0..clients).map(|_| log_in(connect())).collect();
         match args.get(3).map(String::as_str) {
             Some("rows") => read_rows(streams, deadline),
+            Some("poll") => with_poll(streams, deadline),
+            Some("pipeline") => flat_out(watch(&streams), streams, pipeline(), deadline),
             Some(_) => floor_on_tokio::flat_out(
                 streams,
                 &wire::message(b'Q', QUERY),
@@ -78,7 +91,35 @@ fn log_in<S: Read + Write>(mut stream: S) -> S {
 
 const QUERY: &[u8] = b"SELECT abalance FROM pgbench_accounts WHERE aid = 54321;\0";
 
+pub const PIPELINE_LENGTH: usize = 50;
+
+/// What to send, and room for exactly its answer.
+type Exchange = (Vec<u8>, Vec<u8>);
+
+fn simple_query() -> Exchange {
+    (wire::message(b'Q', QUERY), simple_answer())
+}
+
+/// The server that does nothing asks for no Parse.
+fn pipeline() -> Exchange {
+    let statement = [
+        wire::message(b'B', b"\0P_10\0\0\0\0\x01\0\0\0\x0554321\0\x01\0\0"),
+        wire::message(b'D', b"P\0"),
+        wire::message(b'E', &[0; 5]),
+    ];
+    let sync = wire::message(b'S', b"");
+    let request = [statement.concat().repeat(PIPELINE_LENGTH), sync].concat();
+    (request, pipeline_answer(PIPELINE_LENGTH))
+}
+
 fn drive<S: Read + Write + AsRawFd>(streams: Vec<S>, deadline: Instant, rate: usize) -> u64 {
+    match rate {
+        0 => flat_out(watch(&streams), streams, simple_query(), deadline),
+        _ => paced(watch(&streams), streams, deadline, rate),
+    }
+}
+
+fn watch(streams: &[impl AsRawFd]) -> Poll {
     let poll = Poll::new().unwrap();
     for (index, stream) in streams.iter().enumerate() {
         let source = &mut SourceFd(&stream.as_raw_fd());
@@ -86,15 +127,16 @@ fn drive<S: Read + Write + AsRawFd>(streams: Vec<S>, deadline: Instant, rate: us
             .register(source, Token(index), Interest::READABLE)
             .unwrap();
     }
-    match rate {
-        0 => flat_out(poll, streams, deadline),
-        _ => paced(poll, streams, deadline, rate),
-    }
+    poll
 }
 
-fn flat_out(mut poll: Poll, mut streams: Vec<impl Read + Write>, deadline: Instant) -> u64 {
-    // Each answer is sent in one piece, so one receive takes all of it.
-    let (query, mut answer) = (wire::message(b'Q', QUERY), simple_answer());
+/// Each answer is sent in one piece, so one receive takes all of it.
+fn flat_out(
+    mut poll: Poll,
+    mut streams: Vec<impl Read + Write>,
+    (query, mut answer): Exchange,
+    deadline: Instant,
+) -> u64 {
     streams
         .iter_mut()
         .for_each(|stream| stream.write_all(&query).unwrap());
@@ -115,6 +157,30 @@ fn flat_out(mut poll: Poll, mut streams: Vec<impl Read + Write>, deadline: Insta
         }
     }
     transactions
+}
+
+fn with_poll(streams: Vec<UnixStream>, deadline: Instant) -> u64 {
+    let (query, mut answer) = simple_query();
+    let mut waiting = Vec::new();
+    for mut stream in &streams {
+        stream.write_all(&query).unwrap();
+        waiting.push(PollFd::new(stream.as_fd(), PollFlags::POLLIN));
+    }
+    let mut transactions = 0;
+    while Instant::now() < deadline {
+        nix::poll::poll(&mut waiting, PollTimeout::NONE).unwrap();
+        for (mut stream, polled) in streams.iter().zip(&waiting) {
+            if polled.any() == Some(true) {
+                stream.read_exact(&mut answer).unwrap();
+                stream.write_all(&query).unwrap();
+                transactions += 1;
+            }
+        }
+    }
+    for mut stream in &streams {
+        stream.read_exact(&mut answer).unwrap();
+    }
+    transactions + streams.len() as u64
 }
 
 pub const ALL_ROWS: &str = "SELECT * FROM pgbench_accounts;";
@@ -142,7 +208,7 @@ fn paced(
     rate: usize,
 ) -> u64 {
     const ALARM: Token = Token(usize::MAX);
-    let (query, mut answer) = (wire::message(b'Q', QUERY), simple_answer());
+    let (query, mut answer) = simple_query();
     let mut alarm = system::Alarm::new(poll.registry(), ALARM).unwrap();
     let mut events = Events::with_capacity(1024);
     let mut idle: VecDeque<usize> = (0..streams.len()).collect();

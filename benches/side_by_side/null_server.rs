@@ -208,6 +208,13 @@ pub fn simple_answer() -> Vec<u8> {
     .concat()
 }
 
+/// All that a pipeline of prepared statements is answered with.
+pub fn pipeline_answer(statements: usize) -> Vec<u8> {
+    let bound = wire::message(b'2', b"");
+    let one = [bound, wire::row_description(&["abalance"]), result()].concat();
+    [one.repeat(statements), wire::ready(b'I')].concat()
+}
+
 fn result() -> Vec<u8> {
     [wire::data_row(&["0"]), wire::command_complete("SELECT 1")].concat()
 }

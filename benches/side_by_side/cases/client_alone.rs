@@ -99,7 +99,10 @@ impl<'a> Load<'a> {
             .options
             .strip_prefix("-R ")
             .map_or(0, |rate| rate.parse().unwrap());
-        let floor = |seconds| floor::command(self.shape.clients, seconds, rate);
+        let floor = |seconds| match self.shape.statements_per_transaction {
+            1 => floor::command(self.shape.clients, seconds, rate),
+            _ => floor::command_for_pipelines(self.shape.clients, seconds),
+        };
         bench.alternate([Some(Pgbench), Some(Rbench), None], |driver| match driver {
             Some(driver) => self.run(bench, driver),
             None => window::measure(bench, self.shape, floor),
@@ -212,14 +215,10 @@ fn lag(bench: &Bench) -> Vec<Row> {
 
 fn pipeline(bench: &Bench) -> Vec<Row> {
     let mut load = Load::new(16, "-M prepared");
-    load.shape.statements_per_transaction = 50;
-    vec![
-        cost_row(
-            "Pipeline of 50, prepared, `-c 16`, CPU a statement",
-            &load.compare(bench),
-        )
-        .advantage(6.0),
-    ]
+    load.shape.statements_per_transaction = floor::PIPELINE_LENGTH as u64;
+    let case = "Pipeline of 50, prepared, `-c 16`, CPU a statement";
+    let row = floor_row(case, Unit::Seconds, costs(&load.compare_with_floor(bench)));
+    vec![row.advantage(6.0).over_floor(None)]
 }
 
 fn expressions(bench: &Bench) -> Vec<Row> {

@@ -4,7 +4,9 @@ use super::{Case, case};
 use crate::floor;
 use crate::harness::Driver::{Pgbench, Rbench};
 use crate::harness::{BOTH, Bench, Driver, Samples, cost_between};
-use crate::support::{Certificate, Cmd, Output, Server, Target, find_program, program, skip};
+use crate::support::{
+    Certificate, Cmd, Installation, Output, Server, Target, Version, find_program, program, skip,
+};
 use crate::table::{Row, Unit};
 
 pub const CASES: &[Case] = &[
@@ -21,6 +23,7 @@ pub const CASES: &[Case] = &[
         tps_apart,
     ),
     case("sysbench", "CPU a query beside oltp_point_select", sysbench),
+    case("poll", "the floor's throughput with poll for epoll", poll).only_when_named(),
 ];
 
 const PASSWORD: &str = "benchmark";
@@ -44,12 +47,17 @@ fn costs(bench: &Bench, configure: impl Fn(Cmd) -> Cmd) -> [f64; 2] {
 
 fn scram(bench: &Bench) -> Vec<Row> {
     let server = start_server(bench);
-    let connecting = |sslmode| {
-        costs(bench, |client| {
-            let client = client.on(&server.tcp()).env("PGPASSWORD", PASSWORD);
-            client.env("PGSSLMODE", sslmode).words("-S -C -c 6 -j 2")
-        })
+    let connect = |client: Cmd, sslmode| {
+        let client = client.on(&server.tcp()).env("PGPASSWORD", PASSWORD);
+        client.env("PGSSLMODE", sslmode).words("-S -C -c 6 -j 2")
     };
+    let connecting = |sslmode| costs(bench, |client| connect(client, sslmode));
+    // pgbench brings its own OpenSSL, with its own configuration, and rbench takes the system's.
+    let installation = Installation::of(Version::Pg18).expect("checked at start");
+    let libraries = installation.bindir().join("../lib");
+    let with_one_openssl = costs(bench, |client| {
+        connect(client, "require").env("LD_LIBRARY_PATH", &libraries)
+    });
     vec![
         Row::new(
             "`-C -c 6 -j 2` with SCRAM, CPU a connection",
@@ -58,6 +66,12 @@ fn scram(bench: &Bench) -> Vec<Row> {
         )
         .advantage(20.0),
         Row::new("The same over TLS", Unit::Seconds, connecting("require")).advantage(4.0),
+        Row::new(
+            "The same, both with pgbench's OpenSSL",
+            Unit::Seconds,
+            with_one_openssl,
+        )
+        .advantage(4.0),
     ]
 }
 
@@ -139,6 +153,25 @@ fn tps_row(
         Unit::PerSecond,
         runs.map(Samples::middle),
     )
+}
+
+/// Between two calls of `poll` a client is in no socket's wait queue, which might spare the server.
+fn poll(bench: &Bench) -> Vec<Row> {
+    let server = start_server(bench);
+    let rows = [1, 8].map(|clients| {
+        let runs = bench.alternate([true, false], |with_poll| {
+            let floor = match with_poll {
+                true => floor::command_with_poll(clients, bench.seconds),
+                false => floor::command(clients, bench.seconds, 0),
+            };
+            bench.run(floor.on(&server)).processed() as f64 / f64::from(bench.seconds)
+        });
+        let [with_poll, floor] = runs.map(Samples::middle);
+        let case = format!("The floor with `poll`, `-c {clients}`, tps");
+        let row = Row::alone(case, Unit::PerSecond, with_poll);
+        row.floor(floor).over_floor(None)
+    });
+    rows.into()
 }
 
 /// sysbench prepares its statements and runs a thread a connection, so the others are told to.
