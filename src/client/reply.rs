@@ -59,6 +59,9 @@ impl Client {
     /// Consumes whole messages until the bytes or the reply end.
     fn read_messages(&mut self, bytes: &mut &[u8], cx: &mut Context) -> Step {
         loop {
+            if !self.reply.capturing {
+                *bytes = skip_rows(bytes);
+            }
             let header = match Header::parse(bytes) {
                 Ok(Some(header)) => header,
                 Ok(None) => return Step::Receive,
@@ -97,43 +100,40 @@ impl Client {
                 self.reply.in_block = status != b'I';
                 self.ready_for_query(cx)
             }
-            _ => self
-                .read_rare_message(tag, body, cx)
-                .unwrap_or_else(|error| Err(self.protocol_violated(error, cx))),
+            _ => self.read_rare_message(tag, body, cx),
         }
     }
 
     #[inline(never)]
-    fn read_rare_message(
-        &mut self,
-        tag: u8,
-        body: &[u8],
-        cx: &mut Context,
-    ) -> Result<Result<(), Step>, ProtocolError> {
+    fn read_rare_message(&mut self, tag: u8, body: &[u8], cx: &mut Context) -> Result<(), Step> {
         match tag {
             b'T' => self.reply.captured.get_or_insert_default().describe(body),
-            b'D' => return Ok(self.capture_row(body, cx)),
-            b'E' => return Ok(self.server_error(&ServerMessage::parse(body)?, cx)),
-            b'N' => {
-                let notice = self.render(&ServerMessage::parse(body)?, cx);
-                cx.messages.push(Message::Verbatim(notice));
-            }
-            b'S' => match parameter_status(body)? {
-                (b"client_encoding", value) => {
+            b'D' => self.capture_row(body, cx)?,
+            b'E' | b'N' => match ServerMessage::parse(body) {
+                Ok(error) if tag == b'E' => self.server_error(&error, cx)?,
+                Ok(notice) => {
+                    let notice = self.render(&notice, cx);
+                    cx.messages.push(Message::Verbatim(notice));
+                }
+                Err(error) => return Err(self.protocol_violated(error, cx)),
+            },
+            b'S' => match parameter_status(body) {
+                Ok((b"client_encoding", value)) => {
                     self.quoting.client_encoding = value.to_str_lossy().into_owned()
                 }
-                (b"standard_conforming_strings", value) => {
+                Ok((b"standard_conforming_strings", value)) => {
                     self.quoting.standard_conforming_strings = value == b"on"
                 }
-                _ => {}
+                Ok(_) => {}
+                Err(error) => return Err(self.protocol_violated(error, cx)),
             },
             b'A' => {}
-            b'G' | b'H' | b'W' => return Ok(self.copy_begins(tag, cx)),
+            b'G' | b'H' | b'W' => self.copy_begins(tag, cx)?,
             b'c' if self.copy.is_receiving() => {}
-            b'Z' => return Err(ProtocolError::Malformed(tag)),
-            _ => return Err(ProtocolError::UnexpectedTag(tag)),
+            b'Z' => return Err(self.protocol_violated(ProtocolError::Malformed(tag), cx)),
+            _ => return Err(self.protocol_violated(ProtocolError::UnexpectedTag(tag), cx)),
         }
-        Ok(Ok(()))
+        Ok(())
     }
 
     pub(super) fn render(&self, message: &ServerMessage, cx: &Context) -> BString {
@@ -150,7 +150,10 @@ impl Client {
         {
             self.rows_of_try.push((position, rows));
             let tally = &mut cx.commands[self.command_index(position, cx.workload)];
-            if let Some(b"SELECT" | b"UPDATE" | b"DELETE" | b"MERGE ") = tag.first_chunk() {
+            if [b"SELE", b"UPDA", b"DELE", b"MERG"]
+                .iter()
+                .any(|verb| tag.starts_with(*verb))
+            {
                 tally.searches += 1;
                 tally.empty_searches += u64::from(rows == 0);
             }
@@ -222,6 +225,18 @@ impl Client {
         }
         self.complete_command(cx)
     }
+}
+
+/// Passes over whole rows, and the descriptions and acknowledgements that come before them.
+#[inline]
+fn skip_rows(mut bytes: &[u8]) -> &[u8] {
+    while let Ok(Some(header)) = Header::parse(bytes)
+        && matches!(header.tag, b'D' | b'T' | b'2')
+        && let Some(rest) = bytes.get(HEADER_LEN + header.body_len..)
+    {
+        bytes = rest;
+    }
+    bytes
 }
 
 /// The number that ends a command tag such as `SELECT 12` or `INSERT 0 1`.

@@ -104,10 +104,15 @@ impl Client {
     /// Prepares the statement at `position` in a round trip of its own, unless that was done.
     #[inline]
     fn prepare(&mut self, position: u32, sql: &Sql, cx: &mut Context) -> Result<(), Step> {
-        let index = self.command_index(position, cx.workload);
-        if self.is_prepared(index) {
-            return Ok(());
+        match self.is_prepared(self.command_index(position, cx.workload)) {
+            true => Ok(()),
+            false => self.send_parse(position, sql, cx),
         }
+    }
+
+    #[cold]
+    fn send_parse(&mut self, position: u32, sql: &Sql, cx: &mut Context) -> Result<(), Step> {
+        let index = self.command_index(position, cx.workload);
         self.mark_prepared(index);
         let name = cx.workload.statement_name(index);
         cx.trace(|| format!("client {} preparing {name}", self.id));

@@ -40,9 +40,10 @@ pub const TERMINATE: &[u8] = b"X\0\0\0\x04";
 /// A Bind counts its parameters in 16 bits.
 pub const MAX_PARAMETERS: usize = u16::MAX as usize;
 
-/// What follows a Bind's parameters: text results, then Describe and Execute of the unnamed portal.
-const RESULT_FORMATS: &[u8] = b"\0\x01\0\0";
-const DESCRIBE_AND_EXECUTE: &[u8] = b"D\0\0\0\x06P\0E\0\0\0\x09\0\0\0\0\0";
+const BIND_TO_UNNAMED_PORTAL: &[u8] = b"B\0\0\0\0\0";
+/// The end of a Bind, which asks for text results, then Describe and Execute of the unnamed portal.
+const AFTER_PARAMETERS: &[u8] = b"\0\x01\0\0D\0\0\0\x06P\0E\0\0\0\x09\0\0\0\0\0";
+const RESULT_FORMATS_LEN: usize = 4;
 
 /// Appends a message whose body `write` appends.
 #[inline]
@@ -102,22 +103,23 @@ pub fn execute<P>(
     parameters: impl IntoIterator<Item = P>,
     mut write_value: impl FnMut(P, &mut Vec<u8>) -> bool,
 ) {
-    message(out, b'B', |out| {
-        out.push(0);
-        out.extend_from_slice(statement);
-        out.extend_from_slice(&[0; 5]);
-        let (count_end, mut count) = (out.len(), 0u16);
-        for parameter in parameters {
-            count += 1;
-            let start = out.len();
-            out.extend_from_slice(&(-1i32).to_be_bytes());
-            if write_value(parameter, out) {
-                let length = (out.len() - start - 4) as u32;
-                out[start..start + 4].copy_from_slice(&length.to_be_bytes());
-            }
+    // Few and whole pieces, since a pipeline spends a third of its time here.
+    let start = out.len();
+    out.extend_from_slice(BIND_TO_UNNAMED_PORTAL);
+    out.extend_from_slice(statement);
+    out.extend_from_slice(&[0; 5]);
+    let (count_end, mut count) = (out.len(), 0u16);
+    for parameter in parameters {
+        count += 1;
+        let start = out.len();
+        out.extend_from_slice(&(-1i32).to_be_bytes());
+        if write_value(parameter, out) {
+            let length = (out.len() - start - 4) as u32;
+            out[start..start + 4].copy_from_slice(&length.to_be_bytes());
         }
-        out[count_end - 2..count_end].copy_from_slice(&count.to_be_bytes());
-        out.extend_from_slice(RESULT_FORMATS);
-    });
-    out.extend_from_slice(DESCRIBE_AND_EXECUTE);
+    }
+    let length = (out.len() + RESULT_FORMATS_LEN - start - 1) as u32;
+    out.extend_from_slice(AFTER_PARAMETERS);
+    out[count_end - 2..count_end].copy_from_slice(&count.to_be_bytes());
+    out[start + 1..start + 5].copy_from_slice(&length.to_be_bytes());
 }
