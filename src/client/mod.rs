@@ -170,6 +170,12 @@ impl Client {
         &mut self.outgoing
     }
 
+    /// Where the memory begins that a transaction writes to first.
+    #[inline]
+    pub fn buffers(&self) -> [*const u8; 2] {
+        [self.variables.as_ptr(), self.outgoing.as_ptr()]
+    }
+
     /// Queues the end of the connection.
     pub fn say_goodbye(&mut self) {
         self.fail_copy();

@@ -11,7 +11,11 @@ pub(super) struct Timers {
     in_order: VecDeque<(Micros, u32)>,
     others: BinaryHeap<Reverse<(Micros, u32)>>,
     due: Vec<Micros>,
+    /// The earliest time and its slot. A worker asks for it several times a wake-up.
+    first: (Micros, u32),
 }
+
+const NONE: (Micros, u32) = (NEVER, 0);
 
 impl Timers {
     pub fn new(slots: usize) -> Self {
@@ -19,16 +23,23 @@ impl Timers {
             in_order: VecDeque::new(),
             others: BinaryHeap::new(),
             due: vec![NEVER; slots],
+            first: NONE,
         }
     }
 
     pub fn set(&mut self, slot: usize, time: Micros) {
-        if std::mem::replace(&mut self.due[slot], time) == time || time >= NEVER {
+        if std::mem::replace(&mut self.due[slot], time) == time {
             return;
         }
-        match self.in_order.back().is_none_or(|&(last, _)| last <= time) {
-            true => self.in_order.push_back((time, slot as u32)),
-            false => self.others.push(Reverse((time, slot as u32))),
+        let entry = (time, slot as u32);
+        if time < NEVER {
+            match self.in_order.back().is_none_or(|&(last, _)| last <= time) {
+                true => self.in_order.push_back(entry),
+                false => self.others.push(Reverse(entry)),
+            }
+        }
+        if entry < self.first || entry.1 == self.first.1 {
+            self.find_first();
         }
     }
 
@@ -41,21 +52,25 @@ impl Timers {
     }
 
     #[inline]
-    pub fn earliest(&mut self) -> Micros {
-        self.first().map_or(NEVER, |(time, _)| time)
+    pub fn earliest(&self) -> Micros {
+        self.first.0
+    }
+
+    #[inline]
+    pub fn next_slot(&self) -> Option<usize> {
+        (self.first.0 < NEVER).then_some(self.first.1 as usize)
     }
 
     /// Takes a slot whose time has come.
     #[inline]
     pub fn pop(&mut self, now: Micros) -> Option<usize> {
-        let (_, slot) = self.first().filter(|&(time, _)| time <= now)?;
-        self.cancel(slot as usize);
-        Some(slot as usize)
+        let slot = self.next_slot().filter(|_| self.earliest() <= now)?;
+        self.cancel(slot);
+        Some(slot)
     }
 
-    /// The earliest entry, after dropping the replaced ones before it.
-    #[inline]
-    fn first(&mut self) -> Option<(Micros, u32)> {
+    /// Drops the replaced entries before the earliest.
+    fn find_first(&mut self) {
         let is_replaced = |&(time, slot): &(Micros, u32)| self.due[slot as usize] != time;
         while self.in_order.front().is_some_and(is_replaced) {
             self.in_order.pop_front();
@@ -63,13 +78,8 @@ impl Timers {
         while self.others.peek().is_some_and(|top| is_replaced(&top.0)) {
             self.others.pop();
         }
-        let other = self.others.peek().map(|top| top.0);
-        self.in_order
-            .front()
-            .copied()
-            .into_iter()
-            .chain(other)
-            .min()
+        let other = self.others.peek().map_or(NONE, |top| top.0);
+        self.first = other.min(*self.in_order.front().unwrap_or(&NONE));
     }
 }
 
@@ -95,5 +105,24 @@ mod tests {
             ],
             [None, Some(1), Some(0), None]
         );
+    }
+
+    #[test]
+    fn the_earliest_time_is_that_of_a_plain_list() {
+        let mut random = crate::script::Random::seeded(1);
+        let (mut timers, mut list) = (Timers::new(5), [NEVER; 5]);
+        for _ in 0..20_000 {
+            let (slot, time) = (random.up_to(4) as usize, random.up_to(12) as Micros);
+            if time > 9 {
+                if let Some(slot) = timers.pop(9) {
+                    assert_eq!(Some(&list[slot]), list.iter().min());
+                    list[slot] = NEVER;
+                }
+            } else {
+                list[slot] = if time < 2 { NEVER } else { time };
+                timers.set(slot, list[slot]);
+            }
+            assert_eq!(Some(&timers.earliest()), list.iter().min());
+        }
     }
 }

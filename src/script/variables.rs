@@ -116,6 +116,11 @@ impl Variables {
         }
     }
 
+    #[inline]
+    pub fn as_ptr(&self) -> *const u8 {
+        self.cells.as_ptr().cast()
+    }
+
     pub fn set_int(&mut self, slot: Slot, int: i64) {
         self.set(slot, int.into());
     }

@@ -41,12 +41,11 @@ pub const GSSAPI_LIBRARY: &str = if cfg!(target_os = "macos") {
 
 /// Asks the processor to bring `value` into its cache, where it has an instruction for that.
 #[inline]
-pub fn prefetch<T>(value: &T) {
+pub fn prefetch<T>(value: *const T) {
     const CACHE_LINE: usize = 64;
-    let start = std::ptr::from_ref(value).cast::<i8>();
     for _line in (0..size_of::<T>())
         .step_by(CACHE_LINE)
-        .map(|offset| start.wrapping_add(offset))
+        .map(|offset| value.cast::<i8>().wrapping_add(offset))
     {
         // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has it.
         #[cfg(target_arch = "x86_64")]

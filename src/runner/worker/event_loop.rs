@@ -8,12 +8,15 @@ use super::state::{Assignment, Worker};
 use crate::client::Client;
 use crate::runner::system::{System, Wake};
 use crate::stats::NEVER;
+use crate::sys;
 
 /// How many timers, and how many clients with work at hand, get a turn between two waits.
 const TURNS_PER_WAIT: usize = 64;
 /// Starting to connect counts as this many turns, so that the attempts under way are served in
 /// between and their phases stay true.
 const TURNS_PER_ATTEMPT: usize = 4;
+/// Enough for the variables of a short script, and for its statement.
+const PREFETCHED_BYTES: usize = 128;
 
 /// The life of a worker's thread. It ends when the session halts, or after a run without a pause,
 /// and gives back the clients.
@@ -129,7 +132,13 @@ impl<S: System> Worker<'_, S> {
                 }
             };
             self.drive(index, step);
+            // Among thousands, the next client is not in the cache. It can arrive during the send.
+            let next = self.timers.next_slot().unwrap_or(index);
+            sys::prefetch(&self.slots[next]);
             self.send_queued();
+            for buffer in self.slots[next].client.buffers() {
+                sys::prefetch(buffer.cast::<[u8; PREFETCHED_BYTES]>());
+            }
             self.cx.refresh();
             turns += match self.slots[index].stage {
                 Stage::Connecting => TURNS_PER_ATTEMPT,
