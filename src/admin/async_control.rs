@@ -101,7 +101,7 @@ impl AsyncControl {
 
     /// Such as 90204.
     pub fn version(&self) -> u32 {
-        self.session().server_version_num
+        self.session().server_version_num()
     }
 
     /// `None` unless the server is on this machine, with no pooler before it.

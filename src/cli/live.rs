@@ -131,7 +131,7 @@ impl Live {
 }
 
 fn banner(session: &SessionFacts) -> String {
-    match session.server_version_num {
+    match session.server_version_num() {
         PGBENCH_VERSION_NUMBER => format!("pgbench ({PGBENCH_VERSION})\n"),
         _ => format!(
             "pgbench ({PGBENCH_VERSION}, server {})\n",

@@ -19,7 +19,7 @@ const SQL: &str = "SELECT system_identifier, CASE WHEN NOT pg_catalog.pg_is_in_r
 /// `None` if the server does not tell, or was drawn at random. It sets the connection's timeout.
 pub fn identify(control: &mut Control) -> Option<String> {
     let session = control.session();
-    if session.is_balanced || session.server_version_num < OLDEST_VERSION {
+    if session.is_balanced || session.server_version_num() < OLDEST_VERSION {
         return None;
     }
     control.set_timeout(Some(LIMIT));

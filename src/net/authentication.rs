@@ -8,7 +8,7 @@ use postgres_protocol::message::frontend::{
     password_message, sasl_initial_response, sasl_response,
 };
 
-use super::channel::{Channel, Trust};
+use super::channel::Channel;
 use super::config::Config;
 use super::error::{FailureKind, Fault, Next, Prompt};
 use super::gss::{self, Purpose};
@@ -238,7 +238,7 @@ impl Authentication<'_, '_> {
 
     async fn next_request(&mut self) -> Result<AuthRequest, Fault> {
         loop {
-            match self.channel.message(Trust::Stranger).await? {
+            match self.channel.untrusted_message().await? {
                 (b'R', body) => {
                     let invalid = || Fault::other("received invalid authentication request");
                     return AuthRequest::parse(&body).ok_or_else(invalid);

@@ -23,13 +23,6 @@ const RECEIVE_LIMIT: usize = 256 << 10;
 const REQUEST_LIMIT: u32 = 2000;
 const ERROR_LIMIT: u32 = 30_000;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Trust {
-    /// Before authentication anything may be on the other end.
-    Stranger,
-    Server,
-}
-
 /// What a connection gathers over all its tries.
 pub struct Trace {
     pub stopwatch: Stopwatch,
@@ -122,18 +115,22 @@ impl<'a> Channel<'a> {
         Ok(())
     }
 
-    /// The next message's type and body.
-    pub async fn message(&mut self, trust: Trust) -> Result<(u8, BytesMut), Fault> {
+    /// The next message's type and body, while anything may be on the other end.
+    pub async fn untrusted_message(&mut self) -> Result<(u8, BytesMut), Fault> {
         loop {
-            if (trust == Trust::Server || check_header(&self.inbox)?)
-                && let Some(frame) = Frame::parse(&self.inbox)?
+            if check_header(&self.inbox)?
+                && let Some(Frame { tag, body }) = Frame::parse(&self.inbox)?
             {
-                let (tag, length) = (frame.tag, frame.body.len());
-                self.inbox.advance(HEADER_LEN);
-                return Ok((tag, self.inbox.split_to(length)));
+                return Ok((tag, self.take_body(body.len())));
             }
             self.receive().await?;
         }
+    }
+
+    /// Takes the first message out of the inbox.
+    pub fn take_body(&mut self, length: usize) -> BytesMut {
+        self.inbox.advance(HEADER_LEN);
+        self.inbox.split_to(length)
     }
 
     fn loss(&self, error: Option<&io::Error>) -> Fault {

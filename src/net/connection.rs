@@ -7,6 +7,7 @@ use bstr::BString;
 use super::cancel::CancelKey;
 use super::phases::ConnectPhases;
 use super::stream::Stream;
+use crate::wire::startup;
 
 /// A session that is ready for its first query.
 pub struct Connection {
@@ -24,7 +25,6 @@ pub struct SessionFacts {
     pub cancel: CancelKey,
     pub backend_pid: i32,
     pub server_version: String,
-    pub server_version_num: u32,
     pub client_encoding: String,
     pub standard_conforming_strings: bool,
     /// A name, an address or a socket's directory.
@@ -34,4 +34,11 @@ pub struct SessionFacts {
     /// What tells the server from others, and whether it was drawn from them at random.
     pub server: Arc<str>,
     pub is_balanced: bool,
+}
+
+impl SessionFacts {
+    /// Such as 90204.
+    pub fn server_version_num(&self) -> u32 {
+        startup::server_version_number(&self.server_version)
+    }
 }

@@ -1,5 +1,6 @@
 //! Connecting to a target: through its hosts, their addresses, and the kinds of encryption.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +19,6 @@ use super::phases::ConnectPhase;
 use super::{login, prompt};
 use crate::conninfo::{Environment, Location, SessionKind, Settings, Target};
 use crate::event::{Caller, Failure};
-use crate::wire::startup;
 
 pub struct Connector {
     config: Arc<Config>,
@@ -145,8 +145,12 @@ impl Connector {
         let (mut trace, mut error) = (Trace::start(watch), ConnectError::new(""));
         'hosts: for (host, wanted) in self.hosts_in_order() {
             for endpoint in self.resolve(host, &mut error).await {
-                let outcome = self.try_address(&endpoint, wanted, &mut trace, &mut error);
-                let next = match timeout(self.config.timeout, outcome).await {
+                let outcome = {
+                    // Pinned here, since `timeout` would copy its kilobytes of state twice.
+                    let attempt = pin!(self.try_address(&endpoint, wanted, &mut trace, &mut error));
+                    timeout(self.config.timeout, attempt).await
+                };
+                let next = match outcome {
                     Ok(Ok(connection)) => return Ok(connection),
                     Ok(Err(next)) => next,
                     Err(_) => {
@@ -234,7 +238,6 @@ impl Connector {
         let pid = facts.key_data.first_chunk().copied();
         let session = SessionFacts {
             backend_pid: pid.map_or(0, i32::from_be_bytes),
-            server_version_num: startup::server_version_number(&facts.server_version),
             server_version: facts.server_version,
             client_encoding: facts.client_encoding,
             standard_conforming_strings: facts.standard_conforming_strings,

@@ -1,12 +1,14 @@
 //! The conversation from the start-up packet to a session of the wanted kind.
 
 use bstr::ByteSlice;
+use bytes::{Buf, BytesMut};
 
 use super::authentication::authenticate;
-use super::channel::{Channel, Trust};
+use super::channel::Channel;
 use super::error::{Fault, Next};
 use super::phases::ConnectPhase;
 use crate::conninfo::SessionKind;
+use crate::wire::backend::{Frame, HEADER_LEN};
 use crate::wire::startup::{self, Version};
 use crate::wire::{ServerMessage, backend, frontend};
 
@@ -47,16 +49,22 @@ pub async fn log_in(channel: &mut Channel<'_>, wanted: SessionKind) -> Result<Fa
 async fn next_message(
     channel: &mut Channel<'_>,
     facts: &mut Facts,
-) -> Result<(u8, bytes::BytesMut), Fault> {
+) -> Result<(u8, BytesMut), Fault> {
     loop {
-        match channel.message(Trust::Server).await? {
-            (b'S', body) => facts.note(backend::parameter_status(&body)?),
-            (b'N', body) => {
-                let notice = ServerMessage::parse(&body)?.render(None, "");
+        // A server announces over a dozen settings, so they are read where they lie.
+        let Some(Frame { tag, body }) = Frame::parse(&channel.inbox)? else {
+            channel.receive().await?;
+            continue;
+        };
+        match tag {
+            b'S' => facts.note(backend::parameter_status(body)?),
+            b'N' => {
+                let notice = ServerMessage::parse(body)?.render(None, "");
                 channel.trace.notices.push(notice);
             }
-            other => return Ok(other),
+            _ => return Ok((tag, channel.take_body(body.len()))),
         }
+        channel.inbox.advance(HEADER_LEN + body.len());
     }
 }
 
