@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Micros, ratio};
 
+/// Encoding a histogram takes microseconds, so it is done once for this many single values.
+const MOST_LOOSE_VALUES: usize = 256;
+
 /// Exact sums over a set of durations.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Moments {
@@ -96,9 +99,16 @@ impl Recorder {
         let moments = std::mem::take(&mut self.moments);
         match &mut self.histogram {
             Some(histogram) if moments.count > 0 => {
-                let encoded = encode(histogram, V2Serializer::new());
+                let distribution = match moments.count {
+                    1 => Distribution {
+                        moments,
+                        encoded: Box::default(),
+                        loose: Some((self.precision, vec![moments.max])),
+                    },
+                    _ => Distribution::of(moments, histogram),
+                };
                 histogram.reset();
-                Distribution { moments, encoded }
+                distribution
             }
             _ => Distribution::default(),
         }
@@ -106,15 +116,31 @@ impl Recorder {
 }
 
 /// Recorded durations, kept in a few hundred bytes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(into = "Summary", try_from = "Summary")]
 pub struct Distribution {
     moments: Moments,
-    /// A valid V2 encoding, or empty when nothing was recorded.
+    /// A valid V2 encoding, or empty.
     encoded: Box<[u8]>,
+    /// Values that are not in the encoding yet. Lockstep adds one at a time.
+    loose: Option<(Precision, Vec<u64>)>,
+}
+
+impl PartialEq for Distribution {
+    fn eq(&self, other: &Self) -> bool {
+        self.moments == other.moments && self.bins() == other.bins()
+    }
 }
 
 impl Distribution {
+    fn of(moments: Moments, histogram: &Histogram<u64>) -> Self {
+        Distribution {
+            moments,
+            encoded: encode(histogram, V2Serializer::new()),
+            loose: None,
+        }
+    }
+
     /// Of values in microseconds, each with how often it occurs.
     pub fn of_counts(counts: impl Iterator<Item = (u64, u64)>) -> Self {
         let (mut histogram, mut moments) =
@@ -133,10 +159,7 @@ impl Distribution {
         }
         match moments.count {
             0 => Distribution::default(),
-            _ => Distribution {
-                moments,
-                encoded: encode(&histogram, V2Serializer::new()),
-            },
+            _ => Distribution::of(moments, &histogram),
         }
     }
 
@@ -182,6 +205,9 @@ impl Distribution {
 
     /// The occupied bins in order, as (highest microseconds, count).
     pub fn bins(&self) -> Vec<(u64, u64)> {
+        if self.count() == 1 {
+            return vec![(self.moments.max, 1)];
+        }
         let Some(histogram) = self.histogram() else {
             return Vec::new();
         };
@@ -196,14 +222,23 @@ impl Distribution {
     }
 
     pub fn merge(&mut self, other: &Distribution) {
+        if other.is_empty() {
+            return;
+        }
         if self.is_empty() {
-            self.clone_from(other);
+            return self.clone_from(other);
+        }
+        self.moments.merge(&other.moments);
+        let loose = self.loose.as_ref().map_or(0, |(_, values)| values.len());
+        if let (Some((precision, added)), []) = (&other.loose, &*other.encoded)
+            && loose + added.len() <= MOST_LOOSE_VALUES
+        {
+            let (_, values) = self.loose.get_or_insert((*precision, Vec::new()));
+            values.extend(added);
         } else if let (Some(mut sum), Some(addend)) = (self.histogram(), other.histogram()) {
-            sum.auto(true);
             sum.add(addend)
                 .expect("an auto-resizing histogram holds any other");
-            self.encoded = encode(&sum, V2Serializer::new());
-            self.moments.merge(&other.moments);
+            *self = Distribution::of(self.moments, &sum);
         }
     }
 
@@ -240,20 +275,26 @@ impl Distribution {
         }
         let (ours, theirs) = (&self.moments, &other.moments);
         let added = (other.mean_ms() * 1e3 * count as f64).round() as u64;
-        Distribution {
-            moments: Moments {
-                count,
-                sum: ours.sum.saturating_add(added),
-                sum_of_squares,
-                min: ours.min.saturating_add(theirs.min),
-                max: ours.max.saturating_add(theirs.max),
-            },
-            encoded: encode(&histogram, V2Serializer::new()),
-        }
+        let moments = Moments {
+            count,
+            sum: ours.sum.saturating_add(added),
+            sum_of_squares,
+            min: ours.min.saturating_add(theirs.min),
+            max: ours.max.saturating_add(theirs.max),
+        };
+        Distribution::of(moments, &histogram)
     }
 
     fn histogram(&self) -> Option<Histogram<u64>> {
-        Deserializer::new().deserialize(&mut &*self.encoded).ok()
+        let mut histogram = match (&*self.encoded, &self.loose) {
+            ([], loose) => empty_histogram(loose.as_ref()?.0 as u8),
+            (mut encoded, _) => Deserializer::new().deserialize(&mut encoded).ok()?,
+        };
+        histogram.auto(true);
+        for &value in self.loose.iter().flat_map(|(_, values)| values) {
+            histogram.record(value).ok()?;
+        }
+        Some(histogram)
     }
 }
 
@@ -328,16 +369,14 @@ impl TryFrom<Summary> for Distribution {
             return Err("a histogram does not hold as many values as its count says");
         }
         let to_micros = |ms: Option<f64>| (ms.unwrap_or(0.0) * 1e3).round() as u64;
-        Ok(Distribution {
-            moments: Moments {
-                count: summary.count,
-                sum: summary.sum_us,
-                sum_of_squares: summary.sum_of_squares_us,
-                min: to_micros(summary.min),
-                max: to_micros(summary.max),
-            },
-            encoded: encode(&histogram, V2Serializer::new()),
-        })
+        let moments = Moments {
+            count: summary.count,
+            sum: summary.sum_us,
+            sum_of_squares: summary.sum_of_squares_us,
+            min: to_micros(summary.min),
+            max: to_micros(summary.max),
+        };
+        Ok(Distribution::of(moments, &histogram))
     }
 }
 
@@ -389,6 +428,22 @@ mod tests {
         let together: Distribution = values().collect();
         assert_eq!(merged.bins(), together.bins());
         assert_eq!(merged.moments(), together.moments());
+    }
+
+    #[test]
+    fn merging_one_value_at_a_time_equals_recording_together() {
+        for precision in [Precision::Fine, Precision::Coarse] {
+            let (mut single, mut all) = (Recorder::new(precision), Recorder::new(precision));
+            let mut merged = Distribution::default();
+            for value in (0..3 * MOST_LOOSE_VALUES as i64).map(|n| n * n * n % 700_001) {
+                single.record(value);
+                all.record(value);
+                merged.merge(&single.take());
+                assert_eq!(merged, all.clone().take());
+            }
+            let json = serde_json::to_string(&merged).unwrap();
+            assert_eq!(serde_json::from_str::<Distribution>(&json).unwrap(), merged);
+        }
     }
 
     #[test]

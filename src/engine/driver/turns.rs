@@ -81,10 +81,12 @@ impl RunInTurns {
         if let Group {
             transactions: Some(quota),
             grace,
+            watcher,
             ..
         } = &mut scenario.groups[0]
         {
             (*quota, *grace) = (1, Some(0));
+            scenario.may_run_inline = watcher.is_none() && benchmark.pinning.clients.is_none();
         }
         let opened_at = clock::now();
         let session = benchmark.open_session(&scenario, connector.caller())?;

@@ -24,6 +24,7 @@ mod tasks;
 pub(crate) mod tests;
 mod timers;
 mod worker;
+mod worker_handle;
 
 pub use agenda::Timeline;
 pub use events::{RunEvent, Tick};

@@ -223,6 +223,9 @@ impl System for Os {
 
     fn cancel(&mut self, sockets: &[&Socket], limit: Micros) {
         let left_running = std::mem::take(&mut self.left_running);
+        if sockets.is_empty() && left_running.is_empty() {
+            return;
+        }
         let keys = sockets.iter().map(|socket| &socket.cancel);
         let requests = futures_util::stream::iter(keys.chain(left_running.iter().rev()));
         let all = requests.for_each_concurrent(MOST_CANCEL_REQUESTS, |key| async {

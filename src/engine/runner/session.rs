@@ -5,8 +5,6 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
-use std::task::Waker;
-use std::thread::{self, JoinHandle};
 
 use tokio_util::sync::CancellationToken;
 
@@ -22,7 +20,8 @@ use super::results::Others;
 use super::results::shortest_transaction;
 use super::results::{GroupResult, Results};
 use super::system::System;
-use super::worker::{self, Assignment};
+use super::worker::Assignment;
+use super::worker_handle::WorkerHandle;
 use crate::base::event::{Caller, Event, Failure};
 use crate::base::stats::{Micros, NEVER};
 use crate::base::sys::{clock, resources};
@@ -42,17 +41,11 @@ pub struct Session {
     /// Cancelled with the caller's, and by a client that aborts under `exit_on_abort`.
     halt: CancellationToken,
     now: fn() -> Micros,
+    /// Whether it has one worker, which shares its thread.
+    is_inline: bool,
     /// When connecting began, until a run has counted its duration from then.
     opening: Option<Micros>,
     pub connecting_time: Micros,
-}
-
-struct WorkerHandle {
-    group: usize,
-    orders: mpsc::Sender<Orders>,
-    waker: Waker,
-    /// `None` once it has exited.
-    thread: Option<JoinHandle<()>>,
 }
 
 impl Session {
@@ -73,6 +66,7 @@ impl Session {
         let once_clients = once::run(&groups, scenario, &system, caller)?;
         let (sender, events) = mpsc::channel();
         let opened = S::now();
+        let threads: usize = groups.iter().map(|group| group.jobs.min(cores)).sum();
         let mut session = Session {
             groups: groups.into_iter().map(Arc::new).collect(),
             workers: Vec::new(),
@@ -82,6 +76,7 @@ impl Session {
             caller: caller.clone(),
             halt: caller.cancellation().child_token(),
             now: S::now,
+            is_inline: scenario.may_run_inline && threads == 1,
             opening: scenario.counts_connecting.then_some(opened),
             connecting_time: 0,
         };
@@ -136,17 +131,9 @@ impl Session {
                 halt: self.halt.clone(),
                 cancellations: cancellations.clone(),
             };
-            let waker = system.waker();
-            let thread = thread::Builder::new()
-                .name("worker".into())
-                .spawn(move || drop(worker::run(assignment, system)))
+            let worker = WorkerHandle::start(index, orders, assignment, system, self.is_inline)
                 .map_err(|error| Failure::io("could not create thread", &error))?;
-            self.workers.push(WorkerHandle {
-                group: index,
-                orders,
-                waker,
-                thread: Some(thread),
-            });
+            self.workers.push(worker);
         }
         Ok(())
     }
@@ -171,7 +158,11 @@ impl Session {
     /// Passes notices on to the caller until there is another message. Fails if a worker has failed.
     fn next_event(&mut self) -> Result<(usize, WorkerEvent), Failure> {
         loop {
-            match self.events.recv() {
+            let event = match self.events.try_recv() {
+                Err(_) if self.workers.iter_mut().any(WorkerHandle::work_inline) => continue,
+                event => event.or_else(|_| self.events.recv()),
+            };
+            match event {
                 Ok((_, WorkerEvent::Notice(notice))) => {
                     self.notices.queued.fetch_sub(1, Relaxed);
                     self.caller.tell(notice);
@@ -298,8 +289,7 @@ impl Session {
 
     /// The group's workers that have not exited.
     fn workers_of(&self, group: usize) -> impl Iterator<Item = usize> {
-        let is_alive =
-            move |worker: &WorkerHandle| worker.group == group && worker.thread.is_some();
+        let is_alive = move |worker: &WorkerHandle| worker.group == group && worker.is_alive();
         (0..self.workers.len()).filter(move |&index| is_alive(&self.workers[index]))
     }
 
@@ -308,11 +298,7 @@ impl Session {
         let Some(orders) = orders.filter(|new| new.timeline.launch < NEVER && new != given) else {
             return false;
         };
-        for worker in self.workers_of(group).map(|index| &self.workers[index]) {
-            // A worker that has just exited says so in an event.
-            let _ = worker.orders.send(orders.clone());
-            worker.waker.wake_by_ref();
-        }
+        (self.workers_of(group)).for_each(|index| self.workers[index].give(orders.clone()));
         std::mem::replace(given, orders) == Orders::NONE
     }
 
@@ -338,13 +324,6 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.stop_workers();
-    }
-}
-
-impl WorkerHandle {
-    fn join(&mut self) {
-        // A crash has been reported, or no longer matters.
-        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 

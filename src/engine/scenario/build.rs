@@ -28,6 +28,7 @@ impl Scenario {
             groups: groups.collect::<Result<_, _>>()?,
             reported_groups: plan.reported_groups().len(),
             counts_connecting: plan.timing == Timing::Pgbench && phases.len() == 1 && !has_setup,
+            may_run_inline: false,
             phases,
         })
     }

@@ -22,6 +22,9 @@ pub struct Scenario {
     pub reported_groups: usize,
     /// Whether the duration includes connecting, as it does in pgbench.
     pub counts_connecting: bool,
+    /// Whether a sole worker may share the session's thread. That saves two wake-ups for each run,
+    /// but the run's events are read only when it has ended.
+    pub may_run_inline: bool,
 }
 
 impl Scenario {

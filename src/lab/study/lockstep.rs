@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::meters::{MemoryMeter, ServerUsage, core_wait_in, with_new_backends};
+use super::meters::{CoreWaitMeter, MemoryMeter, ServerUsage, with_new_backends};
 use super::slices::{Participant, open};
 use super::state::StudyDriver;
 use super::timed_runs::Measured;
@@ -25,6 +25,7 @@ struct Stepper<'p> {
     backends: Vec<i32>,
     /// From the first measured step until the clients leave.
     memory: Option<MemoryMeter>,
+    core_wait: Option<CoreWaitMeter>,
     usage: ServerUsage,
 }
 
@@ -57,6 +58,7 @@ impl StudyDriver<'_> {
                 run,
                 backends,
                 memory: None,
+                core_wait: None,
                 usage: ServerUsage::default(),
             })
         };
@@ -101,7 +103,7 @@ impl StudyDriver<'_> {
                         false => stepper.run.warm_up(limit).map(drop)?,
                     }
                     if reconnects {
-                        stepper.read_memory();
+                        stepper.read_meters();
                         stepper.run.disconnect();
                     }
                     Ok(())
@@ -113,7 +115,7 @@ impl StudyDriver<'_> {
         }
         self.caller.status("");
         (steppers.iter_mut().flatten()).for_each(|it| {
-            it.read_memory();
+            it.read_meters();
             it.run.close();
         });
         let finish = |stepper: Result<Stepper, Failure>| {
@@ -152,9 +154,15 @@ impl StudyDriver<'_> {
 
 impl Stepper<'_> {
     /// While the backends still live.
-    fn read_memory(&mut self) {
+    fn read_meters(&mut self) {
+        self.read_core_wait();
         let peak = (self.memory.take()).and_then(|meter| meter.finish().peak_memory_bytes);
         self.usage.peak_memory_bytes = peak.max(self.usage.peak_memory_bytes);
+    }
+
+    fn read_core_wait(&mut self) {
+        let waited_s = self.core_wait.take().and_then(CoreWaitMeter::finish);
+        self.usage.core_wait_s += waited_s.unwrap_or(0.0);
     }
 
     /// `build` is the server if it is a build's.
@@ -168,13 +176,16 @@ impl Stepper<'_> {
         let bytes_read = || build.filter(|_| is_cold)?.bytes_read();
         let (read_before, before_s) = (bytes_read(), self.run.elapsed_s());
         self.memory.get_or_insert_with(|| MemoryMeter::start(build));
-        self.usage.core_wait_s +=
-            core_wait_in(build.filter(|_| nets_waits), &self.backends, || {
-                self.run
-                    .take_turn(limit)
-                    .map(|()| self.run.elapsed_s() - before_s)
-            })?;
-
+        if let (Some(build), None, true) = (build, &self.core_wait, nets_waits) {
+            self.core_wait = CoreWaitMeter::start(build, &self.backends);
+        }
+        self.run.take_turn(limit)?;
+        if let Some(meter) = &mut self.core_wait {
+            meter.add_step(self.run.elapsed_s() - before_s);
+            if meter.is_due() {
+                self.read_core_wait();
+            }
+        }
         if let Some((before, after)) = read_before.zip(bytes_read()) {
             *self.usage.disk_read_bytes.get_or_insert(0) += after.saturating_sub(before);
         }

@@ -1,10 +1,11 @@
 //! What the operating system tells of a server during a run.
 
+use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::base::sys::Postmaster;
+use crate::base::sys::{CpuReading, Postmaster};
 use crate::model::study::Run;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -62,29 +63,50 @@ impl MemoryMeter {
     }
 }
 
-/// Does `step`, which returns its length. Returns how much of that the busiest of `backends` waited
-/// for a core that no other of the server's processes held.
-pub fn core_wait_in<E>(
-    postmaster: Option<Postmaster>,
-    backends: &[i32],
-    step: impl FnOnce() -> Result<f64, E>,
-) -> Result<f64, E> {
-    let read = || Some((postmaster?.cpu()?, postmaster?.core_times(backends)));
-    let before = read();
-    let step_s = step()?;
-    let Some(((cpu_before, before), (cpu, after))) = before.zip(read()) else {
-        return Ok(0.0);
-    };
-    let rises = after.iter().map(|(pid, now)| {
-        let earlier = before.get(pid).unwrap_or(&[0.0; 2]);
-        [now[0] - earlier[0], now[1] - earlier[1]]
-    });
-    let [ran_s, waited_s] = rises
-        .max_by(|a, b| a[0].total_cmp(&b[0]))
-        .unwrap_or_default();
-    let others_s = (cpu.since(&cpu_before).seconds - ran_s).max(0.0);
-    // A wait after the last reply is no part of the step.
-    Ok((waited_s - others_s).min(step_s - ran_s).max(0.0))
+/// How long a server's backends wait for a core during some steps of fixed work.
+pub struct CoreWaitMeter {
+    postmaster: Postmaster,
+    cpu: CpuReading,
+    /// For each backend, the seconds on a core and the seconds spent waiting for one.
+    backends: BTreeMap<i32, [f64; 2]>,
+    began: Instant,
+    steps_s: f64,
+}
+
+impl CoreWaitMeter {
+    /// Reading takes longer than a quick step, so such steps share a meter for this long.
+    const SHORTEST_SPAN: Duration = Duration::from_millis(10);
+
+    pub fn start(postmaster: Postmaster, backends: &[i32]) -> Option<Self> {
+        Some(CoreWaitMeter {
+            postmaster,
+            cpu: postmaster.cpu()?,
+            backends: postmaster.core_times(backends),
+            began: Instant::now(),
+            steps_s: 0.0,
+        })
+    }
+
+    pub fn add_step(&mut self, step_s: f64) {
+        self.steps_s += step_s;
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.began.elapsed() >= Self::SHORTEST_SPAN
+    }
+
+    /// How much of the steps the busiest backend waited for a core that no other of the server's
+    /// processes held.
+    pub fn finish(self) -> Option<f64> {
+        let cpu = self.postmaster.cpu()?.since(&self.cpu);
+        let pids = Vec::from_iter(self.backends.keys().copied());
+        let now = self.postmaster.core_times(&pids).into_iter();
+        let rises = now.map(|(pid, now)| [0, 1].map(|it| now[it] - self.backends[&pid][it]));
+        let [ran_s, waited_s] = rises.max_by(|a, b| a[0].total_cmp(&b[0]))?;
+        let others_s = (cpu.seconds - ran_s).max(0.0);
+        // A wait after the last reply is no part of a step.
+        Some((waited_s - others_s).min(self.steps_s - ran_s).max(0.0))
+    }
 }
 
 /// Does `connect`, and returns the processes that the server has gained by that.

@@ -247,20 +247,24 @@ fn a_ramp_starts_clients_one_by_one() {
 
 #[test]
 fn a_paused_session_goes_on_with_the_same_connections_and_no_delay() {
-    let server = Server::taking(MS);
-    let scenario = load(3, 0.02).scenario();
-    let mut session = server.open(&scenario, &Caller::absent()).unwrap();
-    for turn in 0..5 {
-        let start = Some(LAUNCH + turn * SECOND);
-        let results = session.run(&scenario.phases, start, true, |_| ControlFlow::Continue(()));
-        let record = results.unwrap().groups.remove(0).unwrap().part;
-        assert_eq!(
-            (record.measured.transactions.succeeded, record.elapsed_s),
-            (60, 0.02)
-        );
-        assert_eq!(server.queries()[60 * turn as usize].at, turn * SECOND);
+    for may_run_inline in [false, true] {
+        let server = Server::taking(MS);
+        let mut scenario = load(3, 0.02).scenario();
+        scenario.may_run_inline = may_run_inline;
+        let mut session = server.open(&scenario, &Caller::absent()).unwrap();
+        for turn in 0..5 {
+            let start = Some(LAUNCH + turn * SECOND);
+            let results = session.run(&scenario.phases, start, true, |_| ControlFlow::Continue(()));
+            let record = results.unwrap().groups.remove(0).unwrap().part;
+            assert_eq!(
+                (record.measured.transactions.succeeded, record.elapsed_s),
+                (60, 0.02)
+            );
+            assert_eq!(server.queries()[60 * turn as usize].at, turn * SECOND);
+        }
+        assert_eq!(server.seen.lock().unwrap().connections, 3);
+        assert!(session.close());
     }
-    assert_eq!(server.seen.lock().unwrap().connections, 3);
 }
 
 #[test]

@@ -63,13 +63,15 @@ fn a_paused_session_closes_after_a_cancellation_that_came_during_its_cutoff() {
         ..load(2, 1.0)
     };
     let scenario = load.scenario();
-    let mut session = server.open(&scenario, &caller).unwrap();
-    let results = session.run(&scenario.phases, Some(LAUNCH), true, |_| {
-        ControlFlow::Continue(())
-    });
-    assert!(results.is_ok() && caller.check().is_err());
     let (closed, wait) = mpsc::channel();
-    std::thread::spawn(move || closed.send(session.close()));
+    std::thread::spawn(move || {
+        let mut session = server.open(&scenario, &caller).unwrap();
+        let results = session.run(&scenario.phases, Some(LAUNCH), true, |_| {
+            ControlFlow::Continue(())
+        });
+        assert!(results.is_ok() && caller.check().is_err());
+        closed.send(session.close())
+    });
     assert_eq!(wait.recv_timeout(Duration::from_secs(30)), Ok(true));
 }
 

@@ -1,7 +1,10 @@
 //! Waiting for something to happen, and giving each client whose turn it is that turn.
 
+use std::future::poll_fn;
 use std::pin::pin;
-use std::task;
+use std::task::{self, Poll};
+
+use futures_util::FutureExt;
 
 use super::slot::Stage;
 use super::state::{Assignment, Worker};
@@ -20,7 +23,18 @@ const PREFETCHED_BYTES: usize = 128;
 
 /// The life of a worker's thread. It ends when the session halts, or after a run without a pause,
 /// and gives back the clients.
-pub fn run<S: System>(mut given: Assignment, system: S) -> Vec<Client> {
+pub fn run<S: System>(given: Assignment, system: S) -> Vec<Client> {
+    let clients = live(given, system, false).now_or_never();
+    clients.expect("only an inline worker yields")
+}
+
+/// As [`run`], on the session's thread. Outside a run, the future yields after each wait, so that
+/// the session can read its events. It wakes nobody.
+pub async fn run_inline<S: System>(given: Assignment, system: S) {
+    live(given, system, true).await;
+}
+
+async fn live<S: System>(mut given: Assignment, system: S, is_inline: bool) -> Vec<Client> {
     let jobs = std::mem::take(&mut given.jobs);
     // The halt wakes the worker itself, even while its session waits for stderr.
     let mut halt = pin!(given.halt.cancelled());
@@ -30,23 +44,41 @@ pub fn run<S: System>(mut given: Assignment, system: S) -> Vec<Client> {
 
     let mut wakes = Vec::new();
     worker.open_connections();
-    loop {
-        let is_over = worker.run.alive == 0 || worker.cx.now >= worker.orders.timeline.cutoff;
-        if worker.is_running() && (is_over || worker.halted) {
-            // Cancelling statements takes the wakes, and a halt's may be among them.
-            worker.halted |= !worker.end_run(&mut wakes) || given.halt.is_cancelled();
-        }
-        if worker.halted {
-            break;
-        }
-        worker.turn(&mut wakes);
-    }
+    // Clients that connect later are ready already.
+    let mut may_be_ready = is_inline;
+    let work = poll_fn(|_| match std::mem::take(&mut may_be_ready) {
+        true => Poll::Pending,
+        false => worker.work(is_inline, &mut wakes),
+    });
+    work.await;
     worker.cancel_statements(&mut wakes);
     (0..worker.slots.len()).for_each(|index| worker.disconnect(index));
     worker.slots.into_iter().map(|slot| slot.client).collect()
 }
 
 impl<S: System> Worker<'_, S> {
+    fn work(&mut self, is_inline: bool, wakes: &mut Vec<Wake<S::Connection>>) -> Poll<()> {
+        if is_inline {
+            self.handle_wake(Wake::Mail);
+        }
+        let mut has_worked = self.is_running();
+        loop {
+            let is_over = self.run.alive == 0 || self.cx.now >= self.orders.timeline.cutoff;
+            if self.is_running() && (is_over || self.halted) {
+                // Cancelling statements takes the wakes, and a halt's may be among them.
+                self.halted |= !self.end_run(wakes) || self.given.halt.is_cancelled();
+            }
+            if self.halted {
+                return Poll::Ready(());
+            }
+            if is_inline && has_worked && !self.is_running() {
+                return Poll::Pending;
+            }
+            self.turn(wakes);
+            has_worked = true;
+        }
+    }
+
     #[inline]
     fn turn(&mut self, wakes: &mut Vec<Wake<S::Connection>>) {
         let began = self.cx.now;

@@ -13,5 +13,5 @@ mod transactions;
 mod transport;
 mod visits;
 
-pub use event_loop::run;
+pub use event_loop::{run, run_inline};
 pub use state::Assignment;
