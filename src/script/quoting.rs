@@ -40,12 +40,14 @@ impl Quoting {
 
     /// Appends a value in COPY's text format.
     pub(super) fn write_copy_field(&self, text: &[u8], out: &mut Vec<u8>) {
-        let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r');
-        // Without an early exit, the compiler tests many bytes at once.
-        if !text
-            .iter()
-            .fold(false, |found, byte| found | is_special(byte))
-        {
+        // The last chunk overlaps the others, so that no byte is left to be tested alone.
+        let mut needs_escapes = text
+            .last_chunk::<16>()
+            .map_or_else(|| has_copy_special(text), |last| has_copy_special(last));
+        for chunk in text.as_chunks::<16>().0 {
+            needs_escapes |= has_copy_special(chunk);
+        }
+        if !needs_escapes {
             return out.extend_from_slice(text);
         }
         let mut is_second_byte = false;
@@ -71,6 +73,16 @@ impl Quoting {
                 _ => false,
             }
     }
+}
+
+/// Without an early exit, the compiler tests all bytes of a chunk at once.
+#[inline(always)]
+fn has_copy_special(bytes: &[u8]) -> bool {
+    let mut found = false;
+    for &byte in bytes {
+        found |= (byte == b'\\') | (byte == b'\t') | (byte == b'\n') | (byte == b'\r');
+    }
+    found
 }
 
 /// No encoding has a quote as part of another character.

@@ -35,17 +35,22 @@ impl Random {
         }
     }
 
-    /// Gives each byte of `out` one of the choices, of which there may be 64.
-    #[inline]
-    pub(super) fn fill_from(&mut self, choices: &[u8], out: &mut [u8]) {
+    /// Appends `count` bytes, each one of the choices, of which there may be 64.
+    #[inline(always)]
+    pub(super) fn append_from(&mut self, choices: &[u8], count: usize, out: &mut Vec<u8>) {
         // A draw is a fraction, whose first seven digits in that base are uniform within 1e-6.
-        for chunk in out.chunks_mut(7) {
-            let mut fraction = self.next_u64();
-            for byte in chunk {
+        const DIGITS: usize = 7;
+        let end = out.len() + count;
+        while out.len() < end {
+            let (mut fraction, mut word) = (self.next_u64(), 0);
+            for digit in 0..DIGITS {
                 let product = u128::from(fraction) * choices.len() as u128;
-                (*byte, fraction) = (choices[(product >> 64) as usize], product as u64);
+                word |= u64::from(choices[(product >> 64) as usize]) << (8 * digit);
+                fraction = product as u64;
             }
+            out.extend_from_slice(&word.to_le_bytes()[..DIGITS]);
         }
+        out.truncate(end);
     }
 
     /// Uniform on `[0, 1)`.

@@ -121,6 +121,7 @@ impl Variables {
         self.cells.as_ptr().cast()
     }
 
+    #[inline]
     pub fn set_int(&mut self, slot: Slot, int: i64) {
         self.set(slot, int.into());
     }
@@ -253,7 +254,7 @@ impl Variables {
     }
 
     /// The value for an expression that pgbench lacks, to which any text is text as it came.
-    #[inline(never)]
+    #[inline]
     pub(super) fn value_or_text(
         &mut self,
         slot: Slot,

@@ -199,9 +199,7 @@ fn random_string(
     let length = uniform(lengths, random)?;
     let Some(alphabet) = alphabet else {
         return texts.make(|texts| {
-            let start = texts.bytes.len();
-            texts.bytes.resize(start + length as usize, 0);
-            random.fill_from(ALPHANUMERIC, &mut texts.bytes[start..]);
+            random.append_from(ALPHANUMERIC, length as usize, &mut texts.bytes);
             Ok(())
         });
     };

@@ -24,9 +24,8 @@ pub struct Inputs<'a> {
 }
 
 /// It gives an integer, or a boolean as 0 or 1.
-type Closure = Arc<dyn Fn(&mut Inputs<'_>) -> Option<i64> + Send + Sync>;
+type Closure = Box<dyn Fn(&mut Inputs<'_>) -> Option<i64> + Send + Sync>;
 
-#[derive(Clone)]
 enum Term {
     Constant(i64),
     Variable(Slot),
@@ -35,7 +34,7 @@ enum Term {
 
 impl Term {
     fn computed(f: impl Fn(&mut Inputs<'_>) -> Option<i64> + Send + Sync + 'static) -> Term {
-        Term::Computed(Arc::new(f))
+        Term::Computed(Box::new(f))
     }
 
     #[inline(always)]
@@ -48,12 +47,14 @@ impl Term {
     }
 }
 
-#[derive(Clone)]
-pub struct IntegerExpr {
+struct TypedTerm {
     term: Term,
     /// `Int` or `Boolean`.
     kind: Kind,
 }
+
+#[derive(Clone)]
+pub struct IntegerExpr(Arc<TypedTerm>);
 
 impl fmt::Debug for IntegerExpr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -64,25 +65,26 @@ impl fmt::Debug for IntegerExpr {
 impl IntegerExpr {
     /// `None` if the expression has other values than integers and booleans.
     pub fn of(tree: &Tree, root: NodeId) -> Option<Self> {
-        (!tree.is_extended).then(|| translate(tree, root, MAX_DEPTH))?
+        let term = (!tree.is_extended).then(|| translate(tree, root, MAX_DEPTH))??;
+        Some(IntegerExpr(Arc::new(term)))
     }
 
     /// After `None`, the random stream is as it was.
     #[inline(always)]
     pub fn evaluate(&self, mut inputs: Inputs<'_>) -> Option<Value> {
         let before = inputs.random.clone();
-        let Some(bits) = self.term.get(&mut inputs) else {
+        let Some(bits) = self.0.term.get(&mut inputs) else {
             *inputs.random = before;
             return None;
         };
         Some(Value {
-            kind: self.kind,
+            kind: self.0.kind,
             bits: bits as u64,
         })
     }
 }
 
-fn translate(tree: &Tree, node: NodeId, depth: usize) -> Option<IntegerExpr> {
+fn translate(tree: &Tree, node: NodeId, depth: usize) -> Option<TypedTerm> {
     let any = |node| translate(tree, node, depth.checked_sub(1)?);
     let of_kind = |kind, node| any(node).filter(|it| it.kind == kind).map(|it| it.term);
     let int = |node| of_kind(Kind::Int, node);
@@ -117,7 +119,7 @@ fn translate(tree: &Tree, node: NodeId, depth: usize) -> Option<IntegerExpr> {
             choice(boolean(left)?, Term::Constant(1), boolean(right)?),
         ),
         Node::Case(condition, result, otherwise) => {
-            let IntegerExpr { term, kind } = any(result)?;
+            let TypedTerm { term, kind } = any(result)?;
             (
                 kind,
                 choice(any(condition)?.term, term, of_kind(kind, otherwise)?),
@@ -137,7 +139,7 @@ fn translate(tree: &Tree, node: NodeId, depth: usize) -> Option<IntegerExpr> {
         }
         _ => return None,
     };
-    Some(IntegerExpr { term, kind })
+    Some(TypedTerm { term, kind })
 }
 
 fn choice(condition: Term, result: Term, otherwise: Term) -> Term {

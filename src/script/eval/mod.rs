@@ -367,6 +367,7 @@ impl Evaluator {
 
 impl Loop {
     /// Steps the variable, and tells whether the body is to run again.
+    #[inline]
     pub fn advance(&self, variables: &mut Variables) -> bool {
         let read = |slot| variables.typed(slot).map_or(0, |value| value.bits as i64);
         let current = read(self.current);

@@ -26,6 +26,9 @@ pub fn is_comma_number(cell: &[u8]) -> bool {
     let cell = cell.trim_ascii();
     let is_digits = |group: &[u8]| !group.is_empty() && group.iter().all(u8::is_ascii_digit);
     let unsigned = cell.strip_prefix(b"-").unwrap_or(cell);
+    if !unsigned.first().is_some_and(u8::is_ascii_digit) {
+        return false;
+    }
     let mut groups = unsigned.split(|byte| b",.".contains(byte));
     // In a list such as `1,2,3`, the groups in the middle are not of thousands.
     let ends = groups.next().zip(groups.next_back());

@@ -62,8 +62,14 @@ impl PieceReader<'_> {
                 return Err(format!("line {line} repeats the header; remove it"));
             }
             starts.push(cells.len() as u32);
-            let (has_comma, mut column) = (all.find_byte(b',').is_some(), 0);
+            let comma_from = |start| all[start..].find_byte(b',').map(|it| start + it);
+            let (mut next_comma, mut end, mut column) = (comma_from(0), 0, 0);
             for (index, cell) in row.cells.iter().enumerate() {
+                end += cell.len();
+                let has_comma = next_comma.is_some_and(|comma| comma < end);
+                if has_comma {
+                    next_comma = comma_from(end);
+                }
                 let Some(Some(name)) = header.names.get(index) else {
                     match is_filled(cell) {
                         true => return Err(unnamed(line_of(&row), index, header)),
