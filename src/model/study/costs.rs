@@ -1,11 +1,13 @@
 //! What a transaction takes of the server besides time: WAL, buffers, temporary files and memory.
 
-use super::{Cell, CellResult, Run};
+use super::{Cell, CellResult, Estimate, Run};
 use crate::base::stats::ratio;
-use crate::model::record::Cost;
+use crate::model::record::{Cost, Figure};
 
 /// A cost is reported only if one target has this many times as much as another.
 const NOTABLE_FACTOR: f64 = 1.1;
+/// The metric of a run that has next to nothing of its cost: one byte or block.
+const LEAST_METRIC: f64 = 1.0;
 
 impl Cost {
     /// The server's counter of it.
@@ -42,14 +44,14 @@ impl Run {
         ))
     }
 
-    /// For a ratio, which needs more than nothing. Next to nothing counts as one byte or block.
+    /// For a ratio, which needs more than nothing.
     pub fn cost_as_metric(&self, cost: Cost) -> Option<f64> {
         let (total, transactions) = self.amount(cost)?;
         let is_idling = cost == Cost::Wal && total <= cost.noise() && total < 100.0 * transactions;
         Some(if is_idling {
-            1.0
+            LEAST_METRIC
         } else {
-            ratio(total, transactions).max(1.0)
+            ratio(total, transactions).max(LEAST_METRIC)
         })
     }
 }
@@ -67,6 +69,24 @@ impl CellResult {
 }
 
 impl Cell {
+    /// The baseline's and the candidate's amounts of the metric, if that is a cost which only one of
+    /// them has. Their ratio then gives a verdict, but its size means nothing.
+    pub fn amounts_without_ratio(&self, candidate: &CellResult) -> Option<[f64; 2]> {
+        let Figure::Cost(cost) = self.metric else {
+            return None;
+        };
+        let has_none = |it: &CellResult| it.runs.iter().all(|run| run.metric <= LEAST_METRIC);
+        let baseline = &self.results[0];
+        (has_none(baseline) != has_none(candidate))
+            .then_some([baseline.cost(cost)?, candidate.cost(cost)?])
+    }
+
+    /// A candidate's change in percent, for reports.
+    pub fn shown_change(&self, candidate: &CellResult) -> Option<Estimate> {
+        let change = candidate.comparison.as_ref()?.difference_percent;
+        change.filter(|_| self.amounts_without_ratio(candidate).is_none())
+    }
+
     /// Whether a candidate had notably more of it than the baseline in every round, or notably less.
     pub fn differs_in(&self, cost: Cost) -> bool {
         let exceeds = |more: &Run, less: &Run| {

@@ -139,7 +139,9 @@ fn a_sort_that_spills_takes_temporary_files_in_place_of_memory() {
         compare.script(script).words(options).run()
     };
     let temp = sort("--metric temp");
+    assert!(!temp.stdout.contains(" x"), "{temp}");
     temp.exits(1)
+        .stdout_has("temp bytes from 0 to ")
         .stdout_has("temporary files, kB")
         .stdout_has("peak memory of a run");
     let memory = saved(&sort("--metric memory"));

@@ -59,7 +59,7 @@ pub fn conclusion(bisection: &Bisection) -> [String; 2] {
 /// Such as `tps -17.2% (-19.0% to -15.3%)`.
 pub fn measured_change(measurement: &Measurement) -> Option<String> {
     let cell = &measurement.study.as_ref()?.cells[measurement.cell];
-    Some(change_of_metric(cell, measurement.difference_percent?))
+    Some(change_of_metric(cell, 1, measurement.difference_percent?))
 }
 
 pub fn comparative(direction: Direction) -> &'static str {

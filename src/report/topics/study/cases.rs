@@ -21,7 +21,7 @@ pub fn section(study: &Study) -> Option<Section> {
         let figures = cell
             .results
             .iter()
-            .flat_map(|result| figures(study, metric, result));
+            .flat_map(|result| figures(study, cell, result));
         table.row(labels(study, cell).into_iter().chain(figures));
     }
     let mut section = Section::headed("Results").with(table.without_empty_columns());
@@ -45,9 +45,8 @@ pub fn section(study: &Study) -> Option<Section> {
     Some(section)
 }
 
-fn figures(study: &Study, metric: Figure, result: &CellResult) -> Vec<document::Cell> {
-    let comparison = result.comparison.as_ref();
-    let [change, mut interval] = verdict::change(comparison.and_then(|it| it.difference_percent));
+fn figures(study: &Study, cell: &Cell, result: &CellResult) -> Vec<document::Cell> {
+    let [change, mut interval] = verdict::change(cell.shown_change(result));
     if study.targets.len() == 1 {
         interval = result
             .metric
@@ -61,7 +60,7 @@ fn figures(study: &Study, metric: Figure, result: &CellResult) -> Vec<document::
     } else {
         ""
     };
-    let value = match metric {
+    let value = match cell.metric {
         Figure::Cost(cost) => result.cost(cost),
         _ => result.metric.map(|it| it.value),
     };

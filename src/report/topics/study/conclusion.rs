@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::overview::unit;
 use super::verdict;
 use crate::base::text::{counted, counted_as, figure, listed, listed_up_to};
 use crate::model::record::Outcome;
@@ -113,7 +114,7 @@ impl Finding<'_> {
             return format!("{new} failed in {case}{}", reason.unwrap_or_default());
         }
         let percent = self.comparison.difference_percent;
-        let change = percent.map(|it| change_of_metric(self.cell, it));
+        let change = percent.map(|it| change_of_metric(self.cell, self.target, it));
         if let count @ 1.. = self.slower_queries(study).len() {
             let all = counted_as(study.queries.len(), "query", "queries");
             let total = change
@@ -268,7 +269,7 @@ fn tally(study: &Study, target: usize) -> Option<(String, usize)> {
         [] => return None,
         [only] => {
             let percent = only.comparison.difference_percent;
-            let change = percent.map(|it| format!(": {}", change_of_metric(only.cell, it)));
+            let change = percent.map(|it| format!(": {}", change_of_metric(only.cell, target, it)));
             verdict::name(only.verdict()).to_owned() + &change.unwrap_or_default()
         }
         _ => {
@@ -280,8 +281,17 @@ fn tally(study: &Study, target: usize) -> Option<(String, usize)> {
     Some((text, counts.len()))
 }
 
-/// Such as `tps -17.2% (-19.0% to -15.3%)`.
-pub fn change_of_metric(cell: &Cell, percent: Estimate) -> String {
+/// Such as `tps -17.2% (-19.0% to -15.3%)`. A bisection's `percent` may be from the candidate.
+pub fn change_of_metric(cell: &Cell, target: usize, percent: Estimate) -> String {
+    if let Some([a, b]) = cell.amounts_without_ratio(&cell.results[target]) {
+        let [from, to] = if (a < b) == (percent.value > 0.0) {
+            [a, b]
+        } else {
+            [b, a]
+        }
+        .map(figure);
+        return format!("{} from {from} to {to}", unit(cell.metric));
+    }
     let mut text = format!("{} {}", cell.metric, change(percent.value));
     text.extend((percent.interval).map(|ends| format!(" ({})", interval_of_changes(ends))));
     text

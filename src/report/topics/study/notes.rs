@@ -111,7 +111,7 @@ fn why(trend: Trend, study: &Study, cell: usize, target: usize) -> Option<String
     let mut extent = String::new();
     if comparison.verdict == Some(trend.verdict()) {
         sentences.extend((comparison.caveat.iter()).map(|caveat| format!("Also, {caveat}.")));
-        let difference = comparison.difference_percent;
+        let difference = cell.shown_change(&cell.results[target]);
         // The overview has no room for the interval.
         if let Some(ends) = difference
             .and_then(|d| d.interval)

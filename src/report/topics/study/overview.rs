@@ -2,7 +2,7 @@
 
 use super::verdict;
 use crate::model::record::{Cost, Figure};
-use crate::model::study::{Cell, CellResult, Kind, Study, Verdict};
+use crate::model::study::{Cell, CellResult, Estimate, Kind, Study, Verdict};
 use crate::report::document::{
     self, Block, Column, Detail, Mark, Number, Section, Table, Tone, left, right,
 };
@@ -107,7 +107,11 @@ fn clients_across(study: &Study) -> Table {
         for (index, target) in study.targets.iter().enumerate() {
             let mut row = labels(curve[0], index == 0);
             row.extend(has_targets.then(|| target.name.clone().into()));
-            row.extend(curve.iter().map(|cell| entry(study, &cell.results[index])));
+            row.extend(
+                curve
+                    .iter()
+                    .map(|cell| entry(study, cell, &cell.results[index])),
+            );
             table.row(row);
         }
     }
@@ -121,7 +125,7 @@ fn targets_across(study: &Study) -> Table {
         for (index, (cell, load)) in curve.iter().zip(loads(&curve)).enumerate() {
             let mut row = labels(cell, index == 0);
             row.push(load.into());
-            row.extend(cell.results.iter().map(|it| entry(study, it)));
+            row.extend(cell.results.iter().map(|it| entry(study, cell, it)));
             table.row(row);
         }
     }
@@ -154,8 +158,8 @@ fn loads(curve: &[&Cell]) -> Vec<String> {
     curve.iter().map(load).collect()
 }
 
-fn entry(study: &Study, result: &CellResult) -> document::Cell {
-    let difference = (result.comparison.as_ref()).and_then(|c| c.difference_percent);
+fn entry(study: &Study, cell: &Cell, result: &CellResult) -> document::Cell {
+    let difference = cell.shown_change(result);
     let over = if result.metric_is_lower_bound() {
         ">"
     } else {
@@ -167,7 +171,8 @@ fn entry(study: &Study, result: &CellResult) -> document::Cell {
         (None, Some(own)) => Number::figure(own.value).after(over).into(),
         (None, None) => document::Cell::Missing,
     };
-    let margin = margin(result).filter(|_| study.kind == Kind::Sweep && result.error.is_none());
+    let margin =
+        margin(difference, result).filter(|_| study.kind == Kind::Sweep && result.error.is_none());
     let value = match margin {
         Some(margin) => format!("{value} {margin}").into(),
         None => value,
@@ -176,12 +181,8 @@ fn entry(study: &Study, result: &CellResult) -> document::Cell {
 }
 
 /// The longer arm of the entry's interval: in points for a change, and else as a share of the figure.
-fn margin(result: &CellResult) -> Option<String> {
-    let (estimate, origin, unit) = match result
-        .comparison
-        .as_ref()
-        .and_then(|it| it.difference_percent)
-    {
+fn margin(change: Option<Estimate>, result: &CellResult) -> Option<String> {
+    let (estimate, origin, unit) = match change {
         Some(change) => (change, 100.0, ""),
         None => (result.metric?, 0.0, "%"),
     };

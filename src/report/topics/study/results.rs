@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::overview::{has_many_cells, unit};
 use super::parts;
-use super::verdict::{self, comparisons, trouble};
+use super::verdict::{self, trouble};
 use crate::model::record::Figure;
 use crate::model::study::{Cell, CellResult, Kind, Run, Study};
 use crate::report::document::notation::is_too_wide;
@@ -16,8 +16,9 @@ pub fn section(study: &Study) -> Option<Section> {
     let (curves, is_large) = (study.curves(), has_many_cells(study));
     let worst = |cells: &[&Cell]| cells.iter().map(|cell| trouble(cell)).max();
     let worst = (0..curves.len()).min_by_key(|&index| Reverse(worst(&curves[index])));
-    let changes = study.cells.iter().flat_map(comparisons);
-    let largest = changes.filter_map(|c| Some(c.difference_percent?.value.abs()));
+    let changes = (study.cells.iter())
+        .flat_map(|cell| cell.results.iter().flat_map(|it| cell.shown_change(it)));
+    let largest = changes.map(|it| it.value.abs());
     let reach = largest
         .fold(2.0 * study.design.tolerance_percent, f64::max)
         .max(1.0)
@@ -96,7 +97,7 @@ fn table(study: &Study, curve: &[&Cell], reach: f64) -> Table {
                 (study.targets.len() > 1).then_some(name),
             ];
             row.extend(figures(study, cell.metric, result));
-            row.extend(judgement(result, tolerance, reach));
+            row.extend(judgement(cell, result, tolerance, reach));
             table.row(row);
         }
     }
@@ -144,9 +145,8 @@ fn figures(study: &Study, metric: Figure, result: &CellResult) -> Vec<document::
     ]
 }
 
-fn judgement(result: &CellResult, tolerance: f64, reach: f64) -> Vec<document::Cell> {
-    let comparison = result.comparison.as_ref();
-    let difference = comparison.and_then(|it| it.difference_percent);
+fn judgement(cell: &Cell, result: &CellResult, tolerance: f64, reach: f64) -> Vec<document::Cell> {
+    let difference = cell.shown_change(result);
     let label = verdict::of_result(result);
     let picture = difference.map(|it| document::Cell::Range {
         change: it.value,
