@@ -27,7 +27,10 @@ fn proving(log: impl AsRef<[u8]>, dump: &str) -> (Cmd, Database) {
 }
 
 fn with_dump(log: impl AsRef<[u8]>, dump: &str) -> Cmd {
-    let server = format!("--temp-server={}", Installation::any().bindir().display());
+    let server = format!(
+        "--temp-server={}",
+        Installation::any().quick_bindir().display()
+    );
     importing(log)
         .file("dump.sql", dump)
         .arg("--setup=dump.sql")

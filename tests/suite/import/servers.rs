@@ -58,7 +58,7 @@ fn round_trip(version: Version, logging: &str, mode: &str, forms: &[&str]) {
     let import = |form: &&str| {
         let read = || fs::read_to_string(log.with_extension(form)).unwrap_or_default();
         wait_until("the log is written", || read().contains("the end"));
-        let bindir = Installation::of(version).unwrap().bindir().display();
+        let bindir = Installation::of(version).unwrap().quick_bindir().display();
         let import = importing(read()).file("dump.sql", TABLES);
         import
             .args(["--setup=dump.sql", &format!("--temp-server={bindir}")])

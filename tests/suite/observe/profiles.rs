@@ -84,7 +84,7 @@ fn an_ordinary_user_profiles_a_server_of_their_own() {
     if level.trim().parse::<i32>().unwrap() > 2 {
         return skip("kernel.perf_event_paranoid at 2 or less");
     }
-    let bindir = Installation::any().bindir().display();
+    let bindir = Installation::any().quick_bindir().display();
     let out = (rbench().as_ordinary_user())
         .arg(format!("--temp-server={bindir}"))
         .script("SELECT count(md5(n::text)) FROM generate_series(1, 5000) n;")
@@ -100,7 +100,7 @@ fn a_comparison_names_the_module_that_only_one_target_loads_and_nothing_for_an_e
     let Some(_share) = perf() else {
         return;
     };
-    let bindir = Installation::any().bindir().display();
+    let bindir = Installation::any().quick_bindir().display();
     let builds = ["base", "same", "tracked"].map(|name| format!("--build={name}={bindir}"));
     let out = (rbench().arg("compare").args(builds))
         .words("--set tracked:shared_preload_libraries=pg_stat_statements")
@@ -126,7 +126,7 @@ fn a_comparison_names_the_module_that_only_one_target_loads_and_nothing_for_an_e
 
 #[test]
 fn what_is_missing_is_said_before_anything_is_measured() {
-    let bindir = Installation::any().bindir().display();
+    let bindir = Installation::any().quick_bindir().display();
     let refused = |command: Cmd, message| {
         let out = command.script("SELECT 1;").arg("--profile").run();
         assert_eq!((out.stderr_has(message).lacks("loading")).stdout, "");

@@ -84,7 +84,7 @@ fn every_command_runs() {
         fs::copy(file.path(), home.path().join(file.file_name())).unwrap();
     }
     std::os::unix::fs::symlink(history.path(), home.path().join("postgres")).unwrap();
-    let bindir = Installation::any().bindir().to_str().unwrap();
+    let bindir = Installation::any().quick_bindir().to_str().unwrap();
     let own_directory = rbench().program().parent().unwrap().display().to_string();
     let path = format!(
         "{own_directory}:{bindir}:{}",

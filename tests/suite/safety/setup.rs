@@ -20,7 +20,7 @@ fn set_up(target: &impl Target, sql: impl AsRef<[u8]>) -> Output {
 }
 
 fn temporary() -> Cmd {
-    let bindir = Installation::any().bindir().display();
+    let bindir = Installation::any().quick_bindir().display();
     rbench().words(format!("--temp-server={bindir} -I t -n -t 1"))
 }
 
@@ -40,7 +40,10 @@ fn a_dump_reaches_a_running_server_only_under_its_name() {
     let clean = String::from_utf8(dump("--clean")).unwrap();
     let bare = clean.lines().filter(|line| !line.starts_with("--"));
     let bare = Vec::from_iter(bare).join("\n");
-    let build = format!("--build=new={}", Installation::any().bindir().display());
+    let build = format!(
+        "--build=new={}",
+        Installation::any().quick_bindir().display()
+    );
     let compare = || {
         let targets = [format!("--server=now={}", db.conninfo()), build.clone()];
         rbench().arg("compare").args(targets).script("SELECT 1;")

@@ -223,7 +223,10 @@ fn an_interrupted_storm_reports_and_a_saved_one_is_shown_again() {
 
 #[test]
 fn a_temporary_server_takes_a_storm() {
-    let bindir = format!("--temp-server={}", Installation::any().bindir().display());
+    let bindir = format!(
+        "--temp-server={}",
+        Installation::any().quick_bindir().display()
+    );
     let output = rbench()
         .words("storm --burst 20 --hold 2s --set max_connections=10")
         .arg(bindir)

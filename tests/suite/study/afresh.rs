@@ -132,7 +132,7 @@ fn the_interval_allows_for_code_that_cannot_be_moved_in_memory() {
             lasting_percent,
             "{out}"
         );
-        assert_eq!(out.stdout.contains("wider"), lasting_percent > 0.0);
+        assert_eq!(out.stdout.contains("% wider"), lasting_percent > 0.0);
     }
 }
 

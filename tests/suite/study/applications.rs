@@ -73,9 +73,12 @@ fn with_dump(command: Cmd, name: &str, options: &str) -> Cmd {
 }
 
 fn temporary_of(installation: &Installation) -> Cmd {
-    let bindir = installation.bindir().display();
+    let bindir = installation.quick_bindir().display();
     // An old release's own pg_restore cannot read the archives.
-    let path = format!("{}:/usr/bin:/bin", Installation::any().bindir().display());
+    let path = format!(
+        "{}:/usr/bin:/bin",
+        Installation::any().quick_bindir().display()
+    );
     rbench()
         .words(format!("--temp-server={bindir} -I t -n -t 1"))
         .env("PATH", path)
@@ -267,7 +270,7 @@ fn memberships_come_from_a_dump_of_the_roles() {
 
 #[test]
 fn a_single_run_vacuums_observes_and_audits_for_an_ordinary_role() {
-    let bindir = Installation::any().bindir().display();
+    let bindir = Installation::any().quick_bindir().display();
     let run = rbench().words(format!("--temp-server={bindir} -U app -T 300ms"));
     let run = run.file("s.sql", "CREATE ROLE app LOGIN");
     let out = run.words("--setup s.sql --observe --audit").run();

@@ -4,7 +4,7 @@ use super::*;
 use crate::support::{Installation, Version};
 
 pub fn build(name: &str, installation: &Installation) -> String {
-    format!("--build={name}={}", installation.bindir().display())
+    format!("--build={name}={}", installation.quick_bindir().display())
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn with_dump(command: Cmd, options: &str) -> Cmd {
 }
 
 fn temporary() -> Cmd {
-    let bindir = Installation::any().bindir().display();
+    let bindir = Installation::any().quick_bindir().display();
     rbench().words(format!("--temp-server={bindir} -I t -n -t 1"))
 }
 
@@ -127,7 +127,7 @@ fn an_interrupt_ends_the_wait_for_a_pg_restore_that_hangs() {
         let path = format!(
             "{}:{}:/usr/bin:/bin",
             directory.display(),
-            Installation::any().bindir().display()
+            Installation::any().quick_bindir().display()
         );
         let running = sweep.env("PATH", path).words("--setup server:dump").spawn();
         wait_until("pg_restore hangs", || directory.join("hanging").exists());

@@ -153,7 +153,7 @@ fn two_releases_spell_one_plan_alike_and_a_restored_build_executes_a_write() {
     let Some(old) = Installation::of(Version::Pg95) else {
         return;
     };
-    let build = |name, it: &Installation| format!("--build={name}={}", it.bindir().display());
+    let build = |name, it: &Installation| format!("--build={name}={}", it.quick_bindir().display());
     let out = quick("compare")
         .args([build("a", old), build("b", Installation::any())])
         .file("setup.sql", TABLES)

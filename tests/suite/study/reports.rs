@@ -142,14 +142,12 @@ fn a_percentile_has_one_number_in_the_text_and_the_csv() {
         .stdout
         .lines()
         .skip_while(|line| !line.starts_with("clients"));
-    assert!(
-        table
-            .next()
-            .unwrap()
-            .ends_with(" p90 ms  typical p90 ms  CPU us"),
-        "{out}"
-    );
-    let shown = table.next().unwrap().split_whitespace().rev().skip(1);
+    // So short a run has no figure for CPU if one of the server's processes ends during it.
+    let (_, rest) =
+        (table.next().unwrap().split_once(" p90 ms  typical p90 ms")).expect(&out.stdout);
+    assert!(["", "  CPU us"].contains(&rest), "{out}");
+    let shown = table.next().unwrap().split_whitespace().rev();
+    let shown = shown.skip(usize::from(!rest.is_empty()));
     for (shown, column) in shown.zip(["metric_value", "latency_p90_ms"]) {
         let [shown, exact] = [shown, &row[column]].map(|text| text.parse::<f64>().unwrap());
         assert!(

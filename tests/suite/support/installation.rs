@@ -1,7 +1,9 @@
 //! Where PostgreSQL's programs are.
 
 use std::env;
+use std::fs::{self, Permissions};
 use std::io::Write;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
@@ -20,7 +22,15 @@ pub struct Installation {
     bindir: PathBuf,
     major: u32,
     template: OnceLock<PathBuf>,
+    quick_bindir: OnceLock<PathBuf>,
 }
+
+/// Runs the real initdb once for each user and command line, and afterwards copies its result.
+const QUICK_INITDB: &str = r#"case $1 in --version | --help) exec "$real" "$1" ;; esac
+made=$(dirname "$0")/../made/$(echo "$(id -u) $TZ $*" | cksum | tr ' ' -)
+if [ -e "$made" ]; then exec cp -Rp "$made/." data; fi
+"$real" "$@" && cp -Rp data "$made.$$" || exit
+ln -sn "$made.$$" "$made" 2>/dev/null || true"#;
 
 fn tools() -> PathBuf {
     let default = || format!("/var/tmp/rbench-tools-{}", nix::unistd::geteuid()).into();
@@ -121,11 +131,48 @@ impl Installation {
             bindir,
             major,
             template: OnceLock::new(),
+            quick_bindir: OnceLock::new(),
         })
     }
 
     pub fn bindir(&self) -> &Path {
         &self.bindir
+    }
+
+    /// The same programs, for tests that are not about initdb, which takes a second.
+    pub fn quick_bindir(&self) -> &Path {
+        self.quick_bindir.get_or_init(|| {
+            let root = scratch_dir().keep();
+            let (bin, made) = (root.join("bin"), root.join("made"));
+            for (dir, mode) in [(&root, 0o755), (&bin, 0o755), (&made, 0o777)] {
+                fs::create_dir_all(dir).unwrap();
+                fs::set_permissions(dir, Permissions::from_mode(mode)).unwrap();
+            }
+            for real in fs::read_dir(&self.bindir)
+                .unwrap()
+                .map(|it| it.unwrap().path())
+            {
+                let own = bin.join(real.file_name().unwrap());
+                // rbench would follow a link named postgres to the real directory.
+                let body = match own.file_name().unwrap().to_str() {
+                    Some("initdb") => QUICK_INITDB,
+                    Some("postgres") => r#"exec "$real" "$@""#,
+                    _ => {
+                        symlink(real, own).unwrap();
+                        continue;
+                    }
+                };
+                // Were we to write it, a child forked meanwhile would keep it open, and so unrunnable.
+                let script = format!("#!/bin/sh\nreal='{}'\n{body}", real.display());
+                let write = r#"printf '%s\n' "$0" > "$1" && chmod 755 "$1""#;
+                let status = Command::new("sh")
+                    .args(["-c", write, &script])
+                    .arg(own)
+                    .status();
+                assert!(status.unwrap().success());
+            }
+            bin
+        })
     }
 
     /// The first number of the version: 9 for 9.5.
