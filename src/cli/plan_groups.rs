@@ -55,11 +55,8 @@ impl Group {
         table.check_kind(document)?;
         add_thresholds(plan, &name, document.items(table.threshold))?;
         let mut keys = table.options;
-        let rate = keys
-            .rate
-            .pop()
-            .map(|it| steady_rate(&document.enter(it)))
-            .transpose()?;
+        let rate = keys.take(&Opt::rate, document)?;
+        let rate = rate.as_deref().map(steady_rate).transpose()?;
         let server = (table.server.map(|it| server(document.enter(it)))).transpose()?;
         let define = variables(table.define, document)?;
         // A group's values are a single run's, even in a study.
@@ -79,7 +76,9 @@ impl Group {
 
     /// Refuses the keys that are for the other kind of group.
     fn check_kind(&self, document: &Document) -> Result<(), Failure> {
-        let is_storm = !self.options.burst.is_empty() || !self.options.connect_rate.is_empty();
+        let is_storm = [Opt::burst, Opt::connect_rate]
+            .iter()
+            .any(|it| self.options.span(it).is_some());
         let (unsuited, whom) = match is_storm {
             true => ("Clients", "does not suit a storm"),
             false => (

@@ -96,7 +96,7 @@ impl<'a> Document<'a> {
     }
 
     /// The error's own rendering quotes the line, and serde's the value. Either may be a password.
-    fn refusal(&self, error: &toml::de::Error) -> Failure {
+    pub fn refusal(&self, error: &toml::de::Error) -> Failure {
         let position = error.span().map_or(self.position.get(), |span| span.start);
         self.position.set(position);
         Failure::new(match (error.message(), self.keys.get(&position)) {

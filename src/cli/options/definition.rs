@@ -170,34 +170,12 @@ macro_rules! options {
             $($($(pub $name: $Type,)?)*)*
         }
 
-        /// The options among the keys of a plan, or of one of its groups.
-        #[derive(Default, serde::Deserialize)]
-        #[serde(default)]
-        pub struct Keys {$($(
-            pub $name: Key<written!($(as $Written,)? $(($value))? $([$optional])? $($Type)?)>,
-        )*)*}
-
-        impl Keys {
-            pub fn span(&self, option: &Opt) -> Option<Range<usize>> {
-                match option.key {
-                    $($(stringify!($name) => self.$name.first().map(Spanned::span),)*)*
-                    _ => None,
-                }
-            }
-
-            pub fn parse(self, context: &Context) -> Result<$Options, Failure> {
-                let (mut options, mut actions) = ($Options::default(), Vec::new());
-                $($(
-                    options.given.extend((!self.$name.is_empty()).then_some(stringify!($name)));
-                    let values = context.values(&Opt::$name, self.$name);
-                    $(options.$name = context.field::<$Type>(&values, $parser)?;)?
-                    $(let action: Action = $action;
-                    actions.extend(values.into_iter().map(|value| (value, action)));)?
-                )*)*
-                options.act(actions, context)?;
-                Ok(options)
-            }
-        }
+        /// A table, since a struct with a field for each key takes the compiler many seconds.
+        pub(super) const KEYS: &[KeyRule] = &[$($(KeyRule {
+            option: &Opt::$name,
+            uses: uses::<written!($(as $Written,)? $(($value))? $([$optional])? $($Type)?)>,
+            has_action: !concat!($(stringify!($action))?).is_empty(),
+        },)*)*];
 
         #[expect(non_upper_case_globals, reason = "named as the fields are")]
         #[expect(clippy::needless_update, reason = "most options leave something blank")]
@@ -215,10 +193,14 @@ macro_rules! options {
         impl $Options {
             /// Parses one use of an option into its field.
             pub fn set(&mut self, value: &Value) -> Result<(), Stop> {
+                self.given.push(value.option.key);
+                self.apply(value)
+            }
+
+            pub(super) fn apply(&mut self, value: &Value) -> Result<(), Stop> {
                 match value.option.key {
                     $($(stringify!($name) => {
                         self.modes.push(Mode::$mode);
-                        self.given.push(stringify!($name));
                         $(let parser: fn(&Value) -> Result<<$Type as Field>::Item, Failure> = $parser;
                         self.$name.overlay(Field::of(parser(value)?));)?
                         $(let action: Action = $action;

@@ -1,68 +1,23 @@
-//! An option as a key of a plan: the types that it is written in, and the way to its parser.
+//! From a plan's keys to the parsers of its options.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::definition::{Field, Opt};
+use super::definition::{Opt, Stop};
+use super::table::{KEYS, Options};
 use super::value::{Syntax, Value};
 use crate::base::event::Failure;
-use crate::cli::plan_syntax::{Document, Flag, List};
+use crate::cli::plan_syntax::Document;
 use crate::script::Dialect;
 
-/// What a table has for an option: a value for each spelling of it that the table uses.
-pub type Key<T> = Vec<Spanned<T>>;
-
-/// A list that is one value, such as a study's client counts.
-#[derive(Deserialize)]
-pub struct Joined(List);
-
-/// For an option whose value may be left out.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string")]
-pub enum FlagOr<T> {
-    Flag(Flag),
-    Value(T),
-}
-
-pub trait Written {
-    /// The value of each use of the option. A flag has none.
-    fn uses(self) -> Vec<Option<String>>;
-}
-
-impl Written for Flag {
-    fn uses(self) -> Vec<Option<String>> {
-        Vec::from_iter(self.0.then_some(None))
-    }
-}
-
-impl Written for String {
-    fn uses(self) -> Vec<Option<String>> {
-        vec![Some(self)]
-    }
-}
-
-impl Written for List {
-    fn uses(self) -> Vec<Option<String>> {
-        self.items().into_iter().map(Some).collect()
-    }
-}
-
-impl Written for Joined {
-    fn uses(self) -> Vec<Option<String>> {
-        self.0.items().join(",").uses()
-    }
-}
-
-impl<T: Written> Written for FlagOr<T> {
-    fn uses(self) -> Vec<Option<String>> {
-        match self {
-            FlagOr::Flag(flag) => flag.uses(),
-            FlagOr::Value(value) => value.uses(),
-        }
-    }
-}
+/// The options among the keys of a plan, or of one of its groups. Each has a value for each spelling
+/// of it that the table uses.
+#[derive(Default, Deserialize)]
+pub struct Keys(BTreeMap<String, Vec<Spanned<toml::Value>>>);
 
 /// What the meaning of a plan's values depends on.
 pub struct Context<'a> {
@@ -73,32 +28,65 @@ pub struct Context<'a> {
     pub dialect: Option<Dialect>,
 }
 
+impl Keys {
+    pub fn span(&self, option: &Opt) -> Option<Range<usize>> {
+        self.0.get(option.key)?.first().map(Spanned::span)
+    }
+
+    /// Takes out an option that is written as one string.
+    pub fn take(&mut self, option: &Opt, document: &Document) -> Result<Option<String>, Failure> {
+        let last = self.0.remove(option.key).and_then(|mut all| all.pop());
+        let text = last.map(|it| document.enter(it).try_into()).transpose();
+        text.map_err(|error| document.refusal(&error))
+    }
+
+    pub fn parse(mut self, context: &Context) -> Result<Options, Failure> {
+        let (mut options, document) = (Options::default(), context.document);
+        let (mut for_fields, mut for_actions) = (Vec::new(), Vec::new());
+        for rule in KEYS {
+            let spellings = self.0.remove(rule.option.key).unwrap_or_default();
+            (options.given).extend((!spellings.is_empty()).then_some(rule.option.key));
+            let values = if rule.has_action {
+                &mut for_actions
+            } else {
+                &mut for_fields
+            };
+            for written in spellings {
+                let span = written.span();
+                let uses = (rule.uses)(document.enter(written));
+                for text in uses.map_err(|error| document.refusal(&error))? {
+                    values.push(Spanned::new(span.clone(), context.value(rule.option, text)));
+                }
+            }
+        }
+        context.apply(for_fields, &mut options)?;
+        options.dialect = context.dialect.or(options.dialect);
+        // A plan's scripts are picked and reported in the order in which they are written.
+        for_actions.sort_by_key(|value| value.span().start);
+        context.apply(for_actions, &mut options)?;
+        Ok(options)
+    }
+}
+
 impl Context<'_> {
-    pub fn values(&self, option: &'static Opt, key: Key<impl Written>) -> Vec<Spanned<Value>> {
-        let value = |text: Option<String>| Value {
+    fn value(&self, option: &'static Opt, text: Option<String>) -> Value {
+        Value {
             option,
             raw: text.map(Into::into),
             syntax: self.syntax,
             plan_directory: Some(self.directory.into()),
-        };
-        let values = |written: Spanned<_>| {
-            let span = written.span();
-            let uses = Written::uses(written.into_inner()).into_iter();
-            uses.map(move |text| Spanned::new(span.clone(), value(text)))
-        };
-        key.into_iter().flat_map(values).collect()
+        }
     }
 
-    pub fn field<F: Field + Default>(
-        &self,
-        values: &[Spanned<Value>],
-        parser: fn(&Value) -> Result<F::Item, Failure>,
-    ) -> Result<F, Failure> {
-        let mut field = F::default();
-        for value in values {
-            self.document.point_to(value);
-            field.overlay(F::of(parser(value.get_ref())?));
-        }
-        Ok(field)
+    fn apply(&self, values: Vec<Spanned<Value>>, options: &mut Options) -> Result<(), Failure> {
+        values.into_iter().try_for_each(|value| {
+            let value = self.document.enter(value);
+            options.apply(&value).map_err(|stop| match stop {
+                Stop::Failed(failure) => failure,
+                Stop::Answered => {
+                    Failure::new(format!("{} names nothing to run", value.option.key))
+                }
+            })
+        })
     }
 }

@@ -10,9 +10,10 @@ pub mod shard;
 mod table;
 pub mod targets;
 mod value;
+mod written;
 
 pub(super) use definition::sections;
 pub use definition::{Mode, Opt, Section, Stop, Takes};
-pub use keys::Context;
-pub use table::{GroupTable, Keys, Options};
+pub use keys::{Context, Keys};
+pub use table::{GroupTable, Options};
 pub use value::{Syntax, Value, path_from};

@@ -2,21 +2,19 @@
 
 use std::ffi::OsString;
 use std::net::{IpAddr, SocketAddr};
-use std::ops::Range;
 use std::path::PathBuf;
 
 use bstr::BString;
-use toml::Spanned;
 
 use super::baseline::SavedRun;
 use super::cells::{self, Variation};
 use super::definition::{Field, Mode, Opt, Stop, Takes, options, written};
-use super::keys::{Context, FlagOr, Joined, Key};
 use super::parse::{self, Seed, flag, output_file, text};
 use super::scripts::{self, Chosen};
 use super::shard::{self, ShardChoice};
 use super::targets::{self, NamedTarget, Scoped, SqlFile};
 use super::value::{Value, path_from};
+use super::written::{FlagOr, Joined, KeyRule, uses};
 use crate::base::event::Failure;
 use crate::base::output_file::OutputFile;
 use crate::base::stats::Micros;
@@ -425,26 +423,6 @@ pub struct GroupTable {
 }
 
 impl Options {
-    /// A plan's scripts are picked and reported in the order in which they are written.
-    fn act(
-        &mut self,
-        mut all: Vec<(Spanned<Value>, Action)>,
-        context: &Context,
-    ) -> Result<(), Failure> {
-        self.dialect = context.dialect.or(self.dialect);
-        all.sort_by_key(|(value, _)| value.span().start);
-        for (value, action) in all {
-            let value = context.document.enter(value);
-            action(self, &value).map_err(|stop| match stop {
-                Stop::Failed(failure) => failure,
-                Stop::Answered => {
-                    Failure::new(format!("{} names nothing to run", value.option.key))
-                }
-            })?;
-        }
-        Ok(())
-    }
-
     fn add_builtin(&mut self, value: &Value) -> Result<(), Stop> {
         let (builtin, weight) = scripts::weighted_builtin(value)?;
         // With -i, a workload that has tables of its own names those to load.
