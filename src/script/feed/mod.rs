@@ -93,8 +93,6 @@ pub struct Feeds {
     feeds: Vec<Feed>,
     /// Those of `\copyfile`.
     copied: Vec<Arc<CopyFile>>,
-    /// Has had the table of each feed.
-    digest_of_tables: Sha256,
     /// It takes a second for each gigabyte, and every copy of a plan is asked for it.
     digest: Arc<OnceLock<String>>,
 }
@@ -114,16 +112,12 @@ impl Feeds {
         if let Some(feed) = read_alike().find(|feed| feed.order == order) {
             return Ok(feed.clone());
         }
-        let mut digest = self.digest_of_tables.clone();
         let table = match read_alike().next() {
-            Some(feed) => {
-                feed.table.add_to(&mut digest);
-                feed.table.clone()
-            }
+            Some(feed) => feed.table.clone(),
             None => {
                 let table = input_file::open(path, SizeLimit::DATA)
                     .map_err(|error| event::cause(&error))
-                    .and_then(|mut file| Table::parse(&mut file, format, &mut digest))
+                    .and_then(|file| Table::parse(file, format))
                     .map_err(|reason| about(path, &reason))?;
                 warnings.extend(table.doubts.iter().map(|doubt| about(path, doubt)));
                 Arc::new(table)
@@ -139,7 +133,7 @@ impl Feeds {
             counter,
         };
         self.feeds.push(feed.clone());
-        (self.digest_of_tables, self.digest) = (digest, Arc::default());
+        self.digest = Arc::default();
         Ok(feed)
     }
 
@@ -173,7 +167,8 @@ impl Feeds {
     }
 
     fn compute_digest(&self) -> String {
-        let mut digest = self.digest_of_tables.clone();
+        let mut digest = Sha256::new();
+        (self.feeds.iter()).for_each(|feed| feed.table.add_to(&mut digest));
         for file in &self.copied {
             let (mut offset, mut piece) = (0, Vec::new());
             // A file that cannot be read fails the run, which says why.

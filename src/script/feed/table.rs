@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::ops::Range;
-use std::sync::{Arc, mpsc};
 use std::thread;
 
-use sha2::{Digest, Sha256};
+use sha2::Digest;
 
 use super::block::RowBlock;
 use super::doubts;
@@ -31,42 +30,18 @@ pub struct Table {
     pub format: Format,
     /// For each column that has one, a warning about its first cell that a bare `:name` garbles.
     pub unfit_to_paste: BTreeMap<usize, String>,
-    blocks: Vec<Arc<RowBlock>>,
+    blocks: Vec<RowBlock>,
 }
 
 impl Table {
-    /// Also does [`Table::add_to`].
-    pub fn parse(
-        file: &mut dyn Read,
-        format: &Format,
-        digest: &mut Sha256,
-    ) -> Result<Table, String> {
-        Self::parse_in_pieces(file, format, digest, PIECE_BYTES)
+    pub fn parse(mut file: impl Read, format: &Format) -> Result<Table, String> {
+        Self::parse_in_pieces(&mut file, format, PIECE_BYTES)
     }
 
     pub fn parse_in_pieces(
         file: &mut dyn Read,
         format: &Format,
-        digest: &mut Sha256,
         piece_bytes: usize,
-    ) -> Result<Table, String> {
-        // A digest takes a second for each gigabyte, and only one thread can work on it.
-        let (sender, receiver) = mpsc::channel::<Arc<RowBlock>>();
-        let table = thread::scope(|scope| {
-            let add_blocks = || receiver.into_iter().for_each(|it| digest.update(&it.cells));
-            (thread::Builder::new().spawn_scoped(scope, add_blocks))
-                .map_err(|error| event::cause(&error))?;
-            Self::read_blocks(file, format, piece_bytes, sender)
-        })?;
-        table.add_names_to(digest);
-        Ok(table)
-    }
-
-    fn read_blocks(
-        file: &mut dyn Read,
-        format: &Format,
-        piece_bytes: usize,
-        to_digest: mpsc::Sender<Arc<RowBlock>>,
     ) -> Result<Table, String> {
         let mut magic = Vec::new();
         (file.take(4).read_to_end(&mut magic)).map_err(|error| event::cause(&error))?;
@@ -98,8 +73,7 @@ impl Table {
             let bytes = piece_bytes.max(window.text.len() / PIECES_AT_ONCE);
             for piece in read_side_by_side(reader, &window.pieces(start, bytes))? {
                 start = piece.end;
-                // The receiver outlives this function.
-                let _ = to_digest.send(table.add(piece));
+                table.add(piece);
             }
             match window.is_last {
                 false => window.advance(std::mem::take(&mut start))?,
@@ -124,15 +98,13 @@ impl Table {
         Ok(table)
     }
 
-    fn add(&mut self, piece: ParsedPiece) -> Arc<RowBlock> {
+    fn add(&mut self, piece: ParsedPiece) {
         for (column, warning) in piece.unfit_to_paste {
             self.unfit_to_paste.entry(column).or_insert(warning);
         }
         let (mut block, before) = (piece.block, self.rows());
         block.rows = before..before + block.rows.len();
-        let block = Arc::new(block);
-        self.blocks.push(block.clone());
-        block
+        self.blocks.push(block);
     }
 
     pub fn rows(&self) -> usize {
@@ -140,12 +112,8 @@ impl Table {
     }
 
     /// Adds the values, and nothing of how the file was saved.
-    pub fn add_to(&self, digest: &mut Sha256) {
+    pub fn add_to(&self, digest: &mut impl Digest) {
         (self.blocks.iter()).for_each(|block| digest.update(&block.cells));
-        self.add_names_to(digest);
-    }
-
-    fn add_names_to(&self, digest: &mut Sha256) {
         digest.update(format!("{:?}", self.columns));
     }
 

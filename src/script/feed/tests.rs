@@ -4,18 +4,6 @@ use sha2::{Digest, Sha256};
 
 use super::{Format, Table};
 
-fn parse(mut file: &[u8], format: &Format) -> Result<Table, String> {
-    Table::parse(&mut file, format, &mut Sha256::new())
-}
-
-fn parse_in_pieces(mut file: &[u8], format: &Format, bytes: usize) -> Result<Table, String> {
-    let (mut while_parsing, mut afterwards) = (Sha256::new(), Sha256::new());
-    let table = Table::parse_in_pieces(&mut file, format, &mut while_parsing, bytes)?;
-    table.add_to(&mut afterwards);
-    assert_eq!(while_parsing.finalize(), afterwards.finalize());
-    Ok(table)
-}
-
 /// The header and the rows, with `|` between cells and `/` between rows.
 fn contents(table: &Table) -> String {
     let rows = (0..table.rows()).map(|index| bstr::join("|", table.row(index)));
@@ -40,7 +28,7 @@ fn saved_forms_give_the_rows_of_the_clean_file() {
         "\"id\"\t\"full name\"\n007\tZoë, \"Z\"\n1.50\ta;b\n",
     ];
     for file in files.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
-        let table = parse(file, &Format::default()).unwrap();
+        let table = Table::parse(file, &Format::default()).unwrap();
         let expected = "id|full_name/007|Zoë, \"Z\"/1.50|a;b";
         assert_eq!(contents(&table), expected, "{:?}", file.as_bstr());
     }
@@ -61,7 +49,7 @@ fn cells_stay_as_typed() {
         ),
     ] {
         assert_eq!(
-            contents(&parse(file.as_bytes(), &Format::default()).unwrap()),
+            contents(&Table::parse(file.as_bytes(), &Format::default()).unwrap()),
             expected
         );
     }
@@ -76,7 +64,7 @@ fn what_is_assumed_is_told() {
         ),
         (b"a,b\n1,\xE9\n", "line 2 is not UTF-8"),
     ] {
-        let doubts = parse(file, &Format::default()).unwrap().doubts;
+        let doubts = Table::parse(file, &Format::default()).unwrap().doubts;
         assert!(
             matches!(&doubts[..], [only] if only.contains(doubt)),
             "{doubts:?}"
@@ -116,7 +104,7 @@ fn a_refusal_names_the_cause() {
             "line 1 (\"My words\") may be a title",
         ),
     ] {
-        let message = parse(file.as_bytes(), &Format::default()).unwrap_err();
+        let message = Table::parse(file.as_bytes(), &Format::default()).unwrap_err();
         assert!(message.contains(cause), "{file:?}: {message}");
     }
 }
@@ -132,7 +120,7 @@ fn a_given_delimiter_settles_the_layout() {
             delimiter: Some(delimiter),
             ..Format::default()
         };
-        let table = parse(file.as_bytes(), &format).unwrap();
+        let table = Table::parse(file.as_bytes(), &format).unwrap();
         assert_eq!(contents(&table), expected);
     }
 }
@@ -148,7 +136,7 @@ fn with_a_delimiter_and_types_every_line_below_the_first_is_data() {
         ("a,b\nkg,\n,\na,b\nTotal,1\n", "a|b/kg|/|/a|b/Total|1"),
         ("a\n\"\"\n \n\nb\n", "a// /b"),
     ] {
-        let table = parse(file.as_bytes(), &format).unwrap();
+        let table = Table::parse(file.as_bytes(), &format).unwrap();
         assert_eq!((contents(&table), table.doubts), (expected.into(), vec![]));
     }
 }
@@ -157,7 +145,7 @@ fn with_a_delimiter_and_types_every_line_below_the_first_is_data() {
 fn every_row_of_a_long_file_is_found_and_digested_as_in_stored_results() {
     let values = Vec::from_iter((0..5_000).map(|number| number.to_string()));
     let file = format!("n\n{}\n", values.join("\n"));
-    let table = parse_in_pieces(file.as_bytes(), &Format::default(), 500).unwrap();
+    let table = Table::parse_in_pieces(&mut file.as_bytes(), &Format::default(), 500).unwrap();
     assert_eq!(contents(&table), format!("n/{}", values.join("/")));
     let mut digest = Sha256::new();
     table.add_to(&mut digest);
@@ -193,7 +181,7 @@ proptest! {
         let file = [&b"a,b\n"[..], &rows.concat()].concat();
         let format = Format { delimiter: Some(b','), null: Some(b"N".into()), types: None };
         let read = |bytes| {
-            let table = parse_in_pieces(&file[..], &format, bytes)?;
+            let table = Table::parse_in_pieces(&mut &file[..], &format, bytes)?;
             Ok::<_, String>((contents(&table), table.doubts, table.unfit_to_paste))
         };
         prop_assert_eq!(read(piece_bytes), read(file.len()));
