@@ -21,6 +21,8 @@ const STATUS_INTERVAL: Duration = Duration::from_millis(100);
 struct Stepper<'p> {
     participant: &'p Participant,
     run: RunInTurns,
+    /// The server, if it is a build's.
+    build: Option<Postmaster>,
     /// The server's processes that serve its clients.
     backends: Vec<i32>,
     /// From the first measured step until the clients leave.
@@ -56,6 +58,7 @@ impl StudyDriver<'_> {
             Ok(Stepper {
                 participant,
                 run,
+                build: postmaster.filter(|_| self.servers[participant.target].target.is_build()),
                 backends,
                 memory: None,
                 core_wait: None,
@@ -96,10 +99,8 @@ impl StudyDriver<'_> {
                     if reconnects {
                         self.prepare_step(cell, stepper, is_measured)?;
                     }
-                    let server = &self.servers[stepper.participant.target];
-                    let build = server.postmaster().filter(|_| server.target.is_build());
                     match is_measured {
-                        true => stepper.take_step(limit, build, nets_waits, spec.is_cold)?,
+                        true => stepper.take_step(limit, nets_waits, spec.is_cold)?,
                         false => stepper.run.warm_up(limit).map(drop)?,
                     }
                     if reconnects {
@@ -144,6 +145,8 @@ impl StudyDriver<'_> {
         } = stepper.participant;
         self.servers[*target].prepare_transaction(&self.cells[cell].stage, connector)?;
         let postmaster = self.servers[*target].postmaster();
+        // It may have been restarted.
+        stepper.build = stepper.build.and(postmaster);
         (_, stepper.backends) = with_new_backends(postmaster, || stepper.run.reconnect())?;
         if is_measured && stepper.participant.benchmark.plan.procedure.observe {
             stepper.run.observe();
@@ -165,14 +168,8 @@ impl Stepper<'_> {
         self.usage.core_wait_s += waited_s.unwrap_or(0.0);
     }
 
-    /// `build` is the server if it is a build's.
-    fn take_step(
-        &mut self,
-        limit: Micros,
-        build: Option<Postmaster>,
-        nets_waits: bool,
-        is_cold: bool,
-    ) -> Result<(), Failure> {
+    fn take_step(&mut self, limit: Micros, nets_waits: bool, is_cold: bool) -> Result<(), Failure> {
+        let build = self.build;
         let bytes_read = || build.filter(|_| is_cold)?.bytes_read();
         let (read_before, before_s) = (bytes_read(), self.run.elapsed_s());
         self.memory.get_or_insert_with(|| MemoryMeter::start(build));
