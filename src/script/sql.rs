@@ -81,7 +81,7 @@ pub struct Parameter {
 
 impl Parameter {
     /// Appends the value to bind, or returns false for NULL.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, variables: &Variables, out: &mut Vec<u8>) -> bool {
         !(self.binds_null && variables.is_null(self.slot)) && variables.write(self.slot, out)
     }

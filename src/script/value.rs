@@ -157,7 +157,7 @@ impl Value {
     }
 
     /// Appends the text that stands for the value in SQL.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
         match self.kind {
             Kind::Int => {

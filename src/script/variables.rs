@@ -221,7 +221,7 @@ impl Variables {
     }
 
     /// Appends the text that stands for the variable in SQL. Returns false if it is unset.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
         match (self.text(slot), self.typed(slot)) {
             (Some(text), _) => out.extend_from_slice(text),

@@ -94,7 +94,7 @@ impl Client {
     }
 
     /// `Err` ends the reading, with the step to take.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read_message(
         &mut self,
         tag: u8,
