@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::{Case, case, slow_case};
 use crate::comparison::compare_builds;
@@ -54,12 +55,13 @@ fn feed(bench: &Bench) -> Vec<Row> {
         path.display()
     );
     let runs = bench.alternate([false, true], |is_ours| {
+        let began = SystemTime::now().duration_since(UNIX_EPOCH).unwrap();
         let output = match is_ours {
             true => Rbench
                 .command()
                 .on(&server)
                 .script(&script)
-                .words("-n -t 1")
+                .words("-n -t 1 --json -")
                 .run(),
             false => program("/usr/bin/wc")
                 .env("LC_ALL", "C")
@@ -67,10 +69,15 @@ fn feed(bench: &Bench) -> Vec<Row> {
                 .arg(&path)
                 .run(),
         };
-        [
-            output.succeeds().elapsed.as_secs_f64(),
-            1024.0 * output.peak_rss_kb as f64,
-        ]
+        let whole_s = output.succeeds().elapsed.as_secs_f64();
+        let loading_s = match is_ours {
+            true => {
+                let result = serde_json::from_str(&output.stdout).unwrap();
+                number_at(&result, "started_at") - began.as_secs_f64()
+            }
+            false => whole_s,
+        };
+        [loading_s, 1024.0 * output.peak_rss_kb as f64, whole_s]
     });
     let seconds = runs.each_ref().map(|it| it.median(|run| run[0]));
     let memory = runs[1].median(|run| run[1]) / FEED_BYTES as f64;
@@ -82,6 +89,11 @@ fn feed(bench: &Bench) -> Vec<Row> {
         )
         .advantage(None)
         .at_most(2.0),
+        Row::alone(
+            "The same, until the exit, with the result's digest of the feed",
+            Unit::Seconds,
+            runs[1].median(|run| run[2]),
+        ),
         Row::alone(
             "The same, peak memory as a multiple of the file",
             Unit::Factor,
@@ -120,8 +132,9 @@ fn copyrows(bench: &Bench) -> Vec<Row> {
     ]
 }
 
-/// The time of all rounds of a comparison of equal builds, with their restarts.
-fn comparing_s(script: &str, options: &str) -> f64 {
+/// The time of all rounds of a comparison of equal builds, with their restarts, and the part of it
+/// that was in transactions.
+fn comparing_s(script: &str, options: &str) -> [f64; 2] {
     let compare = compare_builds([Installation::any().bindir(); 2]).program_at(tested());
     let compare = compare
         .script(script)
@@ -132,7 +145,12 @@ fn comparing_s(script: &str, options: &str) -> f64 {
         .run();
     assert!(matches!(output.code, Some(0 | 1 | 125)), "{output}");
     let study = serde_json::from_str(&output.file("study.json")).unwrap();
-    number_at(&study, "cells.0.spent_s")
+    let in_transactions_us =
+        (0..2).map(|it| number_at(&study, &format!("cells.0.results.{it}.latency_ms.sum_us")));
+    [
+        number_at(&study, "cells.0.spent_s"),
+        in_transactions_us.sum::<f64>() / 1e6,
+    ]
 }
 
 /// The difference between two sizes leaves out starting.
@@ -145,18 +163,16 @@ fn lockstep(bench: &Bench) -> Vec<Row> {
         let [few, many] = SIZES.map(|count| match driver {
             Pgbench => {
                 let client = driver.command().on(&server).script("SELECT 1;");
-                client
-                    .words(format!("-n -t {count}"))
-                    .run()
-                    .succeeds()
-                    .elapsed
-                    .as_secs_f64()
+                let output = client.words(format!("-n -t {count}")).run();
+                [output.succeeds().elapsed.as_secs_f64(); 2]
             }
-            Rbench => comparing_s("SELECT 1;", &format!("-I dt --rounds 2 -t {count}")) / RUNS,
+            Rbench => comparing_s("SELECT 1;", &format!("-I dt --rounds 2 -t {count}"))
+                .map(|it| it / RUNS),
         });
-        (many - few) / f64::from(SIZES[1] - SIZES[0])
+        [0, 1].map(|it| (many[it] - few[it]) / f64::from(SIZES[1] - SIZES[0]))
     });
-    let [plain, in_turns] = runs.map(Samples::middle);
+    let [plain, in_turns] = runs.each_ref().map(|it| it.median(|run| run[0]));
+    let between = runs[1].median(|run| run[0] - run[1]);
     let row = Row::new(
         "`compare -t`, wall time per `SELECT 1`; pgbench's `-t`",
         Unit::Seconds,
@@ -165,6 +181,7 @@ fn lockstep(bench: &Bench) -> Vec<Row> {
     vec![
         row.advantage(None)
             .target("at most 20 µs more", in_turns - plain <= 20e-6),
+        Row::alone("Of that, between transactions", Unit::Seconds, between).at_most(20e-6),
     ]
 }
 
@@ -187,7 +204,7 @@ fn restore(bench: &Bench) -> Vec<Row> {
                 let copy = program("/bin/cp").args(["-R", &data, "copy"]).run();
                 return copy.succeeds().elapsed.as_secs_f64();
             }
-            comparing_s(WRITE, &format!("-s {scale} -t 1 --rounds 4")) / RESTORES
+            comparing_s(WRITE, &format!("-s {scale} -t 1 --rounds 4"))[0] / RESTORES
         });
         let case = format!("A round's restore and restart at scale {scale}; `cp -R` for pgbench");
         Row::new(case, Unit::Seconds, runs.map(Samples::middle)).advantage(None)

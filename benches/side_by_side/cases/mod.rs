@@ -5,6 +5,7 @@ mod features;
 mod fixed_work;
 mod hunts;
 mod importing;
+mod interfaces;
 mod loading;
 mod passes;
 mod peers;
@@ -62,6 +63,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         peers::CASES,
         loading::CASES,
         features::CASES,
+        interfaces::CASES,
         importing::CASES,
         replaying::CASES,
         storms::CASES,
