@@ -35,6 +35,15 @@ impl List {
     }
 }
 
+impl From<List> for toml::Value {
+    fn from(list: List) -> Self {
+        match list {
+            List::One(item) => item.into(),
+            List::Many(items) => items.into(),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Flag(pub bool);

@@ -59,7 +59,7 @@ fn measured(cell: &Cell, result: &CellResult) -> Vec<Option<String>> {
         ]
         .map(Some),
     );
-    fields.push(number(result.metric.map(|metric| metric.value)));
+    fields.push(number(cell.shown_value(result)));
     fields.extend(with_bounds(cell.shown_change(result)));
     fields.push(comparison.and_then(|c| Some(c.verdict?.stored().to_owned())));
     fields.push(comparison.and_then(|c| Some(c.more_rounds?.to_string())));

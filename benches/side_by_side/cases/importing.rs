@@ -32,7 +32,7 @@ fn import(bench: &Bench) -> Vec<Row> {
                     .arg(PREFIX)
                     .arg(&log),
             );
-            output.stdout_has("workload: 2 scripts, 32 clients");
+            output.stdout_has("workload: 1 script, 32 clients");
             output
         };
         let theirs = || {

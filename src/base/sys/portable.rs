@@ -1,6 +1,6 @@
 //! What `linux` offers, for any POSIX system.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::RawFd;
 use std::time::Duration;
@@ -139,11 +139,19 @@ impl Postmaster {
         match *self {}
     }
 
-    pub fn core_times(&self, _: &[i32]) -> BTreeMap<i32, [f64; 2]> {
+    pub fn cpu(&self) -> Option<CpuReading> {
         match *self {}
     }
+}
 
-    pub fn cpu(&self) -> Option<CpuReading> {
+pub enum CoreClock {}
+
+impl CoreClock {
+    pub fn of(_: i32) -> Option<CoreClock> {
+        None
+    }
+
+    pub fn read(&self) -> Option<[f64; 2]> {
         match *self {}
     }
 }

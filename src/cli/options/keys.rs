@@ -11,13 +11,13 @@ use super::definition::{Opt, Stop};
 use super::table::{KEYS, Options};
 use super::value::{Syntax, Value};
 use crate::base::event::Failure;
-use crate::cli::plan_syntax::Document;
+use crate::cli::plan_syntax::{Document, List};
 use crate::script::Dialect;
 
 /// The options among the keys of a plan, or of one of its groups. Each has a value for each spelling
 /// of it that the table uses.
 #[derive(Default, Deserialize)]
-pub struct Keys(BTreeMap<String, Vec<Spanned<toml::Value>>>);
+pub struct Keys(BTreeMap<String, Vec<Spanned<List>>>);
 
 /// What the meaning of a plan's values depends on.
 pub struct Context<'a> {
@@ -36,7 +36,9 @@ impl Keys {
     /// Takes out an option that is written as one string.
     pub fn take(&mut self, option: &Opt, document: &Document) -> Result<Option<String>, Failure> {
         let last = self.0.remove(option.key).and_then(|mut all| all.pop());
-        let text = last.map(|it| document.enter(it).try_into()).transpose();
+        let text = last
+            .map(|it| toml::Value::from(document.enter(it)).try_into())
+            .transpose();
         text.map_err(|error| document.refusal(&error))
     }
 
@@ -53,7 +55,7 @@ impl Keys {
             };
             for written in spellings {
                 let span = written.span();
-                let uses = (rule.uses)(document.enter(written));
+                let uses = (rule.uses)(document.enter(written).into());
                 for text in uses.map_err(|error| document.refusal(&error))? {
                     values.push(Spanned::new(span.clone(), context.value(rule.option, text)));
                 }

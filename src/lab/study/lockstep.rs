@@ -69,7 +69,7 @@ impl StudyDriver<'_> {
         let limit = micros(spec.answer_limit().as_secs_f64() * f64::from(WORK_FACTOR));
         let (began, mut measured) = (Instant::now(), 0);
         let warmup_s = plan.warmup_s * participants.len() as f64;
-        let mut next_status = began;
+        let (mut next_status, mut last_cycle) = (began, None::<Instant>);
         for cycle in 0.. {
             // All targets have as many uncounted steps, so their values stay the same.
             let is_measured = began.elapsed().as_secs_f64() >= warmup_s;
@@ -78,9 +78,12 @@ impl StudyDriver<'_> {
             if measured > steps || !goes_on || self.caller.check().is_err() {
                 break;
             }
-            let is_shown = Instant::now() >= next_status;
+            let now = Instant::now();
+            let are_quick =
+                (last_cycle.replace(now)).is_some_and(|last| now - last < CoreWaitMeter::SPAN / 2);
+            let is_shown = now >= next_status;
             if is_shown {
-                next_status = Instant::now() + STATUS_INTERVAL;
+                next_status = now + STATUS_INTERVAL;
             }
             for index in turns(steppers.len(), cycle, seed) {
                 let Some(stepper) = steppers[index]
@@ -102,6 +105,15 @@ impl StudyDriver<'_> {
                     match is_measured {
                         true => stepper.take_step(limit, nets_waits, spec.is_cold)?,
                         false => stepper.run.warm_up(limit).map(drop)?,
+                    }
+                    // No meter spans another target's slow step, in which its own server may work.
+                    if !are_quick
+                        || stepper
+                            .core_wait
+                            .as_ref()
+                            .is_some_and(CoreWaitMeter::is_due)
+                    {
+                        stepper.read_core_wait();
                     }
                     if reconnects {
                         stepper.read_meters();
@@ -176,12 +188,10 @@ impl Stepper<'_> {
         if let (Some(build), None, true) = (build, &self.core_wait, nets_waits) {
             self.core_wait = CoreWaitMeter::start(build, &self.backends);
         }
-        self.run.take_turn(limit)?;
-        if let Some(meter) = &mut self.core_wait {
-            meter.add_step(self.run.elapsed_s() - before_s);
-            if meter.is_due() {
-                self.read_core_wait();
-            }
+        let mut step = || (self.run.take_turn(limit)).map(|()| self.run.elapsed_s() - before_s);
+        match &mut self.core_wait {
+            Some(meter) => meter.time(step)?,
+            None => step().map(drop)?,
         }
         if let Some((before, after)) = read_before.zip(bytes_read()) {
             *self.usage.disk_read_bytes.get_or_insert(0) += after.saturating_sub(before);

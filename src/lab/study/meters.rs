@@ -1,11 +1,10 @@
 //! What the operating system tells of a server during a run.
 
-use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::base::sys::{CpuReading, Postmaster};
+use crate::base::sys::{CoreClock, CpuReading, Postmaster};
 use crate::model::study::Run;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -67,45 +66,61 @@ impl MemoryMeter {
 pub struct CoreWaitMeter {
     postmaster: Postmaster,
     cpu: CpuReading,
-    /// For each backend, the seconds on a core and the seconds spent waiting for one.
-    backends: BTreeMap<i32, [f64; 2]>,
+    backends: Vec<CoreClock>,
     began: Instant,
-    steps_s: f64,
+    /// Of the busiest backend in each step.
+    ran_s: f64,
+    waited_s: f64,
+    /// Without what cannot have been within a step, such as a wait after its last reply.
+    waited_in_steps_s: f64,
 }
 
 impl CoreWaitMeter {
-    /// Reading takes longer than a quick step, so such steps share a meter for this long.
-    const SHORTEST_SPAN: Duration = Duration::from_millis(10);
+    /// Reading all of a server's processes takes longer than a quick step, so such steps may share
+    /// a meter for this long.
+    pub const SPAN: Duration = Duration::from_millis(10);
 
     pub fn start(postmaster: Postmaster, backends: &[i32]) -> Option<Self> {
         Some(CoreWaitMeter {
             postmaster,
             cpu: postmaster.cpu()?,
-            backends: postmaster.core_times(backends),
+            backends: backends.iter().copied().filter_map(CoreClock::of).collect(),
             began: Instant::now(),
-            steps_s: 0.0,
+            ran_s: 0.0,
+            waited_s: 0.0,
+            waited_in_steps_s: 0.0,
         })
     }
 
-    pub fn add_step(&mut self, step_s: f64) {
-        self.steps_s += step_s;
+    /// Does `step`, which returns its length.
+    pub fn time<E>(&mut self, step: impl FnOnce() -> Result<f64, E>) -> Result<(), E> {
+        let before = Vec::from_iter(self.backends.iter().map(CoreClock::read));
+        let step_s = step()?;
+        let rises = self
+            .backends
+            .iter()
+            .zip(before)
+            .filter_map(|(clock, before)| {
+                let (before, now) = (before?, clock.read()?);
+                Some([now[0] - before[0], now[1] - before[1]])
+            });
+        let busiest = rises.max_by(|a, b| a[0].total_cmp(&b[0]));
+        let [ran_s, waited_s] = busiest.unwrap_or_default();
+        self.ran_s += ran_s;
+        self.waited_s += waited_s;
+        self.waited_in_steps_s += waited_s.min(step_s - ran_s).max(0.0);
+        Ok(())
     }
 
     pub fn is_due(&self) -> bool {
-        self.began.elapsed() >= Self::SHORTEST_SPAN
+        self.began.elapsed() >= Self::SPAN
     }
 
-    /// How much of the steps the busiest backend waited for a core that no other of the server's
+    /// The time in the steps that was spent waiting for a core that no other of the server's
     /// processes held.
     pub fn finish(self) -> Option<f64> {
-        let cpu = self.postmaster.cpu()?.since(&self.cpu);
-        let pids = Vec::from_iter(self.backends.keys().copied());
-        let now = self.postmaster.core_times(&pids).into_iter();
-        let rises = now.map(|(pid, now)| [0, 1].map(|it| now[it] - self.backends[&pid][it]));
-        let [ran_s, waited_s] = rises.max_by(|a, b| a[0].total_cmp(&b[0]))?;
-        let others_s = (cpu.seconds - ran_s).max(0.0);
-        // A wait after the last reply is no part of a step.
-        Some((waited_s - others_s).min(self.steps_s - ran_s).max(0.0))
+        let others_s = (self.postmaster.cpu()?.since(&self.cpu).seconds - self.ran_s).max(0.0);
+        Some((self.waited_s - others_s).clamp(0.0, self.waited_in_steps_s))
     }
 }
 

@@ -70,15 +70,24 @@ impl CellResult {
 
 impl Cell {
     /// The baseline's and the candidate's amounts of the metric, if that is a cost which only one of
-    /// them has. Their ratio then gives a verdict, but its size means nothing.
+    /// them had in some round. Their ratio then gives a verdict, but its size means nothing.
     pub fn amounts_without_ratio(&self, candidate: &CellResult) -> Option<[f64; 2]> {
         let Figure::Cost(cost) = self.metric else {
             return None;
         };
-        let has_none = |it: &CellResult| it.runs.iter().all(|run| run.metric <= LEAST_METRIC);
+        let has_none = |run: &Run| run.metric <= LEAST_METRIC;
         let baseline = &self.results[0];
-        (has_none(baseline) != has_none(candidate))
+        let mut rounds = baseline.runs.iter().zip(&candidate.runs);
+        (rounds.any(|(a, b)| has_none(a) != has_none(b)))
             .then_some([baseline.cost(cost)?, candidate.cost(cost)?])
+    }
+
+    /// A target's metric, for reports: a cost is the true amount, even if that is zero.
+    pub fn shown_value(&self, result: &CellResult) -> Option<f64> {
+        match self.metric {
+            Figure::Cost(cost) => result.cost(cost),
+            _ => result.metric.map(|it| it.value),
+        }
     }
 
     /// A candidate's change in percent, for reports.
@@ -143,6 +152,31 @@ mod tests {
         assert!(!differs([(100, 1_900.0), (10, 1_000.0)]));
         assert!(differs([(100, 1_900.0), (100, 99_000.0)]));
         assert!(differs([(100, 99_000.0), (100, 1_900.0)]));
+    }
+
+    #[test]
+    fn a_cost_that_one_target_lacks_in_any_round_has_amounts_and_no_ratio() {
+        let amounts = |totals: [[f64; 2]; 2]| {
+            let of_round = |bytes| {
+                let mut run = run(10, &[("temp_bytes", bytes)]);
+                run.metric = run.cost_as_metric(Cost::Temp).unwrap();
+                run
+            };
+            let result = |rounds: [f64; 2]| CellResult {
+                runs: rounds.map(of_round).into(),
+                ..CellResult::default()
+            };
+            let cell = Cell {
+                metric: Figure::Cost(Cost::Temp),
+                results: totals.map(result).into(),
+                ..Cell::default()
+            };
+            cell.amounts_without_ratio(&cell.results[1])
+        };
+        assert_eq!(amounts([[0.0; 2], [900.0; 2]]), Some([0.0, 90.0]));
+        assert_eq!(amounts([[900.0; 2], [0.0, 100.0]]), Some([90.0, 5.0]));
+        assert_eq!(amounts([[100.0; 2], [900.0; 2]]), None);
+        assert_eq!(amounts([[0.0; 2]; 2]), None);
     }
 
     #[test]

@@ -153,6 +153,7 @@ fn a_value_of_the_wrong_type_is_named_by_its_key_and_never_shown() {
         ("\n\n", "no-vacuum = 'hunter2'", "must be true or false"),
         ("\n\n", "scale = { a = 'hunter2' }", "expected a string"),
         ("\n\n", "keep_data = ['hunter2']", "expected a string"),
+        ("\n\n", "keep_data = 2025-01-31", "expected a string"),
         ("\n\n", "options = 'hunter2'", "not a key of a plan"),
         ("\n\n", "group = ['hunter2']", "expected a table"),
         (group, "connect = ['hunter2']", "must be true or false"),

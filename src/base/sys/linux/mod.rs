@@ -10,7 +10,7 @@ mod waiting;
 pub use affinity::{allowed_cores, current_core, pin_thread};
 pub use files::{as_user, blocks_read, evict};
 pub use machine::{cpu_model, governor, is_in_memory, kernel_has_names};
-pub use postmaster::Postmaster;
+pub use postmaster::{CoreClock, Postmaster};
 pub use waiting::{Alarm, preemption_counter, receive, send};
 
 /// Whether a [`Postmaster`] can be found.

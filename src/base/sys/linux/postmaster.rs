@@ -1,6 +1,7 @@
 //! The processes of a PostgreSQL server on this machine.
 
-use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
@@ -108,18 +109,6 @@ impl Postmaster {
         )
     }
 
-    /// For each of these processes, the seconds on a core and the seconds spent waiting for one.
-    pub fn core_times(&self, processes: &[i32]) -> BTreeMap<i32, [f64; 2]> {
-        let of_process = |pid| {
-            let times = Schedstat::from_file(format!("/proc/{pid}/schedstat")).ok()?;
-            Some((
-                pid,
-                [times.sum_exec_runtime, times.run_delay].map(|ns| ns as f64 / 1e9),
-            ))
-        };
-        processes.iter().copied().filter_map(of_process).collect()
-    }
-
     /// `None` once the server has stopped.
     pub fn cpu(&self) -> Option<CpuReading> {
         let own_stat = || stat(self.pid).filter(|stat| stat.starttime == self.started);
@@ -140,6 +129,25 @@ impl Postmaster {
             }
         }
         None
+    }
+}
+
+/// A process's scheduler statistics. The file stays open, since opening costs more than reading.
+pub struct CoreClock(File);
+
+impl CoreClock {
+    pub fn of(pid: i32) -> Option<CoreClock> {
+        File::open(format!("/proc/{pid}/schedstat"))
+            .ok()
+            .map(CoreClock)
+    }
+
+    /// The seconds on a core, and the seconds spent waiting for one.
+    pub fn read(&self) -> Option<[f64; 2]> {
+        let mut line = [0; 64];
+        let length = self.0.read_at(&mut line, 0).ok()?;
+        let times = Schedstat::from_read(&line[..length]).ok()?;
+        Some([times.sum_exec_runtime, times.run_delay].map(|ns| ns as f64 / 1e9))
     }
 }
 

@@ -65,7 +65,7 @@ pub fn section(bisection: &Bisection) -> Option<Section> {
     let rank = |commit: &String| (bisection.commits.iter()).position(|it| it.commit == *commit);
     let mut measurements: Vec<&Measurement> = bisection.measurements.iter().collect();
     measurements.sort_by_key(|it| (rank(&it.base), rank(&it.commit)));
-    let changes = measurements.iter().filter_map(|it| it.difference_percent);
+    let changes = measurements.iter().filter_map(|it| shown_change(it));
     let axis = ColumnScale::over(changes.map(|estimate| estimate.value));
     let mut table = Table::new([
         left("commit"),
@@ -75,7 +75,7 @@ pub fn section(bisection: &Bisection) -> Option<Section> {
         left(""),
     ]);
     for measurement in measurements {
-        let difference = measurement.difference_percent;
+        let difference = shown_change(measurement);
         table.row(cells![
             short(&measurement.commit),
             short(&measurement.base),
@@ -85,6 +85,13 @@ pub fn section(bisection: &Bisection) -> Option<Section> {
         ]);
     }
     Some(Section::headed("Measured commits").with(table))
+}
+
+/// `None` for a cost that only one of the two commits has.
+fn shown_change(measurement: &Measurement) -> Option<Estimate> {
+    let cell = (measurement.study.as_ref()).map(|study| &study.cells[measurement.cell]);
+    let amounts = cell.and_then(|cell| cell.amounts_without_ratio(&cell.results[1]));
+    measurement.difference_percent.filter(|_| amounts.is_none())
 }
 
 fn note(bisection: &Bisection, measurement: &Measurement) -> &'static str {

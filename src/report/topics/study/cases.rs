@@ -60,12 +60,8 @@ fn figures(study: &Study, cell: &Cell, result: &CellResult) -> Vec<document::Cel
     } else {
         ""
     };
-    let value = match cell.metric {
-        Figure::Cost(cost) => result.cost(cost),
-        _ => result.metric.map(|it| it.value),
-    };
     cells![
-        value.map(|it| Number::figure(it).after(over)),
+        (cell.shown_value(result)).map(|it| Number::figure(it).after(over)),
         change,
         interval,
         label

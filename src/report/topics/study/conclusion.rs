@@ -283,13 +283,11 @@ fn tally(study: &Study, target: usize) -> Option<(String, usize)> {
 
 /// Such as `tps -17.2% (-19.0% to -15.3%)`. A bisection's `percent` may be from the candidate.
 pub fn change_of_metric(cell: &Cell, target: usize, percent: Estimate) -> String {
-    if let Some([a, b]) = cell.amounts_without_ratio(&cell.results[target]) {
-        let [from, to] = if (a < b) == (percent.value > 0.0) {
-            [a, b]
-        } else {
-            [b, a]
-        }
-        .map(figure);
+    let result = &cell.results[target];
+    if let Some([a, b]) = cell.amounts_without_ratio(result) {
+        let own = (result.comparison.as_ref()).and_then(|it| it.difference_percent);
+        let is_reversed = own.is_some_and(|own| own.value * percent.value < 0.0);
+        let [from, to] = if is_reversed { [b, a] } else { [a, b] }.map(figure);
         return format!("{} from {from} to {to}", unit(cell.metric));
     }
     let mut text = format!("{} {}", cell.metric, change(percent.value));

@@ -162,13 +162,15 @@ fn entry(study: &Study, cell: &Cell, result: &CellResult) -> document::Cell {
     let difference = cell.shown_change(result);
     let over = if result.metric_is_lower_bound() {
         ">"
+    } else if cell.amounts_without_ratio(result).is_some() {
+        "to "
     } else {
         ""
     };
-    let value = match (difference, result.metric) {
+    let value = match (difference, cell.shown_value(result)) {
         _ if result.error.is_some() => verdict::failed().into(),
         (Some(difference), _) => document::Cell::Change(difference.value),
-        (None, Some(own)) => Number::figure(own.value).after(over).into(),
+        (None, Some(own)) => Number::figure(own).after(over).into(),
         (None, None) => document::Cell::Missing,
     };
     let margin =
