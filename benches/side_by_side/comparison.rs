@@ -3,17 +3,29 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::harness::tested;
 use crate::series::{Series, Slot};
-use crate::support::{Cmd, rbench};
+use crate::support::{Cmd, Installation, Output, rbench};
 use crate::table::Row;
 
 pub fn compare_builds([old, new]: [&Path; 2]) -> Cmd {
     (rbench().arg("compare"))
         .arg(format!("--build=old={}", old.display()))
         .arg(format!("--build=new={}", new.display()))
+}
+
+/// For a case that times the command, and takes any verdict.
+pub fn compare_equal_builds(with_options: impl FnOnce(Cmd) -> Cmd) -> Output {
+    let compare = compare_builds([Installation::any().bindir(); 2]).program_at(tested());
+    let output = with_options(compare)
+        .time_limit(Duration::from_secs(600))
+        .run();
+    assert!(matches!(output.code, Some(0 | 1 | 125)), "{output}");
+    output
 }
 
 pub struct Outcome {

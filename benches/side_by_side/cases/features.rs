@@ -5,11 +5,11 @@ use std::io::{BufWriter, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::{Case, case, slow_case};
-use crate::comparison::compare_builds;
+use crate::comparison::compare_equal_builds;
 use crate::harness::Driver::{Pgbench, Rbench};
-use crate::harness::{BOTH, Bench, Samples, tested};
+use crate::harness::{BOTH, Bench, Samples};
 use crate::null_server::NullServer;
-use crate::support::{Installation, Server, Target, number_at, program};
+use crate::support::{Server, Target, number_at, program};
 use crate::table::{Row, Unit};
 
 pub const CASES: &[Case] = &[
@@ -135,15 +135,8 @@ fn copyrows(bench: &Bench) -> Vec<Row> {
 /// The time of all rounds of a comparison of equal builds, with their restarts, and the part of it
 /// that was in transactions.
 fn comparing_s(script: &str, options: &str) -> [f64; 2] {
-    let compare = compare_builds([Installation::any().bindir(); 2]).program_at(tested());
-    let compare = compare
-        .script(script)
-        .words("--set fsync=off --tolerance 50 --json study.json")
-        .words(options);
-    let output = compare
-        .time_limit(std::time::Duration::from_secs(600))
-        .run();
-    assert!(matches!(output.code, Some(0 | 1 | 125)), "{output}");
+    let shared = "--set fsync=off --tolerance 50 --json study.json";
+    let output = compare_equal_builds(|it| it.script(script).words(shared).words(options));
     let study = serde_json::from_str(&output.file("study.json")).unwrap();
     let in_transactions_us =
         (0..2).map(|it| number_at(&study, &format!("cells.0.results.{it}.latency_ms.sum_us")));

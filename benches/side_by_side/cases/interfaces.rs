@@ -1,15 +1,15 @@
 //! What users wait for besides a run: the library's call, a report and a profile.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rbench::{Plan, Script};
 use serde_json::Value;
 
 use super::{Case, case, slow_case};
-use crate::comparison::compare_builds;
+use crate::comparison::compare_equal_builds;
 use crate::harness::Driver::{Pgbench, Rbench};
-use crate::harness::{BOTH, Bench, Samples, tested};
-use crate::support::{Installation, Output, Server, Target};
+use crate::harness::{BOTH, Bench, Samples};
+use crate::support::{Server, Target};
 use crate::table::{Row, Unit};
 
 pub const CASES: &[Case] = &[
@@ -47,7 +47,9 @@ fn library(bench: &Bench) -> Vec<Row> {
 fn report(bench: &Bench) -> Vec<Row> {
     let options = "-S -b simple-update -c 1,2,4,8,16 --vary work_mem=1MB,2MB,3MB,4MB -r --rounds 4 \
         -T 50ms --warmup 0 --set fsync=off --json study.json";
-    let study: Value = serde_json::from_str(&compare(options).file("study.json")).unwrap();
+    let study: Value =
+        serde_json::from_str(&compare_equal_builds(|it| it.words(options)).file("study.json"))
+            .unwrap();
     let row = |times: usize| {
         let json = enlarged(&study, times).to_string();
         let [runs] = bench.alternate([Rbench], |driver| {
@@ -87,22 +89,13 @@ fn profile(bench: &Bench) -> Vec<Row> {
     let row = |clients: u32| {
         let runs = bench.alternate(["", "--profile"], |option| {
             let options = format!("-S -c {clients} --rounds 4 -T 1 {option}");
-            compare(&options).elapsed.as_secs_f64()
+            compare_equal_builds(|it| it.words(options))
+                .elapsed
+                .as_secs_f64()
         });
         let [without, with] = runs.map(Samples::middle);
         let case = format!("The time that `--profile` adds to `compare -S -c {clients}`");
         Row::alone(case, Unit::Seconds, with - without)
     };
     [4, 40].map(row).into()
-}
-
-/// Of equal builds.
-fn compare(options: &str) -> Output {
-    let command = compare_builds([Installation::any().bindir(); 2]).program_at(tested());
-    let output = command
-        .words(options)
-        .time_limit(Duration::from_secs(900))
-        .run();
-    assert!(matches!(output.code, Some(0 | 1 | 125)), "{output}");
-    output
 }

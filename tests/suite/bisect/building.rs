@@ -1,11 +1,10 @@
 //! Without `--make`, in a repository whose `configure` and `Makefile` stand in for PostgreSQL's.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::*;
-use crate::support::{find_program, number_at, program, skip};
+use crate::support::{find_program, number_at, program, skip, write_program};
 
 const CONFIGURE: &str = r##"#!/bin/sh
 : "
@@ -53,11 +52,6 @@ fn postgresql() -> Repository {
 
 fn install(repository: &Repository) -> String {
     repository.make().replace("--make=", "")
-}
-
-fn write_program(path: &Path, text: &str) {
-    fs::write(path, text).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// On a machine whose pkg-config finds every library.

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use crate::support::{
     Cmd, Endpoint, Installation, Output, Running, Signal, Target, Version, check_schema, program,
-    rbench, scratch_dir, wait_until,
+    rbench, scratch_dir, wait_until, write_program,
 };
 
 /// A directory to use as TMPDIR.
@@ -252,12 +252,6 @@ fn install_copy(prefix: &Path, copy: &Path) {
         });
         write_program(&path, moved);
     }
-}
-
-/// A file that this process has had open for writing may be too busy to run, so `cat` writes it.
-fn write_program(path: &Path, contents: impl AsRef<[u8]>) {
-    let write = program("sh").args(["-c", "cat >\"$0\" && chmod 755 \"$0\""]);
-    write.arg(path).stdin(contents).run().succeeds();
 }
 
 /// Only under root does the server run as someone who cannot enter these directories.

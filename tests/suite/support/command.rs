@@ -79,6 +79,12 @@ pub fn program(path: impl AsRef<Path>) -> Cmd {
     }
 }
 
+/// A file that this process has had open for writing may be too busy to run, so `cat` writes it.
+pub fn write_program(path: &Path, contents: impl AsRef<[u8]>) {
+    let write = program("sh").args(["-c", "cat >\"$0\" && chmod 755 \"$0\""]);
+    write.arg(path).stdin(contents).run().succeeds();
+}
+
 type Adjustment = Box<dyn FnOnce(&mut Command) + Send>;
 
 #[derive(Default)]

@@ -9,6 +9,7 @@ use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 
 use super::cleanup::{drop_privileges, hand_over, scratch_dir};
+use super::write_program;
 
 /// The releases that `tools/setup` installs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -162,14 +163,10 @@ impl Installation {
                         continue;
                     }
                 };
-                // Were we to write it, a child forked meanwhile would keep it open, and so unrunnable.
-                let script = format!("#!/bin/sh\nreal='{}'\n{body}", real.display());
-                let write = r#"printf '%s\n' "$0" > "$1" && chmod 755 "$1""#;
-                let status = Command::new("sh")
-                    .args(["-c", write, &script])
-                    .arg(own)
-                    .status();
-                assert!(status.unwrap().success());
+                write_program(
+                    &own,
+                    format!("#!/bin/sh\nreal='{}'\n{body}\n", real.display()),
+                );
             }
             bin
         })

@@ -40,7 +40,7 @@ use std::time::{Duration, Instant};
 
 pub use certificate::Certificate;
 pub use cleanup::scratch_dir;
-pub use command::{Cmd, pgbench, program, rbench, rbench_as_pgbench};
+pub use command::{Cmd, pgbench, program, rbench, rbench_as_pgbench, write_program};
 pub use daemon::free_port;
 pub use database::Database;
 pub use endpoint::{Endpoint, Target};
