@@ -41,8 +41,6 @@ pub struct Session {
     /// Cancelled with the caller's, and by a client that aborts under `exit_on_abort`.
     halt: CancellationToken,
     now: fn() -> Micros,
-    /// Whether it has one worker, which shares its thread.
-    is_inline: bool,
     /// When connecting began, until a run has counted its duration from then.
     opening: Option<Micros>,
     pub connecting_time: Micros,
@@ -67,6 +65,7 @@ impl Session {
         let (sender, events) = mpsc::channel();
         let opened = S::now();
         let threads: usize = groups.iter().map(|group| group.jobs.min(cores)).sum();
+        let is_inline = scenario.may_run_inline && threads == 1;
         let mut session = Session {
             groups: groups.into_iter().map(Arc::new).collect(),
             workers: Vec::new(),
@@ -76,7 +75,6 @@ impl Session {
             caller: caller.clone(),
             halt: caller.cancellation().child_token(),
             now: S::now,
-            is_inline: scenario.may_run_inline && threads == 1,
             opening: scenario.counts_connecting.then_some(opened),
             connecting_time: 0,
         };
@@ -86,7 +84,7 @@ impl Session {
             let systems = (systems.collect::<io::Result<_>>())
                 .map_err(|error| Failure::io("could not set up a worker", &error))?;
             let (limit, once_client) = (scenario.longest_time(group), once_clients[index].as_ref());
-            session.start_workers(index, systems, limit, once_client, &sender)?;
+            session.start_workers(index, systems, is_inline, limit, once_client, &sender)?;
         }
         session.await_connections()?;
         session.connecting_time = S::now() - opened;
@@ -97,6 +95,7 @@ impl Session {
         &mut self,
         index: usize,
         systems: Vec<S>,
+        is_inline: bool,
         opening_limit: Micros,
         once_client: Option<&Client>,
         events: &mpsc::Sender<(usize, WorkerEvent)>,
@@ -131,7 +130,7 @@ impl Session {
                 halt: self.halt.clone(),
                 cancellations: cancellations.clone(),
             };
-            let worker = WorkerHandle::start(index, orders, assignment, system, self.is_inline)
+            let worker = WorkerHandle::start(index, orders, assignment, system, is_inline)
                 .map_err(|error| Failure::io("could not create thread", &error))?;
             self.workers.push(worker);
         }
