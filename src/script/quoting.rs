@@ -39,17 +39,24 @@ impl Quoting {
     }
 
     /// Appends a value in COPY's text format.
+    #[inline]
     pub(super) fn write_copy_field(&self, text: &[u8], out: &mut Vec<u8>) {
         // The last chunk overlaps the others, so that no byte is left to be tested alone.
-        let mut needs_escapes = text
-            .last_chunk::<16>()
-            .map_or_else(|| has_copy_special(text), |last| has_copy_special(last));
-        for chunk in text.as_chunks::<16>().0 {
-            needs_escapes |= has_copy_special(chunk);
+        let may_need_escapes = match text.last_chunk::<16>() {
+            Some(last) => {
+                let mut chunks = text.as_chunks::<16>().0.iter();
+                has_control_or_backslash(last) || chunks.any(|it| has_control_or_backslash(it))
+            }
+            None => has_control_or_backslash(text),
+        };
+        match may_need_escapes {
+            true => self.write_escaped_field(text, out),
+            false => out.extend_from_slice(text),
         }
-        if !needs_escapes {
-            return out.extend_from_slice(text);
-        }
+    }
+
+    #[inline(never)]
+    fn write_escaped_field(&self, text: &[u8], out: &mut Vec<u8>) {
         let mut is_second_byte = false;
         for &byte in text {
             match byte {
@@ -77,12 +84,9 @@ impl Quoting {
 
 /// Without an early exit, the compiler tests all bytes of a chunk at once.
 #[inline(always)]
-fn has_copy_special(bytes: &[u8]) -> bool {
-    let mut found = false;
-    for &byte in bytes {
-        found |= (byte == b'\\') | (byte == b'\t') | (byte == b'\n') | (byte == b'\r');
-    }
-    found
+fn has_control_or_backslash(bytes: &[u8]) -> bool {
+    let test = |found, &byte| found | (byte < b' ') | (byte == b'\\');
+    bytes.iter().fold(false, test)
 }
 
 /// No encoding has a quote as part of another character.

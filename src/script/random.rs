@@ -7,6 +7,17 @@ use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use super::number;
 
+/// Every two letters or digits, so that one multiplication picks both.
+static ALPHANUMERIC_PAIRS: [u16; 62 * 62] = {
+    let all = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    let (mut pairs, mut index) = ([0; 62 * 62], 0);
+    while index < pairs.len() {
+        pairs[index] = u16::from_le_bytes([all[index / 62], all[index % 62]]);
+        index += 1;
+    }
+    pairs
+};
+
 /// One stream of random numbers.
 #[derive(Clone, Debug)]
 pub struct Random(Xoroshiro128StarStar);
@@ -35,20 +46,22 @@ impl Random {
         }
     }
 
-    /// Appends `count` bytes, each one of the choices, of which there may be 64.
-    #[inline(always)]
-    pub(super) fn append_from(&mut self, choices: &[u8], count: usize, out: &mut Vec<u8>) {
-        // A draw is a fraction, whose first seven digits in that base are uniform within 1e-6.
+    /// Appends `count` letters and digits.
+    #[inline]
+    pub(super) fn append_alphanumerics(&mut self, count: usize, out: &mut Vec<u8>) {
+        // A draw is a fraction, whose first seven digits in base 62 are uniform within 1e-6.
         const DIGITS: usize = 7;
-        let end = out.len() + count;
-        while out.len() < end {
+        let (mut offset, end) = (out.len(), out.len() + count);
+        while offset < end {
             let (mut fraction, mut word) = (self.next_u64(), 0);
-            for digit in 0..DIGITS {
-                let product = u128::from(fraction) * choices.len() as u128;
-                word |= u64::from(choices[(product >> 64) as usize]) << (8 * digit);
+            for pair in 0..DIGITS.div_ceil(2) {
+                let product = u128::from(fraction) * ALPHANUMERIC_PAIRS.len() as u128;
+                word |= u64::from(ALPHANUMERIC_PAIRS[(product >> 64) as usize]) << (16 * pair);
                 fraction = product as u64;
             }
-            out.extend_from_slice(&word.to_le_bytes()[..DIGITS]);
+            out.extend_from_slice(&word.to_le_bytes());
+            offset += DIGITS;
+            out.truncate(offset);
         }
         out.truncate(end);
     }

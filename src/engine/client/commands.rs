@@ -207,6 +207,8 @@ impl Client {
             Op::StartPipeline => self.start_pipeline(cx)?,
             Op::SyncPipeline => self.sync_pipeline("syncpipeline", cx)?,
             Op::EndPipeline => return Err(self.end_pipeline(cx)),
+            Op::EndFor { start } => return self.repeat(*start, cx),
+            Op::Row(values) => return self.add_row(values, command, cx),
             _ => return self.execute_control(command, cx),
         }
         Ok(next)

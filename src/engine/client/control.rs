@@ -55,7 +55,6 @@ impl Client {
                     false => Ok(header.end + 1),
                 }
             }
-            Op::EndFor { start } => self.repeat(*start, cx),
             Op::While { condition, end } => match self.holds(condition, command, cx)? {
                 true => Ok(next),
                 false => Ok(end + 1),
@@ -72,7 +71,6 @@ impl Client {
                     .end_of_loop();
                 Ok(end.expect("the compiler has found each \\break its loop") + 1)
             }
-            Op::Row(values) => self.add_row(values, command, cx),
             Op::EndCopy => Err(self.end_copy(cx)),
             Op::Preamble { end, .. } | Op::CopyRows { end } => Ok(end + 1),
             Op::EndPreamble(kind) if self.in_pipeline || self.reply.in_block => Err(self.abort_in(
@@ -101,7 +99,7 @@ impl Client {
                     false => Err(self.run_out(row, command, cx)),
                 }
             }
-            _ => unreachable!("pgbench's commands are executed by the caller"),
+            _ => unreachable!("the caller executes pgbench's commands, and those of tight loops"),
         }
     }
 
@@ -115,7 +113,8 @@ impl Client {
         self.evaluated(holds, command, cx)
     }
 
-    fn repeat(&mut self, start: usize, cx: &mut Context) -> NextPosition {
+    #[inline]
+    pub(super) fn repeat(&mut self, start: usize, cx: &mut Context) -> NextPosition {
         let Op::For(header) = &self.script(cx.workload).program.commands[start].op else {
             unreachable!("the compiler has matched each loop's ends");
         };

@@ -92,6 +92,7 @@ impl Client {
         }
     }
 
+    #[inline]
     pub(super) fn add_row(
         &mut self,
         values: &[Expr],

@@ -10,48 +10,51 @@ const PIPELINE_BYTE_LIMIT: usize = 1 << 30;
 
 impl Client {
     /// Sends a statement, or only queues it when a pipeline is open.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_statement(&mut self, sql: &Sql, cx: &mut Context) -> Result<(), Step> {
         if self.in_pipeline {
             self.check_pipelinable(sql, cx)?;
         }
-        let id = self.id;
-        let statement = match self.protocol_for(sql, cx) {
-            Protocol::Simple => {
-                frontend::query(&mut self.outgoing, |out| {
-                    sql.write_simple(&self.variables, &self.quoting, out)
-                });
-                cx.trace(|| joined(format!("client {id} sending "), self.simple_text(sql)));
-                return Err(self.exchange(Awaiting::Statement, cx));
-            }
+        let index = self.command_index(self.position, cx.workload);
+        match self.protocol_for(sql, cx) {
+            Protocol::Simple => return Err(self.send_simple(sql, cx)),
             _ if sql.has_list(&self.variables) => {
                 self.queue_with_lists(sql, cx)?;
                 return self.send_queued_statement(cx);
             }
-            _ if sql.varies() => {
-                self.parse_afresh(sql, b"", cx);
-                ""
-            }
+            _ if sql.varies() => self.parse_afresh(sql, b"", cx),
             Protocol::Extended => {
-                cx.trace(|| joined(format!("client {id} sending "), sql.parameterized()));
+                cx.trace(|| joined(format!("client {} sending ", self.id), sql.parameterized()));
                 frontend::parse(&mut self.outgoing, b"", sql.parameterized());
-                ""
             }
             Protocol::Prepared => {
                 self.prepare(self.position, sql, cx)?;
-                let index = self.command_index(self.position, cx.workload);
-                let name = cx.workload.statement_name(index);
-                cx.trace(|| format!("client {id} sending {name}"));
-                name
+                let (id, workload) = (self.id, cx.workload);
+                cx.trace(move || format!("client {id} sending {}", workload.statement_name(index)));
             }
-        };
-        frontend::execute(
+        }
+        let start = self.outgoing.len();
+        (self.outgoing).extend_from_slice(cx.workload.bind_head(index));
+        frontend::finish_bind(
             &mut self.outgoing,
-            statement.as_bytes(),
+            start,
             sql.parameters(),
             |parameter, out| parameter.write(&self.variables, out),
         );
         self.send_queued_statement(cx)
+    }
+
+    fn send_simple(&mut self, sql: &Sql, cx: &mut Context) -> Step {
+        frontend::query(&mut self.outgoing, |out| {
+            sql.write_simple(&self.variables, &self.quoting, out)
+        });
+        cx.trace(|| {
+            joined(
+                format!("client {} sending ", self.id),
+                self.simple_text(sql),
+            )
+        });
+        self.exchange(Awaiting::Statement, cx)
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::postgres::wire::frontend::Protocol;
+use crate::postgres::wire::frontend::{self, Protocol};
 use crate::script::{Op, Program, Random, Symbols};
 
 /// The scripts of a run, ready to be shared by its clients.
@@ -11,6 +11,8 @@ pub struct Workload {
     pub protocol: Protocol,
     /// The prepared statement's name for each command of all the scripts; empty unless SQL.
     statement_names: Vec<String>,
+    /// For each SQL command, how its Bind begins unless a list adds parameters.
+    bind_heads: Vec<Vec<u8>>,
     /// For each command, whether any client has told of its trouble.
     reported: Vec<AtomicBool>,
     total_weight: u64,
@@ -42,7 +44,18 @@ impl Workload {
                 first_command,
             });
         }
+        let commands = scripts.iter().flat_map(|it| &it.program.commands);
+        let bind_heads = commands.zip(&statement_names).map(|(command, name)| {
+            let mut head = Vec::new();
+            if let Op::Sql(sql) = &command.op {
+                let is_named = protocol == Protocol::Prepared && !sql.varies();
+                let name = if is_named { name.as_bytes() } else { b"" };
+                frontend::begin_bind(&mut head, name, sql.parameters().len());
+            }
+            head
+        });
         Workload {
+            bind_heads: bind_heads.collect(),
             total_weight: scripts.iter().map(|script| u64::from(script.weight)).sum(),
             scripts,
             symbols: Arc::new(symbols),
@@ -66,6 +79,11 @@ impl Workload {
 
     pub(super) fn statement_name(&self, command_index: usize) -> &str {
         &self.statement_names[command_index]
+    }
+
+    #[inline]
+    pub(super) fn bind_head(&self, command_index: usize) -> &[u8] {
+        &self.bind_heads[command_index]
     }
 
     /// Picks a script by weight. A lone script draws nothing.

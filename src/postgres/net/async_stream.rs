@@ -54,6 +54,11 @@ impl AsyncStream {
         }
     }
 
+    /// In the caller's poll, waiting costs no system call that the socket would not need anyway.
+    pub(super) fn wait_before_next_read(&mut self) {
+        self.read_would_block = self.watch.is_some();
+    }
+
     pub(super) fn into_stream(self) -> Stream {
         self.stream
     }

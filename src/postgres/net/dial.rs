@@ -45,6 +45,10 @@ pub async fn dial<'a>(
         check_peer(config, &channel.io.stream)?;
     }
     channel.send(&opening[sent..]).await?;
+    // A server must fork before it answers. After a wait to connect, an event may be used up.
+    if is_connected {
+        channel.io.wait_before_next_read();
+    }
     Ok(channel)
 }
 

@@ -118,17 +118,32 @@ pub fn close_statement(out: &mut Vec<u8>, statement: &[u8]) {
 pub fn execute<P>(
     out: &mut Vec<u8>,
     statement: &[u8],
+    count: usize,
+    parameters: impl IntoIterator<Item = P>,
+    write_value: impl FnMut(P, &mut Vec<u8>) -> bool,
+) {
+    let start = out.len();
+    begin_bind(out, statement, count);
+    finish_bind(out, start, parameters, write_value);
+}
+
+/// Appends the part of a Bind that comes before its `count` parameters.
+pub fn begin_bind(out: &mut Vec<u8>, statement: &[u8], count: usize) {
+    out.extend_from_slice(BIND_TO_UNNAMED_PORTAL);
+    out.extend_from_slice(statement);
+    out.extend_from_slice(&[0; 3]);
+    out.extend_from_slice(&(count as u16).to_be_bytes());
+}
+
+/// Completes the Bind that begins at `start`, as [`execute`] does.
+#[inline(always)]
+pub fn finish_bind<P>(
+    out: &mut Vec<u8>,
+    start: usize,
     parameters: impl IntoIterator<Item = P>,
     mut write_value: impl FnMut(P, &mut Vec<u8>) -> bool,
 ) {
-    // Few and whole pieces, since a pipeline spends a third of its time here.
-    let start = out.len();
-    out.extend_from_slice(BIND_TO_UNNAMED_PORTAL);
-    out.extend_from_slice(statement);
-    out.extend_from_slice(&[0; 5]);
-    let (count_end, mut count) = (out.len(), 0u16);
     for parameter in parameters {
-        count += 1;
         let start = out.len();
         out.extend_from_slice(&(-1i32).to_be_bytes());
         if write_value(parameter, out) {
@@ -138,6 +153,5 @@ pub fn execute<P>(
     }
     let length = (out.len() + RESULT_FORMATS_LEN - start - 1) as u32;
     out.extend_from_slice(AFTER_PARAMETERS);
-    out[count_end - 2..count_end].copy_from_slice(&count.to_be_bytes());
     out[start + 1..start + 5].copy_from_slice(&length.to_be_bytes());
 }

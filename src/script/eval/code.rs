@@ -45,6 +45,8 @@ pub(super) enum Instruction {
     /// Compares as text if either variable holds text that pgbench could not have set.
     CompareVariables(Operator, Slot, Slot),
     Concatenate,
+    /// Carries its right operand, like `ApplyConstant`.
+    ConcatenateText(Box<[u8]>),
     CallExtension(Extension, u32),
     /// `element(:name, top)`, which need not copy the list.
     ElementOf(Slot),
@@ -103,9 +105,13 @@ impl Tree {
         match *self.node(node) {
             Node::Constant(value) => vec![Emit(Instruction::Constant(value))],
             Node::Text(ref text) => vec![Emit(Instruction::Text(text[..].into()))],
-            Node::Concatenate(left, right) => {
-                vec![Visit(left), Visit(right), Emit(Instruction::Concatenate)]
-            }
+            Node::Concatenate(left, right) => match self.node(right) {
+                Node::Text(text) => {
+                    let append = Instruction::ConcatenateText(text[..].into());
+                    vec![Visit(left), Emit(append)]
+                }
+                _ => vec![Visit(left), Visit(right), Emit(Instruction::Concatenate)],
+            },
             Node::Variable(slot) if self.is_extended => {
                 vec![Emit(Instruction::VariableOrText(slot))]
             }
@@ -198,11 +204,11 @@ fn land(code: &mut [Instruction], open_jumps: &mut Vec<usize>) {
 impl Expr {
     /// Whether it works on text, so that its value may be one.
     pub(in crate::script) fn handles_text(&self) -> bool {
-        use Instruction::{CallExtension, ElementOf, Text, VariableOrText};
+        use Instruction::{CallExtension, ConcatenateText, ElementOf, Text, VariableOrText};
         (self.code.iter()).any(|it| {
             matches!(
                 it,
-                Text(_) | VariableOrText(_) | CallExtension(..) | ElementOf(_)
+                Text(_) | ConcatenateText(_) | VariableOrText(_) | CallExtension(..) | ElementOf(_)
             )
         })
     }

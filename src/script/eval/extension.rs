@@ -14,7 +14,6 @@ use crate::script::Random;
 use crate::script::stream::{SEQUENCE, Setting, Stream};
 use crate::script::value::{Kind, Value};
 
-const ALPHANUMERIC: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 /// pgvector's limit.
 const MAX_DIMENSIONS: i64 = 16_000;
 const MAX_RANDOM_ELEMENTS: i64 = 1_000_000;
@@ -62,7 +61,7 @@ impl Extension {
         stream: &mut Stream,
         setting: Setting,
     ) -> Result<Value, EvalError> {
-        if arguments.iter().any(|it| self.gives_null_for(*it)) {
+        if (arguments.iter()).any(|it| it.stands_for_null() && self.gives_null_for(*it)) {
             return Ok(Value::NULL);
         }
         let int = |index: usize| texts.scalar(arguments[index])?.to_int();
@@ -199,7 +198,7 @@ fn random_string(
     let length = uniform(lengths, random)?;
     let Some(alphabet) = alphabet else {
         return texts.make(|texts| {
-            random.append_from(ALPHANUMERIC, length as usize, &mut texts.bytes);
+            random.append_alphanumerics(length as usize, &mut texts.bytes);
             Ok(())
         });
     };

@@ -65,7 +65,7 @@ impl fmt::Debug for IntegerExpr {
 impl IntegerExpr {
     /// `None` if the expression has other values than integers and booleans.
     pub fn of(tree: &Tree, root: NodeId) -> Option<Self> {
-        let term = (!tree.is_extended).then(|| translate(tree, root, MAX_DEPTH))??;
+        let term = translate(tree, root, MAX_DEPTH)?;
         Some(IntegerExpr(Arc::new(term)))
     }
 
@@ -94,6 +94,13 @@ fn translate(tree: &Tree, node: NodeId, depth: usize) -> Option<TypedTerm> {
             kind: kind @ (Kind::Int | Kind::Boolean),
             bits,
         }) => (kind, Term::Constant(bits as i64)),
+        // To such an expression, `-D code=007` is text even after another has read it as 7.
+        Node::Variable(slot) if tree.is_extended => (
+            Kind::Int,
+            Term::computed(move |Inputs { variables, .. }| {
+                variables.int(slot).filter(|_| !variables.has_text(slot))
+            }),
+        ),
         Node::Variable(slot) => (Kind::Int, Term::Variable(slot)),
         Node::Binary(operator, left, right) => (
             if operator.compares() {

@@ -270,6 +270,10 @@ impl Evaluator {
                     top = texts.apply(operator, left, right)?;
                 }
                 Instruction::Concatenate => top = texts.concatenate(stack.pop(), top)?,
+                Instruction::ConcatenateText(_) if top.is_null() => {}
+                Instruction::ConcatenateText(ref text) => {
+                    top = texts.extend(top, |texts| texts.bytes.extend_from_slice(text))?;
+                }
                 Instruction::CallExtension(function, count) => {
                     stack.push(top);
                     top = function.call(stack.pop_many(count as usize), texts, stream, *setting)?;
