@@ -17,6 +17,11 @@ pub const CASES: &[Case] = &[
         "replay of 3 MB and 30 MB logs, beside pgreplay",
         speed,
     ),
+    slow_case(
+        "proof",
+        "import --setup of the same logs, beside pgreplay",
+        proof,
+    ),
     slow_case("replay-equal", "replay: equal builds name no query", equal),
 ];
 
@@ -109,6 +114,32 @@ fn speed(_: &Bench) -> Vec<Row> {
         memory(small),
         memory(large).target("under twice that of a tenth", large.1[2] < 2.0 * small.1[2]),
     ]
+}
+
+/// The import replays the log twice, and its scripts then run five times the log's volume.
+fn proof(_: &Bench) -> Vec<Row> {
+    let directory = tempfile::tempdir_in("/var/tmp").unwrap();
+    let log = directory.path().join("log");
+    let row = |size: u64| {
+        write_log(&log, "stderr", size);
+        let output = (program(tested()).file("schema.sql", SCHEMA))
+            .words("import --output out --setup schema.sql --log-line-prefix")
+            .arg(PREFIX)
+            .arg(&log)
+            .arg(format!(
+                "--temp-server={}",
+                Installation::any().bindir().display()
+            ))
+            .time_limit(TIME_LIMIT)
+            .run();
+        output.succeeds().stderr_has("proving");
+        let megabytes = size / 1_000_000;
+        let name =
+            format!("Import of {megabytes} MB with its proof; one pass of pgreplay for pgbench");
+        let seconds = [theirs(&log)[0], output.elapsed.as_secs_f64()];
+        Row::new(name, Unit::Seconds, seconds).advantage(None)
+    };
+    SIZES.map(row).into()
 }
 
 /// `--with '--replay LOG --setup DUMP'` takes an application's log in place of the shop's.

@@ -11,7 +11,7 @@ use bstr::BString;
 
 pub use caller::{Caller, Cancelled};
 pub use failure::{Failure, Level, cause, refuse};
-pub use wait::{SLOW, Wait};
+pub use wait::{SLOW, Wait, each_second};
 
 /// Something that happened while work goes on. The caller decides whether and how to show it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -59,15 +59,8 @@ impl Wait {
 
     /// For work that blocks this thread, and sees to its own cancellation.
     pub fn during<T>(mut self, work: impl FnOnce() -> T) -> T {
-        self.caller = self.caller.child();
-        let ended = self.caller.cancellation().clone();
-        thread::scope(|scope| {
-            let _ends_with_the_work = ended.drop_guard();
-            // Without a thread there is no status line, and the work is done all the same.
-            let watch = move || while self.sleep(TICK).is_ok() {};
-            let _ = thread::Builder::new().spawn_scoped(scope, watch);
-            work()
-        })
+        let caller = self.caller.clone();
+        each_second(&caller, || self.announce(self.elapsed()), work)
     }
 
     fn announce(&mut self, length: Duration) {
@@ -82,6 +75,26 @@ impl Wait {
             (self.caller).status(format!("waiting for {what} ({seconds} s)"));
         }
     }
+}
+
+/// Does `work`, while another thread calls `tick` once a second until the caller cancels.
+pub fn each_second<T>(
+    caller: &Caller,
+    mut tick: impl FnMut() + Send,
+    work: impl FnOnce() -> T,
+) -> T {
+    let caller = caller.child();
+    thread::scope(|scope| {
+        let _ends_with_the_work = caller.cancellation().clone().drop_guard();
+        let watch = || {
+            while caller.sleep(TICK).is_ok() {
+                tick();
+            }
+        };
+        // Without a thread there is no status line, and the work is done all the same.
+        let _ = thread::Builder::new().spawn_scoped(scope, watch);
+        work()
+    })
 }
 
 impl Drop for Wait {

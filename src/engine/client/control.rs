@@ -113,7 +113,7 @@ impl Client {
         self.evaluated(holds, command, cx)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn repeat(&mut self, start: usize, cx: &mut Context) -> NextPosition {
         let Op::For(header) = &self.script(cx.workload).program.commands[start].op else {
             unreachable!("the compiler has matched each loop's ends");
@@ -124,6 +124,7 @@ impl Client {
         self.go_back_to(start + 1, cx)
     }
 
+    #[inline]
     pub(super) fn go_back_to(&mut self, position: usize, cx: &mut Context) -> NextPosition {
         if cx.evaluator.text_volume() > TEXT_PER_TURN {
             cx.evaluator.take_text_volume();

@@ -92,7 +92,7 @@ impl Client {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_row(
         &mut self,
         values: &[Expr],

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::remaining::{is_open, runs_left};
 use super::spec::{CellSpec, Spec, TargetSpec, grouped};
-use crate::base::event::{Caller, Event};
+use crate::base::event::{Caller, Event, SLOW, each_second};
 use crate::base::text::{counted, figure, roughly};
 use crate::model::record::Figure;
 use crate::model::study::Study;
@@ -22,6 +22,9 @@ pub struct Countdown<'a> {
     spent_s: f64,
     done: usize,
     lines: usize,
+    /// The estimate of the time left at `run_began`. Fixed work has none at first.
+    left_s: Option<f64>,
+    has_budget: bool,
 }
 
 /// The expected time of each round's restarts.
@@ -52,7 +55,8 @@ impl<'a> Countdown<'a> {
         let rounds = runs as f64 / (study.cells.len() * study.targets.len()) as f64;
         let runs_s = runs as f64 * (design.warmup_s + design.duration_s);
         let least_s = runs_s + rounds * restarts_s(spec, cells);
-        let time = roughly(least_s.max(study.budget_left_s() * f64::from(has_work)));
+        let left_s = least_s.max(study.budget_left_s() * f64::from(has_work));
+        let time = roughly(left_s);
         let plan = match design.budget_s {
             None if design.transactions.is_some() => {
                 format!("{size} x {}", counted(design.rounds, "round"))
@@ -78,6 +82,28 @@ impl<'a> Countdown<'a> {
             spent_s: 0.0,
             done: 0,
             lines: 0,
+            left_s: design.transactions.is_none().then_some(left_s),
+            has_budget: design.budget_s.is_some(),
+        }
+    }
+
+    /// Keeps a terminal's status line moving during a run of over two seconds.
+    pub fn during<T>(&self, run: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let show = || {
+            if began.elapsed() >= SLOW {
+                self.caller.status(self.status(began.elapsed().as_secs()));
+            }
+        };
+        each_second(self.caller, show, run)
+    }
+
+    fn status(&self, run_s: u64) -> String {
+        let left_s = (self.left_s).map(|left_s| left_s - self.run_began.elapsed().as_secs_f64());
+        let bound = if self.has_budget { "at most" } else { "about" };
+        match left_s.filter(|left_s| *left_s >= 1.0) {
+            Some(left_s) => format!("measuring for {run_s} s, {bound} {} left", roughly(left_s)),
+            None => format!("measuring for {run_s} s"),
         }
     }
 
@@ -103,10 +129,11 @@ impl<'a> Countdown<'a> {
         let whole = cell.whole_rounds().unwrap_or(usize::MAX);
         let ahead = cell.results.iter().filter(|r| r.runs.len() > whole);
         let left = all_runs_left(study).saturating_sub(ahead.count());
-        let left_s = self.spent_s / self.done as f64 * left as f64;
-        let progress = match study.design.budget_s {
-            Some(_) => format!(", at most {}", roughly(left_s.max(study.budget_left_s()))),
-            None => format!(" of {}, {}", self.done + left, roughly(left_s)),
+        let left_s = (self.spent_s / self.done as f64 * left as f64).max(study.budget_left_s());
+        self.left_s = Some(left_s);
+        let progress = match self.has_budget {
+            true => format!(", at most {}", roughly(left_s)),
+            false => format!(" of {}, {}", self.done + left, roughly(left_s)),
         };
         let runs = &cell.results[target].runs;
         let speed = match (runs.last(), cell.metric) {

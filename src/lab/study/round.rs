@@ -100,9 +100,10 @@ impl StudyDriver<'_> {
         }
         for mut participant in self.participants(cell, COUNTER_RUN, &active)? {
             participant.benchmark.plan.procedure.observe = true;
+            let run = || whole_run::measure(&participant.benchmark, &participant.connector);
             let outcome = self
                 .reset_for_fixed_work(&participant)
-                .and_then(|()| whole_run::measure(&participant.benchmark, &participant.connector));
+                .and_then(|()| self.countdown.during(run));
             let settled = outcome.and_then(|record| {
                 let run = Run::of(&record, Figure::Tps);
                 self.study.cells[cell].results[participant.target].counter_run = Some(run);

@@ -19,7 +19,8 @@ impl StudyDriver<'_> {
     ) -> Vec<Measured> {
         let prepared = Vec::from_iter(participants.iter_mut().map(|it| self.warm_up_and_reset(it)));
         let meters = Vec::from_iter(participants.iter().map(|it| self.memory_meter(it)));
-        let each = slices::measure(participants, slice_s, seed)
+        let each = (self.countdown)
+            .during(|| slices::measure(participants, slice_s, seed))
             .into_iter()
             .zip(meters)
             .zip(prepared);
@@ -34,7 +35,7 @@ impl StudyDriver<'_> {
     ) -> Measured {
         self.warm_up_and_reset(&mut participant)?;
         let meter = self.memory_meter(&participant);
-        Ok((run(&participant)?, meter.finish()))
+        Ok((self.countdown.during(|| run(&participant))?, meter.finish()))
     }
 
     fn memory_meter(&self, participant: &Participant) -> MemoryMeter {
@@ -54,7 +55,7 @@ impl StudyDriver<'_> {
         warmup.plan.cut_to(warmup_s);
         (warmup.plan.seed, warmup.plan.procedure.observe) = (!warmup.plan.seed, false);
         warmup.thresholds.clear();
-        let finished = warmup.run(&participant.connector, |_| {})?;
+        let finished = (self.countdown).during(|| warmup.run(&participant.connector, |_| {}))?;
         // Nothing need end within a warm-up, but a client that aborts or hangs in it is a failure.
         if finished.first_abort.is_some() || finished.record.measured.cancelled > 0 {
             whole_run::counted(finished)?;

@@ -1,7 +1,7 @@
 //! The forms of a study's result.
 
 use super::*;
-use crate::support::Server;
+use crate::support::{Database, Server};
 
 const PASSWORD: &str = "hunter2";
 
@@ -154,5 +154,18 @@ fn a_percentile_has_one_number_in_the_text_and_the_csv() {
             (shown / exact - 1.0).abs() < 0.006,
             "{column} is {exact}: {out}"
         );
+    }
+}
+
+#[test]
+fn a_terminal_shows_that_a_long_round_goes_on() {
+    let db = Database::empty();
+    for slicing in ["off", "100ms"] {
+        let running = (compare_in(&db).script("SELECT pg_sleep(0.01);"))
+            .words(format!("-n -T 60 --rounds 2 --slice {slicing}"))
+            .on_terminal()
+            .spawn();
+        running.wait_for("measuring for 2 s, about 4 min left");
+        running.wait_for("measuring for 3 s");
     }
 }
