@@ -34,7 +34,7 @@ mod variables;
 pub use builtin::{BUILTINS, Builtin, Dataset, find_builtin};
 pub use compile::{Dialect, Source, compile};
 pub use copy::{CopyFile, Copying};
-pub use eval::{EvalError, Evaluator, Expr};
+pub use eval::{EvalError, Evaluator, Expr, Field};
 pub use include::MAX_SCRIPT_BYTES;
 pub use name::is_variable_name;
 pub use next::Next;

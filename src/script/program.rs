@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bstr::BString;
 
 use super::diagnostic::Span;
-use super::{Capture, Expr, Next, Slot, Sql};
+use super::{Capture, Expr, Field, Next, Slot, Sql};
 
 #[derive(Clone, Debug)]
 pub struct Program {
@@ -98,7 +98,7 @@ pub enum Op {
     CopyRows {
         end: usize,
     },
-    Row(Box<[Expr]>),
+    Row(Box<[Field]>),
     EndCopy,
     Assert {
         condition: Expr,

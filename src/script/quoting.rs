@@ -41,17 +41,9 @@ impl Quoting {
     /// Appends a value in COPY's text format.
     #[inline]
     pub(super) fn write_copy_field(&self, text: &[u8], out: &mut Vec<u8>) {
-        // The last chunk overlaps the others, so that no byte is left to be tested alone.
-        let may_need_escapes = match text.last_chunk::<16>() {
-            Some(last) => {
-                let mut chunks = text.as_chunks::<16>().0.iter();
-                has_control_or_backslash(last) || chunks.any(|it| has_control_or_backslash(it))
-            }
-            None => has_control_or_backslash(text),
-        };
-        match may_need_escapes {
-            true => self.write_escaped_field(text, out),
-            false => out.extend_from_slice(text),
+        match is_plain_copy_field(text) {
+            true => out.extend_from_slice(text),
+            false => self.write_escaped_field(text, out),
         }
     }
 
@@ -80,6 +72,17 @@ impl Quoting {
                 _ => false,
             }
     }
+}
+
+/// Whether the text surely needs no escapes in COPY's text format.
+#[inline]
+pub(super) fn is_plain_copy_field(text: &[u8]) -> bool {
+    // The last chunk overlaps the others, so that no byte is left to be tested alone.
+    let Some(last) = text.last_chunk::<16>() else {
+        return !has_control_or_backslash(text);
+    };
+    let mut chunks = text.as_chunks::<16>().0.iter();
+    !has_control_or_backslash(last) && !chunks.any(|it| has_control_or_backslash(it))
 }
 
 /// Without an early exit, the compiler tests all bytes of a chunk at once.

@@ -208,7 +208,7 @@ impl Client {
             Op::SyncPipeline => self.sync_pipeline("syncpipeline", cx)?,
             Op::EndPipeline => return Err(self.end_pipeline(cx)),
             Op::EndFor { start } => return self.repeat(*start, cx),
-            Op::Row(values) => return self.add_row(values, command, cx),
+            Op::Row(fields) => return self.add_row(fields, command, cx),
             _ => return self.execute_control(command, cx),
         }
         Ok(next)

@@ -9,7 +9,7 @@ use super::{Awaiting, Client, Context, Message, Step};
 use crate::base::stats::Verdict;
 use crate::postgres::wire::backend::HEADER_LEN;
 use crate::postgres::wire::frontend;
-use crate::script::{Command, CopyFile, Copying, Expr, Op};
+use crate::script::{Command, CopyFile, Copying, Field, Op};
 
 /// How much is sent at a time.
 const PIECE_BYTES: usize = 64 << 10;
@@ -95,13 +95,13 @@ impl Client {
     #[inline(always)]
     pub(super) fn add_row(
         &mut self,
-        values: &[Expr],
+        fields: &[Field],
         command: &Command,
         cx: &mut Context,
     ) -> NextPosition {
         let (variables, stream) = (&mut self.variables, &mut self.stream);
         let written = frontend::copy_data(&mut self.outgoing, |out| {
-            (cx.evaluator).write_row(values, variables, stream, &self.quoting, out)
+            (cx.evaluator).write_row(fields, variables, stream, &self.quoting, out)
         });
         self.evaluated(written, command, cx)
             .inspect_err(|_| self.outgoing.clear())?;

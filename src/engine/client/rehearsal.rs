@@ -100,11 +100,11 @@ impl Client {
             | Op::StartPipeline
             | Op::SyncPipeline
             | Op::EndPipeline => sample.comment(&command.label),
-            Op::Row(values) => {
+            Op::Row(fields) => {
                 let (variables, stream, text) =
                     (&mut self.variables, &mut self.stream, &mut sample.text);
                 let written =
-                    (cx.evaluator).write_row(values, variables, stream, &self.quoting, text);
+                    (cx.evaluator).write_row(fields, variables, stream, &self.quoting, text);
                 self.evaluated(written, command, cx)?;
             }
             Op::EndCopy => sample.text.push_str("\\.\n"),

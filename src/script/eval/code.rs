@@ -5,6 +5,7 @@ use super::extension::Extension;
 use super::function::Function;
 use super::integer::IntegerExpr;
 use super::operator::Operator;
+use super::plain_text::PlainText;
 use super::signature::Callee;
 use super::tree::{Node, NodeId, Tree};
 use crate::script::Slot;
@@ -18,6 +19,13 @@ const MAX_ARGUMENTS: usize = 16;
 pub struct Expr {
     pub(super) code: Box<[Instruction]>,
     pub(super) on_integers: Option<IntegerExpr>,
+}
+
+/// One value of a `\row`.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub(super) expr: Expr,
+    pub(super) as_plain_text: Option<PlainText>,
 }
 
 /// Each takes its operands from the top of the stack, and leaves its result there.
@@ -45,8 +53,6 @@ pub(super) enum Instruction {
     /// Compares as text if either variable holds text that pgbench could not have set.
     CompareVariables(Operator, Slot, Slot),
     Concatenate,
-    /// Carries its right operand, like `ApplyConstant`.
-    ConcatenateText(Box<[u8]>),
     CallExtension(Extension, u32),
     /// `element(:name, top)`, which need not copy the list.
     ElementOf(Slot),
@@ -90,6 +96,13 @@ impl Tree {
         }
     }
 
+    pub fn compile_field(&self, root: NodeId) -> Field {
+        Field {
+            expr: self.compile(root),
+            as_plain_text: PlainText::of(self, root),
+        }
+    }
+
     fn steps_of(&self, node: NodeId) -> Vec<Step> {
         use Step::{Emit, Land, Leap, Otherwise, Visit};
         let lazy = |deciding, left, right| {
@@ -105,13 +118,9 @@ impl Tree {
         match *self.node(node) {
             Node::Constant(value) => vec![Emit(Instruction::Constant(value))],
             Node::Text(ref text) => vec![Emit(Instruction::Text(text[..].into()))],
-            Node::Concatenate(left, right) => match self.node(right) {
-                Node::Text(text) => {
-                    let append = Instruction::ConcatenateText(text[..].into());
-                    vec![Visit(left), Emit(append)]
-                }
-                _ => vec![Visit(left), Visit(right), Emit(Instruction::Concatenate)],
-            },
+            Node::Concatenate(left, right) => {
+                vec![Visit(left), Visit(right), Emit(Instruction::Concatenate)]
+            }
             Node::Variable(slot) if self.is_extended => {
                 vec![Emit(Instruction::VariableOrText(slot))]
             }
@@ -204,11 +213,11 @@ fn land(code: &mut [Instruction], open_jumps: &mut Vec<usize>) {
 impl Expr {
     /// Whether it works on text, so that its value may be one.
     pub(in crate::script) fn handles_text(&self) -> bool {
-        use Instruction::{CallExtension, ConcatenateText, ElementOf, Text, VariableOrText};
+        use Instruction::{CallExtension, ElementOf, Text, VariableOrText};
         (self.code.iter()).any(|it| {
             matches!(
                 it,
-                Text(_) | ConcatenateText(_) | VariableOrText(_) | CallExtension(..) | ElementOf(_)
+                Text(_) | VariableOrText(_) | CallExtension(..) | ElementOf(_)
             )
         })
     }

@@ -61,7 +61,7 @@ impl Extension {
         stream: &mut Stream,
         setting: Setting,
     ) -> Result<Value, EvalError> {
-        if (arguments.iter()).any(|it| it.stands_for_null() && self.gives_null_for(*it)) {
+        if arguments.iter().any(|it| self.gives_null_for(*it)) {
             return Ok(Value::NULL);
         }
         let int = |index: usize| texts.scalar(arguments[index])?.to_int();
@@ -148,6 +148,7 @@ fn finite(parameter: f64) -> Result<f64, EvalError> {
     }
 }
 
+#[inline]
 fn uniform([low, high]: [i64; 2], random: &mut Random) -> Result<i64, EvalError> {
     let offset = |count: i64| Ok(random.up_to(count as u64 - 1) as i64);
     function::draw(&[low.into(), high.into()], offset)?.to_int()
@@ -183,22 +184,28 @@ fn weighted_choice(
     Err(refusal())
 }
 
-fn random_string(
-    lengths: [i64; 2],
-    alphabet: Option<Value>,
-    texts: &mut Texts,
-    random: &mut Random,
-) -> Result<Value, EvalError> {
+/// Draws the length of a `random_string`.
+#[inline]
+pub(super) fn string_length(lengths: [i64; 2], random: &mut Random) -> Result<usize, EvalError> {
     if lengths[0] < 0 {
         return Err(EvalError::new("random_string length must not be negative"));
     }
     if lengths[1] > MAX_TEXT_BYTES as i64 {
         return Err(too_long());
     }
-    let length = uniform(lengths, random)?;
+    Ok(uniform(lengths, random)? as usize)
+}
+
+fn random_string(
+    lengths: [i64; 2],
+    alphabet: Option<Value>,
+    texts: &mut Texts,
+    random: &mut Random,
+) -> Result<Value, EvalError> {
+    let length = string_length(lengths, random)?;
     let Some(alphabet) = alphabet else {
         return texts.make(|texts| {
-            random.append_alphanumerics(length as usize, &mut texts.bytes);
+            random.append_alphanumerics(length, &mut texts.bytes);
             Ok(())
         });
     };

@@ -71,9 +71,9 @@ impl IntegerExpr {
 
     /// After `None`, the random stream is as it was.
     #[inline(always)]
-    pub fn evaluate(&self, mut inputs: Inputs<'_>) -> Option<Value> {
+    pub fn evaluate(&self, inputs: &mut Inputs<'_>) -> Option<Value> {
         let before = inputs.random.clone();
-        let Some(bits) = self.0.term.get(&mut inputs) else {
+        let Some(bits) = self.0.term.get(inputs) else {
             *inputs.random = before;
             return None;
         };

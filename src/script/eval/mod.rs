@@ -10,6 +10,7 @@ mod integer;
 mod json;
 mod lists;
 mod operator;
+mod plain_text;
 mod signature;
 mod strings;
 mod texts;
@@ -19,8 +20,8 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-pub use code::Expr;
 use code::Instruction;
+pub use code::{Expr, Field};
 pub use error::EvalError;
 pub(super) use extension::Extension;
 use function::Caches;
@@ -124,20 +125,30 @@ impl Evaluator {
     /// Appends a `\row` as a line of COPY's text format.
     pub fn write_row(
         &mut self,
-        values: &[Expr],
+        fields: &[Field],
         variables: &mut Variables,
         stream: &mut Stream,
         quoting: &Quoting,
         out: &mut Vec<u8>,
     ) -> Result<(), EvalError> {
-        for (index, expr) in values.iter().enumerate() {
+        for (index, field) in fields.iter().enumerate() {
             if index > 0 {
                 out.push(b'\t');
             }
-            match self.evaluate(expr, variables, stream)? {
-                value if value.stands_for_null() => out.extend_from_slice(br"\N"),
-                value if value.is_textual() => quoting.write_copy_field(self.texts.get(value), out),
-                value => value.write(out),
+            let inputs = self.inputs(variables, stream);
+            if (field
+                .as_plain_text
+                .as_ref()
+                .and_then(|it| it.write(inputs, out)))
+            .is_none()
+            {
+                match self.run_code(&field.expr, variables, stream)? {
+                    value if value.stands_for_null() => out.extend_from_slice(br"\N"),
+                    value if value.is_textual() => {
+                        quoting.write_copy_field(self.texts.get(value), out)
+                    }
+                    value => value.write(out),
+                }
             }
             if out.len() > MAX_ROW_BYTES {
                 let mib = MAX_ROW_BYTES >> 20;
@@ -164,14 +175,19 @@ impl Evaluator {
         variables: &mut Variables,
         stream: &mut Stream,
     ) -> Result<Value, EvalError> {
-        let inputs = Inputs {
-            variables,
-            random: &mut stream.random,
-            caches: &mut self.caches,
-        };
+        let inputs = &mut self.inputs(variables, stream);
         match expr.on_integers.as_ref().and_then(|it| it.evaluate(inputs)) {
             Some(value) => Ok(value),
             None => self.run_code(expr, variables, stream),
+        }
+    }
+
+    #[inline(always)]
+    fn inputs<'a>(&'a mut self, variables: &'a Variables, stream: &'a mut Stream) -> Inputs<'a> {
+        Inputs {
+            variables,
+            random: &mut stream.random,
+            caches: &mut self.caches,
         }
     }
 
@@ -270,10 +286,6 @@ impl Evaluator {
                     top = texts.apply(operator, left, right)?;
                 }
                 Instruction::Concatenate => top = texts.concatenate(stack.pop(), top)?,
-                Instruction::ConcatenateText(_) if top.is_null() => {}
-                Instruction::ConcatenateText(ref text) => {
-                    top = texts.extend(top, |texts| texts.bytes.extend_from_slice(text))?;
-                }
                 Instruction::CallExtension(function, count) => {
                     stack.push(top);
                     top = function.call(stack.pop_many(count as usize), texts, stream, *setting)?;

@@ -56,7 +56,6 @@ impl Texts {
     }
 
     /// Makes text of what `write` appends.
-    #[inline]
     pub(super) fn make(
         &mut self,
         write: impl FnOnce(&mut Texts) -> Result<(), EvalError>,
@@ -85,7 +84,6 @@ impl Texts {
     }
 
     /// Appends any value as it would stand in SQL.
-    #[inline(always)]
     pub(super) fn append(&mut self, value: Value) {
         match value.is_textual() {
             true => self.bytes.extend_from_within(range(value)),
@@ -134,33 +132,19 @@ impl Texts {
         ])
     }
 
-    #[inline(always)]
     pub(super) fn concatenate(&mut self, left: Value, right: Value) -> Result<Value, EvalError> {
         if left.is_null() || right.is_null() {
             return Ok(Value::NULL);
         }
-        if left.is_textual() && right.is_textual() && range(left).end == range(right).start {
+        let (left, right) = (self.text_of(left)?, self.text_of(right)?);
+        if range(left).end == range(right).start {
             return spanning(Kind::Text, range(left).start..range(right).end);
         }
-        self.extend(left, |texts| texts.append(right))
-    }
-
-    /// Makes text of `left` and of what `write` appends. The latest text grows in place.
-    #[inline(always)]
-    pub(super) fn extend(
-        &mut self,
-        left: Value,
-        write: impl FnOnce(&mut Texts),
-    ) -> Result<Value, EvalError> {
-        let end = self.bytes.len();
-        let mut start = range(left).start;
-        if !left.is_textual() || range(left).end != end {
-            start = end;
-            self.append(left);
-        }
-        write(self);
-        self.written += self.bytes.len() - end;
-        spanning(Kind::Text, start..self.bytes.len())
+        self.make(|texts| {
+            texts.append(left);
+            texts.append(right);
+            Ok(())
+        })
     }
 
     #[inline(always)]

@@ -10,18 +10,20 @@ use super::{Text, span_of};
 use crate::script::diagnostic::{Diagnostic, Parsed, Span, closest};
 use crate::script::eval::{Callee, Extension, Node, NodeId, Operator, SIGNATURES, Signature, Tree};
 use crate::script::value::Value;
-use crate::script::{Expr, Symbols};
+use crate::script::{Expr, Field, Symbols};
 
 type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
 /// Compiles the expression that fills `span`, which ends where its meta-command does.
 pub fn parse_expression(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> Parsed<Expr> {
-    Ok(parse(Rule::whole_expression, false, text, span, symbols)?.0)
+    let (tree, root, _) = parse(Rule::whole_expression, false, text, span, symbols)?;
+    Ok(tree.compile(root))
 }
 
 /// The same for a command that pgbench lacks.
 pub fn parse_new_expression(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> Parsed<Expr> {
-    Ok(parse(Rule::whole_expression, true, text, span, symbols)?.0)
+    let (tree, root, _) = parse(Rule::whole_expression, true, text, span, symbols)?;
+    Ok(tree.compile(root))
 }
 
 /// A condition, and its message.
@@ -30,24 +32,28 @@ pub fn parse_assertion(
     span: Span,
     symbols: &mut Symbols,
 ) -> Parsed<(Expr, Option<Expr>)> {
-    let (condition, mut message) = parse(Rule::assertion, true, text, span, symbols)?;
-    Ok((condition, message.pop()))
+    let (tree, condition, mut message) = parse(Rule::assertion, true, text, span, symbols)?;
+    Ok((
+        tree.compile(condition),
+        message.pop().map(|it| tree.compile(it)),
+    ))
 }
 
 /// The values of a `\row`.
-pub fn parse_row(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> Parsed<Box<[Expr]>> {
-    let (first, others) = parse(Rule::row_values, true, text, span, symbols)?;
-    Ok([first].into_iter().chain(others).collect())
+pub fn parse_row(text: &Text<'_>, span: Span, symbols: &mut Symbols) -> Parsed<Box<[Field]>> {
+    let (tree, first, others) = parse(Rule::row_values, true, text, span, symbols)?;
+    let roots = [first].into_iter().chain(others);
+    Ok(roots.map(|root| tree.compile_field(root)).collect())
 }
 
-/// The first expression that a rule matches, and the others.
+/// The tree of what a rule matches, with the roots of its first expression and of the others.
 fn parse(
     rule: Rule,
     is_extended: bool,
     text: &Text<'_>,
     span: Span,
     symbols: &mut Symbols,
-) -> Parsed<(Expr, Vec<Expr>)> {
+) -> Parsed<(Tree, NodeId, Vec<NodeId>)> {
     check_nesting(text, &span)?;
     let mut builder = Builder {
         text,
@@ -57,10 +63,7 @@ fn parse(
     };
     builder.tree.is_extended = is_extended;
     match builder.whole(rule) {
-        Ok((first, others)) => {
-            let compile = |root| builder.tree.compile(root);
-            Ok((compile(first), others.into_iter().map(compile).collect()))
-        }
+        Ok((first, others)) => Ok((builder.tree, first, others)),
         Err(mistake) => Err(last_bad_token(text, &builder.span).unwrap_or(mistake)),
     }
 }

@@ -85,6 +85,10 @@ impl Client {
             match (&command.op, std::mem::take(&mut seeking_branch)) {
                 (Op::Sql(sql), _) => sql.write_simple(variables, &Quoting::default(), &mut shown),
                 (Op::Set { slot, expr }, _) => evaluator.assign(*slot, expr, variables, stream)?,
+                (Op::Row(fields), _) => {
+                    let quoting = Quoting::default();
+                    evaluator.write_row(fields, variables, stream, &quoting, &mut shown)?
+                }
                 (Op::Sleep(sleep), _) => {
                     shown = evaluator.sleep_micros(sleep, variables)?.to_string().into()
                 }

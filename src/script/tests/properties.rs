@@ -208,3 +208,44 @@ fn the_shorter_way_for_integers_changes_no_value_error_or_later_draw() {
     }
     assert!((200..580).contains(&values), "{values} gave a value");
 }
+
+#[test]
+fn the_shorter_way_for_fields_changes_no_row_error_or_later_draw() {
+    const PIECES: [&str; 15] = [
+        "'user'",
+        "''",
+        "'a\\b'",
+        "'a\tb'",
+        ":a",
+        ":v",
+        ":unset",
+        "null",
+        "1.5",
+        "(:a < 0)",
+        "random(1, 1000)",
+        "random_string(0, 30)",
+        "random_string(3, 2)",
+        "random_string(2, 2, '\\x')",
+        "(1 / (random(1, 4) - 1))",
+    ];
+    let (mut random, mut rows) = (Random::seeded(5), 0);
+    for case in 0..600 {
+        let count = 1 + random.up_to(3);
+        let pieces = (0..count).map(|_| PIECES[random.up_to(PIECES.len() as u64 - 1) as usize]);
+        let field = Vec::from_iter(pieces).join(" || ");
+        let shown = |field: &str| {
+            // The first command reads `:v` as a number, and a field must still get its text.
+            let script = format!(
+                "\\set a :v - 24\nCOPY t FROM STDIN \\copyrows\n\
+                 \\row {field}, random(1, 1000000)\n\\endcopy"
+            );
+            run_with(script, ["007", "7"][case % 2]).unwrap()
+        };
+        let expected = shown(&format!("case when true then {field} end"));
+        assert_eq!(shown(&field), expected, "{field}");
+        rows += usize::from(expected[1].ends_with('\n'));
+    }
+    assert!((200..580).contains(&rows), "{rows} gave a row");
+    let typed = "\\set a :v + 1\nCOPY t FROM STDIN \\copyrows\n\\row :v, :a, 'x' || :v\n\\endcopy";
+    assert_eq!(run_with(typed, "007").unwrap()[1], "007\t8\tx007\n");
+}
