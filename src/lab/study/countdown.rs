@@ -21,6 +21,8 @@ pub struct Countdown<'a> {
     lap_began: Instant,
     spent_s: f64,
     done: usize,
+    /// Runs that took turns with the latest, and whose time is therefore spent already.
+    unreported: usize,
     lines: usize,
     /// The estimate of the time left at `run_began`. Fixed work has none at first.
     left_s: Option<f64>,
@@ -71,16 +73,24 @@ impl<'a> Countdown<'a> {
                 counted(runs, "run")
             ),
         };
-        caller.line(match has_loading {
-            true => format!("{plan}, once the data is loaded"),
-            false => plan,
-        });
+        let loading = if has_loading {
+            ", once the data is loaded"
+        } else {
+            ""
+        };
+        let profile = if spec.profile {
+            "; the profile follows"
+        } else {
+            ""
+        };
+        caller.line(format!("{plan}{loading}{profile}"));
         Countdown {
             caller,
             run_began: Instant::now(),
             lap_began: Instant::now(),
             spent_s: 0.0,
             done: 0,
+            unreported: 0,
             lines: 0,
             left_s: design.transactions.is_none().then_some(left_s),
             has_budget: design.budget_s.is_some(),
@@ -117,8 +127,20 @@ impl<'a> Countdown<'a> {
         (self.lap_began - began).as_secs_f64()
     }
 
+    /// So many runs have ended together, and each will be passed to [`Self::run_ended`].
+    pub fn runs_ended(&mut self, count: usize) {
+        self.unreported = count;
+    }
+
+    /// Shows a new estimate, for the profile's runs.
+    pub fn profile_run_begins(&mut self, left_s: f64) {
+        (self.run_began, self.left_s, self.has_budget) = (Instant::now(), Some(left_s), false);
+        (self.caller).status(format!("profiling, about {} left", roughly(left_s)));
+    }
+
     pub fn run_ended(&mut self, study: &Study, cell: usize, target: usize) {
         self.done += 1;
+        self.unreported = self.unreported.saturating_sub(1);
         self.spent_s += self.run_began.elapsed().as_secs_f64();
         self.run_began = Instant::now();
         if self.lines as f64 >= FIRST_LINES + self.spent_s {
@@ -129,7 +151,9 @@ impl<'a> Countdown<'a> {
         let whole = cell.whole_rounds().unwrap_or(usize::MAX);
         let ahead = cell.results.iter().filter(|r| r.runs.len() > whole);
         let left = all_runs_left(study).saturating_sub(ahead.count());
-        let left_s = (self.spent_s / self.done as f64 * left as f64).max(study.budget_left_s());
+        let run_s = self.spent_s / (self.done + self.unreported) as f64;
+        let runs_s = run_s * left.saturating_sub(self.unreported) as f64;
+        let left_s = runs_s.max(study.budget_left_s());
         self.left_s = Some(left_s);
         let progress = match self.has_budget {
             true => format!(", at most {}", roughly(left_s)),

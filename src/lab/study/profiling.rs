@@ -1,6 +1,7 @@
 //! `--profile`: after the verdicts, some more rounds under perf.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use super::preflight::TargetError;
 use crate::base::stats::ratio;
@@ -128,26 +129,34 @@ impl StudyDriver<'_> {
         };
         let name = measured.name();
         (self.caller).line(format!(
-            "profiling {name}: {rounds} rounds of {planned_s:.1} s or more..."
+            "profiling {name}: {rounds} rounds of {planned_s:.1} s or more for each target..."
         ));
+        let sampled = active.iter().filter(|&&it| profilers[it].is_some());
+        let (began, runs) = (Instant::now(), rounds * sampled.count());
         let mut samples: Vec<Vec<Samples>> = vec![Vec::new(); self.servers.len()];
         for round in 0..rounds {
             for target in turns(self.servers.len(), round, self.study.design.seed) {
                 let (Some(profiler), true) = (&profilers[target], active.contains(&target)) else {
                     continue;
                 };
+                let done: usize = samples.iter().map(Vec::len).sum();
+                let run_s = ratio(began.elapsed().as_secs_f64(), done as f64).max(duration_s);
+                self.countdown
+                    .profile_run_begins(run_s * (runs - done) as f64);
                 let mut benchmark = spec.benchmark.clone();
                 benchmark.plan.seed = self.key_seed(cell, FIRST_PROFILED_ROUND + round, target);
                 let server = &mut self.servers[target];
                 server.stop_if_used()?;
                 let connector = server.ready(&spec.stage)?;
-                let sampled = match count {
+                if count.is_some() {
+                    server.prepare_transaction(&spec.stage, &connector)?;
+                }
+                let sampled = self.countdown.during(|| match count {
                     Some(count) => {
-                        server.prepare_transaction(&spec.stage, &connector)?;
                         profiler.sample_transactions(&benchmark, count, planned_s, &connector)
                     }
                     None => profiler.sample(&benchmark, duration_s, &connector),
-                };
+                });
                 samples[target].push(sampled?);
                 server.settle()?;
             }

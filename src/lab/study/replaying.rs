@@ -72,6 +72,7 @@ impl StudyDriver<'_> {
             if let Some(replay) = &mut self.study.replay {
                 replay.fidelity = fidelity(recording, &replaying.passes, &tallies[0]);
             }
+            self.countdown.runs_ended(tallies.len());
             for (&target, tally) in replaying.targets.iter().zip(&tallies) {
                 // The first pass had no earlier one to tell its noise by.
                 let first = self.study.cells[0].results[target]

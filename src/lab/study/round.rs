@@ -69,6 +69,7 @@ impl StudyDriver<'_> {
             if together > 1 {
                 self.caller.check()?;
             }
+            self.countdown.runs_ended(outcomes.len());
             for (target, outcome) in targets.into_iter().zip(outcomes) {
                 records.extend(self.keep(cell, target, outcome)?);
             }

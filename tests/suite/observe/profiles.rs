@@ -1,5 +1,6 @@
 //! `--profile`, with the real perf.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard};
@@ -8,7 +9,6 @@ use serde_json::Value;
 use crate::support::{Cmd, Database, Installation, Mock, Output, Reply};
 use crate::support::{FIXTURES, assert_kept, check_schema, number_at, program, rbench, skip};
 
-/// `false` after announcing the skip.
 /// All of a user's perfs share one allowance of locked memory, which one test needs for itself.
 static LOCKED_MEMORY: RwLock<()> = RwLock::new(());
 
@@ -18,13 +18,16 @@ fn perf() -> Option<RwLockReadGuard<'static, ()>> {
     has_perf().then_some(share)
 }
 
+/// `false` after announcing the skip.
 fn has_perf() -> bool {
-    let script = "perf record -a -e cpu-clock -o perf.data true";
-    let works = program("/bin/sh").args(["-c", script]).run().code == Some(0);
-    if !works {
+    static WORKS: LazyLock<bool> = LazyLock::new(|| {
+        let script = "perf record -a -e cpu-clock -o perf.data true";
+        program("/bin/sh").args(["-c", script]).run().code == Some(0)
+    });
+    if !*WORKS {
         skip("Linux perf, and the permission to use it");
     }
-    works
+    *WORKS
 }
 
 fn functions(list: &Value) -> Vec<&str> {

@@ -169,3 +169,17 @@ fn a_terminal_shows_that_a_long_round_goes_on() {
         running.wait_for("measuring for 3 s");
     }
 }
+
+#[test]
+fn runs_in_slices_share_their_time_in_the_estimate() {
+    let db = Database::empty();
+    let running = (compare_in(&db).script("SELECT pg_sleep(0.01);"))
+        .words("-n -T 1 --rounds 300 --slice 100ms")
+        .spawn();
+    running.wait_for("run 2 of 600");
+    let printed = running.printed();
+    let left = |run: &str| printed.split(run).nth(1)?.split_once(" min left");
+    let [first, second] = ["run 1 of 600, ", "run 2 of 600, "]
+        .map(|run| left(run).expect(&printed).0.parse::<f64>().unwrap());
+    assert!(first >= 10.0 && first < 1.5 * second, "{printed}");
+}
