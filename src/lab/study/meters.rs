@@ -68,6 +68,11 @@ pub struct CoreWaitMeter {
     cpu: CpuReading,
     backends: Vec<CoreClock>,
     began: Instant,
+    waits: CoreWaits,
+}
+
+#[derive(Default)]
+struct CoreWaits {
     /// Of the busiest backend in each step.
     ran_s: f64,
     waited_s: f64,
@@ -86,9 +91,7 @@ impl CoreWaitMeter {
             cpu: postmaster.cpu()?,
             backends: backends.iter().copied().filter_map(CoreClock::of).collect(),
             began: Instant::now(),
-            ran_s: 0.0,
-            waited_s: 0.0,
-            waited_in_steps_s: 0.0,
+            waits: CoreWaits::default(),
         })
     }
 
@@ -104,11 +107,7 @@ impl CoreWaitMeter {
                 let (before, now) = (before?, clock.read()?);
                 Some([now[0] - before[0], now[1] - before[1]])
             });
-        let busiest = rises.max_by(|a, b| a[0].total_cmp(&b[0]));
-        let [ran_s, waited_s] = busiest.unwrap_or_default();
-        self.ran_s += ran_s;
-        self.waited_s += waited_s;
-        self.waited_in_steps_s += waited_s.min(step_s - ran_s).max(0.0);
+        self.waits.add_step(step_s, rises);
         Ok(())
     }
 
@@ -116,11 +115,27 @@ impl CoreWaitMeter {
         self.began.elapsed() >= Self::SPAN
     }
 
+    pub fn finish(self) -> Option<f64> {
+        let server_cpu_s = self.postmaster.cpu()?.since(&self.cpu).seconds;
+        Some(self.waits.due_to_other_programs_s(server_cpu_s))
+    }
+}
+
+impl CoreWaits {
+    /// For each backend, the seconds on a core and the seconds spent waiting for one.
+    fn add_step(&mut self, step_s: f64, backends: impl IntoIterator<Item = [f64; 2]>) {
+        let busiest = backends.into_iter().max_by(|a, b| a[0].total_cmp(&b[0]));
+        let [ran_s, waited_s] = busiest.unwrap_or_default();
+        self.ran_s += ran_s;
+        self.waited_s += waited_s;
+        self.waited_in_steps_s += waited_s.min(step_s - ran_s).max(0.0);
+    }
+
     /// The time in the steps that was spent waiting for a core that no other of the server's
     /// processes held.
-    pub fn finish(self) -> Option<f64> {
-        let others_s = (self.postmaster.cpu()?.since(&self.cpu).seconds - self.ran_s).max(0.0);
-        Some((self.waited_s - others_s).clamp(0.0, self.waited_in_steps_s))
+    fn due_to_other_programs_s(&self, server_cpu_s: f64) -> f64 {
+        let others_s = (server_cpu_s - self.ran_s).max(0.0);
+        (self.waited_s - others_s).clamp(0.0, self.waited_in_steps_s)
     }
 }
 
@@ -133,4 +148,29 @@ pub fn with_new_backends<T, E>(
     let (before, connected, mut after) = (processes(), connect()?, processes());
     after.retain(|pid| !before.contains(pid));
     Ok((connected, after))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// For one step of 10 s.
+    fn excused_s(backends: &[[f64; 2]], server_cpu_s: f64) -> f64 {
+        let mut waits = CoreWaits::default();
+        waits.add_step(10.0, backends.iter().copied());
+        waits.due_to_other_programs_s(server_cpu_s)
+    }
+
+    #[test]
+    fn only_a_wait_that_another_program_caused_within_the_step_is_excused() {
+        assert_eq!(excused_s(&[[6.0, 4.0]], 6.0), 4.0);
+        // The server's own workers may have held the core.
+        assert_eq!(excused_s(&[[6.0, 4.0]], 9.0), 1.0);
+        assert_eq!(excused_s(&[[6.0, 4.0]], 16.0), 0.0);
+        // Part of this wait came after the last reply.
+        assert_eq!(excused_s(&[[8.0, 5.0]], 8.0), 2.0);
+        // An idle backend's wait held up nothing.
+        assert_eq!(excused_s(&[[0.0, 9.0], [7.0, 1.0]], 7.0), 1.0);
+        assert_eq!(excused_s(&[], 0.0), 0.0);
+    }
 }
