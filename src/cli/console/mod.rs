@@ -1,10 +1,12 @@
 //! What rbench says, in the format of PostgreSQL's client programs.
 
+mod heartbeat;
 mod loading;
 
 use crate::base::text::{TERMINAL_WIDTH, wrapped};
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -22,7 +24,8 @@ const ERASE_LINE: &str = "\r\x1b[K";
 enum Transient {
     #[default]
     Nothing,
-    Status,
+    /// Its text, and when that was given.
+    Status(String, Instant),
     /// pgbench's count of the rows loaded, so many columns wide.
     Count(usize),
 }
@@ -143,7 +146,7 @@ pub fn raw(bytes: impl AsRef<[u8]>) {
     write(bytes.as_ref(), |shown| match std::mem::take(shown) {
         Transient::Nothing => String::new(),
         // Up, and down again with a newline: what follows starts a line for a parser too.
-        Transient::Status => format!("{ERASE_LINE}\x1b[A\n"),
+        Transient::Status(..) => format!("{ERASE_LINE}\x1b[A\n"),
         Transient::Count(width) => format!("{:width$}\r", ""),
     });
 }
@@ -159,12 +162,18 @@ fn write(bytes: &[u8], prepare: impl FnOnce(&mut Transient) -> String) {
 /// Shows a line that the next output replaces. Does nothing unless stderr can redraw.
 pub fn status(text: &str) {
     if can_redraw() {
-        // With wrapping off, a long line cannot scroll a narrow terminal.
-        write(format!("\x1b[?7l{text}\x1b[?7h").as_bytes(), |shown| {
-            *shown = Transient::Status;
-            ERASE_LINE.to_owned()
-        });
+        heartbeat::start();
+        let mut shown = TRANSIENT.lock();
+        *shown = Transient::Status(text.to_owned(), Instant::now());
+        draw_status(text);
     }
+}
+
+/// The caller holds the lock of [`TRANSIENT`].
+fn draw_status(text: &str) {
+    // With wrapping off, a long line cannot scroll a narrow terminal.
+    let line = format!("{ERASE_LINE}\x1b[?7l{text}\x1b[?7h");
+    let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
 /// Shows how many rows are loaded. On a terminal, pgbench writes each count over the last.

@@ -338,8 +338,8 @@ pub observe: Option<bool>,
         /// measure with each value of workload, protocol, scale, tables (logged, unlogged), rate
         /// or a server setting
         vary("KEY=V1,V2") => |o, v| Ok(o.add_variation(Variation::parse(v)?)?);
-        /// the time limit for all rounds together (default: 150s per target and cell, or the time
-        /// of 15 rounds if that is longer)
+        /// the time limit for all rounds together; the fewest rounds always run (default: 150s per
+        /// target and cell, or the time of 15 rounds if that is longer)
         budget("DURATION"): Option<f64> = Value::positive_duration;
         /// the length of a target's turn, or off for whole runs (default: auto)
         slice("DURATION"): Option<Slicing> = parse::slicing;

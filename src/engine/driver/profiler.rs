@@ -77,6 +77,7 @@ impl Profiler {
             .max(SHORTEST_S);
         let caller = connector.caller();
         caller.line(format!("profiling a second run of {duration_s:.1} s..."));
+        caller.status("profiling");
         let mut benchmark = benchmark.clone();
         // The same keys would find their pages cached, or their rows inserted.
         benchmark.plan.seed = benchmark.plan.seed.wrapping_add(1 << 32);

@@ -195,6 +195,9 @@ impl Prepared {
             && !plan.has_server_of_group()
             && (plan.phases.iter().skip_while(|it| !it.measured)).all(|it| it.measured)
             && self.membership.is_none();
+        if recovery.is_some() {
+            (self.connector.caller()).status("measuring the bystanders before the storm");
+        }
         let mut reported = Reported::of(scenario);
         let mut meter = self.postmaster.filter(|_| is_alone).map(CpuMeter::start);
         let (mut observation, mut server_time) = (None, None);

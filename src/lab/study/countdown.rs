@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::remaining::{is_open, runs_left};
 use super::spec::{CellSpec, Spec, TargetSpec, grouped};
-use crate::base::event::{Caller, Event, SLOW, each_second};
+use crate::base::event::{Caller, Event, each_second};
 use crate::base::text::{counted, figure, roughly};
 use crate::model::record::Figure;
 use crate::model::study::Study;
@@ -24,7 +24,7 @@ pub struct Countdown<'a> {
     /// Runs that took turns with the latest, and whose time is therefore spent already.
     unreported: usize,
     lines: usize,
-    /// The estimate of the time left at `run_began`. Fixed work has none at first.
+    /// The estimate of the time left at `run_began`. Fixed work and `--reset` allow none at first.
     left_s: Option<f64>,
     has_budget: bool,
 }
@@ -59,19 +59,17 @@ impl<'a> Countdown<'a> {
         let least_s = runs_s + rounds * restarts_s(spec, cells);
         let left_s = least_s.max(study.budget_left_s() * f64::from(has_work));
         let time = roughly(left_s);
+        let is_fixed = design.transactions.is_some() || spec.replay.is_some();
+        let fewest = format!("{size} x {}", counted(design.rounds, "round"));
         let plan = match design.budget_s {
-            None if design.transactions.is_some() => {
-                format!("{size} x {}", counted(design.rounds, "round"))
-            }
+            // Nobody knows how long fixed work takes, and its fewest rounds may outlast the budget.
+            None if is_fixed => fewest,
+            Some(_) if is_fixed => format!("{fewest}, and more while a budget of {time} lasts"),
             Some(_) if study.stops_when_decided() => {
                 format!("{size}: until each cell has a verdict, at most about {time}")
             }
             Some(_) => format!("{size}: about {time}"),
-            None => format!(
-                "{size} x {}: {} to go, about {time}",
-                counted(design.rounds, "round"),
-                counted(runs, "run")
-            ),
+            None => format!("{fewest}: {} to go, about {time}", counted(runs, "run")),
         };
         let loading = if has_loading {
             ", once the data is loaded"
@@ -83,7 +81,11 @@ impl<'a> Countdown<'a> {
         } else {
             ""
         };
-        caller.line(format!("{plan}{loading}{profile}"));
+        let reset = match is_fixed || spec.reset.is_empty() {
+            true => "",
+            false => ", plus the time of --reset",
+        };
+        caller.line(format!("{plan}{reset}{loading}{profile}"));
         Countdown {
             caller,
             run_began: Instant::now(),
@@ -92,18 +94,16 @@ impl<'a> Countdown<'a> {
             done: 0,
             unreported: 0,
             lines: 0,
-            left_s: design.transactions.is_none().then_some(left_s),
+            left_s: (!is_fixed && spec.reset.is_empty()).then_some(left_s),
             has_budget: design.budget_s.is_some(),
         }
     }
 
-    /// Keeps a terminal's status line moving during a run of over two seconds.
+    /// Counts down on a terminal's status line during a run.
     pub fn during<T>(&self, run: impl FnOnce() -> T) -> T {
         let began = Instant::now();
         let show = || {
-            if began.elapsed() >= SLOW {
-                self.caller.status(self.status(began.elapsed().as_secs()));
-            }
+            self.caller.status(self.status(began.elapsed().as_secs()));
         };
         each_second(self.caller, show, run)
     }
@@ -133,9 +133,10 @@ impl<'a> Countdown<'a> {
     }
 
     /// Shows a new estimate, for the profile's runs.
-    pub fn profile_run_begins(&mut self, left_s: f64) {
-        (self.run_began, self.left_s, self.has_budget) = (Instant::now(), Some(left_s), false);
-        (self.caller).status(format!("profiling, about {} left", roughly(left_s)));
+    pub fn profile_run_begins(&mut self, left_s: Option<f64>) {
+        (self.run_began, self.left_s, self.has_budget) = (Instant::now(), left_s, false);
+        let left = left_s.map(|left_s| format!(", about {} left", roughly(left_s)));
+        (self.caller).status(format!("profiling{}", left.unwrap_or_default()));
     }
 
     pub fn run_ended(&mut self, study: &Study, cell: usize, target: usize) {

@@ -141,8 +141,8 @@ impl StudyDriver<'_> {
                 };
                 let done: usize = samples.iter().map(Vec::len).sum();
                 let run_s = ratio(began.elapsed().as_secs_f64(), done as f64).max(duration_s);
-                self.countdown
-                    .profile_run_begins(run_s * (runs - done) as f64);
+                let left_s = (done > 0).then_some(run_s * (runs - done) as f64);
+                self.countdown.profile_run_begins(left_s);
                 let mut benchmark = spec.benchmark.clone();
                 benchmark.plan.seed = self.key_seed(cell, FIRST_PROFILED_ROUND + round, target);
                 let server = &mut self.servers[target];

@@ -55,6 +55,7 @@ impl StudyDriver<'_> {
             let lap_s = self.countdown.lap_s();
             self.study.cells[0].spent_s += lap_s;
             self.study.cells[0].spent_aside_s += lap_s;
+            self.countdown.runs_begin();
         }
         let Some(mut replaying) = self.replaying.take() else {
             return Ok(());

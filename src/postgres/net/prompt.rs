@@ -22,6 +22,8 @@ pub fn read_secret(prompt: &str, caller: &Caller) -> Option<Secret> {
             io::stderr().as_fd().try_clone_to_owned().ok()?.into(),
         ),
     };
+    // A status line would be drawn over the prompt.
+    caller.status("");
     let modes = tcgetattr(&input).ok();
     // A terminal that refuses any of this still gets its chance to answer.
     if let Some(mut silent) = modes.clone() {

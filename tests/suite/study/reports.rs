@@ -165,8 +165,7 @@ fn a_terminal_shows_that_a_long_round_goes_on() {
             .words(format!("-n -T 60 --rounds 2 --slice {slicing}"))
             .on_terminal()
             .spawn();
-        running.wait_for("measuring for 2 s, about 4 min left");
-        running.wait_for("measuring for 3 s");
+        running.wait_for(" s, about 4 min left");
     }
 }
 
@@ -176,10 +175,22 @@ fn runs_in_slices_share_their_time_in_the_estimate() {
     let running = (compare_in(&db).script("SELECT pg_sleep(0.01);"))
         .words("-n -T 1 --rounds 300 --slice 100ms")
         .spawn();
-    running.wait_for("run 2 of 600");
+    running.wait_for("run 3 of 600");
     let printed = running.printed();
     let left = |run: &str| printed.split(run).nth(1)?.split_once(" min left");
     let [first, second] = ["run 1 of 600, ", "run 2 of 600, "]
         .map(|run| left(run).expect(&printed).0.parse::<f64>().unwrap());
     assert!(first >= 10.0 && first < 1.5 * second, "{printed}");
+}
+
+#[test]
+fn slow_fixed_work_gets_no_estimate_and_its_status_line_shows_its_age() {
+    let db = Database::empty();
+    let running = (rbench().arg("compare").script("SELECT pg_sleep(60);"))
+        .args([server("a", &db), server("b", &db)])
+        .words("-n -t 1 --budget 5s")
+        .on_terminal()
+        .spawn();
+    running.wait_for("2 rounds, and more while a budget of 5 s lasts");
+    running.wait_for("transaction 1 of 1 [+");
 }

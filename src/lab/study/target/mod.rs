@@ -348,7 +348,9 @@ impl<'a> TargetServer<'a> {
     }
 
     fn say(&self, what: &str) {
-        self.caller.line(format!("{}: {what}...", self.target.name));
+        let step = format!("{}: {what}", self.target.name);
+        self.caller.line(format!("{step}..."));
+        self.caller.status(step);
     }
 }
 
