@@ -48,8 +48,8 @@ uninstall:
 	rm -f "$(bin)/rbench"
 	for item in $(GENERATED); do rm -f "$(share)/$${item#*:}"; done
 
-# The tests often wait, so even two cores have room for eight at once.
-RUST_TEST_THREADS ?= 8
+# The tests often wait, so even two cores have room for six at once.
+RUST_TEST_THREADS ?= 6
 test:
 	@tools/setup test
 	RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --locked

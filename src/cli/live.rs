@@ -87,15 +87,9 @@ impl Live {
 
     pub fn show(&mut self, update: Update) {
         match update {
-            Update::Connected(session) => {
-                if self.banner {
-                    // A closed stdout is told of when the report cannot be written.
-                    drop(console::stdout(banner(session)));
-                }
-                if self.options.progress_s.is_none() {
-                    console::status("starting");
-                }
-            }
+            // A closed stdout is told of when the report cannot be written.
+            Update::Connected(session) if self.banner => drop(console::stdout(banner(session))),
+            Update::Connected(_) => {}
             // A search starts a run for each step.
             Update::Started(timeline) => {
                 (self.timeline, self.unreported, self.next_reminder) = (Some(*timeline), None, 0);

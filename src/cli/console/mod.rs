@@ -1,34 +1,20 @@
 //! What rbench says, in the format of PostgreSQL's client programs.
 
-mod heartbeat;
 mod loading;
+mod transient;
+
+pub use transient::raw;
 
 use crate::base::text::{TERMINAL_WIDTH, wrapped};
 use std::io::{IsTerminal, Write};
 use std::sync::OnceLock;
-use std::time::Instant;
-
-use parking_lot::Mutex;
 
 use crate::base::event::{Caller, Event, Failure, Level};
 use crate::base::sys::signals;
 
 static PROGRAM_NAME: OnceLock<String> = OnceLock::new();
-static TRANSIENT: Mutex<Transient> = Mutex::new(Transient::Nothing);
 
 const DEFAULT_COLORS: &str = "error=01;31:warning=01;35:note=01;36:locus=01";
-const ERASE_LINE: &str = "\r\x1b[K";
-
-/// The last line on a terminal, if the next output is to replace it.
-#[derive(Default)]
-enum Transient {
-    #[default]
-    Nothing,
-    /// Its text, and when that was given.
-    Status(String, Instant),
-    /// pgbench's count of the rows loaded, so many columns wide.
-    Count(usize),
-}
 
 /// Sets the name that prefixes messages. Only the first call counts.
 pub fn set_program_name(name: &str) {
@@ -141,39 +127,11 @@ pub fn line(text: impl AsRef<[u8]>) {
     raw([text.as_ref(), b"\n"].concat());
 }
 
-/// Prints the bytes as they are, in one write, so that threads do not mix their lines.
-pub fn raw(bytes: impl AsRef<[u8]>) {
-    write(bytes.as_ref(), |shown| match std::mem::take(shown) {
-        Transient::Nothing => String::new(),
-        // Up, and down again with a newline: what follows starts a line for a parser too.
-        Transient::Status(..) => format!("{ERASE_LINE}\x1b[A\n"),
-        Transient::Count(width) => format!("{:width$}\r", ""),
-    });
-}
-
-/// `prepare` is told of the transient line on the screen, and returns what to write first.
-fn write(bytes: &[u8], prepare: impl FnOnce(&mut Transient) -> String) {
-    let mut shown = TRANSIENT.lock();
-    let all = [prepare(&mut shown).as_bytes(), bytes].concat();
-    // A failure to write to stderr has nowhere to be reported.
-    let _ = std::io::stderr().write_all(&all);
-}
-
 /// Shows a line that the next output replaces. Does nothing unless stderr can redraw.
 pub fn status(text: &str) {
     if can_redraw() {
-        heartbeat::start();
-        let mut shown = TRANSIENT.lock();
-        *shown = Transient::Status(text.to_owned(), Instant::now());
-        draw_status(text);
+        transient::status(text);
     }
-}
-
-/// The caller holds the lock of [`TRANSIENT`].
-fn draw_status(text: &str) {
-    // With wrapping off, a long line cannot scroll a narrow terminal.
-    let line = format!("{ERASE_LINE}\x1b[?7l{text}\x1b[?7h");
-    let _ = std::io::stderr().write_all(line.as_bytes());
 }
 
 /// Shows how many rows are loaded. On a terminal, pgbench writes each count over the last.
@@ -181,13 +139,7 @@ fn count(text: &str) {
     if !stderr_is_tty() {
         return line(text);
     }
-    write(b"\r", |shown| {
-        let width = match std::mem::replace(shown, Transient::Count(text.len())) {
-            Transient::Count(width) => width,
-            _ => 0,
-        };
-        format!("{text:width$}")
-    });
+    transient::count(text);
 }
 
 /// Erases the line that [`status`] drew.
