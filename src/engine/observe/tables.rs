@@ -15,13 +15,14 @@ pub struct ScanReading(HashMap<u64, (String, TableScans, f64)>);
 
 /// TOAST and temporary tables are left out, since their names differ from server to server.
 pub async fn read(probe: &mut Probe) -> Probed<ScanReading> {
+    // The view of blocks scans `pg_index` for each table, and the next reading counts those scans.
     let sql = format!(
         "SELECT relid, seq_scan, seq_tup_read, coalesce(idx_scan, 0), coalesce(idx_tup_fetch, 0), \
          CASE schemaname WHEN 'public' THEN '' ELSE schemaname || '.' END || relname, \
-         CASE WHEN schemaname IN ('pg_catalog', 'information_schema') THEN 0 ELSE blocks END \
-         FROM pg_catalog.pg_stat_all_tables JOIN (SELECT relid, heap_blks_hit + heap_blks_read \
+         coalesce(blocks, 0) \
+         FROM pg_catalog.pg_stat_all_tables LEFT JOIN (SELECT relid, heap_blks_hit + heap_blks_read \
              + coalesce(idx_blks_hit + idx_blks_read, 0) + coalesce(toast_blks_hit + toast_blks_read, 0) \
-             + coalesce(tidx_blks_hit + tidx_blks_read, 0) AS blocks FROM pg_catalog.pg_statio_all_tables) io USING (relid) \
+             + coalesce(tidx_blks_hit + tidx_blks_read, 0) AS blocks FROM pg_catalog.pg_statio_user_tables) io USING (relid) \
          WHERE schemaname !~ '^pg_(toast|temp)' AND current_setting('track_counts')::bool \
          AND (SELECT reltuples FROM pg_catalog.pg_class \
               WHERE oid = 'pg_catalog.pg_class'::regclass) <= {MOST_RELATIONS}"

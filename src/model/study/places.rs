@@ -244,11 +244,11 @@ impl PairedResults<'_> {
         let added = after.zip(before, |after, before| after - before);
         let most_ms = match name.starts_with("pg_catalog.") {
             // Connecting and observing read catalogs once a run, which weighs more on each of
-            // fewer transactions. So for those only a rise of the total counts.
+            // fewer transactions, and the server may count late. So for those only a rise of the
+            // total counts, and only as much of it as every round has.
             true => {
-                let rise = rounds.iter().map(|[a, b]| b.0.reads() - a.0.reads()).sum();
-                let transactions = rounds.iter().map(|[_, b]| b.1).sum();
-                MOST_MS_PER_READ * added.reads().min(ratio(rise, transactions))
+                let rises = (rounds.iter()).map(|[a, b]| ratio(b.0.reads() - a.0.reads(), b.1));
+                MOST_MS_PER_READ * rises.fold(added.reads(), f64::min)
             }
             false => {
                 MOST_MS_PER_READ * (added.seq_scans + added.seq_rows).max(0.0)

@@ -189,3 +189,16 @@ fn a_small_pool_is_blamed_and_not_the_server() {
     assert!(!words(&out).contains("reads more data from"), "{out}");
     assert_eq!(comparison(&study)["grown_waits"][0]["event"], "Pooler");
 }
+
+#[test]
+fn the_observer_adds_few_catalog_scans_to_what_it_counts() {
+    let db = crate::support::Database::empty();
+    // The server counts a session's scans up to a second late.
+    let out = (rbench().on(&db).script("SELECT pg_sleep(0.1);"))
+        .words("-n -T 2 --observe --json r.json")
+        .run();
+    let tables = &out.succeeds().result("r.json")["observation"]["tables"];
+    assert!(tables.is_object(), "{out}");
+    let scans = tables["pg_catalog.pg_index"]["seq_scans"].as_f64();
+    assert!(scans.unwrap_or(0.0) < 20.0, "{tables}");
+}
