@@ -254,7 +254,7 @@ impl Variables {
     }
 
     /// The value for an expression that pgbench lacks, to which any text is text as it came.
-    #[inline(always)]
+    #[inline]
     pub(super) fn value_or_text(
         &mut self,
         slot: Slot,
@@ -292,11 +292,6 @@ impl Variables {
     pub(super) fn int(&self, slot: Slot) -> Option<i64> {
         let cell = self.cells.get(slot.0 as usize)?;
         (cell.kind == Some(Kind::Int)).then_some(cell.bits as i64)
-    }
-
-    #[inline]
-    pub(super) fn has_text(&self, slot: Slot) -> bool {
-        self.cells[slot.0 as usize].has_text
     }
 
     #[inline]

@@ -48,13 +48,9 @@ impl Client {
         }
         let variables = &self.variables;
         let arguments = (sql.parameters().iter()).flat_map(|it| it.arguments(variables));
-        frontend::execute(
-            &mut self.outgoing,
-            name,
-            count,
-            arguments,
-            |argument, out| argument.write(variables, out),
-        );
+        frontend::execute(&mut self.outgoing, name, arguments, |argument, out| {
+            argument.write(variables, out)
+        });
         Ok(())
     }
 }

@@ -70,13 +70,9 @@ impl Call {
 
     /// Appends Bind, Describe and Execute.
     pub fn execute(&self, name: &[u8], out: &mut Vec<u8>) {
-        frontend::execute(
-            out,
-            name,
-            self.parameters.len(),
-            &self.parameters,
-            |value, out| value.as_ref().map(|it| out.extend_from_slice(it)).is_some(),
-        );
+        frontend::execute(out, name, &self.parameters, |value, out| {
+            value.as_ref().map(|it| out.extend_from_slice(it)).is_some()
+        });
     }
 }
 

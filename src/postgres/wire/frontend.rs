@@ -118,13 +118,15 @@ pub fn close_statement(out: &mut Vec<u8>, statement: &[u8]) {
 pub fn execute<P>(
     out: &mut Vec<u8>,
     statement: &[u8],
-    count: usize,
     parameters: impl IntoIterator<Item = P>,
     write_value: impl FnMut(P, &mut Vec<u8>) -> bool,
 ) {
     let start = out.len();
-    begin_bind(out, statement, count);
-    finish_bind(out, start, parameters, write_value);
+    begin_bind(out, statement, 0);
+    let (count_end, mut count) = (out.len(), 0u16);
+    let counted = parameters.into_iter().inspect(|_| count += 1);
+    finish_bind(out, start, counted, write_value);
+    out[count_end - 2..count_end].copy_from_slice(&count.to_be_bytes());
 }
 
 /// Appends the part of a Bind that comes before its `count` parameters.

@@ -24,7 +24,7 @@ pub struct Expr {
 /// One value of a `\row`.
 #[derive(Clone, Debug)]
 pub struct Field {
-    pub(super) expr: Expr,
+    pub(super) code: Box<[Instruction]>,
     pub(super) as_plain_text: Option<PlainText>,
 }
 
@@ -71,6 +71,20 @@ enum Step {
 
 impl Tree {
     pub fn compile(&self, root: NodeId) -> Expr {
+        Expr {
+            code: self.code_of(root),
+            on_integers: IntegerExpr::of(self, root),
+        }
+    }
+
+    pub fn compile_field(&self, root: NodeId) -> Field {
+        Field {
+            code: self.code_of(root),
+            as_plain_text: PlainText::of(self, root),
+        }
+    }
+
+    fn code_of(&self, root: NodeId) -> Box<[Instruction]> {
         let mut code = Vec::new();
         let mut open_jumps = Vec::new();
         let mut steps = vec![Step::Visit(root)];
@@ -90,17 +104,7 @@ impl Tree {
                 Step::Land => land(&mut code, &mut open_jumps),
             }
         }
-        Expr {
-            code: code.into(),
-            on_integers: IntegerExpr::of(self, root),
-        }
-    }
-
-    pub fn compile_field(&self, root: NodeId) -> Field {
-        Field {
-            expr: self.compile(root),
-            as_plain_text: PlainText::of(self, root),
-        }
+        code.into()
     }
 
     fn steps_of(&self, node: NodeId) -> Vec<Step> {

@@ -98,7 +98,9 @@ fn translate(tree: &Tree, node: NodeId, depth: usize) -> Option<TypedTerm> {
         Node::Variable(slot) if tree.is_extended => (
             Kind::Int,
             Term::computed(move |Inputs { variables, .. }| {
-                variables.int(slot).filter(|_| !variables.has_text(slot))
+                variables
+                    .int(slot)
+                    .filter(|_| variables.text(slot).is_none())
             }),
         ),
         Node::Variable(slot) => (Kind::Int, Term::Variable(slot)),

@@ -136,13 +136,9 @@ impl Evaluator {
                 out.push(b'\t');
             }
             let inputs = self.inputs(variables, stream);
-            if (field
-                .as_plain_text
-                .as_ref()
-                .and_then(|it| it.write(inputs, out)))
-            .is_none()
-            {
-                match self.run_code(&field.expr, variables, stream)? {
+            let plain = field.as_plain_text.as_ref();
+            if plain.and_then(|it| it.write(inputs, out)).is_none() {
+                match self.run_code(&field.code, variables, stream)? {
                     value if value.stands_for_null() => out.extend_from_slice(br"\N"),
                     value if value.is_textual() => {
                         quoting.write_copy_field(self.texts.get(value), out)
@@ -178,7 +174,7 @@ impl Evaluator {
         let inputs = &mut self.inputs(variables, stream);
         match expr.on_integers.as_ref().and_then(|it| it.evaluate(inputs)) {
             Some(value) => Ok(value),
-            None => self.run_code(expr, variables, stream),
+            None => self.run_code(&expr.code, variables, stream),
         }
     }
 
@@ -194,7 +190,7 @@ impl Evaluator {
     #[inline(never)]
     fn run_code(
         &mut self,
-        expr: &Expr,
+        instructions: &[Instruction],
         variables: &mut Variables,
         stream: &mut Stream,
     ) -> Result<Value, EvalError> {
@@ -208,8 +204,8 @@ impl Evaluator {
         } = self;
         texts.bytes.clear();
         // No instruction pushes more than once, and none runs twice.
-        if stack.len() < expr.code.len() {
-            stack.resize(expr.code.len(), Value::NULL);
+        if stack.len() < instructions.len() {
+            stack.resize(instructions.len(), Value::NULL);
         }
         let mut stack = Stack {
             values: stack,
@@ -217,7 +213,7 @@ impl Evaluator {
         };
         // The top of the stack stays out of memory.
         let mut top = Value::NULL;
-        let mut code = expr.code.iter();
+        let mut code = instructions.iter();
         while let Some(instruction) = code.next() {
             match *instruction {
                 Instruction::Constant(value) => {
@@ -254,18 +250,18 @@ impl Evaluator {
                 Instruction::ShortCircuit(deciding, target) => {
                     top = texts.scalar(top)?;
                     if top.is_null() || top.to_boolean()? == deciding {
-                        code = expr.code[target..].iter();
+                        code = instructions[target..].iter();
                     } else {
                         top = stack.pop();
                     }
                 }
                 Instruction::JumpUnless(target) => {
                     if !texts.scalar(top)?.is_truthy() {
-                        code = expr.code[target..].iter();
+                        code = instructions[target..].iter();
                     }
                     top = stack.pop();
                 }
-                Instruction::Jump(target) => code = expr.code[target..].iter(),
+                Instruction::Jump(target) => code = instructions[target..].iter(),
                 Instruction::Fail(ref error) => return Err(error.clone()),
                 Instruction::Text(ref text) => {
                     stack.push(top);

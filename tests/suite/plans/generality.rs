@@ -114,11 +114,5 @@ fn a_plan_of_many_phases_and_groups_answers_a_signal() {
         WHERE datname = current_database() AND query LIKE 'SELECT ''quick%'";
     wait_until("all groups are at work", || db.count(at_work) == 16);
     running.signal(Signal::SIGTERM);
-    // Checking 16,000 parts against the schema would take half a minute.
-    #[derive(serde::Deserialize)]
-    struct Heading {
-        outcome: String,
-    }
-    let result: Heading = serde_json::from_str(&running.wait().file("r.json")).unwrap();
-    assert_eq!(result.outcome, "interrupted");
+    assert_eq!(running.wait().result("r.json")["outcome"], "interrupted");
 }

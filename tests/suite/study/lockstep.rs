@@ -236,8 +236,6 @@ fn one_failure_on_the_candidate_alone_is_different_work() {
     let script =
         "\\set n :n + 1\nSELECT pg_sleep(0.02), 1 / (:n <> current_setting('t.bad')::int)::int;";
     let out = fixed("-t 4 --rounds 2 -D n=0 --continue-on-error --set t.bad=0 --set b:t.bad=2")
-        // On a busy machine, so few naps can differ by chance.
-        .words("--tolerance 50")
         .args([server("a", &db), server("b", &db)])
         .script(script)
         .run();

@@ -88,16 +88,10 @@ impl Link {
     ) -> Result<Response, Obstacle> {
         let mut request = Vec::new();
         frontend::parse(&mut request, b"", sql);
-        frontend::execute(
-            &mut request,
-            b"",
-            arguments.len(),
-            arguments,
-            |argument, out| {
-                out.extend(argument.iter().flatten());
-                argument.is_some()
-            },
-        );
+        frontend::execute(&mut request, b"", arguments, |argument, out| {
+            out.extend(argument.iter().flatten());
+            argument.is_some()
+        });
         request.extend_from_slice(frontend::SYNC);
         self.exchange(&request, keeps_rows, until)
     }
